@@ -1,0 +1,2 @@
+// Package monitor says how concentrated a Gibbs posterior provably is.
+package monitor

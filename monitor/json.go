@@ -1,0 +1,71 @@
+package monitor
+
+import (
+	"bytes"
+	"encoding/json"
+	"math"
+)
+
+// A Number is a float64 that may be undefined. NaN and ±Inf are null in JSON
+// and left out of the metrics; null reads back as NaN.
+type Number float64
+
+var undefined = Number(math.NaN())
+
+// Defined reports whether n is finite.
+func (n Number) Defined() bool { return finite(float64(n)) }
+
+// MarshalJSON implements [json.Marshaler].
+func (n Number) MarshalJSON() ([]byte, error) {
+	if !n.Defined() {
+		return []byte("null"), nil
+	}
+	return json.Marshal(float64(n))
+}
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (n *Number) UnmarshalJSON(data []byte) error {
+	*n = undefined
+	return json.Unmarshal(data, (*float64)(n))
+}
+
+// Parameters is a JSON object by name that keeps the model's order.
+type Parameters []Parameter
+
+// MarshalJSON implements [json.Marshaler].
+func (ps Parameters) MarshalJSON() ([]byte, error) {
+	out := []byte{'{'}
+	for i, p := range ps {
+		member, err := json.Marshal(map[string]Parameter{p.Name: p})
+		if err != nil {
+			return nil, err
+		}
+		if i > 0 {
+			out = append(out, ',')
+		}
+		out = append(out, member[1:len(member)-1]...)
+	}
+	return append(out, '}'), nil
+}
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (ps *Parameters) UnmarshalJSON(data []byte) error {
+	dec := json.NewDecoder(bytes.NewReader(data))
+	if _, err := dec.Token(); err != nil {
+		return err
+	}
+	*ps = nil
+	for dec.More() {
+		name, err := dec.Token()
+		if err != nil {
+			return err
+		}
+		var p Parameter
+		p.Name, _ = name.(string)
+		if err := dec.Decode(&p); err != nil {
+			return err
+		}
+		*ps = append(*ps, p)
+	}
+	return nil
+}

@@ -1,0 +1,72 @@
+package monitor
+
+import "time"
+
+// A KeyState is all that is published about one posterior: the answer to a
+// query as JSON, and its series as metrics. It must not change once shared.
+type KeyState struct {
+	Model      string            `json:"model"`
+	Key        string            `json:"key"` // Valid UTF-8.
+	N          int64             `json:"n"`
+	Alpha      Number            `json:"alpha"`
+	LogZ       Number            `json:"log_z"`
+	ESS        Number            `json:"ess"`
+	Flags      []string          `json:"flags"` // The sampler's, the monitor's and InputGap; empty, not nil.
+	Parameters Parameters        `json:"parameters"`
+	Watch      map[string]Number `json:"watch,omitempty"`
+	Monitor    *Report           `json:"monitor,omitempty"` // Nil until the first assessment.
+
+	Mode            string         `json:"mode"`
+	Misfit          Number         `json:"misfit"`
+	CumulativeLoss  CumulativeLoss `json:"cumulative_loss"`
+	LastObservation time.Time      `json:"last_observation,omitzero"`
+}
+
+// CumulativeLoss is the running loss on rows before they were learnt.
+type CumulativeLoss struct {
+	Posterior Number `json:"posterior"`
+	Reference Number `json:"reference"` // NaN without a reference.
+}
+
+// A Parameter summarises one marginal of a posterior.
+type Parameter struct {
+	Name string `json:"-"`
+	Mean Number `json:"mean"`
+	SD   Number `json:"sd"`
+	Q05  Number `json:"q05"`
+	Q50  Number `json:"q50"`
+	Q95  Number `json:"q95"`
+}
+
+// A Standing is one key's place in a comparison across keys.
+type Standing struct {
+	Key             string `json:"key"`
+	ProbabilityBest Number `json:"probability_best"`
+	ExpectedRegret  Number `json:"expected_regret"`
+	Lift            *Lift  `json:"lift,omitempty"` // Nil without a baseline.
+}
+
+// Lift holds quantiles of a key's gain over the baseline key.
+type Lift struct {
+	Q05 Number `json:"q05"`
+	Q50 Number `json:"q50"`
+	Q95 Number `json:"q95"`
+}
+
+// A ModelState is what one model exports as metrics.
+type ModelState struct {
+	Name         string
+	Observations int64            // Rows taken in.
+	Filtered     int64            // Rows that the model's filter passed over.
+	Rejected     map[string]int64 // Bad rows, by reason.
+	Lag          int64            // Messages not yet read.
+	KeysLeftOut  int              // Keys that are not in Keys.
+	Keys         []*KeyState
+	Standings    []Standing
+}
+
+// A Source hands its latest state to a scrape. It must be safe for concurrent
+// use, return at once, and not change what it has returned.
+type Source interface {
+	States() []ModelState
+}
