@@ -1,0 +1,72 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const (
+	requestTimeout = 2 * time.Second
+	retryPause     = 100 * time.Millisecond
+)
+
+// JetStream's error codes that the client library has no name for.
+const (
+	codeAccountResources jetstream.ErrorCode = 10002
+	codeNoPeers          jetstream.ErrorCode = 10005
+	codeServerResources  jetstream.ErrorCode = 10023
+	codeStorageResources jetstream.ErrorCode = 10047
+	codeStoreFailed      jetstream.ErrorCode = 10077
+)
+
+var errDisconnected = errors.New("not connected to NATS")
+
+func errorCode(err error) jetstream.ErrorCode {
+	if api, ok := errors.AsType[*jetstream.APIError](err); ok {
+		return api.ErrorCode
+	}
+	return 0
+}
+
+// isFull reports whether JetStream refused something for want of room.
+func isFull(err error) bool {
+	switch errorCode(err) {
+	case codeAccountResources, codeServerResources, codeStorageResources:
+		return true
+	case codeStoreFailed: // Any failure to store has this code.
+		return strings.Contains(err.Error(), "maximum") || strings.Contains(err.Error(), "no space")
+	}
+	return false
+}
+
+// isTransient reports whether err is what an outage or an election looks like.
+func isTransient(err error) bool {
+	if api, ok := errors.AsType[*jetstream.APIError](err); ok {
+		return api.Code == http.StatusServiceUnavailable || api.Code == http.StatusTooManyRequests || api.ErrorCode == codeNoPeers
+	}
+	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, nats.ErrTimeout) ||
+		errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrNoStreamResponse) ||
+		errors.Is(err, nats.ErrReconnectBufExceeded)
+}
+
+func attempt(ctx context.Context, timeout time.Duration, op func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	return op(ctx)
+}
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return ctx.Err() == nil
+	}
+}

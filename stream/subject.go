@@ -1,0 +1,120 @@
+package stream
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode"
+)
+
+const (
+	rootPrefix      = "gibbs."
+	inputPrefix     = "gibbs.obs."
+	queryPrefix     = "gibbs.query."
+	rejectedPrefix  = "gibbs.rejected."
+	statePrefix     = "gibbs.state."
+	partitionPrefix = "gibbs.partition."
+	peerSubject     = "gibbs.peers"
+
+	kindModels = "models"
+)
+
+var isName = regexp.MustCompile(`^[A-Za-z0-9_-]+$`).MatchString
+
+// A pattern is the set of subjects that a model reads.
+type pattern struct {
+	subject string   // As configured, or the default without a key.
+	tokens  []string // Nil for the default, which takes any key or none.
+}
+
+func newPattern(model, subject string) (pattern, error) {
+	if subject == "" {
+		return pattern{subject: inputPrefix + model}, nil
+	}
+	p := pattern{subject, strings.Split(subject, ".")}
+	for i, token := range p.tokens {
+		if !isLiteral(token) && token != "*" && (token != ">" || i < len(p.tokens)-1) {
+			return p, fmt.Errorf("subject %q is not a valid NATS subject", subject)
+		}
+	}
+	if strings.HasPrefix(subject, rootPrefix) && !isName(p.inputName()) {
+		return p, fmt.Errorf("subject %q: under %q a model can only read %sNAME and what lies below it", subject, rootPrefix, inputPrefix)
+	}
+	return p, nil
+}
+
+func isLiteral(token string) bool {
+	blank := func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }
+	return token != "" && token != "*" && token != ">" && !strings.ContainsFunc(token, blank)
+}
+
+// inputName returns NAME for a pattern under gibbs.obs.NAME, and else "".
+func (p pattern) inputName() string {
+	rest, ok := strings.CutPrefix(p.subject, inputPrefix)
+	if !ok {
+		return ""
+	}
+	name, _, _ := strings.Cut(rest, ".")
+	return name
+}
+
+// match reports whether the model reads subject, and returns what the wildcards matched.
+func (p pattern) match(subject string) (key string, ok bool) {
+	if p.tokens == nil {
+		if key, ok = strings.CutPrefix(subject, p.subject); !ok || key == "" {
+			return "", ok
+		}
+		return strings.CutPrefix(key, ".")
+	}
+	for _, want := range p.tokens {
+		token, rest, _ := strings.Cut(subject, ".")
+		if want == ">" {
+			token, rest = subject, ""
+		}
+		switch wild := want == "*" || want == ">"; {
+		case token == "" || !wild && token != want:
+			return "", false
+		case wild && key == "":
+			key = token
+		case wild:
+			key += "." + token
+		}
+		subject = rest
+	}
+	return key, subject == ""
+}
+
+// Subject returns the subject on which rows reach a key of a model. configured is
+// the model's subject setting, and empty by default.
+func Subject(model, configured, key string) (string, error) {
+	p, err := newPattern(model, configured)
+	if err != nil {
+		return "", err
+	}
+	var parts []string
+	if key != "" {
+		parts = strings.Split(key, ".")
+	}
+	for _, part := range parts {
+		if !isLiteral(part) {
+			return "", fmt.Errorf("the key %q cannot be part of a NATS subject", key)
+		}
+	}
+	if p.tokens == nil {
+		return strings.Join(append([]string{p.subject}, parts...), "."), nil
+	}
+	for i, token := range p.tokens {
+		switch {
+		case token == "*" && len(parts) > 0:
+			p.tokens[i], parts = parts[0], parts[1:]
+		case token == ">" && len(parts) > 0:
+			p.tokens[i], parts = strings.Join(parts, "."), nil
+		case !isLiteral(token):
+			return "", fmt.Errorf("model %s reads %s, so the key must fill its wildcards", model, configured)
+		}
+	}
+	if len(parts) > 0 {
+		return "", fmt.Errorf("model %s reads %s, which has no room for the key %q", model, configured, key)
+	}
+	return strings.Join(p.tokens, "."), nil
+}
