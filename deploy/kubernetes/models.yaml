@@ -1,0 +1,11 @@
+models:
+  - name: latency
+    loss: quantile
+    tau: 0.99
+    target: ms
+    priors:
+      intercept: cauchy(0, 1000)
+    half_life: 1h
+    partitions: 2 # One for each replica.
+    watch:
+      slo_breach: intercept > 250

@@ -1,0 +1,147 @@
+# promtool test rules alerts_test.yml
+# Each case has a series that must fire and one that must not.
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: a likely watch fires once, through a hand-over between updaters
+    interval: 1m
+    input_series:
+      - {series: 'gibbs_probability{instance="a", model="latency", key="eu", watch="slow"}', values: 0.99x3 stale}
+      - {series: 'gibbs_probability{instance="b", model="latency", key="eu", watch="slow"}', values: _x3 0.99x9}
+      - {series: 'gibbs_probability{instance="a", model="latency", key="us", watch="slow"}', values: 0.9x12}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: GibbsWatchLikely}
+      - eval_time: 6m
+        alertname: GibbsWatchLikely
+        exp_alerts:
+          - exp_labels: {severity: warning, model: latency, key: eu, watch: slow}
+            exp_annotations: {summary: slow holds for latency eu with probability 99%}
+
+  - name: each flag reaches its own alert
+    interval: 1m
+    input_series:
+      - {series: 'gibbs_flag{instance="a", model="m", key="x", flag="reference_beaten"}', values: 1x70}
+      - {series: 'gibbs_flag{instance="a", model="m", key="y", flag="reference_beaten"}', values: 0x70}
+      - {series: 'gibbs_flag{instance="a", model="m", key="x", flag="failed"}', values: 1x70}
+      - {series: 'gibbs_flag{instance="b", model="m", key="x", flag="failed"}', values: 1x70}
+      - {series: 'gibbs_flag{instance="a", model="m", key="y", flag="failed"}', values: 1x70}
+      - {series: 'gibbs_flag{instance="a", model="m", key="y", flag="moving"}', values: 0x60 1x9}
+      - {series: 'gibbs_flag{instance="a", model="m", key="y", flag="dependent_rows"}', values: 1x70}
+    alert_rule_test:
+      - eval_time: 65m
+        alertname: GibbsReferenceBeaten
+        exp_alerts:
+          - exp_labels: {severity: warning, model: m, key: x}
+            exp_annotations: {summary: Better values than the reference exist for m x}
+      - eval_time: 65m
+        alertname: GibbsAnswerUntrusted
+        exp_alerts:
+          - exp_labels: {severity: warning, model: m, flag: failed}
+            exp_annotations: {summary: failed is raised on 2 key(s) of m}
+      - eval_time: 65m
+        alertname: GibbsAssumptionInDoubt
+        exp_alerts:
+          - exp_labels: {severity: info, model: m, flag: dependent_rows}
+            exp_annotations: {summary: dependent_rows is raised on 1 key(s) of m}
+
+  - name: an outage fires, and a quick restart does not
+    interval: 1m
+    input_series:
+      - {series: 'up{job="updater", instance="a"}', values: 0x5}
+      - {series: 'up{job="updater", instance="b"}', values: 1 1 1 0 1}
+      - {series: 'gibbs_nats_connected{instance="b"}', values: 1x5}
+      - {series: 'gibbs_nats_connected{instance="c"}', values: 0x5}
+      - {series: 'gibbs_partitions_unserved{instance="b", model="m"}', values: 2x5}
+      - {series: 'gibbs_partitions_unserved{instance="b", model="n"}', values: 0 0 0 1 0}
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: GibbsUpdaterDown
+        exp_alerts:
+          - exp_labels: {severity: critical, job: updater, instance: a}
+            exp_annotations: {summary: Prometheus cannot scrape the updater a}
+      - eval_time: 3m
+        alertname: GibbsNATSUnreachable
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: c}
+            exp_annotations: {summary: c has no connection to NATS}
+      - eval_time: 3m
+        alertname: GibbsPartitionUnserved
+        exp_alerts:
+          - exp_labels: {severity: critical, model: m}
+            exp_annotations: {summary: 2 partition(s) of m have no owner}
+
+  - name: no updater at all fires
+    interval: 1m
+    input_series:
+      - {series: 'up{job="other"}', values: 1x5}
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: GibbsUpdaterDown
+        exp_alerts:
+          - exp_labels: {severity: critical, job: updater}
+            exp_annotations: {summary: "Prometheus cannot scrape the updater "}
+
+  - name: a gap fires at once and then clears, and a lost lease does not fire
+    interval: 1m
+    input_series:
+      - {series: 'gibbs_faults_total{model="m", fault="input_gap"}', values: 0 0 1x30}
+      - {series: 'gibbs_faults_total{model="m", fault="lease_lost"}', values: 0 0 1x30}
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: GibbsStateOrInputLost
+        exp_alerts:
+          - exp_labels: {severity: critical, model: m, fault: input_gap}
+            exp_annotations: {summary: m met the fault input_gap; its log has the details}
+      - {eval_time: 25m, alertname: GibbsStateOrInputLost}
+
+  - name: a growing backlog fires, and one that drains does not
+    interval: 1m
+    input_series:
+      - {series: 'gibbs_lag_messages{model="m"}', values: 2000+100x30}
+      - {series: 'gibbs_lag_messages{model="n"}', values: 90000-1000x30}
+      - {series: 'gibbs_input_fill_ratio{model="m"}', values: 0.98x30}
+      - {series: 'gibbs_input_fill_ratio{model="n"}', values: 0.8x30}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: GibbsFallingBehind
+        exp_alerts:
+          - exp_labels: {severity: warning, model: m}
+            exp_annotations: {summary: m is 4k messages behind and not catching up}
+      - eval_time: 20m
+        alertname: GibbsInputNearlyFull
+        exp_alerts:
+          - exp_labels: {severity: critical, model: m}
+            exp_annotations: {summary: The input of m is 98% full; at 100% publishers are refused}
+
+  - name: rejecting every row fires, and rejecting one in a thousand does not
+    interval: 1m
+    input_series:
+      - {series: 'gibbs_observations_total{model="m"}', values: 5x70}
+      - {series: 'gibbs_rejected_total{model="m", reason="missing"}', values: 0+60x70}
+      - {series: 'gibbs_observations_total{model="n"}', values: 0+1000x70}
+      - {series: 'gibbs_rejected_total{model="n", reason="syntax"}', values: 0+1x70}
+    alert_rule_test:
+      - eval_time: 65m
+        alertname: GibbsRowsRejected
+        exp_alerts:
+          - exp_labels: {severity: warning, model: m}
+            exp_annotations: {summary: m rejects 100% of its rows; see gibbs.rejected.m}
+      - eval_time: 65m
+        alertname: GibbsInputSilent
+        exp_alerts:
+          - exp_labels: {severity: info, model: m}
+            exp_annotations: {summary: m is getting no rows}
+
+  - name: keys without series are counted over all updaters
+    interval: 1m
+    input_series:
+      - {series: 'gibbs_keys_left_out{instance="a", model="m"}', values: 3x20}
+      - {series: 'gibbs_keys_left_out{instance="b", model="m"}', values: 4x20}
+      - {series: 'gibbs_keys_left_out{instance="a", model="n"}', values: 0x20}
+    alert_rule_test:
+      - eval_time: 16m
+        alertname: GibbsKeysLeftOut
+        exp_alerts:
+          - exp_labels: {severity: info, model: m}
+            exp_annotations: {summary: "7 key(s) of m have no series, so no alert covers them"}
