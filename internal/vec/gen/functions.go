@@ -1,0 +1,118 @@
+package main
+
+import "math"
+
+const (
+	// Adding rounder to a number below 2⁵¹ leaves the nearest integer in the low bits.
+	rounder = 0x1.8p52
+
+	// ln2High has so few bits that its product with any exponent is exact.
+	ln2High = 0x1.62e42feep-1
+	ln2Low  = math.Ln2 - ln2High
+)
+
+// exp is eˣ = 2ᵏ·eʳ, with |r| ≤ log(2)/2.
+func exp(x *node) *node {
+	er, k := expParts(clamp(x, num(-746), num(710)))
+	// Two factors, each of them normal, reach both subnormal numbers and +Inf.
+	half := mulAdd(k, num(0.5), num(rounder+1023))
+	rest := sub(add(k, num(rounder+1023)), sub(half, num(rounder+1023)))
+	return shortcut(mul(mul(er, toExponent(half)), toExponent(rest)), ldexp(er, k))
+}
+
+func expParts(x *node) (er, k *node) {
+	k = sub(mulAdd(x, num(math.Log2E), num(rounder)), num(rounder))
+	r := mulAdd(k, num(-ln2Low), mulAdd(k, num(-ln2High), x))
+	series := economize(func(n int) float64 { return taylor(1, n+1) }, -math.Ln2/2, math.Ln2/2, 10)
+	return mulAdd(horner(r, series), r, num(1)), k
+}
+
+// quickExp2 is 2ˣ for x ≤ 0, with a relative error under 1e-13 down to 2⁻¹⁰⁰,
+// where it stops falling. It may lose a NaN.
+func quickExp2(x *node) *node {
+	x = larger(x, num(-100))
+	rounded := add(x, num(rounder))
+	f := sub(x, sub(rounded, num(rounder)))
+	series := economize(func(n int) float64 { return taylor(math.Ln2, n+1) }, -0.5, 0.5, 8)
+	return addBits(mulAdd(horner(f, series), f, num(1)), toExponent(rounded))
+}
+
+// log is log x = k·log 2 + log m, with m in [√½, √2].
+func log(x *node) *node {
+	m, k := logParts(x)
+	return mulAdd(k, num(ln2High), mulAdd(k, num(ln2Low), logNearOne(sub(m, num(1)), math.Sqrt2-1, 6)))
+}
+
+// logParts leaves the logarithm of 0, +Inf, NaN or a negative number in k or m.
+func logParts(x *node) (m, k *node) {
+	const tiny, lift = 0x1p-1022, 54
+	root := math.Float64bits(math.Sqrt2 / 2)
+	normal := ifLess(x, num(tiny), mul(x, num(1<<lift)), x)
+	// The sum carries into the exponent just when the mantissa is past √2.
+	carried := addBits(normal, pattern(math.Float64bits(1)-root))
+	m = addBits(and(carried, pattern(1<<52-1)), pattern(root))
+	k = sub(or(fromExponent(carried), num(0x1p52)), ifLess(x, num(tiny), num(0x1p52+1023+lift), num(0x1p52+1023)))
+	k = ifLess(x, num(math.Inf(1)), k, x)
+	k = ifAtMost(x, num(0), ifEqual(x, num(0), num(math.Inf(-1)), num(math.NaN())), k)
+
+	fraction := mantissa(x)
+	past := ifLess(fraction, num(math.Sqrt2), num(0), num(1))
+	return shortcut(m, mul(fraction, mulAdd(past, num(-0.5), num(1)))), shortcut(k, add(exponent(x), past))
+}
+
+// logNearOne is log(1 + f) = 2·atanh(s), s = f/(2 + f), for 1 + f within a
+// factor of 1 + reach of 1. Since 2s = f − s·f, the leading term is exact.
+func logNearOne(f *node, reach float64, degree int) *node {
+	s := div(f, add(f, num(2)))
+	square, limit := mul(s, s), reach/(2+reach)
+	series := economize(func(n int) float64 { return 2 / float64(2*n+3) }, 0, limit*limit, degree)
+	return mulAdd(mulSub(horner(square, series), square, f), s, f)
+}
+
+// log1p corrects log(1 + x) for what the sum rounded away.
+func log1p(x *node) *node {
+	sum := add(x, num(1))
+	lost := div(sub(x, sub(sum, num(1))), sum)
+	return add(ifEqual(lost, lost, lost, num(0)), log(sum))
+}
+
+// softplus is log(1 + eˣ) = log(1 + e^−|x|) + max(0, x).
+func softplus(x *node) *node {
+	return add(logNearOne(exp(minusAbs(x)), 1, 9), larger(num(0), x))
+}
+
+// pow is xᵖ. A negative x needs a whole p.
+func pow(x, p *node) *node {
+	logarithm := log(abs(x))
+	size := exp(ifEqual(p, num(0), p, ifEqual(logarithm, num(0), logarithm, mul(logarithm, p))))
+	half := mul(p, num(0.5))
+	sign := ifEqual(round(half), half, num(1), ifEqual(round(p), p, num(-1), num(math.NaN())))
+	return mul(size, ifLess(x, num(0), sign, num(1)))
+}
+
+// sine is sin(x + phase·π) = ±sin r, with |r| ≤ π/2, for |x| up to 2²³.
+func sine(x *node, phase float64) *node {
+	// The first two parts of π have so few bits that their products with k are exact.
+	const high, middle = 0x1.921fb54p+1, 0x1.10b461p-29
+	rounded := add(mulAdd(x, num(1/math.Pi), num(phase)), num(rounder))
+	k := sub(sub(rounded, num(rounder)), num(phase))
+	r := mulAdd(k, num(-(math.Pi - high - middle)), mulAdd(k, num(-middle), mulAdd(k, num(-high), x)))
+	square := mul(r, r)
+	series := economize(func(n int) float64 { return taylor(-1, n+1) * taylor(1, 2*n+3) / taylor(1, n+1) }, 0, math.Pi*math.Pi/4, 7)
+	return xor(mulAdd(mul(horner(square, series), square), r, r), toSign(rounded))
+}
+
+// logGamma is Stirling's series for x ≥ 0, after Γ(x) = Γ(x + 8)/(x·…·(x + 7)) for a small x.
+func logGamma(x *node) *node {
+	const shift = 8
+	rising := x
+	for i := 1.0; i < shift; i++ {
+		rising = mul(rising, add(x, num(i)))
+	}
+	z := ifLess(x, num(shift), add(x, num(shift)), x)
+	inverse := div(num(1), z)
+	series := []float64{1. / 12, -1. / 360, 1. / 1260, -1. / 1680, 1. / 1188, -691. / 360360, 1. / 156}
+	const logSqrt2Pi = 0.918938533204672741780329736406
+	tail := mulAdd(horner(mul(inverse, inverse), series), inverse, num(logSqrt2Pi-0.5))
+	return sub(mulAdd(sub(log(z), num(1)), sub(z, num(0.5)), tail), log(ifLess(x, num(shift), rising, num(1))))
+}

@@ -1,0 +1,134 @@
+package main
+
+import (
+	"math"
+	"slices"
+)
+
+// A formula computes one lane from a kernel's arguments, in their order.
+type formula func(v ...*node) *node
+
+func unary(f func(x *node) *node) formula { return func(v ...*node) *node { return f(v[0]) } }
+
+func binary(f func(a, b *node) *node) formula {
+	return func(v ...*node) *node { return f(v[0], v[1]) }
+}
+
+func indicator(test func(a, b, yes, no *node) *node) formula {
+	return func(v ...*node) *node { return test(v[0], v[1], num(1), num(0)) }
+}
+
+func keepingNaN(f func(a, b *node) *node) formula {
+	return func(v ...*node) *node { return ifEqual(v[0], v[0], f(v[0], v[1]), v[0]) }
+}
+
+func kernels() []kernel { return slices.Concat(arithmetic(), reductions(), losses()) }
+
+func arithmetic() []kernel {
+	x, ab := strips("x"), strips("a", "b")
+	multiplyAdd := func(v ...*node) *node { return mulAdd(v[0], v[1], v[2]) }
+	return []kernel{
+		product(),
+		elementwise("Add", "a + b", ab, binary(add)),
+		elementwise("Sub", "a − b", ab, binary(sub)),
+		elementwise("Mul", "a·b", ab, binary(mul)),
+		elementwise("Div", "a/b", ab, binary(div)),
+		elementwise("MulAdd", "a·b + c", strips("a", "b", "c"), multiplyAdd),
+		elementwise("Affine", "scale·x + shift", x.scalars("scale", "shift"), multiplyAdd),
+		elementwise("scaleAdd", "scale·x + y", x.scalars("scale").strips("y"), multiplyAdd),
+		elementwise("Broadcast", "c, the same in every lane of a row", signature{}.columns("c"), func(v ...*node) *node { return v[0] }),
+		elementwise("Abs", "|x|", x, unary(abs)),
+		elementwise("Sqrt", "√x", x, unary(sqrt)),
+		elementwise("Exp", "eˣ", x, unary(exp)),
+		elementwise("Log", "log x", x, unary(log)),
+		elementwise("Log1p", "log(1 + x)", x, unary(log1p)),
+		elementwise("Softplus", "log(1 + eˣ)", x, unary(softplus)),
+		elementwise("Pow", "aᵇ, which is NaN for a negative a unless b is whole", ab, binary(pow)),
+		elementwise("sin", "sin x, for |x| ≤ 2²³", x, func(v ...*node) *node { return sine(v[0], 0) }),
+		elementwise("cos", "cos x, for |x| ≤ 2²³", x, func(v ...*node) *node { return sine(v[0], 0.5) }),
+		elementwise("logGamma", "log Γ(x), for x ≥ 0", x, unary(logGamma)),
+		elementwise("Larger", "max(a, b), which is NaN if either is", ab, keepingNaN(larger)),
+		elementwise("Smaller", "min(a, b), which is NaN if either is", ab, keepingNaN(smaller)),
+		elementwise("Less", "1 where a < b, else 0", ab, indicator(ifLess)),
+		elementwise("AtMost", "1 where a ≤ b, else 0", ab, indicator(ifAtMost)),
+		elementwise("Equal", "1 where a = b, else 0", ab, indicator(ifEqual)),
+		elementwise("Select", "no where test is 0, else yes", strips("test", "yes", "no"),
+			func(v ...*node) *node { return ifEqual(v[0], num(0), v[2], v[1]) }),
+	}
+}
+
+func reductions() []kernel {
+	x := strips("x")
+	return []kernel{
+		weightedSum("AddRows", "x", x, func(v ...*node) *node { return v[0] }),
+		fold("addProducts", "adds a·b to acc", strips("a", "b"), running(func(acc *node, v ...*node) *node { return mulAdd(v[0], v[1], acc) })),
+		fold("raise", "raises acc to x", x, running(func(acc *node, v ...*node) *node { return larger(v[0], acc) })),
+		fold("lower", "lowers acc to x", x, running(func(acc *node, v ...*node) *node { return smaller(v[0], acc) })),
+	}
+}
+
+// losses are functions of a linear predictor eta and a target y.
+func losses() []kernel {
+	row := strips("eta").columns("y")
+	scaled := row.strips("inverse", "base")
+	both := func(name, doc string, s signature, f formula) []kernel {
+		return []kernel{elementwise(name, doc, s, f), weightedSum("Add"+name, doc, s, f)}
+	}
+	return slices.Concat(
+		both("Logistic", "log(1 + exp((1 − 2y)·eta))", row, func(v ...*node) *node { return softplus(mul(v[0], wrongWay(v[1]))) }),
+		both("Hinge", "max(0, 1 + (1 − 2y)·eta)", row, func(v ...*node) *node { return larger(num(0), mulAdd(v[0], wrongWay(v[1]), num(1))) }),
+		both("ZeroOne", "|[eta > 0] − y|", row, func(v ...*node) *node { return zeroOne(v[0], v[1]) }),
+		both("Poisson", "exp(eta) − y·eta", row, func(v ...*node) *node { return mulAdd(v[0], sub(num(0), v[1]), exp(v[0])) }),
+		both("Pinball", "r·(tau − [r < 0]), with r = y − eta", row.scalars("tau"), func(v ...*node) *node { return pinball(sub(v[1], v[0]), v[2]) }),
+		both("Huber", "c·(r − c/2), with r = y − eta and c = r clamped to ±delta", row.scalars("delta"), func(v ...*node) *node { return huber(sub(v[1], v[0]), v[2]) }),
+		both("Squared", "base + z², with z = (y − eta)·inverse", scaled, func(v ...*node) *node {
+			z := standardized(v...)
+			return mulAdd(z, z, v[3])
+		}),
+		both("Student", "base + power·log(1 + z²), with z = (y − eta)·inverse", scaled.scalars("power"), func(v ...*node) *node {
+			return mulAdd(log1pSquare(standardized(v...)), v[4], v[3])
+		}),
+		[]kernel{
+			fold("MulStudent", "multiplies acc by 1 + z², with z = (y − eta)·inverse", row.strips("inverse"), running(func(acc *node, v ...*node) *node {
+				z := standardized(v...)
+				return mulAdd(mul(z, z), acc, acc)
+			})),
+			fold("AddLogisticBlock", "is AddLogistic with weights of 1, to within 1e-13 a row.\n"+
+				"It takes one logarithm of a product, which can overflow past 1000 rows", row, logisticBlock),
+		},
+	)
+}
+
+// wrongWay is the sign of a score that gets the label y wrong.
+func wrongWay(y *node) *node { return mulAdd(y, num(-2), num(1)) }
+
+func standardized(v ...*node) *node { return mul(sub(v[1], v[0]), v[2]) }
+
+func zeroOne(eta, y *node) *node {
+	return ifLess(num(0), eta, sub(num(1), y), ifEqual(eta, eta, y, eta))
+}
+
+func pinball(r, tau *node) *node { return mulSub(r, tau, smaller(r, num(0))) }
+
+func huber(r, delta *node) *node {
+	c := clamp(r, minusAbs(delta), delta)
+	return mul(mulAdd(c, num(-0.5), r), c)
+}
+
+// log1pSquare is log(1 + z²), also where z² would overflow.
+func log1pSquare(z *node) *node {
+	const large = 1e100
+	z = abs(z)
+	return mul(log1p(ifLess(z, num(large), mul(z, z), z)), ifLess(z, num(large), num(1), num(2)))
+}
+
+// logisticBlock uses Σ softplus(z) = Σ max(0, z) + log Π (1 + e^−|z|), in base 2.
+func logisticBlock(p *program, acc *node, rows func(body func(v ...*node))) *node {
+	positive, factors := p.variable(num(0)), p.variable(num(1))
+	rows(func(v ...*node) {
+		z := mul(v[0], mul(wrongWay(v[1]), num(math.Log2E)))
+		p.assign(positive, add(larger(num(0), z), positive))
+		p.assign(factors, mulAdd(quickExp2(minusAbs(z)), factors, factors))
+	})
+	return add(mulAdd(positive, num(math.Ln2), log(factors)), acc)
+}

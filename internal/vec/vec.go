@@ -1,0 +1,111 @@
+// Package vec is float64 vector arithmetic in AVX-512, AVX2 or portable Go,
+// chosen at start-up.
+//
+// A vector's length is a multiple of [Lanes], so it is also a strip: rows of
+// Lanes values each. An input is as long as dst, or is a single row that
+// repeats. dst may be the same slice as an input, but may not otherwise overlap
+// one. An accumulator, acc, is one row. A wrong length panics.
+//
+// NaN propagates unless a function says otherwise. Results are the same from run
+// to run, but may differ in their last bits from one target to another.
+package vec
+
+//go:generate go run -C gen .
+
+import (
+	"math"
+	"unsafe"
+)
+
+// Lanes is the number of values in one row of a strip.
+const Lanes = 32
+
+// Make returns n zeros that start on a cache line, where kernels run fastest.
+func Make(n int) []float64 {
+	const line = 64
+	buf := make([]float64, n+line/8-1)
+	skip := int(-uintptr(unsafe.Pointer(first(buf))) % line / 8)
+	return buf[skip : skip+n : skip+n]
+}
+
+// AddScaled adds scale·x to dst.
+func AddScaled(dst, x []float64, scale float64) { scaleAdd(dst, x, scale, dst) }
+
+// AddProduct adds a·b to dst.
+func AddProduct(dst, a, b []float64) { MulAdd(dst, a, b, dst) }
+
+// Sum returns the sum of x.
+func Sum(x []float64) float64 {
+	var acc [Lanes]float64
+	AddRows(acc[:], rowsOf(x), x, Ones)
+	return total(&acc)
+}
+
+// Dot returns the sum of a·b.
+func Dot(a, b []float64) float64 {
+	var acc [Lanes]float64
+	addProducts(acc[:], rowsOf(a), a, b)
+	return total(&acc)
+}
+
+func total(acc *[Lanes]float64) float64 {
+	var a, b, c, d float64
+	for i := 0; i < Lanes; i += 4 {
+		a, b, c, d = a+acc[i], b+acc[i+1], c+acc[i+2], d+acc[i+3]
+	}
+	return (a + b) + (c + d)
+}
+
+// Max returns the largest value of x, or -Inf if there is none. A NaN is either skipped or returned.
+func Max(x []float64) float64 {
+	acc := filled(math.Inf(-1))
+	raise(acc[:], rowsOf(x), x)
+	m := acc[0]
+	for _, v := range &acc {
+		m = max(m, v)
+	}
+	return m
+}
+
+func minimum(x []float64) float64 {
+	acc := filled(math.Inf(1))
+	lower(acc[:], rowsOf(x), x)
+	m := acc[0]
+	for _, v := range &acc {
+		m = min(m, v)
+	}
+	return m
+}
+
+func filled(x float64) (row [Lanes]float64) {
+	for i := range row {
+		row[i] = x
+	}
+	return row
+}
+
+// Sin sets dst to sin x.
+func Sin(dst, x []float64) { withFallback(dst, x, isSmallAngle(x), sin, math.Sin) }
+
+// Cos sets dst to cos x.
+func Cos(dst, x []float64) { withFallback(dst, x, isSmallAngle(x), cos, math.Cos) }
+
+func isSmallAngle(x []float64) bool { return max(Max(x), -minimum(x)) <= 1<<23 }
+
+// LogGamma sets dst to log |Γ(x)|.
+func LogGamma(dst, x []float64) {
+	withFallback(dst, x, minimum(x) >= 0, logGamma, func(x float64) float64 {
+		y, _ := math.Lgamma(x)
+		return y
+	})
+}
+
+func withFallback(dst, x []float64, inRange bool, kernel func(dst, x []float64), plain func(float64) float64) {
+	if inRange {
+		kernel(dst, x)
+		return
+	}
+	for i := range dst {
+		dst[i] = plain(x[i%len(x)])
+	}
+}
