@@ -1,0 +1,121 @@
+package particles
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"example.com/gibbs/particles/loss"
+	"example.com/gibbs/particles/prior"
+)
+
+// Limits on a Config.
+const (
+	MaxParameters = 128
+	MaxParticles  = 1 << 20
+)
+
+// Config describes a posterior, prior(θ)·exp(−Alpha·Σ Loss(θ, row)).
+type Config struct {
+	Loss   loss.Loss
+	Priors []prior.Prior // One per parameter.
+
+	// Hypotheses, in place of Priors, restricts θ to a finite set, which is
+	// weighted exactly. It needs a fixed Alpha.
+	Hypotheses []Hypothesis
+
+	// Alpha is the temperature. Zero chooses it from the data, so that no
+	// posterior variance is below the sampling variance of its estimate.
+	Alpha float64
+
+	Particles int // Size of the cloud, rounded up to a multiple of 32. Zero means 2048.
+	Seed      uint64
+
+	// HalfLife is the age at which a row counts half: in rows or, if Timed, in
+	// the unit of the rows' times. Zero never forgets.
+	HalfLife float64
+	Timed    bool // Each row ends with one more value, its time.
+
+	// Reference is a value of θ whose loss is tracked exactly. It may change at Restore.
+	Reference []float64
+
+	// History holds past rows. Nil keeps them in memory, and Save then writes them too.
+	History Store
+}
+
+// A Hypothesis is one value of θ, with a prior weight on any positive scale.
+type Hypothesis struct {
+	Theta []float64
+	Prior float64
+}
+
+// checked returns the config with its defaults filled in.
+func (c Config) checked() (Config, error) {
+	if c.Loss == nil {
+		return c, errors.New("no loss is set")
+	}
+	facts := c.Loss.Facts()
+	d := facts.Parameters
+	switch {
+	case d < 1 || d > MaxParameters:
+		return c, fmt.Errorf("the loss has %d parameters, want 1 to %d", d, MaxParameters)
+	case facts.Fields < 1:
+		return c, errors.New("the loss reads no field of a row")
+	case !finite(c.Alpha) || c.Alpha < 0:
+		return c, fmt.Errorf("alpha is %v, want a positive number, or 0 to choose it from the data", c.Alpha)
+	case !finite(c.HalfLife) || c.HalfLife < 0:
+		return c, fmt.Errorf("the half-life is %v, want a positive number, or 0 never to forget", c.HalfLife)
+	case c.Timed && c.HalfLife == 0:
+		return c, errors.New("timed rows need a half-life")
+	case c.Reference != nil && !isVector(c.Reference, d):
+		return c, fmt.Errorf("the reference is %v, want %d finite numbers", c.Reference, d)
+	}
+	c.Priors, c.Reference = slices.Clone(c.Priors), slices.Clone(c.Reference)
+	if c.Hypotheses != nil {
+		c.Particles = padded(len(c.Hypotheses))
+		return c, c.checkHypotheses(d)
+	}
+	if c.Particles == 0 {
+		c.Particles = 2048
+	}
+	if c.Particles < 0 || c.Particles > MaxParticles || padded(c.Particles) < 4*d {
+		return c, fmt.Errorf("%d particles: want at least 4 per parameter, and at most %d", c.Particles, MaxParticles)
+	}
+	c.Particles = padded(c.Particles)
+	if len(c.Priors) != d {
+		return c, fmt.Errorf("%d priors for %d parameters", len(c.Priors), d)
+	}
+	for j, p := range c.Priors {
+		if err := p.Err(); err != nil {
+			return c, fmt.Errorf("parameter %d: %w", j, err)
+		}
+	}
+	return c, nil
+}
+
+func (c Config) checkHypotheses(d int) error {
+	switch n := len(c.Hypotheses); {
+	case n == 0 || n > MaxParticles:
+		return fmt.Errorf("%d hypotheses, want 1 to %d", n, MaxParticles)
+	case c.Priors != nil:
+		return errors.New("set either priors or hypotheses, not both")
+	case c.Alpha == 0:
+		return errors.New("a finite set of hypotheses needs a fixed alpha")
+	}
+	for i, h := range c.Hypotheses {
+		if !isVector(h.Theta, d) || !finite(h.Prior) || h.Prior <= 0 {
+			return fmt.Errorf("hypothesis %d: want %d finite numbers and a positive prior", i, d)
+		}
+	}
+	return nil
+}
+
+func isVector(x []float64, length int) bool {
+	return len(x) == length && !slices.ContainsFunc(x, func(v float64) bool { return !finite(v) })
+}
+
+func finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
+
+// padded rounds n up to a length that vector code accepts.
+func padded(n int) int { return (n + loss.Lanes - 1) / loss.Lanes * loss.Lanes }

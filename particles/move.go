@@ -1,0 +1,161 @@
+package particles
+
+import (
+	"math"
+
+	"example.com/gibbs/internal/vec"
+)
+
+const (
+	maxSweeps  = 30
+	maxRepeats = 10
+)
+
+// refresh resamples the cloud and moves it at β, again and again while it is
+// still catching up with its target. It returns false if the cloud has collapsed.
+func (w *worker) refresh(c *cloud, now walkers, p *path, beta float64) bool {
+	for range maxRepeats {
+		used := w.used
+		m := mover{worker: w, cloud: c, now: now, path: p, beta: beta, frame: w.frameOf(c)}
+		if m.frame.collapsed() {
+			return false
+		}
+		p.moves--
+		m.resample()
+		lagging := m.move()
+		w.release(used)
+		if !lagging {
+			return true
+		}
+	}
+	c.unmixed = true
+	return true
+}
+
+// A mover runs Metropolis sweeps over a cloud, at one point of a path.
+type mover struct {
+	*worker
+	cloud *cloud
+	now   walkers
+	path  *path
+	beta  float64
+	frame frame // taken before resampling, and fixed throughout
+}
+
+func (m *mover) resample() {
+	defer m.release(m.used)
+	n := m.now.u.N
+	old := walkers{matrix{Values: m.clone(m.now.u.Values), N: n}, m.clone(m.now.base), m.clone(m.now.added)}
+	systematic(m.weights(m.cloud), n, m.rng.Float64(), func(k, index int) { m.now.set(k, old, index) })
+	m.cloud.equalise()
+}
+
+func (x walkers) set(to int, src walkers, from int) {
+	copyPoint(x.u, to, src.u, from)
+	x.base[to], x.added[to] = src.base[from], src.added[from]
+}
+
+// move sweeps until the particles have forgotten where they began. It reports
+// whether the cloud was lagging: whether its mean log density shifted.
+func (m *mover) move() (lagging bool) {
+	n := m.now.u.N
+	logT, z := m.logDensity(m.now), m.whitened(m.frame, m.now.u)
+	startU, startZ, startLogT := m.clone(m.now.u.Values), m.clone(z.Values), m.clone(logT)
+	next := walkers{m.matrix(n, m.d), m.take(n), m.take(n)}
+	noise := 4.5 / math.Sqrt(float64(n))
+
+	m.cloud.unmixed = true
+	for sweep, fits := 0, true; sweep < maxSweeps && m.cloud.unmixed; sweep++ {
+		used := m.used
+		if fits || sweep%4 == 0 {
+			nextLogQ := m.proposeAfresh(next.u)
+			nextLogT := m.assess(next)
+			if sweep == 0 {
+				m.estimateLogZ(nextLogT, nextLogQ)
+			}
+			hastings := m.studentLogDensity(z)
+			vec.Sub(hastings, hastings, nextLogQ)
+			fits = m.accept(next, logT, nextLogT, hastings) >= n/4
+		} else {
+			m.proposeDifferences(next.u, matrix{Values: startU, N: n})
+			m.accept(next, logT, m.assess(next), m.floats(n))
+		}
+		m.release(used)
+
+		m.frame.whiten(z, m.now.u)
+		worst := m.correlation(logT, startLogT)
+		for j := range m.d {
+			worst = max(worst, m.correlation(z.Parameter(j), startZ[j*n:][:n]))
+		}
+		m.cloud.unmixed = worst >= max(0.1, noise)
+	}
+	before, _ := m.centre(startLogT)
+	after, sd := m.centre(logT)
+	return math.Abs(after-before) > max(0.2, math.Sqrt2*noise)*sd
+}
+
+// assess evaluates proposals, and returns their log density.
+func (m *mover) assess(x walkers) []float64 {
+	m.evaluate(x.base, x.u, &m.path.base)
+	m.evaluate(x.added, x.u, &m.path.added)
+	return m.logDensity(x)
+}
+
+// logDensity returns the path's log density at β. It mixes the two ends term by
+// term, so that a huge old loss does not round away a small new one.
+func (m *mover) logDensity(x walkers) []float64 {
+	p, logT := m.path, m.take(x.u.N)
+	vec.Affine(logT, x.base, -(1-m.beta)*p.from.alpha-m.beta*p.to.alpha*p.carry, 0)
+	vec.AddScaled(logT, x.added, -m.beta*p.to.alpha)
+	if p.from.sharesBase(p.to) {
+		m.addLogBase(logT, x.u, p.to, 1)
+	} else {
+		m.addLogBase(logT, x.u, p.from, 1-m.beta)
+		m.addLogBase(logT, x.u, p.to, m.beta)
+	}
+	replaceNonFinite(logT, math.Inf(-1))
+	return logT
+}
+
+// accept takes each proposal with the Metropolis–Hastings probability, and counts them.
+func (m *mover) accept(next walkers, logT, nextLogT, hastings []float64) (accepted int) {
+	for i, proposed := range nextLogT {
+		if ratio := proposed - logT[i] + hastings[i]; ratio >= 0 || ratio > -m.rng.ExpFloat64() {
+			m.now.set(i, next, i)
+			logT[i] = proposed
+			accepted++
+		}
+	}
+	return accepted
+}
+
+// estimateLogZ reads fresh proposals as an importance sample. A good one replaces
+// the running product of mean weights, whose errors would pile up for ever.
+func (m *mover) estimateLogZ(logT, logQ []float64) {
+	n, logW := float64(len(logT)), m.take(len(logT))
+	vec.Sub(logW, logT, logQ)
+	if logSum, ess := m.normalise(logW); ess > n/32 {
+		m.cloud.logZ = logSum - math.Log(n)
+	}
+}
+
+// centre returns the mean and sd of x.
+func (w *worker) centre(x []float64) (mean, sd float64) {
+	defer w.release(w.used)
+	n, centred := float64(len(x)), w.take(len(x))
+	mean = vec.Sum(x) / n
+	vec.Affine(centred, x, 1, -mean)
+	return mean, math.Sqrt(vec.Dot(centred, centred) / n)
+}
+
+// correlation is Pearson's, or 0 if either sample is constant.
+func (w *worker) correlation(x, y []float64) float64 {
+	defer w.release(w.used)
+	a, b := w.take(len(x)), w.take(len(x))
+	vec.Affine(a, x, 1, -vec.Sum(x)/float64(len(x)))
+	vec.Affine(b, y, 1, -vec.Sum(y)/float64(len(y)))
+	if r := vec.Dot(a, b) / math.Sqrt(vec.Dot(a, a)) / math.Sqrt(vec.Dot(b, b)); finite(r) {
+		return r
+	}
+	return 0
+}

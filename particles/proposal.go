@@ -1,0 +1,75 @@
+package particles
+
+import (
+	"math"
+
+	"example.com/gibbs/internal/vec"
+)
+
+// freedom is that of the Student-t law from which fresh proposals come.
+func (m *mover) freedom() float64 { return float64(8 + 2*m.d) }
+
+// proposeAfresh draws from a Student-t law fitted to the cloud, and returns the
+// log densities. The second half mirrors the first, which halves the draws and
+// steadies the mean.
+func (m *mover) proposeAfresh(u matrix) []float64 {
+	half, z := u.N/2, matrix{Values: m.take(len(u.Values)), N: u.N}
+	stretch := m.take(half)
+	for i := range stretch {
+		stretch[i] = math.Sqrt(m.freedom() / 2 / m.gamma(m.freedom()/2))
+	}
+	for j := range m.d {
+		column := z.Parameter(j)
+		for i, s := range stretch {
+			v := s * m.rng.NormFloat64()
+			column[i], column[half+i] = v, -v
+		}
+	}
+	m.frame.colour(u, z)
+	return m.studentLogDensity(z)
+}
+
+// studentLogDensity returns the log density of proposeAfresh at whitened points.
+func (m *mover) studentLogDensity(z matrix) []float64 {
+	nu, d := m.freedom(), float64(m.d)
+	above, _ := math.Lgamma((nu + d) / 2)
+	below, _ := math.Lgamma(nu / 2)
+	logQ := m.take(z.N)
+	squaredNorms(logQ, z)
+	vec.Affine(logQ, logQ, 1/nu, 1)
+	vec.Log(logQ, logQ)
+	vec.Affine(logQ, logQ, -(nu+d)/2, above-below-d/2*math.Log(nu*math.Pi)-m.frame.logDeterminant())
+	return logQ
+}
+
+// gamma draws from Gamma(shape, 1), for shape ≥ 1 (Marsaglia and Tsang).
+func (w *worker) gamma(shape float64) float64 {
+	d := shape - 1.0/3
+	c := 1 / math.Sqrt(9*d)
+	for {
+		x := w.rng.NormFloat64()
+		root := 1 + c*x
+		v, u := root*root*root, w.rng.Float64()
+		if v > 0 && (u < 1-0.0331*x*x*x*x || math.Log(u) < x*x/2+d*(1-v+math.Log(v))) {
+			return d * v
+		}
+	}
+}
+
+// proposeDifferences steps each particle along the difference of two others, as
+// they stood at the start (differential evolution). Steps come on many scales; a
+// whole difference jumps between modes.
+func (m *mover) proposeDifferences(u, start matrix) {
+	scale := 1.68 / math.Sqrt(float64(m.d))
+	for i := range u.N {
+		step := 1.0
+		if m.rng.Float64() >= 0.1 {
+			v := m.rng.Float64()
+			step = scale * math.Exp(-2*math.Ln10*v*v)
+		}
+		a, b := m.rng.IntN(u.N), m.rng.IntN(u.N)
+		for at := 0; at < len(u.Values); at += u.N {
+			u.Values[at+i] = m.now.u.Values[at+i] + step*(start.Values[at+a]-start.Values[at+b])
+		}
+	}
+}

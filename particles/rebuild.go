@@ -1,0 +1,123 @@
+package particles
+
+import (
+	"math"
+	"slices"
+
+	"example.com/gibbs/particles/loss"
+)
+
+const (
+	maxKept   = 1 << 16
+	maxPasses = 6
+)
+
+// rebuild folds the whole log afresh where the cloud now is. If no quadratic fits,
+// the tally becomes exact. It returns false if the bridge gives up.
+func (w *worker) rebuild(moves int) bool {
+	defer w.release(w.used)
+	w.forgetOldRows()
+	p := w.stay()
+	p.carry, p.moves = 0, moves
+	p.added, p.to.fence = w.wholePast(), fence{}
+	f := w.frameOf(&w.cloud)
+	if best := w.foldPast(f); best.misfit <= maxMisfit {
+		p.added, p.to.fence = best.tally, fence{f.kept(), minLeash}
+		w.folding.origin, w.folding.misfit = p.to.fence.mean, best.misfit
+		w.folding.threshold, w.folding.keptThen = best.threshold*w.span, int64(best.tally.rows.Len())
+	} else {
+		w.folding.unfold()
+	}
+	unchanged := p.base.to == w.rows && p.added.to == w.rows && p.base.from == p.added.from
+	w.tally, w.folding.fence = p.added, p.to.fence
+	w.scheduleReview()
+	return unchanged || w.bridge(&w.cloud, &p)
+}
+
+// An attempt is the whole log folded at one threshold.
+type attempt struct {
+	tally     tally
+	threshold float64
+	misfit    float64
+	top       float64 // The highest score that was folded.
+}
+
+// foldPast lowers the threshold, a pass at a time, until the rows that it folds
+// fit a quadratic or it keeps too many. It returns the best attempt.
+func (w *worker) foldPast(f frame) attempt {
+	best := attempt{misfit: math.Inf(1)}
+	if !w.foldable() || f.collapsed() {
+		return best
+	}
+	probes, threshold := w.probes(f, minLeash), maxScore
+	if w.folded() {
+		threshold = min(maxScore, 4*w.folding.threshold/w.span)
+	}
+	for range maxPasses {
+		a, ok := w.foldPastAt(f, probes, threshold)
+		if ok && a.misfit < best.misfit {
+			best = a
+		}
+		if !ok || best.misfit <= aimMisfit {
+			break
+		}
+		threshold = a.top / 4
+	}
+	return best
+}
+
+// foldPastAt makes one pass. It fails if it would keep too many rows to save any work.
+func (w *worker) foldPastAt(f frame, probes matrix, threshold float64) (a attempt, ok bool) {
+	defer w.release(w.used)
+	z := designFor(w.d).z
+	s := w.newSieve(f, w.joined(w.coloured(f, z), probes), threshold)
+	kept, limit := newDistinct(w.facts.Fields, w.stride), int(min(maxKept, (w.rows-w.first)/2))
+	for from := w.first; from < w.rows; from = (from/segmentRows + 1) * segmentRows {
+		w.scan(from, min(w.rows, (from/segmentRows+1)*segmentRows), w.clock, func(_ int64, rows loss.Rows) { w.sift(&s, rows, kept.add) })
+		if kept.rows.Len() > limit {
+			return a, false
+		}
+	}
+	q, fitted := quadratic{f.kept(), slices.Clone(w.fit(s.sums[:z.N]))}, w.floats(probes.N)
+	w.addQuadratic(fitted, probes, q)
+	a = attempt{tally{quadratic: q, rows: kept.rows, scale: 1}, threshold, math.Inf(1), s.top}
+	if finite(q.terms[0]) {
+		var bias float64
+		bias, a.misfit = w.compare(s.sums[z.N:], fitted)
+		q.terms[0] += bias
+	}
+	return a, true
+}
+
+// distinct collects weighted rows, and merges equal ones. A quantile of whole
+// numbers sits on a value that a fixed share of all rows have, and must keep them all.
+type distinct struct {
+	rows   loss.Rows
+	fields int
+	index  map[string]int
+	key    []byte
+}
+
+func newDistinct(fields, stride int) *distinct {
+	return &distinct{rows: loss.Rows{Stride: stride}, fields: fields, index: map[string]int{}}
+}
+
+func (d *distinct) add(row []float64, weight float64) {
+	d.key = appendFloats(d.key[:0], row[:d.fields])
+	i, seen := d.index[string(d.key)]
+	if !seen {
+		d.index[string(d.key)] = d.rows.Len()
+		appendRow(&d.rows, row, weight)
+		return
+	}
+	spellOutWeights(&d.rows)
+	d.rows.Weights[i] += weight
+}
+
+func (s *setup) mergeDuplicates(rows loss.Rows) loss.Rows {
+	d := newDistinct(s.facts.Fields, s.stride)
+	for i := range rows.Len() {
+		d.add(rows.Row(i), rows.Weight(i))
+	}
+	return d.rows
+}

@@ -1,0 +1,159 @@
+package particles
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"math"
+	"slices"
+	"strings"
+
+	"example.com/gibbs/particles/loss"
+)
+
+// Why Restore refuses a saved posterior.
+var (
+	ErrCorrupt  = errors.New("saved posterior is damaged")
+	ErrMismatch = errors.New("saved posterior does not fit the config")
+)
+
+// A saved posterior is magic, the format version, the fields in the order of
+// [Posterior.code], and a CRC-32C of all that. Numbers are little-endian.
+const (
+	magic         = "gibbs posterior\n"
+	formatVersion = 1
+)
+
+// Save writes the posterior. Sealed history is included only if Config.History is nil.
+func (p *Posterior) Save(w io.Writer) error {
+	witness, err := p.witness(context.Background())
+	if err != nil {
+		return err
+	}
+	c := &codec{data: append(make([]byte, 0, p.Bytes()), magic...)}
+	c.integers(new(int64(formatVersion)))
+	for _, s := range p.settings() {
+		c.text(&s.value)
+	}
+	c.slice(&p.cfg.Reference)
+	c.floats(&witness)
+	p.code(c)
+	_, err = w.Write(binary.LittleEndian.AppendUint32(c.data, crc32.Checksum(c.data, castagnoli)))
+	return err
+}
+
+// Restore reads what Save wrote. Given the same rows on the same type of CPU, the
+// result carries on bit for bit as the saved posterior would have. Of the config,
+// only Reference may differ, and History must hold the same segments.
+func Restore(ctx context.Context, r io.Reader, cfg Config) (*Posterior, error) {
+	p, err := allocate(cfg)
+	if err != nil {
+		return nil, err
+	}
+	c, err := openSaved(r)
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range p.settings() {
+		var saved string
+		if c.text(&saved); !c.damaged && saved != s.value {
+			return nil, fmt.Errorf("%w: %s was %.200s, and is now %.200s", ErrMismatch, s.name, saved, s.value)
+		}
+	}
+	var reference []float64
+	var savedWitness float64
+	c.slice(&reference)
+	c.floats(&savedWitness)
+	if p.code(c); c.damaged || len(c.data) > 0 || !p.consistent() {
+		return nil, fmt.Errorf("%w: its parts do not agree", ErrCorrupt)
+	}
+	if witness, err := p.witness(ctx); err != nil {
+		return nil, err
+	} else if math.Abs(witness-savedWitness) > 1e-6*math.Abs(savedWitness) {
+		return nil, fmt.Errorf("%w: the loss is another function", ErrMismatch)
+	}
+	if !slices.Equal(reference, p.cfg.Reference) && p.cfg.Reference != nil {
+		if err := p.transact(ctx, (*worker).followNewReference); err != nil {
+			return nil, err
+		}
+	}
+	return p, nil
+}
+
+// openSaved checks the frame of a saved posterior, and returns a reader of its fields.
+func openSaved(r io.Reader) (*codec, error) {
+	data, err := io.ReadAll(r)
+	if err != nil {
+		return nil, err
+	}
+	end := len(data) - crc32.Size
+	if end < len(magic) || string(data[:len(magic)]) != magic {
+		return nil, fmt.Errorf("%w: it does not begin as one", ErrCorrupt)
+	}
+	if crc32.Checksum(data[:end], castagnoli) != binary.LittleEndian.Uint32(data[end:]) {
+		return nil, fmt.Errorf("%w: wrong checksum", ErrCorrupt)
+	}
+	c, version := &codec{data: data[len(magic):end], reading: true}, int64(0)
+	if c.integers(&version); version != formatVersion {
+		return nil, fmt.Errorf("%w: it has format %d, and this release reads format %d", ErrMismatch, version, formatVersion)
+	}
+	return c, nil
+}
+
+type setting struct{ name, value string }
+
+// settings returns what must not change between Save and Restore.
+func (p *Posterior) settings() []setting {
+	priors := make([]string, len(p.cfg.Priors))
+	for j, law := range p.cfg.Priors {
+		priors[j] = law.String()
+	}
+	var hypotheses []byte
+	for _, h := range p.cfg.Hypotheses {
+		hypotheses = appendFloats(appendFloats(hypotheses, h.Theta), []float64{h.Prior})
+	}
+	return []setting{
+		{"the loss's shape", fmt.Sprintf("%d parameters, %d fields, a statistic of %d", p.d, p.facts.Fields, len(p.tally.statistic))},
+		{"priors", strings.Join(priors, " ")},
+		{"the hypotheses' checksum", fmt.Sprint(crc32.Checksum(hypotheses, castagnoli))},
+		{"alpha", fmt.Sprint(p.cfg.Alpha)},
+		{"particles", fmt.Sprint(p.cfg.Particles)},
+		{"seed", fmt.Sprint(p.cfg.Seed)},
+		{"half-life", fmt.Sprint(p.cfg.HalfLife)},
+		{"timed", fmt.Sprint(p.cfg.Timed)},
+		{"history in memory", fmt.Sprint(p.log.memory != nil)},
+	}
+}
+
+// witness returns a number that tells one loss from another: its size on the last
+// few rows, at the first few particles.
+func (p *Posterior) witness(ctx context.Context) (size float64, err error) {
+	err = p.inspect(ctx, func(w *worker) {
+		u := w.matrix(loss.Lanes, w.d)
+		for i := range u.N {
+			copyPoint(u, i, w.cloud.u, i)
+		}
+		for _, v := range w.each(w.constrain(u), w.log.open(max(0, w.log.rows()-loss.Lanes))) {
+			if finite(v) {
+				size += math.Asinh(math.Abs(v))
+			}
+		}
+	})
+	return size, err
+}
+
+// followNewReference sums the past's loss at a reference that was not followed so far.
+func (w *worker) followNewReference() {
+	past := w.wholePast()
+	if w.regret = (Regret{}); w.cfg.Hypotheses == nil {
+		w.referenceLoss = w.exactlyAt(w.cfg.Reference, &past)
+		return
+	}
+	w.referenceLoss = math.NaN() // A finite set keeps no rows, only its own members' losses.
+	if i := slices.IndexFunc(w.cfg.Hypotheses, func(h Hypothesis) bool { return slices.Equal(h.Theta, w.cfg.Reference) }); i >= 0 {
+		w.referenceLoss = w.cloud.loss[i]
+	}
+}
