@@ -3,6 +3,7 @@ package particles
 import (
 	"context"
 	"errors"
+	"math/bits"
 	"os"
 	"slices"
 	"sync"
@@ -16,7 +17,7 @@ type TempFile struct {
 
 	mu   sync.Mutex
 	end  int64
-	free map[int][]int64 // offsets of deleted segments, by size
+	free map[int][]int64 // offsets of deleted segments, by room
 }
 
 // NewTempFile creates a file in dir or, if dir is empty, in the system's folder
@@ -47,15 +48,28 @@ type extent struct {
 	size   int
 }
 
+// room rounds a size up by at most an eighth, so that freed space fits later segments.
+func room(size int) int {
+	unit := 1 << max(0, bits.Len(uint(size))-4)
+	return (size + unit - 1) / unit * unit
+}
+
 func (f *TempFile) reserve(size int) extent {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if free := f.free[size]; len(free) > 0 {
-		f.free[size] = free[:len(free)-1]
+	if free := f.free[room(size)]; len(free) > 0 {
+		f.free[room(size)] = free[:len(free)-1]
 		return extent{free[len(free)-1], size}
 	}
-	f.end += int64(size)
-	return extent{f.end - int64(size), size}
+	e := extent{f.end, size}
+	f.end += int64(room(size))
+	return e
+}
+
+func (f *TempFile) release(e extent) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.free[room(e.size)] = append(f.free[room(e.size)], e.offset)
 }
 
 type fileStore struct {
@@ -63,11 +77,14 @@ type fileStore struct {
 	extents map[int64]extent
 }
 
-func (s *fileStore) Put(_ context.Context, index int64, data []byte) error {
-	if s.extents[index].size != len(data) {
-		s.extents[index] = s.reserve(len(data))
+func (s *fileStore) Put(ctx context.Context, index int64, data []byte) error {
+	e := s.reserve(len(data))
+	if _, err := s.file.WriteAt(data, e.offset); err != nil {
+		s.release(e)
+		return err
 	}
-	_, err := s.file.WriteAt(data, s.extents[index].offset)
+	err := s.Delete(ctx, index)
+	s.extents[index] = e
 	return err
 }
 
@@ -84,9 +101,7 @@ func (s *fileStore) Get(_ context.Context, index int64, buf []byte) ([]byte, err
 func (s *fileStore) Delete(_ context.Context, index int64) error {
 	if e, ok := s.extents[index]; ok {
 		delete(s.extents, index)
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.free[e.size] = append(s.free[e.size], e.offset)
+		s.release(e)
 	}
 	return nil
 }
