@@ -1,0 +1,140 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"example.com/gibbs/internal/rows"
+)
+
+// inputFlags settle what a table leaves open.
+type inputFlags struct {
+	Separator string `group:"Tables:" enum:"auto,comma,semicolon,tab,pipe,space" default:"auto" help:"What parts the cells: ${enum}."`
+	Decimal   string `group:"Tables:" enum:"auto,point,comma" default:"auto" help:"The decimal mark: ${enum}."`
+	Dates     string `group:"Tables:" enum:"auto,dmy,mdy,ymd,serial,seconds" default:"auto" help:"How times are written: ${enum}."`
+}
+
+func (f inputFlags) options() rows.Options {
+	marks := map[string]string{"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " ", "point": "."}
+	return rows.Options{Separator: marks[f.Separator], Decimal: marks[f.Decimal], Dates: strings.TrimPrefix(f.Dates, "auto")}
+}
+
+// An input is an open file of rows, with a progress bar.
+type input struct {
+	*rows.Reader
+	name string // For messages.
+	file *os.File
+	bar  *progress
+}
+
+// open reads these fields from a file, or from standard input if path is "-".
+func (f inputFlags) open(ctx context.Context, path string, names []string) (*input, error) {
+	return openInput(ctx, path, names, f.options())
+}
+
+func openInput(ctx context.Context, path string, names []string, options rows.Options) (_ *input, err error) {
+	in := &input{name: "standard input", file: os.Stdin}
+	if path != "-" {
+		in.name = path
+		if in.file, err = os.Open(path); err != nil {
+			return nil, err
+		}
+	}
+	var src io.Reader = in.file
+	size := int64(-1)
+	if info, err := in.file.Stat(); err == nil && info.Mode().IsRegular() {
+		size = info.Size()
+	} else {
+		src = interruptible(ctx, src)
+	}
+	in.bar = newProgress("reading", size, true)
+	if in.Reader, err = rows.Open(watchedReader{ctx, src, in.bar}, names, options); err != nil {
+		in.Close()
+		return nil, in.named(err)
+	}
+	return in, nil
+}
+
+// named puts the file's name before an error.
+func (in *input) named(err error) error { return fmt.Errorf("%s: %w", in.name, err) }
+
+func (in *input) Close() {
+	in.bar.Close()
+	in.file.Close()
+}
+
+// A watchedReader moves a progress bar, and stops with its context.
+type watchedReader struct {
+	ctx context.Context
+	src io.Reader
+	bar *progress
+}
+
+func (w watchedReader) Read(p []byte) (int, error) {
+	if err := w.ctx.Err(); err != nil {
+		return 0, err
+	}
+	n, err := w.src.Read(p)
+	w.bar.Add(n)
+	return n, err
+}
+
+// interruptible lets a context end the wait on a silent pipe or terminal.
+func interruptible(ctx context.Context, src io.Reader) io.Reader {
+	r, w := io.Pipe()
+	context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })
+	go func() {
+		_, err := io.Copy(w, src)
+		w.CloseWithError(err)
+	}()
+	return r
+}
+
+// skips counts the rows that a command passes over.
+type skips struct {
+	skipBad      bool
+	missing, bad tally
+}
+
+type tally struct {
+	count int
+	first error
+}
+
+// add counts a row with a missing value, or under skipBad any bad row. It returns every other error.
+func (s *skips) add(err error) error {
+	kind := &s.bad
+	switch _, badRow := errors.AsType[*rows.Error](err); {
+	case !badRow:
+		return err
+	case errors.Is(err, rows.ErrMissing):
+		kind = &s.missing
+	case !s.skipBad:
+		return fmt.Errorf("%w (--skip-bad passes over such rows)", err)
+	}
+	if kind.count++; kind.first == nil {
+		kind.first = err
+	}
+	return nil
+}
+
+// report prints the counts, if any, on standard error.
+func (s *skips) report(label string) {
+	if s.missing.count > 0 {
+		fmt.Fprintf(os.Stderr, "%s: skipped %s with a missing value; the first is at %v\n", label, plural(s.missing.count, "row"), s.missing.first)
+	}
+	if s.bad.count > 0 {
+		fmt.Fprintf(os.Stderr, "%s: skipped %s; the first is at %v\n", label, plural(s.bad.count, "bad row"), s.bad.first)
+	}
+}
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

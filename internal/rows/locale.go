@@ -1,0 +1,129 @@
+package rows
+
+import (
+	"bytes"
+	"math"
+	"strings"
+	"unicode/utf8"
+)
+
+// localNumber reads a cell under the table's decimal mark, which the first number that has one settles.
+func (t *table) localNumber(field int) (x float64, ok bool, err error) {
+	text := t.r.cells[field].text
+	if t.mark != noMark {
+		if x, ok = parseLocal(text, byte(t.mark)); ok || t.markLine == 0 {
+			return x, ok, nil
+		}
+	}
+	withPoint, point := parseLocal(text, '.')
+	withComma, comma := parseLocal(text, ',')
+	switch {
+	case !point && !comma:
+		return 0, false, nil
+	case t.mark != noMark:
+		return 0, false, t.r.ambiguous(field, "%s does not fit the decimal mark %q of line %d; mend it, or choose one with --decimal point or --decimal comma",
+			excerpt(text), rune(t.mark), t.markLine)
+	case point && comma && withPoint == withComma:
+		return withPoint, true, nil
+	}
+	mark := shownMark(text)
+	if mark == noMark {
+		mark = t.likelyMark(text)
+	}
+	if mark == noMark {
+		return 0, false, t.r.ambiguous(field, "%s could be %v or %v; say which with --decimal point or --decimal comma", excerpt(text), withPoint, withComma)
+	}
+	t.setMark(mark)
+	t.markLine = t.r.line
+	x, ok = parseLocal(text, byte(mark))
+	return x, ok, nil
+}
+
+func (t *table) setMark(mark int) {
+	t.mark = mark
+	if mark != t.separator {
+		t.plainMark = mark
+	}
+}
+
+// likelyMark settles a number such as 1.234 or 1,234 by the numbers near it. If
+// they show nothing, a point is a decimal point, except between semicolons,
+// which are how countries with a decimal comma save tables.
+func (t *table) likelyMark(text []byte) int {
+	mark, lines := noMark, math.MaxInt
+	if bytes.ContainsRune(text, '.') && t.separator != ';' {
+		mark, lines = '.', 100
+		if t.separator == ',' {
+			lines = 0
+		}
+	}
+	for record := range t.recordsAhead(lines) {
+		var points, commas bool
+		for _, text := range record {
+			shown := shownMark(text)
+			points, commas = points || shown == '.', commas || shown == ','
+		}
+		if points != commas {
+			if points {
+				return '.'
+			}
+			if t.separator != ',' || mark == noMark {
+				return ','
+			}
+		}
+	}
+	return mark
+}
+
+// shownMark returns the only decimal mark under which text is a number, or noMark.
+func shownMark(text []byte) int {
+	_, point := parseLocal(text, '.')
+	_, comma := parseLocal(text, ',')
+	switch {
+	case point == comma:
+		return noMark
+	case point:
+		return '.'
+	}
+	return ','
+}
+
+// thousandsMarks may part groups of three digits.
+const thousandsMarks = ".,'’ \u00a0\u202f\u2009"
+
+// parseLocal reads a number with this decimal mark, which may have marks between thousands and a typographic minus.
+func parseLocal(text []byte, mark byte) (float64, bool) {
+	plain := make([]byte, 0, 32)
+	if rest, ok := bytes.CutPrefix(text, []byte("−")); ok {
+		plain, text = append(plain, '-'), rest
+	} else if len(text) > 0 && (text[0] == '-' || text[0] == '+') {
+		plain, text = append(plain, text[0]), text[1:]
+	}
+	lead := countDigits(text)
+	plain = append(plain, text[:lead]...)
+	mayGroup := lead >= 1 && lead <= 3 && text[0] != '0'
+	text = text[lead:]
+
+	if group, size := utf8.DecodeRune(text); mayGroup && group != rune(mark) && strings.ContainsRune(thousandsMarks, group) {
+		for prefix := text[:size]; bytes.HasPrefix(text, prefix); text = text[size+3:] {
+			if countDigits(text[size:]) != 3 {
+				return 0, false
+			}
+			plain = append(plain, text[size:size+3]...)
+		}
+	}
+	if len(text) > 0 && text[0] == mark {
+		plain, text = append(plain, '.'), text[1:]
+	}
+	if bytes.IndexByte(text, '.') >= 0 {
+		return 0, false
+	}
+	return parseFloat(append(plain, text...))
+}
+
+func countDigits(text []byte) (n int) {
+	for n < len(text) && isDigit(text[n]) {
+		n++
+	}
+	return n
+}

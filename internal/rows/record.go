@@ -1,0 +1,127 @@
+package rows
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"io"
+)
+
+// readRecord consumes one record into t.record, or nothing if it is bad.
+func (t *table) readRecord() error {
+	in := &t.r.in
+	line, next := in.lineAt(0)
+	if len(line) > MaxRowBytes {
+		return errTooLarge
+	}
+	var simple bool
+	if t.record, simple = split(t.record[:0], line, t.separator); !simple {
+		var err error
+		if t.record, next, err = t.quoted.read(t.record[:0], in, t.separator); err != nil {
+			return err
+		}
+		line = bytes.TrimRight(in.rest()[:next], "\r\n")
+		in.line += bytes.Count(line, []byte("\n"))
+	}
+	t.r.raw = line
+	in.pos += next
+	in.line++
+	return nil
+}
+
+// split appends the cells of a line to record, and reports whether [cut] could read them all.
+func split(record [][]byte, line []byte, separator int) ([][]byte, bool) {
+	for {
+		text, length := cut(line, separator)
+		if length < 0 {
+			return record, false
+		}
+		if record = append(record, text); length == len(line) || isLineEnd(line[length]) {
+			return record, true
+		}
+		line = line[length+1:]
+	}
+}
+
+// cut returns the first cell of b, trimmed, and its length up to the separator or line end.
+// The length is -1 for a quoted cell that holds a quote or a line end.
+func cut(b []byte, separator int) (text []byte, length int) {
+	ends := func(i int) bool { return i == len(b) || int(b[i]) == separator || isLineEnd(b[i]) }
+	i := 0
+	for !ends(i) && b[i] == ' ' {
+		i++
+	}
+	if ends(i) || b[i] != '"' {
+		for !ends(i) {
+			i++
+		}
+		return bytes.TrimSpace(b[:i]), i
+	}
+	start := i + 1
+	for i = start; i < len(b) && b[i] != '"' && !isLineEnd(b[i]); {
+		i++
+	}
+	if i == len(b) || b[i] != '"' {
+		return nil, -1
+	}
+	text = bytes.TrimSpace(b[start:i])
+	for i++; !ends(i); i++ {
+		if b[i] != ' ' {
+			return nil, -1
+		}
+	}
+	return text, i
+}
+
+// quotedRecords hands the records that cut leaves to encoding/csv.
+type quotedRecords struct {
+	ahead    lookahead
+	buffered *bufio.Reader
+}
+
+// read appends the cells of the next record, and returns its length without consuming it.
+func (q *quotedRecords) read(record [][]byte, in *window, separator int) ([][]byte, int, error) {
+	if q.buffered == nil {
+		q.buffered = bufio.NewReader(nil)
+	}
+	q.ahead = lookahead{in: in}
+	q.buffered.Reset(&q.ahead)
+	reader := csv.NewReader(q.buffered)
+	if separator != noMark {
+		reader.Comma = rune(separator)
+	}
+	reader.TrimLeadingSpace = separator != '\t'
+	texts, err := reader.Read()
+	if errors.Is(err, ErrLimit) || reader.InputOffset() > MaxRowBytes+2 {
+		return record, 0, faultf(ErrLimit, "%v; is a quote left open?", errTooLarge)
+	} else if err != nil {
+		return record, 0, faultf(ErrSyntax, `a quote is left open or out of place; write "" for a quote inside quotes`)
+	}
+	for _, text := range texts {
+		record = append(record, bytes.TrimSpace([]byte(text)))
+	}
+	return record, int(reader.InputOffset()), nil
+}
+
+// A lookahead reads a window line by line without consuming it. A lone CR becomes the LF that encoding/csv knows.
+type lookahead struct {
+	in           *window
+	offset, next int // Of the next byte, and of the next line.
+}
+
+func (l *lookahead) Read(p []byte) (int, error) {
+	if l.offset == l.next {
+		if l.offset > MaxRowBytes {
+			return 0, errTooLarge
+		}
+		if _, l.next = l.in.lineAt(l.offset); l.offset == l.next {
+			return 0, io.EOF
+		}
+	}
+	n := copy(p, l.in.rest()[l.offset:l.next])
+	if l.offset += n; l.offset == l.next && p[n-1] == '\r' {
+		p[n-1] = '\n'
+	}
+	return n, nil
+}

@@ -1,0 +1,106 @@
+package rows
+
+import (
+	"bytes"
+	"slices"
+	"unicode/utf8"
+)
+
+// A shape is a valid JSON row with its strings, numbers and literals cut out.
+// Any row that has the same text between such values is valid too, and has its
+// fields in the same places. Most rows of a stream have the shape of the one
+// before, and matching that is several times faster than decoding.
+type shape struct {
+	text   []byte // All that lies between the values.
+	gaps   []gap
+	filled []bool // By field: whether a gap holds it.
+	read   int    // How much of the row has been cut up.
+	unfit  bool   // A wanted field is an object or an array.
+	ready  bool
+}
+
+// A gap is the place of one value.
+type gap struct {
+	at    int // In shape.text.
+	field int // -1 if not wanted.
+}
+
+func (s *shape) reset() {
+	clear(s.filled)
+	*s = shape{text: s.text[:0], gaps: s.gaps[:0], filled: s.filled}
+}
+
+// addValue cuts out row[start:end].
+func (s *shape) addValue(row []byte, start, end, field int) {
+	s.text = append(s.text, row[s.read:start]...)
+	s.gaps = append(s.gaps, gap{len(s.text), field})
+	s.read = end
+	if field >= len(s.filled) {
+		s.filled = slices.Grow(s.filled, field+1)[:field+1]
+	}
+	if field >= 0 {
+		s.filled[field] = true
+	}
+}
+
+func (s *shape) fills(field int) bool { return field < len(s.filled) && s.filled[field] }
+
+func (s *shape) finish(row []byte) {
+	s.text = append(s.text, row[s.read:]...)
+	s.ready = !s.unfit
+}
+
+// match fills cells from the row that starts b and returns its length, or 0 if it has another shape.
+// The cells that the shape does not fill must be absent already.
+func (s *shape) match(cells []cell, b []byte) int {
+	if !s.ready {
+		return 0
+	}
+	i, from := 0, 0
+	for _, gap := range s.gaps {
+		if !bytes.HasPrefix(b[i:], s.text[from:gap.at]) {
+			return 0
+		}
+		i += gap.at - from
+		from = gap.at
+		c, length := scalar(b[i:])
+		if length == 0 {
+			return 0
+		}
+		if i += length; gap.field >= 0 {
+			cells[gap.field] = c
+		}
+	}
+	if !bytes.HasPrefix(b[i:], s.text[from:]) || len(s.text) == 0 && i < len(b) && (b[i] == '.' || b[i]|0x20 == 'e') {
+		return 0
+	}
+	return i + len(s.text) - from
+}
+
+// scalar reads the number, literal or string without escapes that starts b. Its length is 0 for anything else.
+func scalar(b []byte) (c cell, length int) {
+	if len(b) >= decimalSlack {
+		if x, n := shortDecimal((*[decimalSlack]byte)(b), '.'); n > 0 && b[n]|0x20 != 'e' {
+			return cell{b[:n], x, parsed}, n
+		}
+	}
+	if len(b) > 0 && b[0] == '"' {
+		var seen byte
+		for i := 1; i < len(b) && b[i] >= ' ' && b[i] != '\\'; i++ {
+			if b[i] == '"' && (seen < utf8.RuneSelf || utf8.Valid(b[1:i])) {
+				return cell{text: b[1:i], kind: spelt}, i + 1
+			}
+			seen |= b[i]
+		}
+		return cell{}, 0
+	}
+	switch length = numberLength(b); {
+	case bytes.HasPrefix(b, []byte("null")):
+		return cell{}, len("null")
+	case bytes.HasPrefix(b, []byte("true")):
+		length = len("true")
+	case bytes.HasPrefix(b, []byte("false")):
+		length = len("false")
+	}
+	return cell{text: b[:length], kind: spelt}, length
+}

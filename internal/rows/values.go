@@ -1,0 +1,176 @@
+package rows
+
+import (
+	"bytes"
+	"errors"
+	"math"
+	"strconv"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+var (
+	errCompound = faultf(ErrValue, "found an object or an array, want a single value")
+	errEncoding = faultf(ErrSyntax, "the text is not UTF-8; save the file as UTF-8")
+)
+
+// Number returns a field as a finite number. Text that spells one counts, and true and false are 1 and 0.
+func (r *Reader) Number(field int) (float64, error) {
+	c := &r.cells[field]
+	if c.kind == spelt {
+		if err := r.interpret(field); err != nil {
+			return 0, err
+		}
+	}
+	if c.kind == parsed {
+		return c.number, nil
+	}
+	if truth, ok := c.boolean(); truth {
+		return 1, nil
+	} else if ok {
+		return 0, nil
+	}
+	return 0, r.refuse(field, "a finite number")
+}
+
+// Numbers sets dst[j] to the Number of fields[j]. A malformed value outranks a missing one.
+func (r *Reader) Numbers(dst []float64, fields []int) (missing error) {
+	for j, field := range fields {
+		if c := &r.cells[field]; c.kind == parsed {
+			dst[j] = c.number
+			continue
+		}
+		var err error
+		if dst[j], err = r.Number(field); err != nil && !errors.Is(err, ErrMissing) {
+			return err
+		} else if missing == nil {
+			missing = err
+		}
+	}
+	return missing
+}
+
+// Text returns a field as it is spelt, valid until the next row. Only an empty one is missing: NA may be a name.
+func (r *Reader) Text(field int) ([]byte, error) {
+	c := &r.cells[field]
+	if r.table != nil {
+		r.table.uses[field] = asText
+	}
+	if c.kind == absent || c.kind == compound || len(c.text) == 0 {
+		return nil, r.refuse(field, "text")
+	}
+	return r.checkedText(field)
+}
+
+// checkedText returns a cell as UTF-8. A table's accents are composed, since editors differ on that unseen.
+func (r *Reader) checkedText(field int) ([]byte, error) {
+	text := r.cells[field].text
+	if r.table == nil || isASCII(text) {
+		return text, nil
+	}
+	if !utf8.Valid(text) {
+		return nil, r.Reject(field, errEncoding)
+	}
+	return norm.NFC.Bytes(text), nil
+}
+
+// Value returns a field as a float64, a bool or a string, or nil if it is
+// missing. Text that spells a number is one, so that tables and JSON agree.
+func (r *Reader) Value(field int) (any, error) {
+	c := &r.cells[field]
+	if c.kind == spelt {
+		if err := r.interpret(field); err != nil {
+			return nil, err
+		}
+	}
+	switch truth, isBoolean := c.boolean(); {
+	case c.kind == parsed:
+		return c.number, nil
+	case c.kind == compound:
+		return nil, r.Reject(field, errCompound)
+	case isBoolean:
+		return truth, nil
+	case c.missing():
+		return nil, nil
+	}
+	text, err := r.checkedText(field)
+	if err != nil {
+		return nil, err
+	}
+	return string(text), nil
+}
+
+// refuse says why a field is not what was wanted.
+func (r *Reader) refuse(field int, want string) *Error {
+	switch c := &r.cells[field]; {
+	case c.kind == compound:
+		return r.Reject(field, errCompound)
+	case c.missing():
+		return r.Reject(field, ErrMissing)
+	case !utf8.Valid(c.text):
+		return r.Reject(field, errEncoding)
+	default:
+		return r.Reject(field, faultf(ErrValue, "%s is not %s", excerpt(c.text), want))
+	}
+}
+
+// interpret makes a spelt cell parsed if it spells a finite number. It fails only on ambiguity.
+func (r *Reader) interpret(field int) (err error) {
+	c := &r.cells[field]
+	x, ok := 0.0, false
+	if r.table != nil {
+		x, ok, err = r.table.localNumber(field)
+	} else {
+		x, ok = parseFloat(bytes.TrimSpace(c.text))
+	}
+	if ok {
+		c.number, c.kind = x, parsed
+	}
+	return err
+}
+
+// parseFloat reads a finite number in decimal notation.
+func parseFloat(text []byte) (float64, bool) {
+	for _, c := range text {
+		if !isDigit(c) && c != '.' && c != '-' && c != '+' && c|0x20 != 'e' {
+			return 0, false
+		}
+	}
+	if len(text) == 0 {
+		return 0, false
+	}
+	x, err := strconv.ParseFloat(string(text), 64)
+	return x, err == nil && !math.IsInf(x, 0)
+}
+
+func (c *cell) boolean() (truth, ok bool) {
+	if c.kind != spelt {
+		return false, false
+	}
+	truth = isOneOf(c.text, "true")
+	return truth, truth || isOneOf(c.text, "false")
+}
+
+// missing knows how R, pandas, spreadsheets and databases write "no value".
+func (c *cell) missing() bool {
+	return c.kind == absent || isOneOf(bytes.TrimSpace(c.text), "", "na", "n/a", "#n/a", "<na>", "nan", "null", `\n`)
+}
+
+func isOneOf(text []byte, words ...string) bool {
+	for _, word := range words {
+		if len(text) == len(word) && bytes.EqualFold(text, []byte(word)) {
+			return true
+		}
+	}
+	return false
+}
+
+func isASCII(text []byte) bool {
+	for _, c := range text {
+		if c >= utf8.RuneSelf {
+			return false
+		}
+	}
+	return true
+}

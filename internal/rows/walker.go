@@ -1,0 +1,190 @@
+package rows
+
+import (
+	"bytes"
+	"errors"
+	"io"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// maxFound caps the fields that Options.All adds, and the length of their names.
+const maxFound = 1024
+
+// A walker reads the wanted fields out of one JSON value.
+type walker struct {
+	r       *Reader
+	index   map[string]int
+	longest int // Of the names; no longer path is looked up.
+
+	source   bytes.Buffer
+	decoder  jsontext.Decoder
+	row      []byte
+	path     []byte
+	unquoted []byte
+	shape    shape // Of the last row that was decoded.
+	lines    int   // Line ends in it.
+}
+
+func (w *walker) init(r *Reader) {
+	w.r, w.index = r, map[string]int{}
+	for field, name := range r.names {
+		w.index[name] = field
+		w.longest = max(w.longest, len(name))
+	}
+	if r.all {
+		w.longest = maxFound
+	}
+}
+
+// read fills the Reader's cells from the value that starts its window, and returns the value's length.
+func (w *walker) read() (int, error) {
+	in := &w.r.in
+	for {
+		w.row = in.rest()[:min(len(in.rest()), MaxRowBytes+1)]
+		length := w.shape.match(w.r.cells, w.row)
+		var err error
+		if length == 0 {
+			length, err = w.decode()
+		}
+		cutShort := length == len(w.row) || errors.Is(err, io.ErrUnexpectedEOF)
+		switch {
+		case length > MaxRowBytes || cutShort && len(w.row) > MaxRowBytes:
+			return 0, errTooLarge
+		case cutShort && in.more():
+			if len(w.row) > 16<<10 {
+				in.has(2 * len(w.row)) // Doubling keeps the retries linear.
+			}
+		case err == nil:
+			return length, nil
+		case cutShort:
+			return 0, faultf(ErrSyntax, "not JSON: the row is cut short")
+		default:
+			if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+				err = notJSON(syntax.Err, syntax.ByteOffset)
+			}
+			return 0, err
+		}
+	}
+}
+
+// decode validates the row with jsontext, and keeps its shape.
+func (w *walker) decode() (length int, err error) {
+	clear(w.r.cells)
+	w.source = *bytes.NewBuffer(w.row)
+	w.decoder.Reset(&w.source)
+	w.path, w.unquoted = w.path[:0], w.unquoted[:0]
+	w.shape.reset()
+
+	switch kind := w.decoder.PeekKind(); {
+	case kind == '{':
+		err = w.object(true)
+	case kind == '[':
+		err = faultf(ErrSyntax, "the row is an array, want an object")
+	case len(w.r.names) == 1 && !w.r.all:
+		err = w.value(0, false)
+	default:
+		if err = w.value(-1, false); err == nil {
+			err = faultf(ErrSyntax, "the row is a bare value, want an object with %s", list(w.r.names, ", "))
+		}
+	}
+	if err != nil {
+		w.shape.reset()
+		return 0, err
+	}
+	length = int(w.decoder.InputOffset())
+	w.shape.finish(w.row[:length])
+	w.lines = bytes.Count(w.row[:length], []byte("\n"))
+	return length, nil
+}
+
+// value reads the next value into a field, or into none if that is -1. If it is named, w.path leads to it.
+func (w *walker) value(field int, named bool) error {
+	kind := w.decoder.PeekKind()
+	if kind == '{' || kind == '[' {
+		if field >= 0 {
+			w.r.cells[field].kind = compound
+			w.shape.unfit = true
+		}
+		if w.decoder.StackDepth() == MaxDepth {
+			return errTooDeep
+		}
+		if kind == '[' {
+			return w.array()
+		}
+		w.path = append(w.path, '.')
+		return w.object(named)
+	}
+	text, err := w.decoder.ReadValue()
+	if err != nil {
+		return err
+	}
+	end := int(w.decoder.InputOffset())
+	w.shape.addValue(w.row, end-len(text), end, field)
+	if field >= 0 && kind != 'n' {
+		if kind == '"' {
+			text = w.unquote(text)
+		}
+		w.r.cells[field] = cell{text: text, kind: spelt}
+	}
+	return nil
+}
+
+func (w *walker) object(named bool) error {
+	_, err := w.decoder.ReadToken()
+	for prefix := len(w.path); err == nil && w.decoder.PeekKind() != '}'; {
+		var name jsontext.Value
+		if name, err = w.decoder.ReadValue(); err != nil {
+			break
+		}
+		w.path = append(w.path[:prefix], w.unquote(name)...)
+		field, reachable := -1, named && len(w.path) <= w.longest
+		if reachable {
+			field = w.lookUp()
+		}
+		if field >= 0 && w.shape.fills(field) {
+			return faultf(ErrSyntax, "the row has the field %s twice", w.r.names[field])
+		}
+		err = w.value(field, reachable)
+	}
+	return w.closeCompound(err)
+}
+
+func (w *walker) array() error {
+	_, err := w.decoder.ReadToken()
+	for err == nil && w.decoder.PeekKind() != ']' {
+		err = w.value(-1, false)
+	}
+	return w.closeCompound(err)
+}
+
+func (w *walker) closeCompound(err error) error {
+	if err == nil {
+		_, err = w.decoder.ReadToken()
+	}
+	return err
+}
+
+// lookUp returns the field at w.path, or -1.
+func (w *walker) lookUp() int {
+	if field, ok := w.index[string(w.path)]; ok {
+		return field
+	}
+	r := w.r
+	if kind := w.decoder.PeekKind(); !r.all || len(r.names) >= maxFound || kind == '{' || kind == '[' {
+		return -1
+	}
+	r.names, r.cells = append(r.names, string(w.path)), append(r.cells, cell{})
+	w.index[string(w.path)] = len(r.names) - 1
+	return len(r.names) - 1
+}
+
+// unquote returns the text of a valid JSON string, good until the next row.
+func (w *walker) unquote(quoted []byte) []byte {
+	if bytes.IndexByte(quoted, '\\') < 0 {
+		return quoted[1 : len(quoted)-1]
+	}
+	start := len(w.unquoted)
+	w.unquoted, _ = jsontext.AppendUnquote(w.unquoted, quoted)
+	return w.unquoted[start:]
+}
