@@ -1,6 +1,7 @@
 package monitor
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -24,6 +25,10 @@ type Config struct {
 	// Margin is how far the sampler's log Z may be too high, in nats. Zero
 	// means a sixth of the number of parameters.
 	Margin float64
+	// Lipschitz, if set, promises that the loss changes by at most Lipschitz·x when
+	// no parameter changes by more than x. Under normal priors, the separation
+	// bounds then exist for ρ < α too.
+	Lipschitz float64
 	// Law, in a simulation, makes divergences exact. It needs a Reference, the truth.
 	Law *Law
 }
@@ -80,8 +85,10 @@ func (c Config) validate() error {
 		return fmt.Errorf("confidence is %v, want a number between 0 and 1, such as 0.95", c.Confidence)
 	case c.Margin < 0 || !finite(c.Margin):
 		return fmt.Errorf("margin is %v, want a positive number", c.Margin)
+	case c.Lipschitz < 0 || !finite(c.Lipschitz):
+		return fmt.Errorf("the Lipschitz constant is %v, want a positive number", c.Lipschitz)
 	case c.Law != nil && c.Law.Divergence == nil:
-		return fmt.Errorf("the law has no Divergence")
+		return errors.New("the law has no Divergence")
 	}
 	return nil
 }

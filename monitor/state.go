@@ -1,6 +1,10 @@
 package monitor
 
-import "time"
+import (
+	"time"
+
+	"example.com/gibbs/particles"
+)
 
 // A KeyState is all that is published about one posterior: the answer to a
 // query as JSON, and its series as metrics. It must not change once shared.
@@ -20,6 +24,27 @@ type KeyState struct {
 	Misfit          Number         `json:"misfit"`
 	CumulativeLoss  CumulativeLoss `json:"cumulative_loss"`
 	LastObservation time.Time      `json:"last_observation,omitzero"`
+}
+
+// Describe returns the part of a state that a snapshot holds, given the
+// parameters' names. The caller adds the model, the key and the rest.
+func Describe(s *particles.Snapshot, names []string) KeyState {
+	k := KeyState{
+		N: s.N, Alpha: Number(s.Alpha), LogZ: Number(s.LogZ), ESS: Number(s.ESS), Flags: []string{},
+		Mode: string(s.Mode), Misfit: Number(s.Misfit),
+		CumulativeLoss: CumulativeLoss{Number(s.Regret.Posterior), undefined},
+	}
+	if len(s.Config.Reference) > 0 {
+		k.CumulativeLoss.Reference = Number(s.Regret.Reference)
+	}
+	for _, flag := range s.Flags {
+		k.Flags = append(k.Flags, string(flag))
+	}
+	for j, name := range names {
+		p := s.Summary(j)
+		k.Parameters = append(k.Parameters, Parameter{name, Number(p.Mean), Number(p.SD), Number(p.Q05), Number(p.Q50), Number(p.Q95)})
+	}
+	return k
 }
 
 // CumulativeLoss is the running loss on rows before they were learnt.

@@ -1,0 +1,209 @@
+package monitor
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+
+	"example.com/gibbs/particles"
+	"example.com/gibbs/particles/loss"
+)
+
+// fewPoints is the size of the thinned cloud whose divergences are estimated.
+const fewPoints = 256
+
+// shrinking lists the fractions of the radius bound that are balls too.
+var shrinking = []float64{1.0 / 8, 1.0 / 16, 1.0 / 32, 1.0 / 64, 1.0 / 256}
+
+// An assessment is the working state of one call to Assess.
+type assessment struct {
+	*particles.Snapshot
+	cfg   Config
+	facts loss.Facts
+
+	posterior cloud // The particles that have weight.
+	few       cloud // The same, thinned unless there is a law.
+	frame     *frame
+
+	sample     loss.Rows // Single observations.
+	shares     []float64 // Their weights, which sum to 1.
+	sampleSize float64   // Their effective number.
+
+	fitted anchor // The posterior mean, or the best particle if there is no frame.
+	centre anchor // The reference, or else the same.
+	pinned bool
+
+	terms   Terms
+	penalty float64 // The part of terms.T that pays for a chosen ρ and for forgetting.
+}
+
+func (a *assessment) auto() bool      { return a.Config.Alpha == 0 }
+func (a *assessment) forgets() bool   { return a.Config.HalfLife > 0 }
+func (a *assessment) finiteSet() bool { return a.Mode == particles.Finite }
+
+// Assess measures a snapshot. The same snapshot always gives the same report.
+// Before the first row there are no balls and no bounds.
+func (m *Monitor) Assess(s *particles.Snapshot) Report {
+	a := &assessment{Snapshot: s, cfg: m.cfg, facts: s.Config.Loss.Facts()}
+	r := Report{
+		N: s.N, Confidence: a.cfg.Confidence, Centre: a.chooseCentre(), Flags: []string{},
+		Divergence: Divergence{undefined, undefined, undefined, undefined, undefined},
+		Balls:      []Ball{}, ShrinkingBalls: []ShrinkingBall{}, Bounds: map[string]Bound{},
+		KL: Number(s.KL), CriticalRho: undefined, LogEValue: undefined,
+	}
+	if !(s.Weight > 0) || !a.takeSample() {
+		r.Rho, _ = a.order(math.NaN())
+		return r
+	}
+	dependent := a.dependent(a.locate())
+	critical := a.criticalRho()
+	exactLow := a.setTerms(critical)
+	prior := a.priorSide()
+	central := a.centralFails(critical, prior)
+
+	r.Rho, r.CriticalRho = a.terms.Rho, Number(critical)
+	if a.pinned {
+		r.LogEValue = Number(a.logEValue())
+	}
+	raise := func(flag string, raised bool) {
+		if raised {
+			r.Flags = append(r.Flags, flag)
+		}
+	}
+	raise(DependentRows, dependent)
+	raise(CentralCondition, central)
+	raise(ReferenceBeaten, float64(r.LogEValue) >= a.terms.T-a.penalty)
+
+	c := certifier{assessment: a, sound: s.Trusted() && !dependent, exactLow: exactLow}
+	c.addBounds(&r, prior)
+	if a.facts.LogLikelihood && a.terms.Rho < 1 {
+		c.addZhang(&r, prior, central)
+	}
+	a.measure(&r)
+	return r
+}
+
+func (a *assessment) chooseCentre() Centre {
+	a.pinned = len(a.Config.Reference) > 0 && !math.IsNaN(a.ReferenceLoss)
+	switch {
+	case !a.pinned:
+		a.cfg.Law = nil
+		return Minimiser
+	case a.cfg.Law == nil:
+		return Pinned
+	}
+	return Truth
+}
+
+// takeSample reports whether the snapshot has any rows to show.
+func (a *assessment) takeSample() bool {
+	a.sample = a.Sample
+	if bundler, ok := a.Config.Loss.(loss.Bundler); ok {
+		a.sample = bundler.Unbundle(a.Sample)
+	}
+	a.shares = make([]float64, a.sample.Len())
+	for i := range a.shares {
+		a.shares[i] = a.sample.Weight(i)
+	}
+	floats.Scale(1/floats.Sum(a.shares), a.shares)
+	a.sampleSize = 1 / floats.Dot(a.shares, a.shares)
+	return len(a.shares) > 0
+}
+
+// locate sets the clouds, the frame and the anchors. It returns probes around
+// the fit, and what they show on the sample.
+func (a *assessment) locate() (probes, series) {
+	all := cloud{a.Theta, a.Weights, a.Losses}
+	a.posterior = all.live()
+	a.few = a.posterior
+	if a.cfg.Law == nil {
+		a.few = a.posterior.thin(fewPoints)
+	}
+	// Summing differences keeps the digits that the bounds need.
+	best := floats.MinIdx(a.Losses)
+	for i, w := range a.posterior.weights {
+		a.terms.Loss += w * (a.posterior.losses[i] - a.Losses[best])
+	}
+	a.terms.Loss += a.Losses[best]
+
+	// A mean that fits worse than its particles do lies between modes.
+	mean := a.Mean()
+	if !a.finiteSet() && !a.facts.Stepwise && finite(a.MeanLoss) && (a.facts.Convex || a.MeanLoss <= a.terms.Loss) {
+		a.frame = frameOf(a.posterior, mean)
+	}
+	var p probes
+	if a.frame != nil {
+		p, a.fitted.loss = a.frame.along(a.posterior, mean), a.MeanLoss
+	} else {
+		p, a.fitted.loss = towards(all, all.point(nil, best)), a.Losses[best]
+	}
+	onSample := p.on(a.Config.Loss, a.sample)
+	if a.frame != nil {
+		a.frame.scores = onSample.covariance(a.shares)
+	}
+	a.fitted.theta, a.fitted.onSample = p.points[0], onSample[0]
+	a.centre = a.fitted
+	if a.pinned {
+		a.centre = a.anchorAt(a.Config.Reference, a.ReferenceLoss)
+	}
+	return p, onSample
+}
+
+// setTerms fills in the terms, with their allowances for the sampler's error.
+// It reports whether LowLoss is proved.
+func (a *assessment) setTerms(critical float64) bool {
+	t := &a.terms
+	t.N, t.Alpha, t.KL = a.Weight, a.Alpha, a.KL+a.margin()
+	t.Rho, a.penalty = a.order(critical)
+	if n := float64(a.N); a.forgets() {
+		a.penalty += math.Log(n * (n + 1)) // Each n is an event of its own.
+	}
+	t.T = a.penalty - math.Log1p(-a.cfg.Confidence)
+	low := a.lowLoss()
+	t.LowLoss, t.CentreLoss = low.Value, low.Value
+	if a.pinned {
+		t.LowLoss, t.CentreLoss = min(low.Value, a.ReferenceLoss), a.ReferenceLoss
+	}
+	return low.Certified
+}
+
+// margin is how far log Z may be too high, which is the unsafe side.
+func (a *assessment) margin() float64 {
+	margin := a.cfg.Margin
+	if margin == 0 {
+		margin = float64(a.facts.Parameters) / 6
+	}
+	switch a.Mode {
+	case particles.Finite:
+		return 0
+	case particles.Folded:
+		return margin + 1
+	}
+	return margin
+}
+
+// measure adds what the bounds bound: the divergences, and the mass outside each ball.
+func (a *assessment) measure(r *Report) {
+	var d []float64
+	c, noise := a.few, 0.0
+	switch {
+	case a.cfg.Law != nil:
+		d = a.divergences(c, r.Rho)
+	case math.IsInf(a.centre.loss, 1): // Every particle beats an impossible reference.
+		d = a.excess(c, a.centre)
+	default:
+		var variance []float64
+		d, variance = a.estimate(c, a.centre, r.Rho)
+		noise = math.Sqrt(floats.Dot(c.weights, variance) / a.Weight)
+	}
+	q := particles.Quantiles(d, c.weights, 0.5, 0.9, 0.99)
+	r.Divergence = Divergence{Number(floats.Dot(c.weights, d)), Number(q[0]), Number(q[1]), Number(q[2]), Number(noise)}
+	for i := range r.Balls {
+		r.Balls[i].MassOutside = Number(c.outside(d, r.Balls[i].Epsilon))
+	}
+	if radius := r.Bounds[Radius].Value; radius > 0 {
+		for _, f := range shrinking {
+			r.ShrinkingBalls = append(r.ShrinkingBalls, ShrinkingBall{f, f * radius, Number(c.outside(d, f*radius))})
+		}
+	}
+}

@@ -1,0 +1,129 @@
+package monitor
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+// A cloud is a weighted set of parameter vectors.
+type cloud struct {
+	theta   [][]float64 // [parameter][point]
+	weights []float64
+	losses  []float64 // Summed over all rows; nil for draws from the prior.
+}
+
+// cloudOf returns an unweighted cloud of these points.
+func cloudOf(points ...[]float64) cloud {
+	c := cloud{theta: make([][]float64, len(points[0]))}
+	for j := range c.theta {
+		for _, p := range points {
+			c.theta[j] = append(c.theta[j], p[j])
+		}
+	}
+	return c
+}
+
+func (c cloud) len() int { return len(c.theta[0]) }
+
+// point copies point i into dst, which may be nil.
+func (c cloud) point(dst []float64, i int) []float64 {
+	dst = dst[:0]
+	for _, column := range c.theta {
+		dst = append(dst, column[i])
+	}
+	return dst
+}
+
+// apply returns f of every point.
+func (c cloud) apply(f func(theta []float64) float64) []float64 {
+	out := make([]float64, c.len())
+	var theta []float64
+	for i := range out {
+		theta = c.point(theta, i)
+		out[i] = f(theta)
+	}
+	return out
+}
+
+func pick(values []float64, indices []int) []float64 {
+	out := make([]float64, len(indices))
+	for k, i := range indices {
+		out[k] = values[i]
+	}
+	return out
+}
+
+func (c cloud) subset(indices []int) cloud {
+	out := cloud{weights: pick(c.weights, indices), losses: pick(c.losses, indices)}
+	for _, column := range c.theta {
+		out.theta = append(out.theta, pick(column, indices))
+	}
+	return out
+}
+
+// live drops the points without weight, whose losses may be infinite.
+func (c cloud) live() cloud {
+	if slices.Min(c.weights) > 0 {
+		return c
+	}
+	var indices []int
+	for i, w := range c.weights {
+		if w > 0 {
+			indices = append(indices, i)
+		}
+	}
+	return c.subset(indices)
+}
+
+// thin returns at most size points that stand for all. Divergence follows the
+// summed loss closely, so points are grouped by loss and each group's middle one
+// takes its weight. The groups end at the shares (j/size)² from the top, which
+// keeps the far tail, where the small masses lie, point by point.
+func (c cloud) thin(size int) cloud {
+	if c.len() <= size {
+		return c
+	}
+	order := make([]int, c.len())
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortFunc(order, func(i, j int) int { return cmp.Compare(c.losses[j], c.losses[i]) })
+	var (
+		indices []int
+		weights []float64
+		above   float64
+	)
+	group := func() int { return min(size-1, int(float64(size)*math.Sqrt(above))) }
+	for len(order) > 0 {
+		g, start, n := group(), above, 0
+		for ; n < len(order) && group() == g; n++ {
+			above += c.weights[order[n]]
+		}
+		middle, mass := 0, above-start
+		for left := mass/2 - c.weights[order[0]]; left > 0 && middle < n-1; left -= c.weights[order[middle]] {
+			middle++
+		}
+		indices, weights = append(indices, order[middle]), append(weights, mass)
+		order = order[n:]
+	}
+	out := c.subset(indices)
+	out.weights = weights
+	return out
+}
+
+// mass returns the weight of the points whose values pass the test.
+func (c cloud) mass(values []float64, test func(float64) bool) float64 {
+	var sum float64
+	for i, v := range values {
+		if test(v) {
+			sum += c.weights[i]
+		}
+	}
+	return min(sum, 1)
+}
+
+// outside returns the weight of the points with d ≥ epsilon.
+func (c cloud) outside(d []float64, epsilon float64) float64 {
+	return c.mass(d, func(d float64) bool { return d >= epsilon })
+}

@@ -1,0 +1,129 @@
+package monitor
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"example.com/gibbs/particles/loss"
+)
+
+// Block lengths, in rows of Snapshot.Recent and of Snapshot.Sample. The first
+// shows short memory. The second spans the stream, and shows drift.
+var (
+	recentBlocks = []int{1, 4, 16}
+	sampleBlocks = []int{16, 128}
+)
+
+// dependent reports whether sums over blocks of rows vary more than those of
+// independent rows would.
+//
+// A stream is looked at again and again, so look j, counted in renewals of the
+// rows in view, gets the share 1/(j(j+1)) of the false-alarm probability.
+func (a *assessment) dependent(p probes, onSample series) bool {
+	tests := float64(len(onSample) * (len(recentBlocks) + len(sampleBlocks)))
+	limit := func(renewals float64) float64 {
+		j := 1 + renewals
+		return math.Sqrt(2 * math.Log(tests*j*(j+1)/(1-a.cfg.Confidence)))
+	}
+	n := float64(a.N)
+	recent, sample := p.on(a.Config.Loss, a.Recent), onSample
+	recentLimit := limit(n / float64(max(1, a.Recent.Len())))
+	sampleLimit := limit(math.Log(max(1, a.Weight/a.sampleSize)) + max(0, n/a.Weight-1))
+
+	if bundler, ok := a.Config.Loss.(loss.Bundler); ok {
+		sample = p.on(a.Config.Loss, a.Sample)
+		recent, sample = recent.residuals(bundler, a.Recent), sample.residuals(bundler, a.Sample)
+		if overdispersion(sample[0], onSample[1], a.shares, counts(bundler, a.Sample)) > sampleLimit {
+			return true
+		}
+	} else {
+		recent, sample = recent.squashed(), sample.squashed()
+	}
+	return recent.exceeds(recentBlocks, recentLimit) || sample.exceeds(sampleBlocks, sampleLimit)
+}
+
+func (s series) exceeds(blocks []int, limit float64) bool {
+	for _, x := range s {
+		for _, b := range blocks {
+			if blockExcess(x, b) > limit {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// blockExcess is a z score for the variance of block sums of a centred series
+// being above that of its single rows. The difference is the sum of each row
+// times the b before it. For independent rows that is a martingale, and dividing
+// by its own spread keeps the upper tail at most normal, rare events included.
+func blockExcess(x []float64, b int) float64 {
+	var before, sum, squares float64
+	for i, v := range x {
+		term := v * before
+		sum, squares = sum+term, squares+term*term
+		if before += v; i >= b {
+			before -= x[i-b]
+		}
+	}
+	return sum / math.Sqrt(squares)
+}
+
+// squashed centres each series after squeezing it into (−1, 1) about its
+// median, so that a few outliers cannot hide the rest.
+func (s series) squashed() series {
+	out := make(series, len(s))
+	for j, x := range s {
+		if len(x) == 0 {
+			continue
+		}
+		var few []float64
+		for i := 0; i < len(x); i += 1 + len(x)/64 {
+			few = append(few, x[i])
+		}
+		slices.Sort(few)
+		median := few[len(few)/2]
+		// The second term keeps the rounding error among tied values from counting.
+		scale := few[len(few)*3/4] - few[len(few)/4] + 1e-6*math.Abs(median) + math.SmallestNonzeroFloat64
+		out[j] = make([]float64, len(x))
+		for i, v := range x {
+			out[j][i] = (v - median) / (math.Abs(v-median) + scale)
+		}
+		floats.AddConst(-floats.Sum(out[j])/float64(len(x)), out[j])
+	}
+	return out
+}
+
+func counts(b loss.Bundler, rows loss.Rows) []float64 {
+	out := make([]float64, rows.Len())
+	for i := range out {
+		out[i] = b.Count(rows.Row(i))
+	}
+	return out
+}
+
+// residuals takes from each bundle's slopes what its size alone would give. The
+// sizes may follow any pattern, as traffic does, while the observations are independent.
+func (s series) residuals(b loss.Bundler, rows loss.Rows) series {
+	sizes := counts(b, rows)
+	for _, x := range s[1:] {
+		floats.AddScaled(x, -floats.Sum(x)/floats.Sum(sizes), sizes)
+	}
+	return s[1:]
+}
+
+// overdispersion is a z score for bundles, which are blocks too, varying more
+// than their single observations would give.
+func overdispersion(bundles, singles, shares, sizes []float64) float64 {
+	variance := series{nil, singles}.covariance(shares).At(0, 0)
+	var sum, squares float64
+	for i, x := range bundles {
+		if sizes[i] > 1 {
+			term := x*x/sizes[i] - variance
+			sum, squares = sum+term, squares+term*term
+		}
+	}
+	return sum / math.Sqrt(squares)
+}

@@ -1,0 +1,124 @@
+package monitor
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+
+	"example.com/gibbs/internal/vec"
+	"example.com/gibbs/particles/loss"
+)
+
+// chunkRows keeps one call's losses within the second-level cache.
+const chunkRows = 32
+
+// each calls visit with the losses of a tile of points, from point first on, on
+// each row. Their number is padded to a multiple of loss.Lanes, and visit may change them.
+func each(l loss.Loss, c cloud, rows loss.Rows, visit func(first, row int, losses []float64)) {
+	width := min(loss.Tile, padded(c.len()))
+	points, out := vec.Make(width*len(c.theta)), vec.Make(width*chunkRows)
+	for first := 0; first < c.len(); first += loss.Tile {
+		tile := loss.Gather(points, c.theta, first, min(first+loss.Tile, c.len()))
+		for from := 0; from < rows.Len(); from += chunkRows {
+			chunk := rows.Slice(from, min(from+chunkRows, rows.Len()))
+			evaluate(out[:chunk.Len()*tile.N], l, tile, chunk)
+			for r := range chunk.Len() {
+				visit(first, from+r, out[r*tile.N:(r+1)*tile.N])
+			}
+		}
+	}
+}
+
+// evaluate counts a panic in a user's loss as NaN. The monitor tries points that
+// the sampler never did, and must not bring a service down over one.
+func evaluate(dst []float64, l loss.Loss, tile loss.Points, rows loss.Rows) {
+	defer func() {
+		if recover() != nil {
+			for i := range dst {
+				dst[i] = math.NaN()
+			}
+		}
+	}()
+	l.Each(dst, tile, rows)
+}
+
+func padded(n int) int { return (n + loss.Lanes - 1) / loss.Lanes * loss.Lanes }
+
+// An anchor is a point from which divergences are measured.
+type anchor struct {
+	theta    []float64
+	loss     float64   // Summed over all rows.
+	onSample []float64 // Its loss on each row of the sample.
+}
+
+func (a *assessment) anchorAt(theta []float64, summedLoss float64) anchor {
+	at := anchor{theta, summedLoss, make([]float64, a.sample.Len())}
+	each(a.Config.Loss, cloudOf(theta), a.sample, func(_, row int, losses []float64) { at.onSample[row] = losses[0] })
+	return at
+}
+
+// excess estimates each point's excess risk over the anchor from all rows.
+func (a *assessment) excess(c cloud, from anchor) []float64 {
+	out := make([]float64, c.len())
+	for i, l := range c.losses {
+		out[i] = (l - from.loss) / a.Weight
+	}
+	return out
+}
+
+// estimate returns each point's divergence of order rho from the anchor, and the
+// variance of D, its loss less the anchor's. The divergence is E D plus
+//
+//	h = −log E exp(−ρ(D − E D)) / ρ.
+//
+// In a long stream E D is far below the sample's noise, so it comes from the
+// summed losses. Only h, whose relative error is small, comes from the sample.
+func (a *assessment) estimate(c cloud, from anchor, rho float64) (d, variance []float64) {
+	n := padded(c.len())
+	shift, sum, squares, exps, square := vec.Make(n), vec.Make(n), vec.Make(n), vec.Make(n), vec.Make(loss.Tile)
+	copy(shift, a.excess(c, from)) // Near E D, so the exponentials do not all underflow.
+	each(a.Config.Loss, c, a.sample, func(first, row int, x []float64) {
+		w, last := a.shares[row], first+len(x)
+		vec.Affine(x, x, 1, -from.onSample[row])
+		vec.Sub(x, x, shift[first:last])
+		vec.AddScaled(sum[first:last], x, w)
+		vec.Mul(square[:len(x)], x, x)
+		vec.AddScaled(squares[first:last], square[:len(x)], w)
+		vec.Affine(x, x, -rho, 0)
+		vec.Exp(x, x)
+		vec.AddScaled(exps[first:last], x, w)
+	})
+	d, variance = shift[:c.len()], squares[:c.len()]
+	for i := range d {
+		variance[i] = max(0, squares[i]-sum[i]*sum[i])
+		d[i] -= math.Log(min(exps[i], math.MaxFloat64)) / rho
+		if c.losses != nil {
+			d[i] -= sum[i]
+		}
+		if math.IsNaN(d[i]) {
+			d[i] = math.Inf(1)
+		}
+	}
+	return d, variance
+}
+
+// divergences returns each point's divergence from the centre, by the law if there is one.
+func (a *assessment) divergences(c cloud, rho float64) []float64 {
+	if law := a.cfg.Law; law != nil {
+		return c.apply(func(theta []float64) float64 { return law.Divergence(theta, rho) })
+	}
+	if rho == 0 {
+		return a.excess(c, a.centre)
+	}
+	d, _ := a.estimate(c, a.centre, rho)
+	return d
+}
+
+// lossVariance returns the posterior mean of Var ℓ.
+func (a *assessment) lossVariance() Bound {
+	if law := a.cfg.Law; law != nil && law.Variance != nil {
+		return Bound{floats.Dot(a.posterior.weights, a.posterior.apply(law.Variance)), true}
+	}
+	_, variance := a.estimate(a.few, anchor{onSample: make([]float64, a.sample.Len())}, a.terms.Rho)
+	return Bound{Value: floats.Dot(a.few.weights, variance)}
+}

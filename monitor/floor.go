@@ -1,0 +1,47 @@
+package monitor
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+)
+
+// lowLoss returns a value at or below the minimum of the summed loss L, and
+// whether that is proved.
+//
+// If L is convex, then under the law q ∝ exp(−αL) on any convex set,
+//
+//	min L ≥ E_q L − k/α,
+//
+// as L lies above its tangents and E_q ∇αL(θ)·(θ − θ*) ≤ k by parts. The cloud,
+// weighted by 1/prior, is a sample of q when the data outweigh the prior.
+func (a *assessment) lowLoss() Bound {
+	if finite(a.MinLoss) {
+		return Bound{a.MinLoss, true}
+	}
+	c, best := a.posterior, floats.Min(a.posterior.losses)
+	drop := float64(a.facts.Parameters) / a.Alpha
+	estimate := Bound{Value: min(best, a.terms.Loss-drop)}
+	if !a.facts.Convex || a.finiteSet() {
+		return estimate
+	}
+	logPrior := c.apply(a.logPrior)
+	lowest := floats.Min(logPrior)
+	var sum, squares, above float64
+	for i, w := range c.weights {
+		w *= math.Exp(lowest - logPrior[i])
+		sum, squares, above = sum+w, squares+w*w, above+w*(c.losses[i]-best)
+	}
+	if !(sum*sum/squares >= a.ESS/2) {
+		return estimate
+	}
+	return Bound{min(estimate.Value, best+above/sum-drop), true}
+}
+
+func (a *assessment) logPrior(theta []float64) float64 {
+	var sum float64
+	for j, p := range a.Config.Priors {
+		sum += p.LogProb(theta[j])
+	}
+	return sum
+}

@@ -1,0 +1,143 @@
+package monitor
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"example.com/gibbs/particles/loss"
+)
+
+// A frame is the shape of a posterior with one mode, and of the loss near it.
+type frame struct {
+	axes   [][]float64   // Their outer products sum to the posterior's covariance.
+	logDet float64       // Of the matrix of axes.
+	scores *mat.SymDense // Covariance over rows of the loss's slopes along the axes.
+}
+
+// frameOf orthogonalises the cloud's columns, last first, so that axis j moves
+// only parameters 0 to j. Axis 0 is then a regression's intercept alone, and the
+// slopes along it are the residuals.
+func frameOf(c cloud, mean []float64) *frame {
+	k := len(mean)
+	columns := make([][]float64, k)
+	for j := range columns {
+		columns[j] = make([]float64, c.len())
+	}
+	for i, w := range c.weights {
+		root := math.Sqrt(w)
+		for j, column := range columns {
+			column[i] = root * (c.theta[j][i] - mean[j])
+		}
+	}
+	f := &frame{axes: make([][]float64, k)}
+	for j := k - 1; j >= 0; j-- {
+		axis := make([]float64, k)
+		axis[j] = floats.Norm(columns[j], 2)
+		f.axes[j], f.logDet = axis, f.logDet+math.Log(axis[j])
+		floats.Scale(1/axis[j], columns[j])
+		for i := range j {
+			axis[i] = floats.Dot(columns[i], columns[j])
+			floats.AddScaled(columns[i], -axis[i], columns[j])
+		}
+	}
+	if !finite(f.logDet) {
+		return nil
+	}
+	return f
+}
+
+// probes are a centre and pairs of points, across which the loss's slopes are taken.
+type probes struct {
+	points [][]float64 // The centre, then each pair.
+	widths []float64
+}
+
+// along returns a pair for each axis: one standard deviation either side of the
+// mean, or less if that would leave the cloud, and so perhaps the prior's support.
+func (f *frame) along(c cloud, mean []float64) probes {
+	room := make([]float64, len(mean))
+	for j, column := range c.theta {
+		room[j] = min(floats.Max(column)-mean[j], mean[j]-floats.Min(column))
+	}
+	p := probes{points: [][]float64{mean}}
+	for _, axis := range f.axes {
+		step := 1.0
+		for j, x := range axis {
+			step = min(step, room[j]/math.Abs(x))
+		}
+		up, down := slices.Clone(mean), slices.Clone(mean)
+		floats.AddScaled(up, step, axis)
+		floats.AddScaled(down, -step, axis)
+		p.points, p.widths = append(p.points, up, down), append(p.widths, 2*step)
+	}
+	return p
+}
+
+// towards pairs the centre with a few of the cloud's points, where there is no frame.
+func towards(c cloud, centre []float64) probes {
+	p := probes{points: [][]float64{centre}}
+	pairs := min(4, c.len())
+	for i := range pairs {
+		p.points, p.widths = append(p.points, c.point(nil, i*c.len()/pairs), centre), append(p.widths, 1)
+	}
+	return p
+}
+
+// series holds, for every row, the loss at the centre and then each pair's slope.
+type series [][]float64
+
+func (p probes) on(l loss.Loss, rows loss.Rows) series {
+	s := make(series, 1+len(p.widths))
+	for j := range s {
+		s[j] = make([]float64, rows.Len())
+	}
+	each(l, cloudOf(p.points...), rows, func(first, row int, losses []float64) {
+		for i := first; i < min(first+len(losses), len(p.points)); i++ {
+			switch x := losses[i-first]; {
+			case i == 0:
+				s[0][row] = x
+			case i%2 == 1:
+				s[(i+1)/2][row] = x
+			default:
+				s[i/2][row] = (s[i/2][row] - x) / p.widths[i/2-1]
+			}
+		}
+	})
+	return s
+}
+
+// covariance returns that of the slopes, for rows with these shares of the weight.
+func (s series) covariance(shares []float64) *mat.SymDense {
+	slopes := s[1:]
+	cov := mat.NewSymDense(len(slopes), nil)
+	centred := make([][]float64, len(slopes))
+	weighted := make([]float64, len(shares))
+	for j, x := range slopes {
+		centred[j] = slices.Clone(x)
+		floats.AddConst(-floats.Dot(x, shares), centred[j])
+		floats.MulTo(weighted, centred[j], shares)
+		for i := range j + 1 {
+			cov.SetSym(i, j, floats.Dot(centred[i], weighted))
+		}
+	}
+	return cov
+}
+
+// criticalRho is 1/λ, for the largest eigenvalue λ of H⁻¹V: H is the risk's
+// curvature, which the posterior shows, and V the covariance of the slopes.
+func (a *assessment) criticalRho() float64 {
+	var eigen mat.EigenSym
+	if a.frame == nil || !finite(mat.Trace(a.frame.scores)) || !eigen.Factorize(a.frame.scores, false) {
+		return math.NaN()
+	}
+	values := eigen.Values(nil)
+	k := float64(len(values))
+	mean := floats.Sum(values) / k
+	// Sampling noise alone spreads equal eigenvalues up to the Marchenko–Pastur edge.
+	edge := (1 + math.Sqrt((k-1)/a.sampleSize)) * (1 + math.Sqrt((k-1)/a.ESS))
+	top := max(mean, floats.Max(values)-mean*(edge*edge-1))
+	return 1 / (a.Alpha * a.Weight * top)
+}

@@ -1,0 +1,69 @@
+package monitor
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+)
+
+// order returns ρ, and the nats that certificates pay if the data chose it.
+// Each value that it could have taken has its own share of the failure probability.
+func (a *assessment) order(critical float64) (rho, penalty float64) {
+	rho = a.cfg.Rho
+	switch {
+	case !a.auto() && rho > 0:
+		return min(rho, a.Alpha), 0
+	case !a.auto() && a.facts.LogLikelihood:
+		return min(a.Alpha, 0.5), 0
+	case !a.auto():
+		return a.Alpha, 0
+	case rho > 0:
+		j := max(0, math.Ceil(math.Log2(rho)-math.Log2(a.Alpha)))
+		return min(rho*math.Exp2(-j), a.Alpha), math.Log((j + 1) * (j + 2))
+	}
+	if !(critical > 0) {
+		critical = a.Alpha // Calibration brings α close to it.
+	}
+	rho = min(a.Alpha, critical/2)
+	if a.facts.Unitless || a.facts.LogLikelihood {
+		rho = min(rho, 0.5)
+	}
+	j := math.Logb(rho)
+	return math.Exp2(j), math.Log(1.5 * (math.Abs(j) + 1) * (math.Abs(j) + 2))
+}
+
+// negativeShare is how much of a cloud may have a negative divergence.
+const negativeShare = 0.05
+
+// centralFails reports whether ρ is so high that points worse than the best
+// have a negative divergence from it.
+func (a *assessment) centralFails(critical float64, prior priorSide) bool {
+	negative := func(d float64) bool { return d < 0 }
+	c := a.few
+	switch {
+	case a.frame != nil:
+		return a.terms.Rho > critical
+	case a.finiteSet() && a.cfg.Law != nil:
+		return prior.mass(prior.d, negative) > negativeShare
+	case a.finiteSet():
+		c = prior.cloud // The posterior may sit on one hypothesis.
+	}
+	d, variance := a.estimate(c, a.fitted, a.terms.Rho)
+	for i, v := range variance {
+		d[i] += 3 * math.Sqrt(v/a.sampleSize)
+	}
+	return c.mass(d, negative) > negativeShare
+}
+
+// logEValue is the evidence against the reference. At too high an order even the
+// true minimiser would lose, so the order is held to the critical one between
+// the reference and the fit: 2·E D/E D², for the gap D between their losses.
+func (a *assessment) logEValue() float64 {
+	order := a.terms.Rho
+	if gap := (a.centre.loss - a.fitted.loss) / a.Weight; gap > 0 && finite(gap) {
+		d := floats.SubTo(make([]float64, len(a.shares)), a.centre.onSample, a.fitted.onSample)
+		floats.Mul(d, d)
+		order = min(order, 2*gap/floats.Dot(d, a.shares))
+	}
+	return a.terms.LogEValue(order) - a.penalty
+}

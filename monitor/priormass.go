@@ -1,0 +1,170 @@
+package monitor
+
+import (
+	"math"
+	"math/rand/v2"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+)
+
+const (
+	priorDraws    = 64   // For an estimate.
+	lawPriorDraws = 2048 // For a certificate.
+	rayPairs      = 32
+)
+
+// A priorSide is a cloud that stands for the prior, with its divergences from the centre.
+type priorSide struct {
+	cloud
+	d      []float64
+	unseen float64 // Mass that draws may have missed.
+}
+
+func (p priorSide) outside(epsilon float64) float64 {
+	return min(1, p.cloud.outside(p.d, epsilon)+p.unseen)
+}
+
+// fixedRandom makes a report a pure function of its snapshot.
+func fixedRandom() *rand.Rand { return rand.New(rand.NewPCG(1, 1)) }
+
+func (a *assessment) hypothesisPriors() []float64 {
+	masses := make([]float64, len(a.Config.Hypotheses))
+	for i, h := range a.Config.Hypotheses {
+		masses[i] = h.Prior
+	}
+	floats.Scale(1/floats.Sum(masses), masses)
+	return masses
+}
+
+func (a *assessment) priorSide() (p priorSide) {
+	if a.finiteSet() {
+		p.cloud = cloud{a.Theta, a.hypothesisPriors(), a.Losses}
+		if a.cfg.Law == nil {
+			p.cloud = p.thin(fewPoints)
+		}
+	} else {
+		n, rng := priorDraws, fixedRandom()
+		if a.cfg.Law != nil {
+			n = lawPriorDraws
+		}
+		for _, prior := range a.Config.Priors {
+			column := make([]float64, n)
+			for i := range column {
+				column[i] = prior.Draw(rng)
+			}
+			prior.Constrain(column, column)
+			p.theta = append(p.theta, column)
+		}
+		p.weights, p.unseen = make([]float64, n), 1/float64(n)
+		floats.AddConst(p.unseen, p.weights)
+	}
+	p.d = a.divergences(p.cloud, a.terms.Rho)
+	return p
+}
+
+// smallBalls returns the log prior mass of {d ≤ δ} as a function of δ, for an
+// order of at most 0. It is NaN if the posterior has no shape to go by.
+func (a *assessment) smallBalls(rho float64, prior priorSide) func(delta float64) float64 {
+	switch {
+	case a.finiteSet():
+		d, own := a.divergences(prior.cloud, rho), 0.0
+		if a.cfg.Law == nil { // Thinning may have passed over the best hypothesis.
+			own = a.hypothesisPriors()[floats.MinIdx(a.Losses)]
+		}
+		return func(delta float64) float64 {
+			return math.Log(max(own, prior.mass(d, func(d float64) bool { return d <= delta })))
+		}
+	case a.frame != nil:
+		return a.rays(rho).logMass
+	}
+	return func(float64) float64 { return math.NaN() }
+}
+
+// rays measure a ball that is too small for prior draws to hit. In k dimensions,
+//
+//	mass = volume(unit ball) · det(axes) · mean[rᵏ · prior(origin + r·U^(1/k)·step)]
+//
+// over uniform directions, where r is the distance to the ball's edge and U is uniform.
+type rays struct {
+	*assessment
+	rho    float64
+	origin []float64
+	steps  [][]float64 // Unit vectors of the frame, in parameter space.
+	curves []float64   // Near the origin, d ≈ curve·r²/2 along each step.
+}
+
+func (a *assessment) rays(rho float64) rays {
+	r := rays{assessment: a, rho: rho, origin: a.fitted.theta}
+	if a.cfg.Law != nil {
+		r.origin = a.centre.theta
+	}
+	k, rng := len(r.origin), fixedRandom()
+	u := mat.NewVecDense(k, nil)
+	for range rayPairs {
+		for j := range k {
+			u.SetVec(j, rng.NormFloat64())
+		}
+		u.ScaleVec(1/u.Norm(2), u)
+		step := make([]float64, k)
+		for j, axis := range a.frame.axes {
+			floats.AddScaled(step, u.AtVec(j), axis)
+		}
+		curve := 1/(a.Alpha*a.Weight) - rho*mat.Inner(u, a.frame.scores, u)
+		r.steps = append(r.steps, step, floats.ScaleTo(make([]float64, k), -1, step))
+		r.curves = append(r.curves, curve, curve)
+	}
+	return r
+}
+
+func (r rays) logMass(delta float64) float64 {
+	k := float64(len(r.origin))
+	theta, logs := make([]float64, len(r.origin)), make([]float64, len(r.steps))
+	for i, step := range r.steps {
+		edge := math.Sqrt(2 * delta / r.curves[i])
+		if law := r.cfg.Law; law != nil {
+			edge = lastInside(edge, func(x float64) bool {
+				floats.AddScaledTo(theta, r.origin, x, step)
+				return finite(r.logPrior(theta)) && law.Divergence(theta, r.rho) <= delta
+			})
+		}
+		depth := math.Pow((float64(i/2)+0.5)/rayPairs, 1/k)
+		logs[i] = k*math.Log(edge) + r.logPrior(floats.AddScaledTo(theta, r.origin, edge*depth, step))
+	}
+	logGamma, _ := math.Lgamma(k/2 + 1)
+	logVolume := k/2*math.Log(math.Pi) - logGamma + r.frame.logDet
+	return min(0, logVolume+floats.LogSumExp(logs)-math.Log(2*rayPairs))
+}
+
+// lastInside finds the edge of an interval from 0, to 1 part in 1,000 and from
+// within. It looks up to a factor of 1,000 either side of the guess, and else gives 0.
+func lastInside(guess float64, inside func(float64) bool) (edge float64) {
+	for low, high := guess/1000, guess*1000; high > 1.001*low; {
+		if mid := low * math.Sqrt(high/low); inside(mid) {
+			low, edge = mid, mid
+		} else {
+			high = mid
+		}
+	}
+	return edge
+}
+
+// complexity is −log E_prior exp(−αN·excess risk). Particle i stands for the
+// prior mass w·Z·exp(αL). Without a law, the fit plays the truth.
+func (a *assessment) complexity(prior priorSide) float64 {
+	t := a.terms
+	if a.cfg.Law == nil {
+		return t.KL + t.Alpha*(t.Loss-a.fitted.loss)
+	}
+	c := a.posterior
+	logMass := func(i int) float64 { return math.Log(c.weights[i]) + t.Alpha*(c.losses[i]-t.Loss) - t.KL }
+	if a.finiteSet() {
+		c = prior.cloud
+		logMass = func(i int) float64 { return math.Log(c.weights[i]) }
+	}
+	logs := a.divergences(c, 0)
+	for i, d := range logs {
+		logs[i] = logMass(i) - t.Alpha*t.N*d
+	}
+	return -floats.LogSumExp(logs)
+}
