@@ -10,47 +10,61 @@ import (
 const noMark = -1
 
 // decimalSlack is how many bytes shortDecimal may look at.
-const decimalSlack = 32
+const decimalSlack = 40
 
-var powersOfTen = [16]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15}
+var powersOfTen = [20]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19}
 
-// shortDecimal reads as much of [-]digits[mark digits] as makes 15 digits or
-// fewer, with no leading zero, and returns its length, which is 0 for anything else.
-// The digits and the power of ten are then both exact in a float64, so their
-// quotient is correctly rounded (Clinger 1990): the result is strconv's, bit for bit.
+// shortDecimal reads [-]digits[mark digits], if that has no leading zero and is
+// short enough for integer arithmetic, and returns its length, which is 0 for
+// anything else. The result is correctly rounded, so it is strconv's, bit for bit.
 func shortDecimal(b *[decimalSlack]byte, mark int) (x float64, length int) {
 	var minus uint
 	if b[0] == '-' {
 		minus = 1
 	}
-	i := minus
-	digits := uint64(b[i] - '0')
+	digits := uint64(b[minus] - '0')
 	if digits > 9 {
 		return 0, 0
 	}
-	for i++; b[i%decimalSlack]-'0' <= 9; i++ {
-		if digits == 0 || i == 15 {
+	i := minus + 1
+	for ; i < 15 && isDigit(b[i]); i++ {
+		if digits == 0 {
 			return 0, 0
 		}
-		digits = 10*digits + uint64(b[i%decimalSlack]-'0')
+		digits = 10*digits + uint64(b[i]-'0')
 	}
-	x = float64(int64(digits))
-	if i %= 16; int(b[i]) == mark {
-		fraction, places := eightDigits(binary.LittleEndian.Uint64(b[i+1:]))
-		tail := float64(int64(fraction))
-		if places == 8 {
-			fraction, further := eightDigits(binary.LittleEndian.Uint64(b[i+9:]))
-			tail = tail*powersOfTen[further%16] + float64(int64(fraction))
-			places += further
+	if i >= 15 {
+		return 0, 0
+	}
+	var places uint
+	if int(b[i]) == mark {
+		room := 19 - (i - minus)
+		if digits == 0 {
+			room++
 		}
-		if places == 0 || i-minus+places > 15 {
-			return 0, 0
+		for more := true; more; {
+			value, count := eightDigits(binary.LittleEndian.Uint64(b[i+1+places:]))
+			if places += count; places > room || places == 0 {
+				return 0, 0
+			}
+			digits, more = digits*powersOfTen[count]+value, count == 8
 		}
-		scale := powersOfTen[places%16]
-		x = (x*scale + tail) / scale
 		i += 1 + places
 	}
+	if digits < 1<<53 && places < 19 {
+		x = float64(int64(digits)) / float64(int64(powersOfTen[places])) // Both are exact.
+	} else {
+		x = quotient(digits, powersOfTen[places])
+	}
 	return math.Float64frombits(math.Float64bits(x) | uint64(minus)<<63), int(i)
+}
+
+// quotient is a/b, correctly rounded: 62 bits of it, and one more if anything remains.
+func quotient(a, b uint64) float64 {
+	shiftA, shiftB := bits.LeadingZeros64(a), bits.LeadingZeros64(b)
+	a, b = a<<shiftA, b<<shiftB
+	q, remainder := bits.Div64(a>>2, a<<62, b)
+	return float64(int64(q|min(remainder, 1))) * math.Float64frombits(uint64(1023-62+shiftB-shiftA)<<52)
 }
 
 // eightDigits returns the value and count of the digits that start eight bytes of text, without branching.

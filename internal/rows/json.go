@@ -62,7 +62,7 @@ func (o *objects) next() error {
 	}
 	r.raw = in.rest()[:length]
 	in.pos += length
-	in.line += o.walker.lines
+	in.line += o.walker.shape.lines
 	return nil
 }
 

@@ -10,6 +10,11 @@ import (
 // localNumber reads a cell under the table's decimal mark, which the first number that has one settles.
 func (t *table) localNumber(field int) (x float64, ok bool, err error) {
 	text := t.r.cells[field].text
+	if t.mark == '.' {
+		if x, ok = parseFloat(text); ok {
+			return x, true, nil
+		}
+	}
 	if t.mark != noMark {
 		if x, ok = parseLocal(text, byte(t.mark)); ok || t.markLine == 0 {
 			return x, ok, nil

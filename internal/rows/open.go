@@ -3,11 +3,14 @@ package rows
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
+	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -37,13 +40,8 @@ func Open(src io.Reader, names []string, options Options) (*Reader, error) {
 	}
 	if r.holdsJSON() {
 		r.json = newObjects(r)
-		return r, nil
-	}
-	if r.table, err = newTable(r, options); err != nil {
-		if r.in.err != nil {
-			return nil, r.in.err
-		}
-		return nil, err
+	} else if r.table, err = newTable(r, options); err != nil {
+		return nil, cmp.Or(r.in.err, err)
 	}
 	return r, nil
 }
@@ -63,6 +61,9 @@ func decode(src io.Reader) (io.Reader, error) {
 		}
 		src = gzipReader{unzipped}
 	}
+	if len(magic) > 0 && magic[0] >= ' ' && magic[0] < utf8.RuneSelf {
+		return src, nil // Spares plain text two copies, 4 KiB at a time.
+	}
 	return transform.NewReader(src, unicode.BOMOverride(transform.Nop)), nil
 }
 
@@ -81,23 +82,33 @@ func damagedGzip(err error) error {
 	return fmt.Errorf("the gzip data is damaged or cut short: %w", err)
 }
 
-// holdsJSON looks at the first line of the input, past any comment or code fence.
+// holdsJSON reports whether a line of JSON comes before any line that could be a table's header.
 func (r *Reader) holdsJSON() bool {
+	first := true
 	for _, line := range r.in.lines(headerLines) {
-		line = bytes.TrimSpace(line)
-		if len(line) == 0 || line[0] == '#' || bytes.HasPrefix(line, []byte("//")) || isFence(line) {
+		if line = bytes.TrimSpace(line); len(line) == 0 || isFence(line) {
 			continue
 		}
 		inner := bytes.TrimLeft(line, "[ \t")
-		if len(inner) == 0 || inner[0] == '{' {
+		switch {
+		case len(inner) == 0 || inner[0] == '{':
+			return true
+		case line[0] == '[' && (inner[0] == ']' || numberLength(inner) > 0):
+			return true
+		case len(r.names) == 0 || slices.ContainsFunc(r.names, foundIn(line)):
+			return false
+		case first && len(r.names) == 1 && numberLength(line) == len(line):
 			return true
 		}
-		if line[0] == '[' {
-			return inner[0] == ']' || numberLength(inner) > 0
-		}
-		return numberLength(line) == len(line) && len(r.names) == 1 && r.names[0] != string(line)
+		first = false
 	}
 	return false
+}
+
+// foundIn returns a test of whether a line could hold a column's name.
+func foundIn(line []byte) func(name string) bool {
+	folded := fold(string(line))
+	return func(name string) bool { return strings.Contains(folded, fold(name)) }
 }
 
 // isFence reports whether a line is the code fence around text copied from Markdown.

@@ -87,6 +87,11 @@ type cell struct {
 	kind   cellKind
 }
 
+// set stores in place. Assigning a whole cell goes through a copy, which costs as much as reading the number.
+func (c *cell) set(text []byte, number float64, kind cellKind) {
+	c.text, c.number, c.kind = text, number, kind
+}
+
 type cellKind uint8
 
 const (

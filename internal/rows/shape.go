@@ -14,6 +14,7 @@ type shape struct {
 	text   []byte // All that lies between the values.
 	gaps   []gap
 	filled []bool // By field: whether a gap holds it.
+	lines  int    // Line ends in it.
 	read   int    // How much of the row has been cut up.
 	unfit  bool   // A wanted field is an object or an array.
 	ready  bool
@@ -47,7 +48,7 @@ func (s *shape) fills(field int) bool { return field < len(s.filled) && s.filled
 
 func (s *shape) finish(row []byte) {
 	s.text = append(s.text, row[s.read:]...)
-	s.ready = !s.unfit
+	s.lines, s.ready = bytes.Count(s.text, []byte("\n")), !s.unfit
 }
 
 // match fills cells from the row that starts b and returns its length, or 0 if it has another shape.
@@ -56,6 +57,7 @@ func (s *shape) match(cells []cell, b []byte) int {
 	if !s.ready {
 		return 0
 	}
+	var unwanted cell
 	i, from := 0, 0
 	for _, gap := range s.gaps {
 		if !bytes.HasPrefix(b[i:], s.text[from:gap.at]) {
@@ -63,13 +65,15 @@ func (s *shape) match(cells []cell, b []byte) int {
 		}
 		i += gap.at - from
 		from = gap.at
-		c, length := scalar(b[i:])
+		c := &unwanted
+		if gap.field >= 0 {
+			c = &cells[gap.field]
+		}
+		length := c.readScalar(b[i:])
 		if length == 0 {
 			return 0
 		}
-		if i += length; gap.field >= 0 {
-			cells[gap.field] = c
-		}
+		i += length
 	}
 	if !bytes.HasPrefix(b[i:], s.text[from:]) || len(s.text) == 0 && i < len(b) && (b[i] == '.' || b[i]|0x20 == 'e') {
 		return 0
@@ -77,30 +81,34 @@ func (s *shape) match(cells []cell, b []byte) int {
 	return i + len(s.text) - from
 }
 
-// scalar reads the number, literal or string without escapes that starts b. Its length is 0 for anything else.
-func scalar(b []byte) (c cell, length int) {
+// readScalar reads the number, literal or string without escapes that starts b, and returns its length, or 0.
+func (c *cell) readScalar(b []byte) (length int) {
 	if len(b) >= decimalSlack {
 		if x, n := shortDecimal((*[decimalSlack]byte)(b), '.'); n > 0 && b[n]|0x20 != 'e' {
-			return cell{b[:n], x, parsed}, n
+			c.set(b[:n], x, parsed)
+			return n
 		}
 	}
 	if len(b) > 0 && b[0] == '"' {
 		var seen byte
 		for i := 1; i < len(b) && b[i] >= ' ' && b[i] != '\\'; i++ {
 			if b[i] == '"' && (seen < utf8.RuneSelf || utf8.Valid(b[1:i])) {
-				return cell{text: b[1:i], kind: spelt}, i + 1
+				c.set(b[1:i], 0, spelt)
+				return i + 1
 			}
 			seen |= b[i]
 		}
-		return cell{}, 0
+		return 0
 	}
 	switch length = numberLength(b); {
 	case bytes.HasPrefix(b, []byte("null")):
-		return cell{}, len("null")
+		c.set(nil, 0, absent)
+		return len("null")
 	case bytes.HasPrefix(b, []byte("true")):
 		length = len("true")
 	case bytes.HasPrefix(b, []byte("false")):
 		length = len("false")
 	}
-	return cell{text: b[:length], kind: spelt}, length
+	c.set(b[:length], 0, spelt)
+	return length
 }

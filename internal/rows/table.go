@@ -70,7 +70,7 @@ func (t *table) nextPlain() bool {
 			x, length = shortDecimal((*[decimalSlack]byte)(b[i:]), t.plainMark)
 		}
 		if end := i + length; length > 0 && (int(b[end]) == t.separator || isLineEnd(b[end])) {
-			cells[field] = cell{b[i:end], x, parsed}
+			cells[field].set(b[i:end], x, parsed)
 			i = end
 		} else {
 			text, length := cut(b[i:], t.separator)
@@ -78,7 +78,7 @@ func (t *table) nextPlain() bool {
 				return false
 			}
 			if field >= 0 {
-				cells[field] = cell{text: text, kind: spelt}
+				cells[field].set(text, 0, spelt)
 			}
 		}
 		if (int(b[i]) == t.separator) == (column == last) {

@@ -22,12 +22,13 @@ type walker struct {
 	row      []byte
 	path     []byte
 	unquoted []byte
-	shape    shape // Of the last row that was decoded.
-	lines    int   // Line ends in it.
+	shapes   [8]shape // Of the rows last decoded.
+	oldest   int
+	shape    *shape // Of the current row.
 }
 
 func (w *walker) init(r *Reader) {
-	w.r, w.index = r, map[string]int{}
+	w.r, w.index, w.shape = r, map[string]int{}, &w.shapes[0]
 	for field, name := range r.names {
 		w.index[name] = field
 		w.longest = max(w.longest, len(name))
@@ -42,7 +43,7 @@ func (w *walker) read() (int, error) {
 	in := &w.r.in
 	for {
 		w.row = in.rest()[:min(len(in.rest()), MaxRowBytes+1)]
-		length := w.shape.match(w.r.cells, w.row)
+		length := w.match()
 		var err error
 		if length == 0 {
 			length, err = w.decode()
@@ -68,12 +69,27 @@ func (w *walker) read() (int, error) {
 	}
 }
 
+// match tries the known shapes on the row, starting with that of the row before.
+func (w *walker) match() (length int) {
+	length = w.shape.match(w.r.cells, w.row)
+	for i := 0; length == 0 && i < len(w.shapes); i++ {
+		if other := &w.shapes[i]; other != w.shape && other.ready {
+			clear(w.r.cells)
+			if length = other.match(w.r.cells, w.row); length > 0 {
+				w.shape = other
+			}
+		}
+	}
+	return length
+}
+
 // decode validates the row with jsontext, and keeps its shape.
 func (w *walker) decode() (length int, err error) {
 	clear(w.r.cells)
 	w.source = *bytes.NewBuffer(w.row)
 	w.decoder.Reset(&w.source)
 	w.path, w.unquoted = w.path[:0], w.unquoted[:0]
+	w.shape = &w.shapes[w.oldest]
 	w.shape.reset()
 
 	switch kind := w.decoder.PeekKind(); {
@@ -94,7 +110,7 @@ func (w *walker) decode() (length int, err error) {
 	}
 	length = int(w.decoder.InputOffset())
 	w.shape.finish(w.row[:length])
-	w.lines = bytes.Count(w.row[:length], []byte("\n"))
+	w.oldest = (w.oldest + 1) % len(w.shapes)
 	return length, nil
 }
 
