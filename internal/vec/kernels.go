@@ -668,6 +668,36 @@ func AddStudent(acc []float64, rows int, eta []float64, y Column, inverse []floa
 	}
 }
 
+// OffsetPinball sets dst to Pinball less its value at eta = 0.
+func OffsetPinball(dst []float64, eta []float64, y Column, tau float64) {
+	rows := rowsOf(dst)
+	etaStep := stepOf(eta, rows)
+	yStep := y.step(rows)
+	switch target {
+	case avx512:
+		offsetPinballAVX512(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, tau)
+	case avx2:
+		offsetPinballAVX2(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, tau)
+	case portable:
+		offsetPinballPortable(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, tau)
+	}
+}
+
+// OffsetHuber sets dst to Huber less delta·|y|.
+func OffsetHuber(dst []float64, eta []float64, y Column, delta float64) {
+	rows := rowsOf(dst)
+	etaStep := stepOf(eta, rows)
+	yStep := y.step(rows)
+	switch target {
+	case avx512:
+		offsetHuberAVX512(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, delta)
+	case avx2:
+		offsetHuberAVX2(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, delta)
+	case portable:
+		offsetHuberPortable(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, delta)
+	}
+}
+
 // MulStudent goes through the rows and multiplies acc by 1 + z², with z = (y − eta)·inverse.
 func MulStudent(acc []float64, rows int, eta []float64, y Column, inverse []float64) {
 	etaStep := stepOf(eta, rows)

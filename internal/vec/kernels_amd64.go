@@ -273,6 +273,18 @@ func addStudentAVX512(acc *float64, rows int, eta *float64, etaStep int, y *floa
 func addStudentAVX2(acc *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, inverse *float64, inverseStep int, base *float64, baseStep int, power float64, weight *float64, weightStep int)
 
 //go:noescape
+func offsetPinballAVX512(dst *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, tau float64)
+
+//go:noescape
+func offsetPinballAVX2(dst *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, tau float64)
+
+//go:noescape
+func offsetHuberAVX512(dst *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, delta float64)
+
+//go:noescape
+func offsetHuberAVX2(dst *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, delta float64)
+
+//go:noescape
 func mulStudentAVX512(acc *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, inverse *float64, inverseStep int)
 
 //go:noescape

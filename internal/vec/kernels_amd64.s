@@ -8099,6 +8099,270 @@ loop1_test:
 	VZEROUPPER
 	RET
 
+// func offsetPinballAVX512(dst *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, tau float64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·offsetPinballAVX512(SB), NOSPLIT, $0-56
+	MOVQ dst+0(FP), AX
+	MOVQ eta+16(FP), CX
+	MOVQ y+32(FP), DX
+	MOVQ rows+8(FP), BX
+	JMP  loop1_test
+
+loop1:
+	MOVQ         $0x00000000, SI
+	VBROADCASTSD tau+48(FP), Z0
+	VBROADCASTSD constants<>+352(SB), Z1
+	VORPD        Z1, Z0, Z1
+	VBROADCASTSD (DX), Z2
+	VBROADCASTSD constants<>+168(SB), Z3
+	VMINPD       Z3, Z2, Z3
+	VMOVUPD      (CX)(SI*1), Z4
+	VMOVUPD      64(CX)(SI*1), Z5
+	VMOVUPD      128(CX)(SI*1), Z6
+	VMOVUPD      192(CX)(SI*1), Z7
+	VMOVAPD      Z3, Z8
+	VFMADD231PD  Z1, Z4, Z8
+	VMOVAPD      Z3, Z9
+	VFMADD231PD  Z1, Z5, Z9
+	VMOVAPD      Z3, Z10
+	VFMADD231PD  Z1, Z6, Z10
+	VMOVAPD      Z3, Z11
+	VFMADD231PD  Z1, Z7, Z11
+	VBROADCASTSD constants<>+136(SB), Z1
+	VSUBPD       Z0, Z1, Z1
+	VBROADCASTSD constants<>+168(SB), Z0
+	VMAXPD       Z0, Z2, Z2
+	VFMSUB213PD  Z2, Z1, Z4
+	VFMSUB213PD  Z2, Z1, Z5
+	VFMSUB213PD  Z2, Z1, Z6
+	VFMSUB213PD  Z2, Z1, Z7
+	VMAXPD       Z4, Z8, Z8
+	VMAXPD       Z5, Z9, Z9
+	VMAXPD       Z6, Z10, Z10
+	VMAXPD       Z7, Z11, Z11
+	VMOVUPD      Z8, (AX)(SI*1)
+	VMOVUPD      Z9, 64(AX)(SI*1)
+	VMOVUPD      Z10, 128(AX)(SI*1)
+	VMOVUPD      Z11, 192(AX)(SI*1)
+	ADDQ         $0x00000100, AX
+	ADDQ         etaStep+24(FP), CX
+	ADDQ         yStep+40(FP), DX
+	SUBQ         $0x01, BX
+
+loop1_test:
+	CMPQ BX, $0x01
+	JGE  loop1
+	VZEROUPPER
+	RET
+
+// func offsetPinballAVX2(dst *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, tau float64)
+// Requires: AVX, FMA3
+TEXT ·offsetPinballAVX2(SB), NOSPLIT, $0-56
+	MOVQ dst+0(FP), AX
+	MOVQ eta+16(FP), CX
+	MOVQ y+32(FP), DX
+	MOVQ rows+8(FP), BX
+	JMP  loop1_test
+
+loop1:
+	MOVQ $0x00000000, SI
+	MOVQ $0x00000002, DI
+	JMP  loop2_test
+
+loop2:
+	VBROADCASTSD tau+48(FP), Y0
+	VBROADCASTSD constants<>+352(SB), Y1
+	VORPD        Y1, Y0, Y1
+	VBROADCASTSD (DX), Y2
+	VBROADCASTSD constants<>+168(SB), Y3
+	VMINPD       Y3, Y2, Y3
+	VMOVUPD      (CX)(SI*1), Y4
+	VMOVUPD      32(CX)(SI*1), Y5
+	VMOVUPD      64(CX)(SI*1), Y6
+	VMOVUPD      96(CX)(SI*1), Y7
+	VMOVAPD      Y3, Y8
+	VFMADD231PD  Y1, Y4, Y8
+	VMOVAPD      Y3, Y9
+	VFMADD231PD  Y1, Y5, Y9
+	VMOVAPD      Y3, Y10
+	VFMADD231PD  Y1, Y6, Y10
+	VMOVAPD      Y3, Y11
+	VFMADD231PD  Y1, Y7, Y11
+	VBROADCASTSD constants<>+136(SB), Y1
+	VSUBPD       Y0, Y1, Y1
+	VBROADCASTSD constants<>+168(SB), Y0
+	VMAXPD       Y0, Y2, Y2
+	VFMSUB213PD  Y2, Y1, Y4
+	VFMSUB213PD  Y2, Y1, Y5
+	VFMSUB213PD  Y2, Y1, Y6
+	VFMSUB213PD  Y2, Y1, Y7
+	VMAXPD       Y4, Y8, Y8
+	VMAXPD       Y5, Y9, Y9
+	VMAXPD       Y6, Y10, Y10
+	VMAXPD       Y7, Y11, Y11
+	VMOVUPD      Y8, (AX)(SI*1)
+	VMOVUPD      Y9, 32(AX)(SI*1)
+	VMOVUPD      Y10, 64(AX)(SI*1)
+	VMOVUPD      Y11, 96(AX)(SI*1)
+	ADDQ         $0x00000080, SI
+	SUBQ         $0x01, DI
+
+loop2_test:
+	CMPQ DI, $0x01
+	JGE  loop2
+	ADDQ $0x00000100, AX
+	ADDQ etaStep+24(FP), CX
+	ADDQ yStep+40(FP), DX
+	SUBQ $0x01, BX
+
+loop1_test:
+	CMPQ BX, $0x01
+	JGE  loop1
+	VZEROUPPER
+	RET
+
+// func offsetHuberAVX512(dst *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, delta float64)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·offsetHuberAVX512(SB), NOSPLIT, $0-56
+	MOVQ dst+0(FP), AX
+	MOVQ eta+16(FP), CX
+	MOVQ y+32(FP), DX
+	MOVQ rows+8(FP), BX
+	JMP  loop1_test
+
+loop1:
+	MOVQ         $0x00000000, SI
+	VBROADCASTSD delta+48(FP), Z0
+	VBROADCASTSD constants<>+352(SB), Z1
+	VORPD        Z1, Z0, Z1
+	VBROADCASTSD (DX), Z2
+	VMOVUPD      (CX)(SI*1), Z3
+	VMOVUPD      64(CX)(SI*1), Z4
+	VMOVUPD      128(CX)(SI*1), Z5
+	VMOVUPD      192(CX)(SI*1), Z6
+	VSUBPD       Z3, Z2, Z7
+	VSUBPD       Z4, Z2, Z8
+	VSUBPD       Z5, Z2, Z9
+	VSUBPD       Z6, Z2, Z10
+	VMAXPD       Z7, Z1, Z7
+	VMAXPD       Z8, Z1, Z8
+	VMAXPD       Z9, Z1, Z9
+	VMAXPD       Z10, Z1, Z10
+	VMINPD       Z7, Z0, Z7
+	VMINPD       Z8, Z0, Z8
+	VMINPD       Z9, Z0, Z9
+	VMINPD       Z10, Z0, Z10
+	VBROADCASTSD constants<>+352(SB), Z1
+	VANDPD       Z1, Z2, Z1
+	VORPD        Z1, Z0, Z0
+	VSUBPD       Z0, Z7, Z1
+	VSUBPD       Z0, Z8, Z11
+	VSUBPD       Z0, Z9, Z12
+	VSUBPD       Z0, Z10, Z13
+	VBROADCASTSD constants<>+144(SB), Z0
+	VFMADD231PD  Z0, Z7, Z3
+	VFMADD231PD  Z0, Z8, Z4
+	VFMADD231PD  Z0, Z9, Z5
+	VFMADD231PD  Z0, Z10, Z6
+	VMULPD       Z7, Z3, Z3
+	VMULPD       Z8, Z4, Z4
+	VMULPD       Z9, Z5, Z5
+	VMULPD       Z10, Z6, Z6
+	VFMSUB213PD  Z3, Z2, Z1
+	VFMSUB213PD  Z4, Z2, Z11
+	VFMSUB213PD  Z5, Z2, Z12
+	VFMSUB213PD  Z6, Z2, Z13
+	VMOVUPD      Z1, (AX)(SI*1)
+	VMOVUPD      Z11, 64(AX)(SI*1)
+	VMOVUPD      Z12, 128(AX)(SI*1)
+	VMOVUPD      Z13, 192(AX)(SI*1)
+	ADDQ         $0x00000100, AX
+	ADDQ         etaStep+24(FP), CX
+	ADDQ         yStep+40(FP), DX
+	SUBQ         $0x01, BX
+
+loop1_test:
+	CMPQ BX, $0x01
+	JGE  loop1
+	VZEROUPPER
+	RET
+
+// func offsetHuberAVX2(dst *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, delta float64)
+// Requires: AVX, FMA3
+TEXT ·offsetHuberAVX2(SB), NOSPLIT, $0-56
+	MOVQ dst+0(FP), AX
+	MOVQ eta+16(FP), CX
+	MOVQ y+32(FP), DX
+	MOVQ rows+8(FP), BX
+	JMP  loop1_test
+
+loop1:
+	MOVQ $0x00000000, SI
+	MOVQ $0x00000002, DI
+	JMP  loop2_test
+
+loop2:
+	VBROADCASTSD delta+48(FP), Y0
+	VBROADCASTSD constants<>+352(SB), Y1
+	VORPD        Y1, Y0, Y1
+	VBROADCASTSD (DX), Y2
+	VMOVUPD      (CX)(SI*1), Y3
+	VMOVUPD      32(CX)(SI*1), Y4
+	VMOVUPD      64(CX)(SI*1), Y5
+	VMOVUPD      96(CX)(SI*1), Y6
+	VSUBPD       Y3, Y2, Y7
+	VSUBPD       Y4, Y2, Y8
+	VSUBPD       Y5, Y2, Y9
+	VSUBPD       Y6, Y2, Y10
+	VMAXPD       Y7, Y1, Y7
+	VMAXPD       Y8, Y1, Y8
+	VMAXPD       Y9, Y1, Y9
+	VMAXPD       Y10, Y1, Y10
+	VMINPD       Y7, Y0, Y7
+	VMINPD       Y8, Y0, Y8
+	VMINPD       Y9, Y0, Y9
+	VMINPD       Y10, Y0, Y10
+	VBROADCASTSD constants<>+352(SB), Y1
+	VANDPD       Y1, Y2, Y1
+	VORPD        Y1, Y0, Y0
+	VSUBPD       Y0, Y7, Y1
+	VSUBPD       Y0, Y8, Y11
+	VSUBPD       Y0, Y9, Y12
+	VSUBPD       Y0, Y10, Y13
+	VBROADCASTSD constants<>+144(SB), Y0
+	VFMADD231PD  Y0, Y7, Y3
+	VFMADD231PD  Y0, Y8, Y4
+	VFMADD231PD  Y0, Y9, Y5
+	VFMADD231PD  Y0, Y10, Y6
+	VMULPD       Y7, Y3, Y3
+	VMULPD       Y8, Y4, Y4
+	VMULPD       Y9, Y5, Y5
+	VMULPD       Y10, Y6, Y6
+	VFMSUB213PD  Y3, Y2, Y1
+	VFMSUB213PD  Y4, Y2, Y11
+	VFMSUB213PD  Y5, Y2, Y12
+	VFMSUB213PD  Y6, Y2, Y13
+	VMOVUPD      Y1, (AX)(SI*1)
+	VMOVUPD      Y11, 32(AX)(SI*1)
+	VMOVUPD      Y12, 64(AX)(SI*1)
+	VMOVUPD      Y13, 96(AX)(SI*1)
+	ADDQ         $0x00000080, SI
+	SUBQ         $0x01, DI
+
+loop2_test:
+	CMPQ DI, $0x01
+	JGE  loop2
+	ADDQ $0x00000100, AX
+	ADDQ etaStep+24(FP), CX
+	ADDQ yStep+40(FP), DX
+	SUBQ $0x01, BX
+
+loop1_test:
+	CMPQ BX, $0x01
+	JGE  loop1
+	VZEROUPPER
+	RET
+
 // func mulStudentAVX512(acc *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, inverse *float64, inverseStep int)
 // Requires: AVX, AVX512F
 TEXT ·mulStudentAVX512(SB), NOSPLIT, $0-64

@@ -316,6 +316,22 @@ func addStudentAVX2(acc *float64, rows int, eta *float64, etaStep int, y *float6
 	panic("unreachable")
 }
 
+func offsetPinballAVX512(dst *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, tau float64) {
+	panic("unreachable")
+}
+
+func offsetPinballAVX2(dst *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, tau float64) {
+	panic("unreachable")
+}
+
+func offsetHuberAVX512(dst *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, delta float64) {
+	panic("unreachable")
+}
+
+func offsetHuberAVX2(dst *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, delta float64) {
+	panic("unreachable")
+}
+
 func mulStudentAVX512(acc *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, inverse *float64, inverseStep int) {
 	panic("unreachable")
 }

@@ -2842,6 +2842,116 @@ func addStudentPortable(acc *float64, rows int, eta *float64, etaStep int, y *fl
 	}
 }
 
+func offsetPinballPortable(dst *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, tau float64) {
+	var v0, v1, v2, v3, v4, v5, v6, v7, v8, v9, v10, v11 float64
+	i1 := 0
+	i2 := 0
+	i3 := 0
+	i4 := rows
+	for ; i4 >= 1; i4 -= 1 {
+		lane := 0
+		i5 := 8
+		for ; i5 >= 1; i5 -= 1 {
+			v0 = tau
+			v1 = float(0x8000000000000000)
+			v1 = float(bits(v0) | bits(v1))
+			v2 = *at(y, i3, 0)
+			v3 = 0
+			v3 = min(v2, v3)
+			v4 = *at(eta, i2+lane, 0)
+			v5 = *at(eta, i2+lane, 8)
+			v6 = *at(eta, i2+lane, 16)
+			v7 = *at(eta, i2+lane, 24)
+			v8 = v4*v1 + v3
+			v9 = v5*v1 + v3
+			v10 = v6*v1 + v3
+			v11 = v7*v1 + v3
+			v1 = 1
+			v1 = v1 - v0
+			v0 = 0
+			v2 = max(v2, v0)
+			v4 = v4*v1 - v2
+			v5 = v5*v1 - v2
+			v6 = v6*v1 - v2
+			v7 = v7*v1 - v2
+			v8 = max(v8, v4)
+			v9 = max(v9, v5)
+			v10 = max(v10, v6)
+			v11 = max(v11, v7)
+			*at(dst, i1+lane, 0) = v8
+			*at(dst, i1+lane, 8) = v9
+			*at(dst, i1+lane, 16) = v10
+			*at(dst, i1+lane, 24) = v11
+			lane += 32
+		}
+		i1 += 256
+		i2 += etaStep
+		i3 += yStep
+	}
+}
+
+func offsetHuberPortable(dst *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, delta float64) {
+	var v0, v1, v2, v3, v4, v5, v6, v7, v8, v9, v10, v11, v12, v13 float64
+	i1 := 0
+	i2 := 0
+	i3 := 0
+	i4 := rows
+	for ; i4 >= 1; i4 -= 1 {
+		lane := 0
+		i5 := 8
+		for ; i5 >= 1; i5 -= 1 {
+			v0 = delta
+			v1 = float(0x8000000000000000)
+			v1 = float(bits(v0) | bits(v1))
+			v2 = *at(y, i3, 0)
+			v3 = *at(eta, i2+lane, 0)
+			v4 = *at(eta, i2+lane, 8)
+			v5 = *at(eta, i2+lane, 16)
+			v6 = *at(eta, i2+lane, 24)
+			v7 = v2 - v3
+			v8 = v2 - v4
+			v9 = v2 - v5
+			v10 = v2 - v6
+			v7 = max(v1, v7)
+			v8 = max(v1, v8)
+			v9 = max(v1, v9)
+			v10 = max(v1, v10)
+			v7 = min(v0, v7)
+			v8 = min(v0, v8)
+			v9 = min(v0, v9)
+			v10 = min(v0, v10)
+			v1 = float(0x8000000000000000)
+			v1 = float(bits(v2) & bits(v1))
+			v0 = float(bits(v0) | bits(v1))
+			v1 = v7 - v0
+			v11 = v8 - v0
+			v12 = v9 - v0
+			v13 = v10 - v0
+			v0 = 0.5
+			v3 = v7*v0 + v3
+			v4 = v8*v0 + v4
+			v5 = v9*v0 + v5
+			v6 = v10*v0 + v6
+			v3 = v3 * v7
+			v4 = v4 * v8
+			v5 = v5 * v9
+			v6 = v6 * v10
+			v1 = v1*v2 - v3
+			v11 = v11*v2 - v4
+			v12 = v12*v2 - v5
+			v13 = v13*v2 - v6
+			*at(dst, i1+lane, 0) = v1
+			*at(dst, i1+lane, 8) = v11
+			*at(dst, i1+lane, 16) = v12
+			*at(dst, i1+lane, 24) = v13
+			lane += 32
+		}
+		i1 += 256
+		i2 += etaStep
+		i3 += yStep
+	}
+}
+
 func mulStudentPortable(acc *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, inverse *float64, inverseStep int) {
 	var v0, v1, v2, v3, v4, v5, v6, v7, v8, v9, v10, v11 float64
 	i1 := 0

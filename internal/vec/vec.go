@@ -20,13 +20,18 @@ import (
 // Lanes is the number of values in one row of a strip.
 const Lanes = 32
 
+// lineValues is the number of values in a cache line.
+const lineValues = 8
+
 // Make returns n zeros that start on a cache line, where kernels run fastest.
 func Make(n int) []float64 {
-	const line = 64
-	buf := make([]float64, n+line/8-1)
-	skip := int(-uintptr(unsafe.Pointer(first(buf))) % line / 8)
+	buf := make([]float64, n+lineValues-1)
+	skip := int(-uintptr(unsafe.Pointer(first(buf))) / 8 % lineValues)
 	return buf[skip : skip+n : skip+n]
 }
+
+// Fill sets every value of dst to x.
+func Fill(dst []float64, x float64) { Broadcast(dst, Column{Values: []float64{x}}) }
 
 // AddScaled adds scale·x to dst.
 func AddScaled(dst, x []float64, scale float64) { scaleAdd(dst, x, scale, dst) }
@@ -58,7 +63,8 @@ func total(acc *[Lanes]float64) float64 {
 
 // Max returns the largest value of x, or -Inf if there is none. A NaN is either skipped or returned.
 func Max(x []float64) float64 {
-	acc := filled(math.Inf(-1))
+	var acc [Lanes]float64
+	Fill(acc[:], math.Inf(-1))
 	raise(acc[:], rowsOf(x), x)
 	m := acc[0]
 	for _, v := range &acc {
@@ -68,20 +74,14 @@ func Max(x []float64) float64 {
 }
 
 func minimum(x []float64) float64 {
-	acc := filled(math.Inf(1))
+	var acc [Lanes]float64
+	Fill(acc[:], math.Inf(1))
 	lower(acc[:], rowsOf(x), x)
 	m := acc[0]
 	for _, v := range &acc {
 		m = min(m, v)
 	}
 	return m
-}
-
-func filled(x float64) (row [Lanes]float64) {
-	for i := range row {
-		row[i] = x
-	}
-	return row
 }
 
 // Sin sets dst to sin x.

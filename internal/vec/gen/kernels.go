@@ -89,6 +89,8 @@ func losses() []kernel {
 			return mulAdd(log1pSquare(standardized(v...)), v[4], v[3])
 		}),
 		[]kernel{
+			elementwise("OffsetPinball", "Pinball less its value at eta = 0", row.scalars("tau"), func(v ...*node) *node { return offsetPinball(v[0], v[1], v[2]) }),
+			elementwise("OffsetHuber", "Huber less delta·|y|", row.scalars("delta"), func(v ...*node) *node { return offsetHuber(v[0], v[1], v[2]) }),
 			fold("MulStudent", "multiplies acc by 1 + z², with z = (y − eta)·inverse", row.strips("inverse"), running(func(acc *node, v ...*node) *node {
 				z := standardized(v...)
 				return mulAdd(mul(z, z), acc, acc)
@@ -113,6 +115,17 @@ func pinball(r, tau *node) *node { return mulSub(r, tau, smaller(r, num(0))) }
 func huber(r, delta *node) *node {
 	c := clamp(r, minusAbs(delta), delta)
 	return mul(mulAdd(c, num(-0.5), r), c)
+}
+
+// offsetPinball never adds eta to a y that is far away.
+func offsetPinball(eta, y, tau *node) *node {
+	return larger(mulAdd(eta, minusAbs(tau), smaller(y, num(0))), mulSub(eta, sub(num(1), tau), larger(y, num(0))))
+}
+
+// offsetHuber is (c − delta·sign y)·y − c·(eta + c/2), whose first term is 0 for a y that is far away.
+func offsetHuber(eta, y, delta *node) *node {
+	c := clamp(sub(y, eta), minusAbs(delta), delta)
+	return mulSub(sub(c, or(delta, and(y, pattern(signBit)))), y, mul(mulAdd(c, num(0.5), eta), c))
 }
 
 // log1pSquare is log(1 + z²), also where z² would overflow.

@@ -1,0 +1,71 @@
+package loss
+
+import (
+	"fmt"
+
+	"example.com/gibbs/internal/vec"
+)
+
+// Bernoulli is the negative log-likelihood of a target that is 1 with
+// probability p, and otherwise 0. It is [Sufficient].
+func Bernoulli() Loss {
+	return newBernoulli(1, func(row []float64) (successes, failures, _ float64) { return row[0], 1 - row[0], 0 })
+}
+
+// Binomial reads rows of (successes, trials). Its loss is that of so many
+// [Bernoulli] rows, with no binomial coefficient. It is a [Bundler].
+func Binomial() Loss {
+	return binomial{newBernoulli(2, func(row []float64) (successes, failures, _ float64) { return row[0], row[1] - row[0], 0 })}
+}
+
+type bernoulli struct{ separable }
+
+func newBernoulli(fields int, outcomes func(row []float64) (successes, failures, _ float64)) *bernoulli {
+	return &bernoulli{separable{
+		facts:     Facts{Parameters: 1, Fields: fields, Convex: true, Unimodal: true, Finite: true, LogLikelihood: true, Unitless: true},
+		terms:     2,
+		statistic: outcomes,
+		coefficients: func(c Points, p []float64) {
+			minusLog(c.Parameter(0), p)
+			failure := c.Parameter(1)
+			vec.Affine(failure, p, -1, 0)
+			vec.Log1p(failure, failure)
+			vec.Affine(failure, failure, -1, 0)
+		},
+	}}
+}
+
+func (*bernoulli) Check(row []float64) error { return checkLabel(row[0]) }
+
+func (*bernoulli) Minimum(stat []float64) float64 {
+	trials := stat[0] + stat[1]
+	return -timesLogShare(stat[0], trials) - timesLogShare(stat[1], trials)
+}
+
+type binomial struct{ *bernoulli }
+
+func (binomial) Check(row []float64) error {
+	if err := checkCount("trials", row[1]); err != nil {
+		return err
+	}
+	if row[0] > row[1] {
+		return fmt.Errorf("target is %v, want no more than the %v trials", row[0], row[1])
+	}
+	return checkCount("target", row[0])
+}
+
+func (binomial) Count(row []float64) float64 { return row[1] }
+
+func (l binomial) Unbundle(rows Rows) Rows {
+	single := Rows{Stride: 2}
+	for r := range rows.Len() {
+		successes, failures, _ := l.statistic(rows.Row(r))
+		for outcome, count := range [...]float64{failures, successes} {
+			if count > 0 {
+				single.Values = append(single.Values, float64(outcome), 1)
+				single.Weights = append(single.Weights, count*rows.Weight(r))
+			}
+		}
+	}
+	return single
+}

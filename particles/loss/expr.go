@@ -1,0 +1,39 @@
+package loss
+
+import (
+	"example.com/gibbs/internal/expr"
+	"example.com/gibbs/internal/vec"
+)
+
+// Expr compiles a formula such as "abs(y - a*exp(-b*t))" to vector code. Every
+// name that is not a parameter is a field, and rows hold the fields in the order
+// returned. An error gives the place in the source. docs/losses.md has the language.
+func Expr(source string, parameters []string) (l Loss, fields []string, err error) {
+	program, fields, err := expr.Compile(source, parameters)
+	if err != nil {
+		return nil, nil, err
+	}
+	return &expression{Facts{Parameters: len(parameters), Fields: len(fields)}, program}, fields, nil
+}
+
+type expression struct {
+	facts   Facts
+	program *expr.Program
+}
+
+func (l *expression) Facts() Facts { return l.facts }
+
+func (l *expression) Each(dst []float64, theta Points, rows Rows) {
+	l.run(theta, rows, func(point, row int, strip []float64) { place(dst[row*theta.N+point:], theta.N, strip) })
+}
+
+func (l *expression) Sum(dst []float64, theta Points, rows Rows) {
+	l.run(theta, rows, func(point, row int, strip []float64) {
+		vec.AddRows(dst[point:], len(strip)/Lanes, strip, rows.weights(row))
+	})
+}
+
+func (l *expression) run(theta Points, rows Rows, visit func(point, row int, strip []float64)) {
+	table := vec.Matrix{Values: rows.Values, Rows: rows.Len(), Cols: l.facts.Fields, Stride: rows.Stride}
+	l.program.Run(theta.matrix(l.facts.Parameters), table, visit)
+}

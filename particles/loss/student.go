@@ -1,0 +1,55 @@
+package loss
+
+import (
+	"math"
+
+	"example.com/gibbs/internal/vec"
+)
+
+// Student is the negative log-likelihood of regression with Student-t errors of
+// df degrees of freedom. The last parameter, sd, is their scale. It panics
+// unless df is positive.
+func Student(features int, df float64) Loss {
+	require(isPositive(df), "df is %v, want a positive number", df)
+	facts := regressionFacts(features, Facts{LogLikelihood: true})
+	facts.Parameters++
+	power := (df + 1) / 2
+	return &regression{
+		facts: facts,
+		scale: &scale{width: math.Sqrt(df), constant: studentConstant(df)},
+		each:  func(b block) { vec.Student(b.eta, b.eta, b.y, b.inverse, b.base, power) },
+		sum: func(acc []float64, b block) {
+			if !addStudentProduct(acc[:Lanes], b, power) {
+				vec.AddStudent(acc, b.rows, b.eta, b.y, b.inverse, b.base, power, b.weight)
+			}
+		},
+	}
+}
+
+// studentConstant is log(√(π·df)·Γ(df/2)/Γ((df + 1)/2)). For a large df the
+// gamma terms would cancel, so it takes their series.
+func studentConstant(df float64) float64 {
+	if df > 1000 {
+		return logSqrt2Pi + 1/(4*df) - 1/(24*df*df*df)
+	}
+	return math.Log(math.Pi*df)/2 + logGamma(df/2) - logGamma((df+1)/2)
+}
+
+// addStudentProduct takes one logarithm for the block, of Π (1 + z²). It declines
+// weights, a product that overflows, and a power that would magnify its rounding.
+func addStudentProduct(acc []float64, b block, power float64) bool {
+	if b.weighted || power > 1000 {
+		return false
+	}
+	var buf [Lanes]float64
+	product := buf[:]
+	vec.Fill(product, 1)
+	vec.MulStudent(product, b.rows, b.eta, b.y, b.inverse)
+	if !isPositive(vec.Sum(product)) {
+		return false
+	}
+	vec.Log(product, product)
+	vec.AddScaled(acc, product, power)
+	vec.AddScaled(acc, b.base, float64(b.rows))
+	return true
+}
