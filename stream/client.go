@@ -22,13 +22,18 @@ func NewClient(js jetstream.JetStream) *Client { return &Client{js} }
 
 // An Error is a query's failure.
 type Error struct {
-	Code    int // As in HTTP: 400, 404, 413, 503 or 504.
-	Message string
+	Code    int    `json:"-"`    // As in HTTP: 400, 404, 413, 503 or 504.
+	Reason  string `json:"code"` // bad_request, unknown_model, unknown_key, too_large, unavailable or timeout.
+	Message string `json:"error"`
 }
 
 func (e *Error) Error() string { return e.Message }
 
-var errNoUpdater = &Error{http.StatusServiceUnavailable, "no updater is running on this NATS server"}
+var errNoUpdater = &Error{http.StatusServiceUnavailable, "unavailable", "no updater is running on this NATS server"}
+
+func tooLarge(what string, nc *nats.Conn) *Error {
+	return &Error{http.StatusRequestEntityTooLarge, "too_large", fmt.Sprintf("the %s is over the NATS server's max_payload of %d bytes", what, nc.MaxPayload())}
+}
 
 // Ask sends a query of a kind ("posterior", "draws", "predict", "compare", "keys"
 // or "model") about a model, and returns the reply's JSON. The kind "models" takes
@@ -40,7 +45,7 @@ func (c *Client) Ask(ctx context.Context, kind, model string, args []byte) ([]by
 	subject := queryPrefix + kind
 	if kind != kindModels {
 		if !isName(model) {
-			return nil, &Error{http.StatusNotFound, fmt.Sprintf("no model is named %q", model)}
+			return nil, &Error{http.StatusNotFound, "unknown_model", fmt.Sprintf("no model is named %q", model)}
 		}
 		subject += "." + model
 	}
@@ -73,17 +78,17 @@ func request(ctx context.Context, nc *nats.Conn, subject string, body []byte, wa
 	case errors.Is(err, nats.ErrNoResponders):
 		return nil, errNoUpdater
 	case errors.Is(err, nats.ErrMaxPayload):
-		return nil, &Error{http.StatusRequestEntityTooLarge, fmt.Sprintf("the query is over the NATS server's max_payload of %d bytes", nc.MaxPayload())}
+		return nil, tooLarge("query", nc)
 	case err != nil && !nc.IsConnected():
-		return nil, &Error{http.StatusServiceUnavailable, errDisconnected.Error()}
+		return nil, &Error{http.StatusServiceUnavailable, "unavailable", errDisconnected.Error()}
 	case err != nil:
-		return nil, &Error{http.StatusGatewayTimeout, "no updater answered in time"}
+		return nil, &Error{http.StatusGatewayTimeout, "timeout", "no updater answered in time"}
 	}
 	code, err := strconv.Atoi(reply.Header.Get(micro.ErrorCodeHeader))
 	if err != nil {
 		return reply.Data, nil
 	}
-	failure := struct{ Error string }{reply.Header.Get(micro.ErrorHeader)}
-	_ = json.Unmarshal(reply.Data, &failure) // The body has the message uncut; the header will do.
-	return nil, &Error{code, failure.Error}
+	failure := &Error{Code: code, Message: reply.Header.Get(micro.ErrorHeader)}
+	_ = json.Unmarshal(reply.Data, failure) // Without a body, the headers will do.
+	return nil, failure
 }
