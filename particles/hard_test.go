@@ -1,0 +1,193 @@
+package particles_test
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"testing"
+
+	"example.com/gibbs/particles"
+	"example.com/gibbs/particles/loss"
+	"example.com/gibbs/particles/prior"
+)
+
+func scalar(f func(theta, y float64) float64) loss.Loss {
+	return loss.Func(1, 1, func(theta, row []float64) float64 { return f(theta[0], row[0]) })
+}
+
+func formula(t testing.TB, source string, parameters ...string) loss.Loss {
+	t.Helper()
+	l, _, err := loss.Expr(source, parameters)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return l
+}
+
+func withOutlier(y float64) []float64 { return slices.Insert(normals(600, 0, 1), 300, y) }
+
+func mapColumn(rows []float64, width, column int, f func(row []float64) float64) []float64 {
+	for row := range slices.Chunk(rows, width) {
+		row[column] = f(row)
+	}
+	return rows
+}
+
+type box = [2]float64
+
+func TestHardDataMatchesQuadrature(t *testing.T) {
+	sd, logSD := prior.HalfCauchy(1), box{-12, 12}
+	shifted := append(normals(500, 0, 1), normals(700, 20, 1)...)
+	for name, c := range map[string]struct {
+		problem
+		box []box
+	}{
+		"NaN for half of the prior":      {problem{config(formula(t, "(y - sqrt(a))^2", "a"), 1, wide), normals(200, 0.1, 1)}, []box{{0, 30}}},
+		"outlier, normal":                {problem{config(loss.Normal(), 1, wide, sd), withOutlier(1000)}, []box{{-30, 30}, logSD}},
+		"outlier, normal by moves":       {problem{config(loss.Normal(), 1, prior.Cauchy(0, 5), sd), withOutlier(1000)}, []box{{-30, 30}, logSD}},
+		"outlier, squared":               {problem{config(formula(t, "(y - a)^2/2", "a"), 1, wide), withOutlier(1000)}, []box{{-30, 30}}},
+		"outlier, student":               {problem{config(loss.Student(0, 4), 1, wide, sd), withOutlier(1000)}, []box{{-30, 30}, logSD}},
+		"1e150, quantile":                {problem{config(loss.Quantile(0, 0.9), 1, wide), withOutlier(1e150)}, []box{{-30, 30}}},
+		"1e150, huber":                   {problem{config(loss.Huber(0, 1), 1, wide), withOutlier(-1e150)}, []box{{-30, 30}}},
+		"1e150, student":                 {problem{config(loss.Student(0, 4), 1, wide, sd), withOutlier(1e150)}, []box{{-30, 30}, logSD}},
+		"1e150, normal":                  {problem{config(loss.Normal(), 1, wide, sd), withOutlier(1e150)}, []box{{-30, 30}, {330, 350}}},
+		"a count of a million":           {problem{config(loss.PoissonRegression(0), 1, wide), slices.Insert(regression(20000, 0, count, steady), 15000, 1e6)}, []box{{-30, 30}}},
+		"far from the prior, squared":    {problem{config(formula(t, "(y - a)^2/2", "a"), 1, prior.Normal(0, 1)), normals(200, 10, 1)}, []box{{-30, 30}}},
+		"far from the prior, quantile":   {problem{config(loss.Quantile(0, 0.5), 1, prior.Normal(0, 1)), normals(200, 10, 1)}, []box{{-30, 30}}},
+		"far from the prior, normal":     {problem{config(loss.Normal(), 1, prior.Normal(0, 1), sd), normals(20, 10, 0.1)}, []box{{-5, 15}, logSD}},
+		"far from the prior, student":    {problem{config(loss.Student(0, 4), 1, prior.Normal(0, 1), sd), normals(20, 10, 0.1)}, []box{{-5, 15}, logSD}},
+		"far from a Laplace prior":       {problem{config(loss.Normal(), 1, prior.Laplace(0, 1), sd), normals(60, 100, 1)}, []box{{-5, 115}, logSD}},
+		"level shift, quantile":          {problem{config(loss.Quantile(0, 0.5), 1, wide), shifted}, []box{{-30, 30}}},
+		"level shift, normal":            {problem{config(loss.Normal(), 1, prior.Cauchy(0, 5), sd), shifted}, []box{{-30, 30}, logSD}},
+		"level shift to a second mode":   {problem{config(formula(t, "log1p((y - a)^2)", "a"), 1, wide), shifted}, []box{{-30, 30}}},
+		"sorted by label":                {problem{config(loss.Logistic(1), 1, wide, wide), sortedBy(regression(1500, 1, label, steady), 2, 0)}, []box{{-9, 9}, {-9, 9}}},
+		"near 1.7e9, normal":             {problem{config(loss.Normal(), 1, prior.Normal(0, 1e10), sd), normals(1000, 1.7e9, 0.5)}, []box{{1.7e9 - 9, 1.7e9 + 9}, logSD}},
+		"near 1.7e9, normal by moves":    {problem{config(loss.Normal(), 1, prior.Cauchy(0, 1e9), sd), normals(1000, 1.7e9, 0.5)}, []box{{1.7e9 - 9, 1.7e9 + 9}, logSD}},
+		"near 1.7e9, quantile":           {problem{config(loss.Quantile(0, 0.5), 1, prior.Normal(0, 1e10)), normals(20000, 1.7e9, 0.5)}, []box{{1.7e9 - 9, 1.7e9 + 9}}},
+		"prior sd of 1e8":                {problem{config(loss.Logistic(1), 1, priors(prior.Normal(0, 1e8), 2)...), regression(300, 1, label, steady)}, []box{{-9, 9}, {-9, 9}}},
+		"positive, with a truth near 0":  {problem{config(formula(t, "(y - a)^2/2", "a"), 1, prior.HalfNormal(1)), normals(3000, 1e-4, 1)}, []box{{-25, 3}}},
+		"a rate that sees only zeros":    {problem{config(loss.Poisson(), 1, prior.Exponential(1)), make([]float64, 3000)}, []box{{-35, 3}}},
+		"twenty tied rows first":         {problem{config(loss.Normal(), 1, wide, sd), append(slices.Repeat([]float64{3}, 20), normals(20, 3, 1)...)}, []box{{-30, 30}, logSD}},
+		"twenty tied rows, by moves":     {problem{config(loss.Normal(), 1, prior.Cauchy(0, 5), sd), append(slices.Repeat([]float64{3}, 20), normals(20, 3, 1)...)}, []box{{-30, 30}, logSD}},
+		"a quantile of whole numbers":    {problem{config(loss.Quantile(0, 0.9), 1, wide), regression(60000, 0, count, func(float64) float64 { return 3 })}, []box{{0, 40}}},
+		"a support that depends on rows": {problem{config(formula(t, "y < a ? log(a) : 1/0", "a"), 1, prior.LogNormal(0, 2)), normals(700, 5, 0.01)}, []box{{-5, 5}}},
+	} {
+		t.Run(name, func(t *testing.T) { c.quadrature(c.box...).require(t, c.sample(t)) })
+	}
+}
+
+func TestAwkwardFeaturesMatchImportanceSampling(t *testing.T) {
+	edit := func(y response, column int, f func(row []float64) float64) []float64 {
+		return mapColumn(regression(2000, 2, y, steady), 3, column, f)
+	}
+	rescaled := func(y response) []float64 {
+		return mapColumn(edit(y, 1, func(r []float64) float64 { return 1e-7 * r[1] }), 3, 2, func(r []float64) float64 { return 1e7 * r[2] })
+	}
+	for name, model := range map[string]struct {
+		loss.Loss
+		y  response
+		sd []prior.Prior
+	}{
+		"linear":             {loss.Linear(2), noisy, []prior.Prior{prior.HalfNormal(3)}},
+		"logistic":           {loss.Logistic(2), label, nil},
+		"poisson-regression": {loss.PoissonRegression(2), count, nil},
+	} {
+		for features, p := range map[string]problem{
+			"duplicate": {config(model.Loss, 1, priors(wide, 3, model.sd...)...), edit(model.y, 2, func(r []float64) float64 { return r[1] })},
+			"constant":  {config(model.Loss, 1, priors(wide, 3, model.sd...)...), edit(model.y, 2, func([]float64) float64 { return 2 })},
+			"zero":      {config(model.Loss, 1, priors(wide, 3, model.sd...)...), edit(model.y, 2, func([]float64) float64 { return 0 })},
+			"1e-7, 1e7": {config(model.Loss, 1, priors(prior.Normal(0, 1e8), 3, model.sd...)...), rescaled(model.y)},
+		} {
+			t.Run(name+"/"+features, func(t *testing.T) {
+				s := p.sample(t)
+				p.importance(t, s).require(t, s)
+			})
+		}
+	}
+}
+
+func TestFewerRowsThanParameters(t *testing.T) {
+	for name, p := range map[string]problem{
+		"linear":   {config(loss.Linear(9), 1, priors(prior.Normal(0, 1), 10, prior.LogNormal(0, 0.3))...), regression(4, 9, noisy, steady)},
+		"logistic": {config(loss.Logistic(9), 1, priors(prior.Normal(0, 1), 10)...), regression(4, 9, label, steady)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := p.sample(t)
+			p.importance(t, s).require(t, s)
+		})
+	}
+}
+
+func TestBothModesKeepTheirMass(t *testing.T) {
+	p := problem{config(formula(t, "(y - a^2)^2", "a"), 1, wide), normals(20000, 4, 1)}
+	p.follow(t, 5, func(_ problem, s *particles.Snapshot) {
+		positive := 0.0
+		for i, a := range s.Theta[0] {
+			if a > 0 {
+				positive += s.Weights[i]
+			}
+		}
+		if math.Abs(positive-0.5) > 0.1 {
+			t.Errorf("n = %d: %.2f of the mass is on the positive mode, flags %v", s.N, positive, s.Flags)
+		}
+	})
+}
+
+func TestARefusedRowChangesNothing(t *testing.T) {
+	for name, c := range map[string]struct {
+		particles.Config
+		row  float64
+		want error
+	}{
+		"NaN":                  {config(loss.Quantile(0, 0.5), 1, wide), math.NaN(), particles.ErrDomain},
+		"infinite":             {config(loss.Normal(), 0, wide, prior.HalfNormal(1)), math.Inf(1), particles.ErrDomain},
+		"impossible":           {config(formula(t, "(log(y + 9) - a)^2", "a"), 1, wide), -10, particles.ErrImpossible},
+		"1e150, squared":       {config(formula(t, "(y - a)^2", "a"), 1, wide), 1e150, particles.ErrImpossible},
+		"1e150, bounded sd":    {config(loss.Normal(), 1, wide, prior.HalfNormal(1)), 1e150, particles.ErrImpossible},
+		"1e150, sd by moves":   {config(loss.Normal(), 1, prior.Laplace(0, 1), prior.HalfNormal(1)), 1e150, particles.ErrImpossible},
+		"a panic in user code": {config(scalar(func(a, y float64) float64 { return []float64{math.Abs(y - a)}[int(y/50)] }), 1, wide), 99, particles.ErrPanic},
+	} {
+		t.Run(name, func(t *testing.T) {
+			c.Particles = 256
+			rows, post := withOutlier(c.row), start(t, c.Config)
+			taken, err := post.Observe(t.Context(), rows)
+			if taken != 300 || !errors.Is(err, c.want) || !errors.Is(err, particles.ErrBadRow) {
+				t.Fatalf("took %d rows, with error %v", taken, err)
+			}
+			observe(t, post, rows[301:])
+			requireIdentical(t, snapshot(t, post), problem{c.Config, slices.Delete(rows, 300, 301)}.sample(t))
+		})
+	}
+}
+
+func TestNaNLossesAreCounted(t *testing.T) {
+	if s := (problem{config(formula(t, "(y - sqrt(a))^2", "a"), 1, wide), []float64{1}}).sample(t); s.Undefined < 900 {
+		t.Errorf("counted %d, though half of the prior is undefined", s.Undefined)
+	}
+}
+
+func TestNoProperPosteriorIsFlagged(t *testing.T) {
+	for _, mean := range []prior.Prior{wide, prior.Cauchy(0, 5)} {
+		s := problem{config(loss.Normal(), 1, mean, prior.HalfCauchy(1)), slices.Repeat([]float64{3}, 50)}.sample(t)
+		if !slices.Contains(s.Flags, particles.Failed) || s.N >= 50 {
+			t.Errorf("%v: tied rows gave n = %d, flags %v", mean, s.N, s.Flags)
+		}
+	}
+}
+
+func TestPriorConflict(t *testing.T) {
+	for name, c := range map[string]struct {
+		problem
+		want bool
+	}{
+		"ten sds away":       {problem{config(loss.Huber(0, 1), 1, prior.Normal(0, 1)), normals(200, 10, 1)}, true},
+		"against a bound":    {problem{config(loss.Huber(0, 1), 1, prior.Uniform(-5, 5)), normals(5000, 10, 1)}, true},
+		"a heavy tail":       {problem{config(loss.Huber(0, 1), 1, prior.Cauchy(0, 1)), normals(200, 10, 1)}, false},
+		"a very rare event":  {problem{config(loss.Binomial(), 1, prior.Beta(1, 1)), []float64{3, 1e6}}, false},
+		"a very small scale": {problem{config(loss.Normal(), 1, wide, prior.HalfCauchy(10)), normals(200, 1, 1e-5)}, false},
+	} {
+		if flags := c.sample(t).Flags; slices.Contains(flags, particles.PriorConflict) != c.want {
+			t.Errorf("%s: flags %v", name, flags)
+		}
+	}
+}

@@ -1,0 +1,66 @@
+package particles_test
+
+import (
+	"math"
+	"slices"
+	"testing"
+
+	"gonum.org/v1/gonum/floats"
+
+	"example.com/gibbs/particles"
+	"example.com/gibbs/particles/loss"
+	"example.com/gibbs/particles/prior"
+)
+
+func autoregressive(n int, phi float64) []float64 {
+	rows := normals(n, 0, 1)
+	for i := 1; i < n; i++ {
+		rows[i] += phi * rows[i-1]
+	}
+	return rows
+}
+
+func TestAutomaticAlphaMatchesTheSamplingVariance(t *testing.T) {
+	const n = 50_000
+	thousandfold := func(rows []float64) []float64 { floats.Scale(1000, rows); return rows }
+	overdispersed := regression(n, 0, count, steady)
+	floats.Scale(4, overdispersed)
+	median, far := loss.Quantile(0, 0.5), prior.Cauchy(0, 1000)
+	for name, c := range map[string]struct {
+		problem
+		sd float64 // of the estimate, times √n
+	}{
+		"median":             {problem{config(median, 0, wide), normals(n, 0, 1)}, math.Sqrt(math.Pi / 2)},
+		"median, times 1000": {problem{config(median, 0, far), thousandfold(normals(n, 0, 1))}, 1000 * math.Sqrt(math.Pi/2)},
+		"correlated mean":    {problem{config(loss.Huber(0, 99), 0, wide), autoregressive(n, 0.8)}, 5},
+		"correlated normal":  {problem{config(loss.Normal(), 0, wide, prior.HalfCauchy(1)), autoregressive(n, 0.8)}, 5},
+		"overdispersed":      {problem{config(loss.Poisson(), 0, prior.Gamma(1, 0.1)), overdispersed}, 4 * math.Exp(0.15)},
+		"correct model":      {problem{config(loss.Poisson(), 0, prior.Gamma(1, 0.1)), regression(n, 0, count, steady)}, math.Exp(0.15)},
+	} {
+		s := c.sample(t)
+		if ratio := s.Summary(0).SD * math.Sqrt(n) / c.sd; ratio < 0.85 || ratio > 1.3 || len(s.Flags) > 0 {
+			t.Errorf("%s: α = %.3g gives %.2f times the ideal width, flags %v", name, s.Alpha, ratio, s.Flags)
+		}
+		c.Alpha = s.Alpha
+		c.importance(t, s).require(t, s)
+	}
+}
+
+func TestAutomaticAlphaFollowsAHalfLife(t *testing.T) {
+	// With weights w, the mean's variance is Σw²/(Σw)² = ln 2/(2h).
+	const halfLife = 2000
+	want := 3 * math.Sqrt(math.Ln2/(2*halfLife))
+	cfg := config(loss.Huber(0, 99), 0, wide)
+	cfg.HalfLife = halfLife
+	s := problem{cfg, append(normals(40_000, 0, 30), normals(40_000, 0, 3)...)}.sample(t)
+	if ratio := s.Summary(0).SD / want; ratio < 0.8 || ratio > 1.3 {
+		t.Errorf("α = %.3g gives %.2f times the ideal width", s.Alpha, ratio)
+	}
+}
+
+func TestConstantRowsLeaveAlphaUnresolved(t *testing.T) {
+	s := problem{config(loss.Quantile(0, 0.5), 0, wide), slices.Repeat([]float64{3}, 2000)}.sample(t)
+	if !slices.Equal(s.Flags, []particles.Flag{particles.AlphaUnresolved}) || math.Abs(s.Mean()[0]-3) > 0.01 {
+		t.Errorf("mean %v, flags %v", s.Mean(), s.Flags)
+	}
+}
