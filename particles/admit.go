@@ -158,10 +158,12 @@ func (w *worker) hopeless(row loss.Rows) error {
 	}
 	underCloud := least(w.cloud.u)
 	switch {
-	case !w.failed() && !finite(underCloud):
+	case !finite(underCloud) && !w.failed() && (w.cfg.Hypotheses != nil || w.rows > 4*w.warmUp()):
 		return errNoFiniteLoss
 	case w.cfg.Hypotheses != nil || underCloud <= maxEnergy:
 		return nil
+	case !finite(underCloud) && !finite(least(w.priorDraws())): // A young cloud may be vague enough to overflow.
+		return errNoFiniteLoss
 	case (w.failed() || w.needsHistory() && w.rows > loss.Tile) && least(w.priorDraws()) > maxEnergy:
 		return errUnsampleable
 	}

@@ -61,6 +61,15 @@ func (f frame) row(j int) []float64 { return f.factor[j*len(f.mean):][:j+1] }
 // sd returns the standard deviation of coordinate j.
 func (f frame) sd(j int) float64 { return floats.Norm(f.row(j), 2) }
 
+// setAlong makes point i of z the whitened point at which coordinate j is this many
+// sds from its mean, and the others are at their best given that.
+func (f frame) setAlong(z matrix, i, j int, sds float64) {
+	scale := sds / f.sd(j)
+	for k, entry := range f.row(j) {
+		z.Parameter(k)[i] = scale * entry
+	}
+}
+
 // kept returns a copy that outlives the arena.
 func (f frame) kept() frame { return frame{slices.Clone(f.mean), slices.Clone(f.factor)} }
 

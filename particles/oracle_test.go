@@ -130,10 +130,13 @@ func (p problem) importance(t testing.TB, start *particles.Snapshot) answer {
 	const n = 4096
 	d, rng := len(p.Priors), rand.New(rand.NewPCG(7, 7))
 	points, weights := mat.NewDense(len(start.Weights), d, nil), slices.Clone(start.Weights)
+	units := make([]float64, d) // Points are in these, which keeps their covariance well conditioned.
 	for j, values := range start.Theta {
 		for i, x := range values {
 			points.Set(i, j, p.Priors[j].Coordinate(x))
 		}
+		units[j] = stat.PopStdDev(mat.Col(nil, j, points), weights)
+		points.SetCol(j, floats.ScaleTo(make([]float64, len(values)), 1/units[j], mat.Col(nil, j, points)))
 	}
 	for range 20 {
 		mean, covariance := make([]float64, d), mat.NewSymDense(d, nil)
@@ -153,6 +156,8 @@ func (p problem) importance(t testing.TB, start *particles.Snapshot) answer {
 		}
 		for j := range u {
 			u[j] = mat.Col(nil, j, points)
+			floats.Scale(units[j], u[j])
+			floats.AddConst(math.Log(units[j]), logVolume)
 		}
 		var a answer
 		if a, weights = p.weigh(u, logVolume); 1/floats.Dot(weights, weights) > n/4 {

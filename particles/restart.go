@@ -68,3 +68,12 @@ func (w *worker) sketch() tally {
 	}
 	return tally{rows: sketch, scale: 1}
 }
+
+// restartNear restarts from a normal law about centre, widen times as wide as the cloud.
+func (w *worker) restartNear(centre []float64, widen float64) bool {
+	f, start := w.frameOf(&w.cloud), make([]prior.Prior, w.d)
+	for j, x := range centre {
+		start[j] = prior.Normal(x, widen*f.sd(j))
+	}
+	return w.restart(start)
+}

@@ -30,7 +30,7 @@ const (
 )
 
 func (p *Posterior) scoutDue() bool {
-	hidesModes := !p.facts.Convex && !p.facts.Unimodal && !p.direct && p.cfg.Hypotheses == nil
+	hidesModes := !p.facts.Convex && !p.direct && p.cfg.Hypotheses == nil
 	return hidesModes && p.rows >= p.scouting.next
 }
 
@@ -133,13 +133,9 @@ func (w *worker) reviewRivals() {
 	if lead <= 0 {
 		return
 	}
-	before, f := w.backup(), w.frameOf(&w.cloud)
+	before := w.backup()
 	home := w.point(w.cloud.u, floats.MaxIdx(w.logTarget(w.cloud.u, w.cloud.loss, w.terms())))
-	near := make([]prior.Prior, w.d)
-	for j, x := range rival {
-		near[j] = prior.Normal(x, f.sd(j))
-	}
-	arrived := w.restart(near)
+	arrived := w.restartNear(rival, 1)
 	gain := w.cloud.logZ - before.state.cloud.logZ
 	if !arrived || gain <= 0 {
 		w.rollBack(&before)

@@ -75,6 +75,8 @@ func (p *Posterior) Snapshot(ctx context.Context) (snap *Snapshot, err error) {
 		retry := w.failed() && w.cfg.Hypotheses == nil && (w.sufficient != nil || w.rows <= recentRows)
 		if retry || w.direct && w.weight > 0 {
 			w.restartOrFail()
+		} else if !w.failed() && w.weight > 0 && w.cfg.Hypotheses == nil {
+			w.mendTails()
 		}
 		snap = w.snapshot()
 		w.rollBack(&w.start)

@@ -103,10 +103,8 @@ func (w *worker) measure() (ratio, variance float64) {
 	}
 	f, z := w.frameOf(&w.cloud), w.matrix(padded(2*w.d+1), w.d)
 	for j := range w.d {
-		for k, entry := range f.row(j) {
-			z.Parameter(k)[2*j] = math.Sqrt(3) * entry / f.sd(j)
-			z.Parameter(k)[2*j+1] = -z.Parameter(k)[2*j]
-		}
+		f.setAlong(z, 2*j, j, math.Sqrt(3))
+		f.setAlong(z, 2*j+1, j, -math.Sqrt(3))
 	}
 	losses, weights := w.runLosses(w.coloured(f, z))
 	atMean := floats.Sum(losses.Parameter(2 * w.d))
