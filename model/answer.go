@@ -1,0 +1,210 @@
+package model
+
+import (
+	"context"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	jsonv1 "github.com/go-json-experiment/json/v1"
+
+	"example.com/gibbs/monitor"
+	"example.com/gibbs/particles"
+)
+
+// Answer returns the answer to q as JSON, from this Set's keys alone, as they were
+// last published. It waits only for a key that is still in [Storage].
+func (s *Set) Answer(ctx context.Context, q Query) ([]byte, error) {
+	if err := q.check(); err != nil {
+		return nil, err
+	}
+	switch q.Kind {
+	case KindPosterior:
+		return encode(s.posterior(ctx, q))
+	case KindDraws:
+		return s.draws(ctx, q)
+	case KindPredict:
+		return encode(s.predict(ctx, q))
+	case KindCompare:
+		return encode(s.compare(q, func(q Query) ([]*marginal, error) { return s.marginals(ctx, q, 0) }))
+	case KindMarginals:
+		return encode(s.marginals(ctx, q, marginalsPerPage))
+	case KindKeys:
+		return encode(s.keyPage(q), nil)
+	case KindModel:
+		return encode(s.overview(), nil)
+	}
+	_, err := ParseQuery(q.Kind, nil, nil)
+	return nil, err
+}
+
+// wire keeps maps in order, and spells durations so that encoding/json can read them.
+var wire = json.JoinOptions(json.Deterministic(true), jsonv1.FormatDurationAsNano(true))
+
+func encode[T any](answer T, err error) ([]byte, error) {
+	if err != nil {
+		return nil, err
+	}
+	data, err := json.Marshal(answer, wire)
+	if len(data) > maxReplyBytes {
+		return nil, badRequest("the answer has %d bytes, the limit is %d; ask for less", len(data), maxReplyBytes)
+	}
+	return data, err
+}
+
+// viewOf returns the view of a key, which is the prior's until its first snapshot.
+// A key that is asked about goes to the front of the lines in which it waits.
+func (s *Set) viewOf(ctx context.Context, k *key) (*view, error) {
+	s.mu.Lock()
+	s.stale.favour(k)
+	s.unassessed.favour(k)
+	if s.stored.has(k) {
+		s.schedule(k)
+		s.ready.favour(k)
+	}
+	s.mu.Unlock()
+	return s.awaitView(ctx, k)
+}
+
+func (s *Set) awaitView(ctx context.Context, k *key) (*view, error) {
+	if k.loaded != nil && k.view.current() == nil {
+		select {
+		case <-k.loaded:
+		case <-s.life.Done():
+			return nil, s.Err()
+		case <-ctx.Done():
+			return nil, &Error{CodeUnavailable, "model " + s.Name + " is still loading its keys"}
+		}
+	}
+	if k.view.current() == nil {
+		return s.prior()
+	}
+	return &k.view, nil
+}
+
+// lookUp returns the view of the key with this name. A model with no keys answers for the empty one with its prior.
+func (s *Set) lookUp(ctx context.Context, name string) (*view, error) {
+	if k := s.find(name); k != nil {
+		return s.viewOf(ctx, k)
+	}
+	if name == "" && len(s.list()) == 0 {
+		return s.prior()
+	}
+	return nil, s.unknownKey(name)
+}
+
+// A Posterior is the answer about one key.
+type Posterior struct {
+	monitor.KeyState
+	Trail   []TrailPoint       `json:"trail,omitempty"`
+	Density map[string]Density `json:"density,omitempty"`
+}
+
+func (s *Set) posterior(ctx context.Context, q Query) (*Posterior, error) {
+	v, err := s.lookUp(ctx, q.Key)
+	if err != nil {
+		return nil, err
+	}
+	answer, state := &Posterior{}, v.current()
+	if q.Density {
+		var cloud *particles.Snapshot
+		if state, cloud, err = v.particles(ctx); err != nil {
+			return nil, err
+		}
+		answer.Density = map[string]Density{}
+		for j, name := range s.Parameters {
+			answer.Density[name] = newDensity(cloud.Theta[j], cloud.Weights)
+		}
+	}
+	if q.Trail {
+		v.mu.Lock()
+		answer.Trail = slices.Clone(v.trail.points)
+		v.mu.Unlock()
+		for len(answer.Trail)*(1024+200*len(s.Parameters)) > maxReplyBytes/2 {
+			answer.Trail = answer.Trail[1:]
+		}
+	}
+	answer.KeyState = s.stateOf(state, q.Key)
+	return answer, nil
+}
+
+// Answers returns what was last published of each key, in order of key. A model
+// that has no rows, and does not take its keys from them, has its prior as the empty key.
+func (s *Set) Answers() (answers []*Posterior) {
+	keys := s.list()
+	for _, k := range keys {
+		if state := k.view.current(); state != nil {
+			answers = append(answers, &Posterior{KeyState: s.stateOf(state, k.name)})
+		}
+	}
+	if len(keys) == 0 && len(s.Key) == 0 {
+		if v, err := s.prior(); err == nil {
+			answers = append(answers, &Posterior{KeyState: s.stateOf(v.current(), "")})
+		}
+	}
+	return answers
+}
+
+// Cloud returns a key's particles as last published, by parameter, and their weights. The caller must not change them.
+func (s *Set) Cloud(ctx context.Context, key string) (theta [][]float64, weights []float64, err error) {
+	v, err := s.lookUp(ctx, key)
+	if err != nil {
+		return nil, nil, err
+	}
+	_, cloud, err := v.particles(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	return cloud.Theta, cloud.Weights, nil
+}
+
+const densityBins = 48
+
+// A Density is a histogram of the middle 99.8% of a parameter's posterior, in equal bins
+// from Low to High. Heights are masses per unit, and are empty if all lies at one point.
+type Density struct {
+	Low     monitor.Number   `json:"low"`
+	High    monitor.Number   `json:"high"`
+	Heights []monitor.Number `json:"heights"`
+}
+
+func newDensity(values, weights []float64) Density {
+	ends := particles.Quantiles(values, weights, 0.001, 0.999)
+	d := Density{Low: monitor.Number(ends[0]), High: monitor.Number(ends[1])}
+	width := (ends[1] - ends[0]) / densityBins
+	if !positive(width) {
+		return d
+	}
+	d.Heights = make([]monitor.Number, densityBins)
+	for i, x := range values {
+		if x >= ends[0] && x <= ends[1] {
+			d.Heights[min(int((x-ends[0])/width), densityBins-1)] += monitor.Number(weights[i] / width)
+		}
+	}
+	return d
+}
+
+// A Heading starts each answer that is drawn from one key's posterior.
+type Heading struct {
+	Model string   `json:"model,omitempty"`
+	Key   string   `json:"key"`
+	N     int64    `json:"n"`
+	Flags []string `json:"flags"`
+}
+
+func (s *Set) heading(state *monitor.KeyState, name string) Heading {
+	return Heading{s.Name, name, state.N, s.withGap(state.Flags)}
+}
+
+// A Summary describes an uncertain number.
+type Summary struct {
+	Mean monitor.Number `json:"mean"`
+	SD   monitor.Number `json:"sd"`
+	Q05  monitor.Number `json:"q05"`
+	Q50  monitor.Number `json:"q50"`
+	Q95  monitor.Number `json:"q95"`
+}
+
+func summarize(values, weights []float64) Summary {
+	s := particles.Summarize(values, weights)
+	return Summary{monitor.Number(s.Mean), monitor.Number(s.SD), monitor.Number(s.Q05), monitor.Number(s.Q50), monitor.Number(s.Q95)}
+}

@@ -1,0 +1,62 @@
+package model
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+)
+
+// A Code says why a query failed. The values are stable.
+type Code string
+
+// The codes.
+const (
+	CodeBadRequest   Code = "bad_request"
+	CodeUnknownModel Code = "unknown_model"
+	CodeUnknownKey   Code = "unknown_key"
+	CodeUnavailable  Code = "unavailable" // Worth trying again.
+)
+
+// An Error is a failed query.
+type Error struct {
+	Code    Code   `json:"code"`
+	Message string `json:"error"`
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// Status returns the HTTP status that matches the code.
+func (e *Error) Status() int {
+	switch e.Code {
+	case CodeBadRequest:
+		return http.StatusBadRequest
+	case CodeUnknownModel, CodeUnknownKey:
+		return http.StatusNotFound
+	}
+	return http.StatusServiceUnavailable
+}
+
+// AsError returns the [*Error] in err's chain, or else err under [CodeUnavailable].
+func AsError(err error) *Error {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e
+	}
+	return &Error{CodeUnavailable, err.Error()}
+}
+
+// UnknownModel returns the error for a query to a model that is not among those known.
+func UnknownModel(name string, known []string) *Error {
+	return &Error{CodeUnknownModel, fmt.Sprintf("no model %q; there are: %s", clip(name, 64), strings.Join(known, ", "))}
+}
+
+func (d Description) unknownKey(name string) error {
+	if name == "" {
+		return &Error{CodeUnknownKey, fmt.Sprintf("model %s keeps its rows by key: name one, from the query keys", d.Name)}
+	}
+	return &Error{CodeUnknownKey, fmt.Sprintf("model %s has no key %q", d.Name, name)}
+}
+
+func badRequest(format string, args ...any) error {
+	return &Error{CodeBadRequest, fmt.Sprintf(format, args...)}
+}

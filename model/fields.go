@@ -1,0 +1,236 @@
+package model
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"time"
+
+	"example.com/gibbs/internal/rows"
+	"example.com/gibbs/model/internal/formula"
+)
+
+// A binding reads fields, given or derived, from the current row of a reader.
+// It is not safe for concurrent use.
+type binding struct {
+	reader   *rows.Reader
+	formulas map[string]*formula.Formula
+	derived  map[string]*derivation
+	row      uint64         // Advances with each row, which makes derived values stale.
+	boxed    map[string]any // Recent texts, so that a formula reads them without allocating.
+}
+
+const maxBoxed, maxBoxedBytes = 1024, 64
+
+// A derivation computes a derived field at most once a row, and only if it is read.
+type derivation struct {
+	name    string
+	program *formula.Program
+	row     uint64
+	value   any
+}
+
+// A field is a place in the reader, or else derived.
+type field struct {
+	index int
+	*derivation
+}
+
+func newBinding(p *plan, r *rows.Reader) *binding {
+	return &binding{reader: r, formulas: p.derive, derived: map[string]*derivation{}, row: 1, boxed: map[string]any{}}
+}
+
+// field finds a name, as the formula of the derived field within sees it.
+func (b *binding) field(name, within string) field {
+	f := b.formulas[name]
+	if f == nil || name == within {
+		return field{index: b.reader.Index(name)}
+	}
+	if b.derived[name] == nil {
+		b.derived[name] = &derivation{name: name, program: b.bind(f, name)}
+	}
+	return field{-1, b.derived[name]}
+}
+
+func (b *binding) bind(f *formula.Formula, within string) *formula.Program {
+	return f.Bind(func(use formula.Use) formula.Fetch {
+		source := b.field(use.Field, within)
+		return func() (any, error) {
+			value, err := b.valueAs(source, use.Kind)
+			if err != nil && use.Lenient {
+				if errors.Is(err, rows.ErrMissing) {
+					return nil, nil
+				}
+				return b.value(source)
+			}
+			return value, err
+		}
+	})
+}
+
+// run evaluates the formula of a setting on the current row.
+func (b *binding) run(program *formula.Program, setting string) (any, error) {
+	value, err := program.Run()
+	if _, own := err.(*formula.Error); own { //nolint:errorlint // A wrapped one is another formula's, and has its place.
+		return nil, b.refuse(field{-1, &derivation{name: setting}}, err)
+	}
+	return value, err
+}
+
+// refuse places cause at a field of the current row.
+func (b *binding) refuse(f field, cause error) error {
+	err := b.reader.Reject(f.index, cause)
+	if f.derivation != nil {
+		err.Field = f.name
+	}
+	return err
+}
+
+// value returns a field in its own type, or nil if it is missing.
+func (b *binding) value(f field) (any, error) {
+	if f.derivation == nil {
+		return b.reader.Value(f.index)
+	}
+	if f.row != b.row {
+		value, err := b.run(f.program, f.name)
+		if err != nil {
+			return nil, err
+		}
+		f.value, f.row = value, b.row
+	}
+	return f.value, nil
+}
+
+// present is value, with an error in place of nil.
+func (b *binding) present(f field) (any, error) {
+	value, err := b.value(f)
+	if value == nil && err == nil {
+		err = b.refuse(f, rows.ErrMissing)
+	}
+	return value, err
+}
+
+func (b *binding) valueAs(f field, kind formula.Kind) (any, error) {
+	switch kind {
+	case formula.Number:
+		return b.number(f)
+	case formula.Truth:
+		x, err := b.number(f)
+		return x != 0, err
+	case formula.Text:
+		text, err := b.text(f)
+		return b.box(text), err
+	}
+	return b.present(f)
+}
+
+func (b *binding) box(text []byte) any {
+	value, ok := b.boxed[string(text)]
+	if ok {
+		return value
+	}
+	if len(b.boxed) == maxBoxed {
+		clear(b.boxed)
+	}
+	s := string(text)
+	if value = s; len(s) <= maxBoxedBytes {
+		b.boxed[s] = value
+	}
+	return value
+}
+
+func (b *binding) number(f field) (float64, error) {
+	if f.derivation == nil {
+		return b.reader.Number(f.index)
+	}
+	value, err := b.present(f)
+	if err != nil {
+		return 0, err
+	}
+	x, _ := formula.Float(value)
+	if text, ok := value.(string); ok {
+		if parsed, err := strconv.ParseFloat(text, 64); err == nil {
+			x = parsed
+		}
+	}
+	if math.IsNaN(x) || math.IsInf(x, 0) {
+		return 0, b.refuse(f, fmt.Errorf("derived as %#v, which is not a finite number", value))
+	}
+	return x, nil
+}
+
+// text returns bytes that are valid until the next row.
+func (b *binding) text(f field) ([]byte, error) {
+	if f.derivation == nil {
+		return b.reader.Text(f.index)
+	}
+	value, err := b.present(f)
+	switch v := value.(type) {
+	case nil:
+		return nil, err
+	case string:
+		if v == "" {
+			return nil, b.refuse(f, rows.ErrMissing)
+		}
+		return []byte(v), nil
+	case float64:
+		return strconv.AppendFloat(nil, v, 'f', -1, 64), nil
+	case int, bool:
+		return fmt.Append(nil, v), nil
+	}
+	return nil, b.refuse(f, fmt.Errorf("derived as a %T, which is not text", value))
+}
+
+// time returns epoch seconds.
+func (b *binding) time(f field) (float64, error) {
+	if f.derivation == nil {
+		return b.reader.Time(f.index)
+	}
+	value, _ := b.value(f)
+	if text, ok := value.(string); ok {
+		if t, err := time.Parse(time.RFC3339, text); err == nil {
+			return seconds(t), nil
+		}
+	}
+	return b.number(f)
+}
+
+func seconds(t time.Time) float64 {
+	x, _ := formula.Float(t)
+	return x
+}
+
+// columns are fields that are read together, as numbers.
+type columns struct {
+	fields  []field
+	indexes []int // Nil if any is derived.
+}
+
+func (b *binding) columns(names []string) (c columns) {
+	given := true
+	for _, name := range names {
+		f := b.field(name, "")
+		c.fields, c.indexes, given = append(c.fields, f), append(c.indexes, f.index), given && f.derivation == nil
+	}
+	if !given {
+		c.indexes = nil
+	}
+	return c
+}
+
+// numbers reads c into dst. A malformed value outranks a missing one.
+func (b *binding) numbers(dst []float64, c columns) (missing error) {
+	if c.indexes != nil {
+		return b.reader.Numbers(dst, c.indexes)
+	}
+	for j, f := range c.fields {
+		var err error
+		if dst[j], err = b.number(f); err != nil && !errors.Is(err, rows.ErrMissing) {
+			return err
+		} else if missing == nil {
+			missing = err
+		}
+	}
+	return missing
+}

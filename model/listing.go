@@ -1,0 +1,84 @@
+package model
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// A KeyPage is part of a model's keys, in order.
+type KeyPage struct {
+	Model string    `json:"model"`
+	Keys  []Heading `json:"keys"`
+	Total int       `json:"total"`         // Keys that match, on all pages.
+	Next  *string   `json:"next,omitzero"` // The After of the next page; nil on the last.
+}
+
+func (s *Set) keyPage(q Query) KeyPage {
+	page, limit := KeyPage{Model: s.Name}, cmp.Or(q.Limit, defaultLimit)
+	for _, k := range s.list() {
+		if !strings.Contains(k.name, q.Contains) {
+			continue
+		}
+		listed := page.Next == nil && (q.After == nil || k.name > *q.After)
+		entry := Heading{Key: k.name}
+		if listed || q.Flagged {
+			entry.N, entry.Flags = k.view.summary()
+			entry.Flags = s.withGap(entry.Flags)
+		}
+		if q.Flagged && len(entry.Flags) == 0 {
+			continue
+		}
+		if page.Total++; listed && len(page.Keys) < limit {
+			page.Keys = append(page.Keys, entry)
+		} else if listed {
+			page.Next = &page.Keys[limit-1].Key
+		}
+	}
+	return page
+}
+
+func mergeKeyPages(pages []KeyPage, limit int) KeyPage {
+	merged, more := KeyPage{Model: pages[0].Model}, false
+	for _, page := range pages {
+		merged.Keys, merged.Total, more = append(merged.Keys, page.Keys...), merged.Total+page.Total, more || page.Next != nil
+	}
+	slices.SortFunc(merged.Keys, func(a, b Heading) int { return cmp.Compare(a.Key, b.Key) })
+	if more || len(merged.Keys) > limit {
+		merged.Keys = merged.Keys[:min(limit, len(merged.Keys))]
+		merged.Next = &merged.Keys[len(merged.Keys)-1].Key
+	}
+	return merged
+}
+
+// An Overview describes a model and its traffic. Counts start when a partition is taken up.
+type Overview struct {
+	Description
+	Spec         *Spec `json:"spec,omitzero"` // Nil if any of it is written in Go.
+	Keys         int   `json:"keys"`
+	Observations int64 `json:"observations"`
+	Filtered     int64 `json:"filtered"`
+	Rejected     int64 `json:"rejected"`
+	Lag          int64 `json:"lag"` // In messages, of the partition that is furthest behind.
+}
+
+func (s *Set) overview() Overview {
+	stats := s.Stats()
+	o := Overview{Description: s.Description, Keys: stats.Keys, Observations: stats.Observations, Filtered: stats.Filtered, Lag: stats.Lag}
+	for _, n := range stats.Rejected {
+		o.Rejected += n
+	}
+	if s.given.Custom == nil && len(s.given.CustomPriors)+len(s.given.Hypotheses) == 0 {
+		o.Spec = &s.given
+	}
+	return o
+}
+
+func mergeOverviews(parts []Overview) Overview {
+	o := parts[0]
+	for _, part := range parts[1:] {
+		o.Keys, o.Observations, o.Lag = o.Keys+part.Keys, o.Observations+part.Observations, max(o.Lag, part.Lag)
+		o.Filtered, o.Rejected = o.Filtered+part.Filtered, o.Rejected+part.Rejected
+	}
+	return o
+}

@@ -1,0 +1,211 @@
+package model
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"example.com/gibbs/particles"
+	"example.com/gibbs/particles/loss"
+	"example.com/gibbs/particles/prior"
+)
+
+// A builtin is a loss that a Spec can name.
+type builtin struct {
+	settings []string // Those that it takes.
+	build    func(Spec) (Custom, error)
+}
+
+var builtins = map[string]builtin{
+	"bernoulli": {[]string{"target", "trials"}, func(s Spec) (Custom, error) {
+		if s.Trials != "" {
+			return Custom{loss.Binomial(), []string{s.Target, s.Trials}, []string{"p"}}, nil
+		}
+		return Custom{loss.Bernoulli(), []string{s.Target}, []string{"p"}}, nil
+	}},
+	"poisson":            univariate(loss.Poisson(), "rate"),
+	"normal":             univariate(loss.Normal(), "mean", "sd"),
+	"linear":             regression("", func(s Spec) loss.Loss { return loss.Linear(len(s.Features)) }, "sd"),
+	"student":            regression("df", func(s Spec) loss.Loss { return loss.Student(len(s.Features), s.DF) }, "sd"),
+	"logistic":           regression("", func(s Spec) loss.Loss { return loss.Logistic(len(s.Features)) }),
+	"poisson-regression": regression("", func(s Spec) loss.Loss { return loss.PoissonRegression(len(s.Features)) }),
+	"hinge":              regression("", func(s Spec) loss.Loss { return loss.Hinge(len(s.Features)) }),
+	"zero-one":           regression("", func(s Spec) loss.Loss { return loss.ZeroOne(len(s.Features)) }),
+	"quantile":           regression("tau", func(s Spec) loss.Loss { return loss.Quantile(len(s.Features), s.Tau) }),
+	"huber":              regression("delta", func(s Spec) loss.Loss { return loss.Huber(len(s.Features), s.Delta) }),
+	"expr":               {[]string{"expr"}, expression},
+}
+
+// Losses returns the names that [Spec.Loss] may have, sorted.
+func Losses() []string { return sortedKeys(builtins) }
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+
+func univariate(l loss.Loss, parameters ...string) builtin {
+	return builtin{[]string{"target"}, func(s Spec) (Custom, error) {
+		return Custom{l, []string{s.Target}, parameters}, nil
+	}}
+}
+
+func regression(option string, build func(Spec) loss.Loss, last ...string) builtin {
+	return builtin{[]string{"target", "features", option}, func(s Spec) (Custom, error) {
+		parameters := slices.Concat([]string{"intercept"}, s.Features, last)
+		for i, feature := range s.Features {
+			switch {
+			case feature == "":
+				return Custom{}, badSetting("features", "a name is empty")
+			case feature == s.Target:
+				return Custom{}, badSetting("features", "%q is the target", feature)
+			case slices.Contains(s.Features[:i], feature):
+				return Custom{}, badSetting("features", "%q is listed twice", feature)
+			case feature == "intercept" || slices.Contains(last, feature):
+				return Custom{}, badSetting("features", "%q is the name of a parameter; give the field another under derive", feature)
+			case len(parameters) > particles.MaxParameters:
+				return Custom{}, badSetting("features", "they make %d parameters, the limit is %d", len(parameters), particles.MaxParameters)
+			}
+		}
+		return Custom{build(s), append([]string{s.Target}, s.Features...), parameters}, nil
+	}}
+}
+
+func expression(s Spec) (Custom, error) {
+	parameters := slices.Compact(slices.Sorted(slices.Values(append(sortedKeys(s.Priors), sortedKeys(s.CustomPriors)...))))
+	switch {
+	case len(parameters) == 0:
+		return Custom{}, badSetting("priors", "missing: the names that have a prior are the parameters of expr")
+	case slices.Contains(parameters, "*"):
+		return Custom{}, badSetting("priors.*", "not allowed with expr, whose parameters are the names that have a prior")
+	case len(parameters) > particles.MaxParameters:
+		return Custom{}, badSetting("priors", "%d parameters, the limit is %d", len(parameters), particles.MaxParameters)
+	}
+	l, fields, err := loss.Expr(s.Expr, parameters)
+	if err != nil {
+		return Custom{}, &SpecError{"expr", err}
+	}
+	if len(fields) == 0 {
+		return Custom{}, badSetting("expr", "it reads no field: every name in it has a prior")
+	}
+	return Custom{l, fields, parameters}, nil
+}
+
+// chooseLoss sets the loss, its columns and its parameters.
+func (p *plan) chooseLoss() error {
+	s := &p.spec
+	kind, known := builtins[s.Loss]
+	switch {
+	case s.Custom != nil && s.Loss != "":
+		return badSetting("loss", "set together with Custom")
+	case s.Custom != nil:
+		p.Loss, kind = "custom", builtin{build: func(s Spec) (Custom, error) { return *s.Custom, s.Custom.check() }}
+	case s.Loss == "":
+		return badSetting("loss", "missing: want one of %s", strings.Join(Losses(), ", "))
+	case !known:
+		return badSetting("loss", "%q is unknown: want one of %s", s.Loss, strings.Join(Losses(), ", "))
+	}
+	given := map[string]bool{
+		"target": s.Target != "", "features": len(s.Features) > 0, "trials": s.Trials != "",
+		"tau": s.Tau != 0, "delta": s.Delta != 0, "df": s.DF != 0, "expr": s.Expr != "",
+	}
+	for _, setting := range sortedKeys(given) {
+		if given[setting] && !slices.Contains(kind.settings, setting) {
+			return badSetting(setting, "does not apply to the %s loss", p.Loss)
+		}
+	}
+	s.Tau, s.Delta, s.DF = cmp.Or(s.Tau, 0.5), cmp.Or(s.Delta, 1), cmp.Or(s.DF, 4)
+	switch {
+	case s.Custom == nil && !given[kind.settings[0]]:
+		return badSetting(kind.settings[0], "missing: the %s loss needs it", p.Loss)
+	case !(s.Tau > 0 && s.Tau < 1):
+		return badSetting("tau", "%v is not between 0 and 1; the 99th percentile is 0.99", s.Tau)
+	case !positive(s.Delta):
+		return badSetting("delta", "%v is not a positive number", s.Delta)
+	case !positive(s.DF):
+		return badSetting("df", "%v is not a positive number", s.DF)
+	}
+	built, err := kind.build(*s)
+	p.sampler.Loss, p.columns, p.Parameters = built.Loss, built.Fields, built.Parameters
+	return err
+}
+
+func positive(x float64) bool { return x > 0 && !math.IsInf(x, 1) }
+
+func (c *Custom) check() error {
+	if c.Loss == nil {
+		return badSetting("loss", "Custom has no Loss")
+	}
+	facts := c.Loss.Facts()
+	switch {
+	case len(c.Fields) != facts.Fields || len(c.Fields) == 0:
+		return badSetting("loss", "Custom names %d fields, and its loss reads %d; it needs at least one", len(c.Fields), facts.Fields)
+	case len(c.Parameters) != facts.Parameters:
+		return badSetting("loss", "Custom names %d parameters, and its loss has %d", len(c.Parameters), facts.Parameters)
+	case len(slices.Compact(slices.Sorted(slices.Values(c.Parameters)))) != len(c.Parameters):
+		return badSetting("loss", "Custom names a parameter twice")
+	}
+	return nil
+}
+
+// choosePriors gives each parameter its prior.
+func (p *plan) choosePriors() error {
+	priors := map[string]prior.Prior{}
+	maps.Copy(priors, p.spec.CustomPriors)
+	for _, name := range sortedKeys(p.spec.Priors) {
+		if _, twice := priors[name]; twice {
+			return badSetting("priors."+name, "set in CustomPriors too")
+		}
+		var err error
+		if priors[name], err = prior.Parse(p.spec.Priors[name]); err != nil {
+			return &SpecError{"priors." + name, err}
+		}
+	}
+	if p.sampler.Hypotheses = p.spec.Hypotheses; len(p.spec.Hypotheses) > 0 {
+		if len(priors) > 0 {
+			return badSetting("priors", "set together with Hypotheses")
+		}
+		return nil
+	}
+	for _, name := range sortedKeys(priors) {
+		if _, err := p.parameter(name); err != nil && name != "*" {
+			return &SpecError{"priors." + name, err}
+		}
+	}
+	for _, name := range p.Parameters {
+		source := name
+		if _, own := priors[name]; !own {
+			source = "*"
+		}
+		chosen, ok := priors[source]
+		if !ok {
+			return badSetting("priors", "%q has none, such as %s: %s", name, name, p.domain(name).example)
+		}
+		if err := chosen.Err(); err != nil {
+			return &SpecError{"priors." + source, err}
+		}
+		low, high := chosen.Support()
+		if want := p.domain(name); low < want.low || high > want.high {
+			return badSetting("priors."+source, "%v reaches outside (%v, %v), where %s lies; use a prior such as %s: %s",
+				chosen, want.low, want.high, name, name, want.example)
+		}
+		p.sampler.Priors = append(p.sampler.Priors, chosen)
+	}
+	return nil
+}
+
+// A domain holds the values that a parameter can take.
+type domain struct {
+	low, high float64
+	example   string // A prior that stays within it.
+}
+
+func (p *plan) domain(parameter string) domain {
+	switch {
+	case p.spec.Custom != nil || p.spec.Expr != "" || slices.Contains(p.spec.Features, parameter):
+	case parameter == "p":
+		return domain{0, 1, "beta(1, 1)"}
+	case parameter == "sd" || parameter == "rate":
+		return domain{0, math.Inf(1), "halfcauchy(10)"}
+	}
+	return domain{math.Inf(-1), math.Inf(1), "cauchy(0, 10)"}
+}

@@ -1,0 +1,59 @@
+package model
+
+import (
+	"context"
+
+	"example.com/gibbs/particles"
+)
+
+const defaultMemory = 256 << 20
+
+// An Option changes how a [Set] runs. None changes a key's result.
+type Option func(*options)
+
+type options struct {
+	onReject  func(Rejection)
+	onDemand  bool
+	memory    int64
+	dir       string
+	partition int // Negative for all.
+	storage   Storage
+	index     []byte
+	rivals    Asker
+}
+
+// OnReject has report called for each rejected row. Calls come one at a time,
+// but not in the order of the input, and must not call the Set.
+func OnReject(report func(Rejection)) Option { return func(o *options) { o.onReject = report } }
+
+// OnDemand turns off snapshots and assessments in the background, so that only [Set.Flush] publishes.
+func OnDemand() Option { return func(o *options) { o.onDemand = true } }
+
+// WithMemory sets the memory for posteriors, beyond which the least recently
+// used wait in a scratch file. The default is 256 MiB, divided among partitions.
+func WithMemory(bytes int64) Option { return func(o *options) { o.memory = bytes } }
+
+// WithDir sets the folder for the scratch file. The default is [os.TempDir].
+func WithDir(dir string) Option { return func(o *options) { o.dir = dir } }
+
+// WithPartition keeps only the keys of one partition. Such a Set is still given every message.
+func WithPartition(partition int) Option { return func(o *options) { o.partition = partition } }
+
+// WithRivals lets a Set of one partition reach the others, to export [Spec.Compare].
+func WithRivals(ask Asker) Option { return func(o *options) { o.rivals = ask } }
+
+// WithStorage makes the Set resume from the [Cut] that had this index, or start
+// afresh if index is nil. Without it, history goes to the scratch file.
+func WithStorage(storage Storage, index []byte) Option {
+	return func(o *options) { o.storage, o.index = storage, index }
+}
+
+// Storage holds what a Set needs to resume. An id names one incarnation of a
+// key: ids count from 1, are never used twice, and are the same in a replay.
+// Calls come from many goroutines, but one at a time for any id.
+type Storage interface {
+	// History returns the store of a key's past rows. It must be cheap.
+	History(id uint64) particles.Store
+	// Load returns a key's state as of the index. It is called at most once for an id.
+	Load(ctx context.Context, id uint64) ([]byte, error)
+}

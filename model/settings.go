@@ -1,0 +1,72 @@
+package model
+
+import (
+	"cmp"
+	"fmt"
+	"hash/crc32"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"example.com/gibbs/particles"
+)
+
+var tokens = regexp.MustCompile("(?s)\"(\\\\.|[^\"\\\\])*\"|'(\\\\.|[^'\\\\])*'|`[^`]*`|[\\pL\\pN_.]+|\\S")
+
+// respace rewrites an expression so that its spacing, outside quotes, does not matter.
+func respace(source string) string { return strings.Join(tokens.FindAllString(source, -1), " ") }
+
+// settings returns, in a fixed spelling, each setting on which a key's result depends.
+func (p *plan) settings() map[string]string {
+	s := p.spec
+	settings := map[string]string{
+		"loss": p.Loss, "target": s.Target, "trials": s.Trials, "expr": respace(s.Expr),
+		"features": strings.Join(s.Features, ", "), "key": strings.Join(s.Key, ", "),
+		"alpha": "auto", "particles": fmt.Sprint(cmp.Or(s.Particles, 2048)), "seed": fmt.Sprint(s.Seed),
+		"subject": s.Subject, "where": respace(s.Where), "time": s.Time, "partitions": fmt.Sprint(s.Partitions),
+	}
+	for setting, value := range map[string]float64{"tau": s.Tau, "delta": s.Delta, "df": s.DF} {
+		if slices.Contains(builtins[s.Loss].settings, setting) {
+			settings[setting] = fmt.Sprint(value)
+		}
+	}
+	if s.Alpha != 0 {
+		settings["alpha"] = fmt.Sprint(s.Alpha)
+	}
+	if s.HalfLife != 0 {
+		settings["half_life"] = s.HalfLife.String()
+	} else if s.HalfLifeRows != 0 {
+		settings["half_life"] = fmt.Sprint(s.HalfLifeRows)
+	}
+	if s.Custom != nil {
+		settings["loss"] = fmt.Sprintf("custom, of %v on %v", p.Parameters, p.columns)
+	}
+	if len(s.Hypotheses) > 0 {
+		var all []byte
+		for _, h := range s.Hypotheses {
+			all = appendFloats(appendFloats(all, h.Theta), []float64{h.Prior})
+		}
+		settings["hypotheses"] = fmt.Sprintf("%d, with checksum %08x", len(s.Hypotheses), crc32.Checksum(all, castagnoli))
+	}
+	for j, chosen := range p.sampler.Priors {
+		settings["priors."+p.Parameters[j]] = chosen.String()
+	}
+	for name, source := range s.Derive {
+		settings["derive."+name] = respace(source)
+	}
+	maps.DeleteFunc(settings, func(_, value string) bool { return value == "" })
+	return settings
+}
+
+// checkSettings names a setting that differs from those that state was stored under.
+func (p *plan) checkSettings(stored map[string]string) error {
+	current := p.settings()
+	// A change of loss or features changes priors too, so those are named first.
+	for _, name := range slices.Concat([]string{"loss", "features", "expr"}, sortedKeys(current), sortedKeys(stored)) {
+		if was, is := stored[name], current[name]; was != is {
+			return fmt.Errorf("%w: %s was %s and is now %s", particles.ErrMismatch, name, cmp.Or(was, "not set"), cmp.Or(is, "not set"))
+		}
+	}
+	return nil
+}

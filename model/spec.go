@@ -1,0 +1,130 @@
+package model
+
+import (
+	"fmt"
+	"time"
+
+	"example.com/gibbs/monitor"
+	"example.com/gibbs/particles"
+	"example.com/gibbs/particles/loss"
+	"example.com/gibbs/particles/prior"
+)
+
+// Limits and defaults of a [Spec].
+const (
+	MaxKeyBytes   = 256
+	MaxPartitions = 256
+
+	defaultMaxKeys         = 10_000
+	defaultMaxExportedKeys = 1000
+)
+
+// A Spec describes a model. It needs a Name, a loss with its fields, and priors.
+// Any other zero field means the default that its comment states.
+type Spec struct {
+	Name string `json:"name"` // Letters, digits, _ and -.
+
+	Loss     string   `json:"loss"`              // One of [Losses].
+	Target   string   `json:"target,omitzero"`   // The field to explain; a.b reaches into objects.
+	Features []string `json:"features,omitzero"` // The fields that explain it, in a regression.
+	Trials   string   `json:"trials,omitzero"`   // For bernoulli: a field, out of which Target counts successes.
+	Tau      float64  `json:"tau,omitzero"`      // For quantile. Zero means 0.5.
+	Delta    float64  `json:"delta,omitzero"`    // For huber. Zero means 1.
+	DF       float64  `json:"df,omitzero"`       // For student. Zero means 4.
+	Expr     string   `json:"expr,omitzero"`     // For expr: names with a prior are parameters, and the rest fields.
+
+	// Priors maps each parameter to a prior such as "normal(0, 10)". "*" covers the rest.
+	Priors    map[string]string `json:"priors"`
+	Alpha     float64           `json:"alpha,omitzero"`     // Zero means that it is set from the data.
+	Particles int               `json:"particles,omitzero"` // Zero means 2048.
+	Seed      uint64            `json:"seed"`               // Each key is mixed in. A config file's default is 1.
+
+	Subject string            `json:"subject,omitzero"` // Where rows arrive, for package stream.
+	Where   string            `json:"where,omitzero"`   // A condition; other rows are filtered.
+	Derive  map[string]string `json:"derive,omitzero"`  // New fields, by expression.
+	Key     []string          `json:"key,omitzero"`     // Fields that split the rows. Empty means [Message.Key].
+	Time    string            `json:"time,omitzero"`    // A field. Empty means [Message.Time].
+
+	MaxKeys         int           `json:"max_keys,omitzero"`          // Zero means 10,000.
+	MaxExportedKeys int           `json:"max_exported_keys,omitzero"` // Keys that have metrics. Zero means 1,000.
+	KeyTTL          time.Duration `json:"key_ttl,omitzero"`           // Drop a key that is silent this long. Zero means never.
+	Partitions      int           `json:"partitions,omitzero"`        // Zero means 1.
+
+	// At most one half-life may be set. With neither, no row is forgotten.
+	HalfLife     time.Duration `json:"half_life,omitzero"`
+	HalfLifeRows float64       `json:"half_life_rows,omitzero"`
+
+	Monitor MonitorSpec       `json:"monitor,omitzero"`
+	Watch   map[string]string `json:"watch,omitzero"`   // Conditions on the parameters, whose probabilities are published.
+	Compare *CompareSpec      `json:"compare,omitzero"` // Exports a comparison of the keys.
+
+	Custom       *Custom                `json:"-"` // In place of Loss and its settings.
+	CustomPriors map[string]prior.Prior `json:"-"` // Beside Priors, or in place of them.
+	Hypotheses   []particles.Hypothesis `json:"-"` // In place of any priors; needs a fixed Alpha.
+}
+
+// Custom is a loss written in Go.
+type Custom struct {
+	Loss loss.Loss
+	// Fields names the values of a row, in order. A [loss.Predictor] is given all but the first.
+	Fields     []string
+	Parameters []string
+}
+
+// MonitorSpec holds the settings of [monitor.Config].
+type MonitorSpec struct {
+	Epsilon    []float64          `json:"epsilon,omitzero"`
+	Rho        float64            `json:"rho,omitzero"`
+	Confidence float64            `json:"confidence,omitzero"`
+	Reference  map[string]float64 `json:"reference,omitzero"` // A value for every parameter: the balls' centre.
+	Law        *monitor.Law       `json:"-"`                  // In a simulation, whose truth is Reference.
+}
+
+// CompareSpec says how to rank keys.
+type CompareSpec struct {
+	Parameter string `json:"parameter"`          // Empty means the only parameter.
+	Best      string `json:"best"`               // "max" or "min". Empty means "max".
+	Baseline  string `json:"baseline,omitempty"` // The key over which lift is measured. Empty means none.
+}
+
+// A SpecError is a mistake in a [Spec].
+type SpecError struct {
+	Setting string // As a config file spells it, such as "priors.intercept".
+	Err     error
+}
+
+func (e *SpecError) Error() string { return e.Setting + ": " + e.Err.Error() }
+func (e *SpecError) Unwrap() error { return e.Err }
+
+func badSetting(setting, format string, args ...any) error {
+	return &SpecError{setting, fmt.Errorf(format, args...)}
+}
+
+// Check returns the first mistake in s as a [*SpecError], or nil.
+func (s Spec) Check() error {
+	_, err := newPlan(s)
+	return err
+}
+
+// A Description is what a client needs to know of a model.
+type Description struct {
+	Name       string            `json:"name"`
+	Loss       string            `json:"loss"` // "custom" for one written in Go.
+	Subject    string            `json:"subject,omitempty"`
+	Parameters []string          `json:"parameters"`
+	Fields     []string          `json:"fields"`   // Every field of the input that the model reads.
+	Required   []string          `json:"required"` // Those that a table must have.
+	Key        []string          `json:"key,omitempty"`
+	Watch      map[string]string `json:"watch,omitempty"`
+	Compare    *CompareSpec      `json:"compare,omitempty"`
+	Partitions int               `json:"partitions"`
+}
+
+// Describe checks s and describes its model.
+func (s Spec) Describe() (Description, error) {
+	p, err := newPlan(s)
+	if err != nil {
+		return Description{}, err
+	}
+	return p.Description, nil
+}

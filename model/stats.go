@@ -1,0 +1,99 @@
+package model
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"sync/atomic"
+
+	"example.com/gibbs/monitor"
+)
+
+// counters are the parts of a Set that anyone reads without a lock.
+type counters struct {
+	observations, filtered  atomic.Int64
+	rejected                map[Reason]*atomic.Int64
+	queuedBytes, queuedRows atomic.Int64
+	lag                     atomic.Int64
+	gap                     atomic.Bool
+	revision                atomic.Int64 // Advances whenever a view changes or goes.
+	standings               atomic.Pointer[[]monitor.Standing]
+}
+
+// Stats describes a Set. Its counts start with [New], and are not stored.
+type Stats struct {
+	Keys         int
+	Observations int64 // Rows learnt; trials, where a row has them.
+	Filtered     int64
+	Rejected     map[Reason]int64 // Every reason is present.
+	Lag          int64            // Messages not yet read, or read and still queued.
+	QueuedRows   int64
+	MemoryBytes  int64 // Held by posteriors, roughly.
+}
+
+// SetLag tells the Set how many messages are waiting to be ingested.
+func (s *Set) SetLag(messages int64) { s.lag.Store(messages) }
+
+// Stats returns the Set's counts.
+func (s *Set) Stats() Stats {
+	stats := Stats{
+		Keys: len(s.list()), Observations: s.observations.Load(), Filtered: s.filtered.Load(),
+		Rejected: map[Reason]int64{}, Lag: s.lag.Load(), QueuedRows: s.queuedRows.Load(),
+	}
+	for reason, n := range s.rejected {
+		stats.Rejected[reason] = n.Load()
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	stats.MemoryBytes = s.memory
+	if stats.QueuedRows > 0 { // Queues hold rows, so their messages are reckoned from the average.
+		stats.Lag += int64(math.Ceil(float64(stats.QueuedRows) * float64(s.commits+1) / float64(s.committedRows+1)))
+	}
+	return stats
+}
+
+// States implements [monitor.Source], for the keys that had messages most recently.
+func (s *Set) States() []monitor.ModelState {
+	stats, keys := s.Stats(), s.exported()
+	m := monitor.ModelState{
+		Name: s.Name, Observations: stats.Observations, Filtered: stats.Filtered, Rejected: map[string]int64{},
+		Lag: stats.Lag, KeysLeftOut: max(stats.Keys-len(keys), 0),
+	}
+	for reason, n := range stats.Rejected {
+		m.Rejected[string(reason)] = n
+	}
+	for _, k := range keys {
+		if state := k.view.current(); state != nil {
+			m.Keys = append(m.Keys, new(s.stateOf(state, k.name)))
+		}
+	}
+	if standings := s.standings.Load(); standings != nil {
+		m.Standings = *standings
+	}
+	return []monitor.ModelState{m}
+}
+
+// exported returns the keys that have metrics. Once there are too many, those
+// that have been published come first, and then the most recent.
+func (s *Set) exported() []*key {
+	keys, limit := s.list(), s.ownShare(s.spec.MaxExportedKeys)
+	if len(keys) <= limit {
+		return keys
+	}
+	type recency struct {
+		key  *key
+		seen int64
+	}
+	var published []recency
+	for _, k := range keys {
+		if k.view.current() != nil {
+			published = append(published, recency{k, k.seen.Load()})
+		}
+	}
+	slices.SortFunc(published, func(a, b recency) int { return cmp.Or(cmp.Compare(b.seen, a.seen), cmp.Compare(b.key.id, a.key.id)) })
+	keys = make([]*key, min(limit, len(published)))
+	for i := range keys {
+		keys[i] = published[i].key
+	}
+	return keys
+}

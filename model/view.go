@@ -1,0 +1,180 @@
+package model
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"example.com/gibbs/monitor"
+	"example.com/gibbs/particles"
+)
+
+// A view is what was last published of a key: all that queries and scrapes read.
+// Its lock is held only to swap or fetch values, which never change afterwards.
+type view struct {
+	mu      sync.Mutex
+	n       int64
+	state   *monitor.KeyState // Nil until the first snapshot.
+	flags   []string          // The sampler's.
+	trail   trail
+	atoms   *atoms // Made when the key is first compared,
+	atomsOf int    // for this parameter.
+
+	cloud  *particles.Snapshot // Theta and Weights only. Nil while it is parked.
+	parked scratchStore
+}
+
+// publish makes a snapshot the view of a key whose latest row had this time.
+func (s *Set) publish(v *view, name string, snapshot *particles.Snapshot, latest float64) {
+	state := monitor.Describe(snapshot, s.Parameters)
+	state.Model, state.Key, state.Watch = s.Name, name, s.watch(snapshot)
+	if latest != 0 && math.Abs(latest) < maxEpoch {
+		state.LastObservation = time.UnixMicro(int64(math.Round(latest * 1e6))).UTC()
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.state != nil {
+		state.Monitor = v.state.Monitor
+	}
+	v.n, v.flags, v.atoms = state.N, state.Flags, nil
+	v.cloud = &particles.Snapshot{Theta: snapshot.Theta, Weights: snapshot.Weights}
+	v.show(state)
+	v.trail.add(v.state, time.Now())
+	s.revision.Add(1)
+}
+
+// maxEpoch keeps a time within the years that RFC 3339 can spell.
+const maxEpoch = 6e10
+
+// report adds the monitor's findings.
+func (v *view) report(r *monitor.Report) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	state := *v.state
+	state.Monitor = r
+	v.show(state)
+	v.trail.amend(r)
+}
+
+func (v *view) show(state monitor.KeyState) {
+	if state.Flags = append([]string{}, v.flags...); state.Monitor != nil {
+		state.Flags = append(state.Flags, state.Monitor.Flags...)
+	}
+	v.state = &state
+}
+
+func (v *view) current() *monitor.KeyState {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.state
+}
+
+// summary returns what is known even of a key that has not been loaded.
+func (v *view) summary() (n int64, flags []string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.state == nil {
+		return v.n, []string{}
+	}
+	return v.n, v.state.Flags
+}
+
+// withGap adds input_gap to flags, if it has been raised.
+func (s *Set) withGap(flags []string) []string {
+	if s.gap.Load() {
+		return append(slices.Clip(flags), monitor.InputGap)
+	}
+	return flags
+}
+
+// stateOf returns a published state as an answer for the key with this name.
+func (s *Set) stateOf(published *monitor.KeyState, name string) monitor.KeyState {
+	state := *published
+	state.Key, state.Flags = name, s.withGap(state.Flags)
+	return state
+}
+
+// particles returns the state with its cloud, which it reads back if it was parked.
+func (v *view) particles(ctx context.Context) (*monitor.KeyState, *particles.Snapshot, error) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	cloud, err := v.readCloud(ctx)
+	return v.state, cloud, err
+}
+
+var errExpired = &Error{CodeUnknownKey, "the key has just expired"}
+
+// readCloud needs v.mu.
+func (v *view) readCloud(ctx context.Context) (*particles.Snapshot, error) {
+	if v.cloud != nil {
+		return v.cloud, nil
+	}
+	if v.parked.end == 0 {
+		return nil, errExpired
+	}
+	cloud := &particles.Snapshot{}
+	return cloud, v.parked.read(ctx, func(data []byte) error {
+		values := make([]float64, len(data)/8)
+		_, err := binary.Decode(data, order, values)
+		columns := slices.Collect(slices.Chunk(values, len(values)/(len(v.state.Parameters)+1)))
+		cloud.Weights, cloud.Theta = columns[0], columns[1:]
+		return err
+	})
+}
+
+// bytes returns the memory that park would free.
+func (v *view) bytes() int64 {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.cloud == nil {
+		return 0
+	}
+	d := len(v.cloud.Theta)
+	return int64(8*(d+1)*len(v.cloud.Weights) + len(v.trail.points)*(256+64*d))
+}
+
+// park moves the cloud to the scratch file, and thins the trail.
+func (v *view) park(ctx context.Context) error {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.cloud == nil {
+		return nil
+	}
+	if err := v.parked.write(ctx, func(b *bytes.Buffer) error {
+		for _, column := range append([][]float64{v.cloud.Weights}, v.cloud.Theta...) {
+			b.Write(appendFloats(b.AvailableBuffer(), column))
+		}
+		return nil
+	}); err != nil {
+		return err
+	}
+	v.cloud = nil
+	v.trail.shrink()
+	return nil
+}
+
+func (v *view) clear(ctx context.Context) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.parked.clear(ctx)
+	v.cloud = nil
+}
+
+// viewPrior returns the view of a key that has no rows.
+func (s *Set) viewPrior() (*view, error) {
+	posterior, err := particles.New(s.samplerFor("", nil))
+	if err != nil {
+		return nil, err
+	}
+	snapshot, err := posterior.Snapshot(context.Background())
+	if err != nil {
+		return nil, err
+	}
+	v := &view{}
+	s.publish(v, "", snapshot, 0)
+	return v, nil
+}

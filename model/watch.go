@@ -1,0 +1,58 @@
+package model
+
+import (
+	"math"
+
+	"example.com/gibbs/model/internal/formula"
+	"example.com/gibbs/monitor"
+	"example.com/gibbs/particles"
+)
+
+// A watcher evaluates a model's watches at one particle after another.
+type watcher struct {
+	programs map[string]*formula.Program
+	theta    [][]float64
+	particle int
+}
+
+func (p *plan) newWatcher() *watcher {
+	w := &watcher{programs: map[string]*formula.Program{}}
+	for name, f := range p.watches {
+		w.programs[name] = f.Bind(func(use formula.Use) formula.Fetch {
+			j, _ := p.parameter(use.Field)
+			return func() (any, error) { return w.theta[j][w.particle], nil }
+		})
+	}
+	return w
+}
+
+// watch returns the posterior probability of each watch; NaN if it fails at any particle.
+func (s *Set) watch(snapshot *particles.Snapshot) map[string]monitor.Number {
+	if len(s.watches) == 0 {
+		return nil
+	}
+	w, _ := s.watchers.Get().(*watcher)
+	if w == nil {
+		w = s.newWatcher()
+	}
+	defer s.watchers.Put(w)
+	w.theta = snapshot.Theta
+	probabilities := map[string]monitor.Number{}
+	for name, program := range w.programs {
+		var holds, total float64
+		for i, weight := range snapshot.Weights {
+			if weight == 0 {
+				continue
+			}
+			w.particle, total = i, total+weight
+			if value, err := program.Run(); err != nil {
+				holds = math.NaN()
+				break
+			} else if value == true {
+				holds += weight
+			}
+		}
+		probabilities[name] = monitor.Number(holds / total)
+	}
+	return probabilities
+}
