@@ -1,0 +1,76 @@
+// Keeps the page in step with the service and with the address.
+import { Refusal, ask, explain, listModels } from "./api.js";
+import { comparison } from "./comparison.js";
+import { concentration } from "./concentration.js";
+import { html, render } from "./dom.js";
+import { keyFilter, keyList, modelList, onKeyFilter } from "./navigation.js";
+import { parameters } from "./parameters.js";
+import { link, route } from "./route.js";
+import { heading, notice, summary, watches } from "./summary.js";
+
+const pause = 1000;
+const part = (id) => document.getElementById(id);
+const refusal = (error) => (error instanceof Refusal ? error : Promise.reject(error));
+
+async function show(signal) {
+  const models = await listModels(signal);
+  const name = route().model ?? models[0]?.name;
+  const model = models.find((m) => m.name === name);
+  render(part("models"), modelList(models, name));
+  if (!model) {
+    part("key-browser").hidden = true;
+    render(part("view"), notice(`No model is named “${name}”.`));
+    return;
+  }
+  const page = await ask(name, "keys", keyFilter(name), signal);
+  const key = route().key ?? page.keys[0]?.key;
+  // Pin the choice, lest a new key or a search take its place.
+  history.replaceState(null, "", link({ model: name, key }));
+  part("key-browser").hidden = model.keys === 0 || (model.keys === 1 && key === "");
+  render(part("keys"), keyList(page, key));
+  document.title = [key, name, "updater"].filter(Boolean).join(" · ");
+  render(part("view"), heading(model, key), await posterior(model, key, signal));
+}
+
+async function posterior(model, key, signal) {
+  if (key === undefined) return notice("No rows yet. Publish some to ", html("code", {}, model.subject ?? `gibbs.obs.${model.name}`), ".");
+  const [answer, standings] = await Promise.all([
+    ask(model.name, "posterior", { key, trail: true, density: true }, signal).catch(refusal),
+    model.compare && model.keys > 1 && ask(model.name, "compare", {}, signal).catch(refusal),
+  ]);
+  if (answer instanceof Refusal) return notice(answer.message);
+  const flags = await Promise.all(answer.flags.map((flag) => explain(flag, signal)));
+  answer.trail = (answer.trail ?? []).filter((point) => point.n > 0);
+  return [summary(model, answer, flags), parameters(model, answer), watches(model, answer), comparison(standings, key), concentration(answer)];
+}
+
+function report(problem) {
+  document.body.classList.toggle("stale", Boolean(problem));
+  render(part("status"), problem ?? "Live");
+}
+
+let round;
+
+// Shows the latest answers, and again after each pause. A new call ends the one before.
+async function follow() {
+  round?.abort();
+  const { signal } = (round = new AbortController());
+  while (!signal.aborted && !document.hidden) {
+    const start = performance.now();
+    try {
+      await show(AbortSignal.any([signal, AbortSignal.timeout(20_000)]));
+      report();
+    } catch (error) {
+      if (signal.aborted) return;
+      report(error instanceof Refusal ? error.message : "Cannot reach the updater; trying again");
+      if (!(error instanceof Refusal)) console.error(error);
+    }
+    // A slow answer stretches the pause, so that an open page cannot keep the service busy.
+    await new Promise((resolve) => setTimeout(resolve, Math.min(Math.max(pause, 3 * (performance.now() - start)), 10 * pause)));
+  }
+}
+
+addEventListener("hashchange", follow);
+addEventListener("visibilitychange", follow);
+onKeyFilter(follow);
+follow();

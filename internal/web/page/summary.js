@@ -1,0 +1,43 @@
+// The top of a key's view, and its watches.
+import { bar } from "./chart.js";
+import { html } from "./dom.js";
+import { ago, count, counted, number, probability } from "./format.js";
+import { axisSwitch, history, line } from "./history.js";
+import { section } from "./parts.js";
+import { linear } from "./scale.js";
+
+export const notice = (...text) => html("p", { class: "card notice" }, text);
+
+export const heading = (model, key) =>
+  html("div", { class: "heading" },
+    html("h1", {}, model.name, Boolean(key) && [html("span", { class: "slash" }, " / "), html("bdi", {}, key)]),
+    html("span", { class: "hint" }, model.loss && `${model.loss} loss`),
+    axisSwitch());
+
+const tile = (name, value, about, warn) =>
+  html("div", { class: warn ? "warn" : undefined, title: about }, html("dt", {}, name), html("dd", {}, value));
+
+export const summary = (model, answer, flags) =>
+  html("section", { id: "summary" },
+    html("dl", { class: "card tiles" },
+      tile("Rows", count(answer.n), "Observations that this answer covers"),
+      tile("Last row", ago(answer.last_observation), answer.last_observation),
+      tile("Lag", model.lag > 0 ? counted(model.lag, "message") : "none", "Stored for this model, but not yet learnt", model.lag > 1000),
+      tile("Rejected", count(model.rejected), `Bad rows of this model; see gibbs.rejected.${model.name}`, model.rejected > 0),
+      tile("Learning rate α", number(answer.alpha), "The weight of the loss against the prior"),
+      tile("Flags", flags.length > 0 ? count(flags.length) : "none", "Reasons to doubt this answer", flags.length > 0)),
+    flags.length > 0 && html("ul", { class: "flags" },
+      flags.map(({ flag, meaning }) => html("li", {}, html("span", {}, meaning), html("code", {}, flag)))));
+
+export const shares = linear([0, 0.5, 1], 0.03, (p) => `${Math.round(100 * p)}%`);
+
+export function watches(model, { watch, trail }) {
+  return watch && section("watches", "Watches", "The probability that each condition holds.",
+    Object.entries(watch).map(([name, p]) => {
+      const past = (point) => point.watch?.[name];
+      return html("article", { class: "card watch" },
+        html("div", {},
+          html("h3", {}, name), html("p", { class: "value" }, probability(p)), bar(p), html("code", {}, model.watch?.[name])),
+        history({ label: `Probability of ${name}`, trail, y: shares, marks: [line(trail, "main", past)], describe: (point) => probability(past(point)) }));
+    }));
+}
