@@ -33,8 +33,7 @@ type assessment struct {
 	centre anchor // The reference, or else the same.
 	pinned bool
 
-	terms   Terms
-	penalty float64 // The part of terms.T that pays for a chosen ρ and for forgetting.
+	terms Terms
 }
 
 func (a *assessment) auto() bool      { return a.Config.Alpha == 0 }
@@ -72,7 +71,7 @@ func (m *Monitor) Assess(s *particles.Snapshot) Report {
 	}
 	raise(DependentRows, dependent)
 	raise(CentralCondition, central)
-	raise(ReferenceBeaten, float64(r.LogEValue) >= a.terms.T-a.penalty)
+	raise(ReferenceBeaten, float64(r.LogEValue) >= a.cfg.nats())
 
 	c := certifier{assessment: a, sound: s.Trusted() && !dependent, exactLow: exactLow}
 	c.addBounds(&r, prior)
@@ -154,11 +153,8 @@ func (a *assessment) locate() (probes, series) {
 func (a *assessment) setTerms(critical float64) bool {
 	t := &a.terms
 	t.N, t.Alpha, t.KL = a.Weight, a.Alpha, a.KL+a.margin()
-	t.Rho, a.penalty = a.order(critical)
-	if n := float64(a.N); a.forgets() {
-		a.penalty += math.Log(n * (n + 1)) // Each n is an event of its own.
-	}
-	t.T = a.penalty - math.Log1p(-a.cfg.Confidence)
+	rho, penalty := a.order(critical)
+	t.Rho, t.T = rho, a.cfg.nats()+penalty+a.forgettingPenalty()
 	low := a.lowLoss()
 	t.LowLoss, t.CentreLoss = low.Value, low.Value
 	if a.pinned {

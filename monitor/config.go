@@ -93,4 +93,7 @@ func (c Config) validate() error {
 	return nil
 }
 
+// nats is −log of the probability that a certificate fails.
+func (c Config) nats() float64 { return -math.Log1p(-c.Confidence) }
+
 func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }

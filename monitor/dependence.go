@@ -25,7 +25,7 @@ func (a *assessment) dependent(p probes, onSample series) bool {
 	tests := float64(len(onSample) * (len(recentBlocks) + len(sampleBlocks)))
 	limit := func(renewals float64) float64 {
 		j := 1 + renewals
-		return math.Sqrt(2 * math.Log(tests*j*(j+1)/(1-a.cfg.Confidence)))
+		return math.Sqrt(2 * (a.cfg.nats() + math.Log(tests*j*(j+1))))
 	}
 	n := float64(a.N)
 	recent, sample := p.on(a.Config.Loss, a.Recent), onSample

@@ -56,14 +56,22 @@ func (a *assessment) centralFails(critical float64, prior priorSide) bool {
 }
 
 // logEValue is the evidence against the reference. At too high an order even the
-// true minimiser would lose, so the order is held to the critical one between
-// the reference and the fit: 2·E D/E D², for the gap D between their losses.
+// true minimiser would lose, so the order stays a quarter below the critical one
+// between the reference and the fit: 2·E D/E D², for the gap D between their losses.
 func (a *assessment) logEValue() float64 {
-	order := a.terms.Rho
+	order := a.Alpha
 	if gap := (a.centre.loss - a.fitted.loss) / a.Weight; gap > 0 && finite(gap) {
 		d := floats.SubTo(make([]float64, len(a.shares)), a.centre.onSample, a.fitted.onSample)
 		floats.Mul(d, d)
-		order = min(order, 2*gap/floats.Dot(d, a.shares))
+		order = min(order, 1.5*gap/floats.Dot(d, a.shares))
 	}
-	return a.terms.LogEValue(order) - a.penalty
+	return a.terms.LogEValue(order) - a.forgettingPenalty()
+}
+
+// forgettingPenalty pays for each n being an event of its own once rows fade.
+func (a *assessment) forgettingPenalty() float64 {
+	if !a.forgets() {
+		return 0
+	}
+	return math.Log(float64(a.N) * float64(a.N+1))
 }

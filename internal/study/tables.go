@@ -1,0 +1,120 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+
+	"gonum.org/v1/gonum/stat/distuv"
+
+	"example.com/gibbs/monitor"
+)
+
+// share returns the share of streams in which something happened.
+func (r result) share(happened func(outcome) bool) float64 {
+	var n float64
+	for _, o := range r.outcomes {
+		n += indicator(happened(o))
+	}
+	return n / float64(len(r.outcomes))
+}
+
+func (r result) violated() float64  { return r.share(func(o outcome) bool { return o.violated }) }
+func (r result) exceeded() float64  { return r.share(func(o outcome) bool { return o.exceeded }) }
+func (r result) flagged() float64   { return r.share(func(o outcome) bool { return o.dependent }) }
+func (r result) beaten() float64    { return r.share(func(o outcome) bool { return o.beaten }) }
+func (r result) certified() float64 { return r.ofLooks(func(o outcome) int { return o.certified }) }
+func (r result) folded() float64    { return r.ofLooks(func(o outcome) int { return o.folded }) }
+
+func (r result) ofLooks(count func(outcome) int) float64 {
+	var some, all int
+	for _, o := range r.outcomes {
+		some, all = some+count(o), all+o.looks
+	}
+	return float64(some) / float64(all)
+}
+
+// intervals scores the 90% intervals at coverageRows[at]. It returns the worst
+// parameter's coverage, and the least and greatest median width over the ideal.
+func (r result) intervals(at int) (coverage, tightest, loosest float64) {
+	coverage, tightest = 1, math.Inf(1)
+	for j, truth := range r.truth {
+		coverage = min(coverage, r.share(func(o outcome) bool {
+			return o.intervals[at][j].Q05 <= truth && truth <= o.intervals[at][j].Q95
+		}))
+		var widths []float64
+		for _, o := range r.outcomes {
+			widths = append(widths, o.intervals[at][j].Q95-o.intervals[at][j].Q05)
+		}
+		slices.Sort(widths)
+		ideal := 2 * distuv.UnitNormal.Quantile(0.95) * r.sandwich[j] / math.Sqrt(float64(coverageRows[at]))
+		ratio := widths[len(widths)/2] / ideal
+		tightest, loosest = min(tightest, ratio), max(loosest, ratio)
+	}
+	return coverage, tightest, loosest
+}
+
+// misses lists the targets that a result misses by more than so many standard errors.
+func (r result) misses(errors float64) (misses []string) {
+	scale := errors / math.Sqrt(float64(len(r.outcomes)))
+	rare := func(what string, share, target float64) {
+		if share > target+scale*math.Sqrt(target*(1-target))+1e-9 {
+			misses = append(misses, fmt.Sprintf("%s in %s of streams, want at most %s", what, percent(share), percent(target)))
+		}
+	}
+	switch {
+	case r.dependent:
+		rare("dependent_rows not raised", 1-r.flagged(), 0.05)
+	case r.reference != nil:
+		rare("reference_beaten not raised", 1-r.beaten(), 0.1)
+	default:
+		rare("a certificate violated", r.violated(), 0.05)
+		rare("dependent_rows raised", r.flagged(), 0.05)
+		rare("reference_beaten raised", r.beaten(), 0.05)
+	}
+	for at := range r.outcomes[0].intervals {
+		coverage, tightest, _ := r.intervals(at)
+		rare(fmt.Sprintf("no cover at n = %d", coverageRows[at]), 1-coverage, 0.13)
+		if tightest > 1.3*(1+scale/2) { // The log of a width has an sd below 1/2.
+			misses = append(misses, fmt.Sprintf("%.2f times the ideal width at n = %d, want at most 1.3", tightest, coverageRows[at]))
+		}
+	}
+	return misses
+}
+
+func percent(share float64) string { return fmt.Sprintf("%.1f%%", 100*share) }
+
+func printTables(w io.Writer, results []result) {
+	only := func(applies bool, share float64) string {
+		if !applies {
+			return "–"
+		}
+		return percent(share)
+	}
+	fmt.Fprintln(w, "| Cell | α | Centre | Rows | Looks folded | Looks certified | Certificate violated | Bound exceeded | `dependent_rows` | `reference_beaten` |")
+	fmt.Fprintln(w, "|---|---|---|--:|--:|--:|--:|--:|--:|--:|")
+	for _, r := range results {
+		alpha := "auto"
+		if r.alpha > 0 {
+			alpha = strconv.FormatFloat(r.alpha, 'g', -1, 64)
+		}
+		fmt.Fprintf(w, "| %s | %s | %s | %d | %.0f%% | %.0f%% | %s | %s | %s | %s |\n", r.name, alpha, r.centre, r.to,
+			100*r.folded(), 100*r.certified(), only(r.checksBounds(), r.violated()), only(r.checksBounds(), r.exceeded()),
+			percent(r.flagged()), only(r.centre != monitor.Minimiser, r.beaten()))
+	}
+	fmt.Fprintln(w, "\n| Cell | Coverage, n = 500 | Width, n = 500 | Coverage, n = 5000 | Width, n = 5000 |")
+	fmt.Fprintln(w, "|---|--:|--:|--:|--:|")
+	for _, r := range results {
+		if !r.coverage {
+			continue
+		}
+		fmt.Fprintf(w, "| %s |", r.name)
+		for at := range coverageRows {
+			coverage, tightest, loosest := r.intervals(at)
+			fmt.Fprintf(w, " %s | %.2f (%.2f) |", percent(coverage), tightest, loosest)
+		}
+		fmt.Fprintln(w)
+	}
+}

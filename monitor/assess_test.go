@@ -1,0 +1,351 @@
+package monitor
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat/distuv"
+
+	"example.com/gibbs/particles"
+	"example.com/gibbs/particles/loss"
+	"example.com/gibbs/particles/prior"
+)
+
+func TestAKnownLawGivesTheClosedForms(t *testing.T) {
+	const n, alpha, eps, priorSD = 200, 0.5, 0.004, 3.0
+	rows := draw(1, n, gaussian(1))
+	cfg := squared(alpha, 0)
+	cfg.Loss = loss.FuncWithFacts(loss.Facts{Parameters: 1, Fields: 1, Convex: true, LogLikelihood: true},
+		func(theta, x []float64) float64 { return (x[0] - theta[0]) * (x[0] - theta[0]) / 2 })
+	r := assess(t, Config{Epsilon: []float64{eps, 2}, Law: squaredLaw(1), Margin: 1e-9}, snapshot(t, cfg, rows))
+
+	v := 1 / (1/(priorSD*priorSD) + alpha*n)
+	m := alpha * floats.Sum(rows) * v
+	post, before := distuv.Normal{Mu: m, Sigma: math.Sqrt(v)}, distuv.Normal{Sigma: priorSD}
+	beyond := func(law distuv.Normal, x float64) float64 { return law.CDF(-x) + law.Survival(x) }
+	gain, budget := math.Log(priorSD/post.Sigma)-m*m/(2*v), math.Log(20)
+
+	near(t, "mean divergence", float64(r.Divergence.Mean), (v+m*m)/4, 0.1*(v+m*m)/4)
+	near(t, "mass outside", float64(r.Balls[0].MassOutside), beyond(post, math.Sqrt(4*eps)), 0.04)
+	near(t, "mean bound", r.Bounds[MeanDivergence].Value*alpha*n, gain+budget, 0.15)
+	near(t, "radius", r.Bounds[Radius].Value*alpha*n, gain+2*budget, 0.15)
+	near(t, "complexity", r.Bounds[ZhangDivergence].Value*n/4, math.Log(priorSD/post.Sigma), 0.2)
+	rate := r.Bounds[ZhangRate].Value
+	near(t, "rate", n*rate, -math.Log(1-beyond(before, math.Sqrt(2*rate))), 0.01)
+	for _, ball := range r.Balls {
+		e, logs := ball.Epsilon, ball.LogBounds
+		entropy, logBall := math.Log(beyond(before, math.Sqrt(4*e))), math.Log(1-beyond(before, math.Sqrt(e/(1+alpha/2))))
+		near(t, "exponential", logs[Exponential].Value, gain+budget-alpha*n*e, 0.15)
+		near(t, "prior factor", logs[PriorFactor].Value-logs[Exponential].Value, entropy, 0.1)
+		near(t, "separation", logs[Separation].Value, logs[PriorFactor].Value, 1e-9)
+		near(t, "separation prior", logs[SeparationPrior].Value, entropy-logBall-alpha*n*e/2+3*(budget+math.Ln2), 0.1)
+	}
+
+	// Without the law, the estimates come close to the same values.
+	estimate := assess(t, Config{Epsilon: []float64{eps}}, snapshot(t, cfg, rows))
+	near(t, "estimated rate", estimate.Bounds[ZhangRate].Value, rate, 0.05*rate)
+	near(t, "estimated complexity", estimate.Bounds[ZhangDivergence].Value*n/4, math.Log(priorSD/post.Sigma)+1.0/6, 0.2)
+	near(t, "estimated separation prior", estimate.Balls[0].LogBounds[SeparationPrior].Value, r.Balls[0].LogBounds[SeparationPrior].Value, 0.2)
+}
+
+// Here d is 1e-5, and the sample's mean loss difference alone would be off by 20 times that.
+func TestDivergencesAreEstimatedFarBelowTheSamplesNoise(t *testing.T) {
+	s := snapshot(t, squared(1), draw(2, 50_000, gaussian(1)))
+	r := assess(t, Config{Rho: 0.5, Epsilon: []float64{1e-5}}, s)
+	d, mean := make([]float64, len(s.Weights)), s.Mean()[0]
+	for i, theta := range s.Theta[0] {
+		d[i] = (theta - mean) * (theta - mean) / 4
+	}
+	want := floats.Dot(d, s.Weights)
+	near(t, "mean", float64(r.Divergence.Mean), want, 0.1*want)
+	want = particles.Quantiles(d, s.Weights, 0.99)[0]
+	near(t, "q99", float64(r.Divergence.Q99), want, 0.15*want)
+	near(t, "mass outside", float64(r.Balls[0].MassOutside), cloud{weights: s.Weights}.outside(d, 1e-5), 0.03)
+	for _, ball := range r.ShrinkingBalls {
+		near(t, "radius", ball.Epsilon, ball.Fraction*r.Bounds[Radius].Value, 0)
+		near(t, "mass outside a shrinking ball", float64(ball.MassOutside), cloud{weights: s.Weights}.outside(d, ball.Epsilon), 0.05)
+	}
+	if last := r.ShrinkingBalls[len(r.ShrinkingBalls)-1]; last.MassOutside < 0.1 {
+		t.Errorf("the smallest ball has only %v outside", last.MassOutside)
+	}
+}
+
+func TestThinningKeepsTheDivergences(t *testing.T) {
+	for _, k := range []int{0, 7, 31} {
+		s := snapshot(t, logistic(k, 1), draw(3, 1500, labelled(k)))
+		a := &assessment{Snapshot: s, facts: s.Config.Loss.Facts()}
+		a.takeSample()
+		a.locate()
+		near(t, "weight", floats.Sum(a.few.weights), 1, 1e-9)
+		all, few := a.divergences(a.posterior, 0.5), a.divergences(a.few, 0.5)
+		mean := floats.Dot(all, a.posterior.weights)
+		near(t, "mean", floats.Dot(few, a.few.weights), mean, 0.01*mean)
+		for level, tolerance := range map[float64]float64{0.5: 0.025, 0.9: 0.015, 0.99: 0.005} {
+			eps := particles.Quantiles(all, a.posterior.weights, level)[0]
+			near(t, fmt.Sprint("mass beyond the quantile ", level), a.few.outside(few, eps), 1-level, tolerance)
+		}
+	}
+}
+
+func TestAProvedFloorLiesBelowTheMinimum(t *testing.T) {
+	proved := 0
+	for _, p := range []prior.Prior{prior.Cauchy(0, 10), prior.Normal(0, 3), prior.Normal(-3, 0.1), prior.Laplace(0, 0.05), prior.Uniform(0, 9)} {
+		for _, n := range []int{1, 5, 51, 1001} {
+			rows := draw(4, n, func(rng *rand.Rand, _ int) []float64 { return []float64{2 + rng.ExpFloat64()} })
+			cfg := median(1)
+			cfg.Priors[0] = p
+			a := &assessment{Snapshot: snapshot(t, cfg, rows), facts: cfg.Loss.Facts()}
+			a.takeSample()
+			a.locate()
+			slices.Sort(rows)
+			least := (floats.Sum(rows[n/2+1:]) - floats.Sum(rows[:n/2])) / 2
+			low := a.lowLoss()
+			if low.Certified && !(least-1.5 < low.Value && low.Value < least+a.margin()) {
+				t.Errorf("%v, n = %d: the floor is %v, and the minimum %v", p, n, low.Value, least)
+			}
+			proved += int(indicator(low.Certified))
+		}
+	}
+	if proved < 10 {
+		t.Errorf("only %d floors were proved, want those of the three wide priors", proved)
+	}
+}
+
+func TestTheOrder(t *testing.T) {
+	rows := draw(5, 1000, gaussian(4))
+	fixed, auto := snapshot(t, squared(2), rows), snapshot(t, squared(0), rows)
+	rate := snapshot(t, particles.Config{Loss: loss.Bernoulli(), Priors: priors(prior.Beta(1, 1), 1), Alpha: 1}, draw(5, 100, coin(0.3)))
+	near(t, "default", assess(t, Config{}, fixed).Rho, 2, 0)
+	near(t, "for a likelihood", assess(t, Config{}, rate).Rho, 0.5, 0)
+	near(t, "above a fixed α", assess(t, Config{Rho: 3}, fixed).Rho, 2, 0)
+
+	// penalty is what a report pays over the same one with α and ρ fixed in advance.
+	penalty := func(r Report) float64 {
+		asFixed := edited(auto, func(s *particles.Snapshot) { s.Config.Alpha = s.Alpha })
+		return float64(r.Balls[0].LogMassBound - assess(t, Config{Rho: r.Rho}, asFixed).Balls[0].LogMassBound)
+	}
+	r := assess(t, Config{}, auto)
+	j := -math.Log2(r.Rho)
+	if j != 5 && j != 6 {
+		t.Errorf("ρ = %v, want a power of 2 just under half the critical order, 1/16", r.Rho)
+	}
+	near(t, "the grid's penalty", penalty(r), math.Log(1.5*(j+1)*(j+2)), 1e-9)
+
+	r = assess(t, Config{Rho: 3}, auto)
+	if j = math.Log2(3 / r.Rho); r.Rho > auto.Alpha || 2*r.Rho <= auto.Alpha || j != math.Round(j) {
+		t.Errorf("ρ = %v, want 3 halved until it is below α = %v", r.Rho, auto.Alpha)
+	}
+	near(t, "the halvings' penalty", penalty(r), math.Log((j+1)*(j+2)), 1e-9)
+}
+
+func TestAllowances(t *testing.T) {
+	s := snapshot(t, median(1, 0), draw(6, 300, gaussian(1)))
+	bound := func(cfg Config, edit func(*particles.Snapshot)) float64 {
+		return float64(assess(t, cfg, edited(s, edit)).Balls[0].LogMassBound)
+	}
+	same := func(*particles.Snapshot) {}
+	base := bound(Config{}, same)
+	near(t, "margin", bound(Config{Margin: 2}, same)-base, 2-1.0/6, 1e-9)
+	near(t, "confidence", bound(Config{Confidence: 0.99}, same)-base, math.Log(5), 1e-9)
+	near(t, "folding", bound(Config{}, func(s *particles.Snapshot) { s.Mode = particles.Folded })-base, 1, 1e-9)
+	near(t, "forgetting", bound(Config{}, func(s *particles.Snapshot) { s.Config.HalfLife = 1e9 })-base, math.Log(300*301), 1e-9)
+}
+
+// statuses lists the bounds by name, with a ! after each certificate.
+func statuses(r Report) string {
+	var names []string
+	for _, bounds := range []map[string]Bound{r.Bounds, r.Balls[0].LogBounds} {
+		for name, b := range bounds {
+			names = append(names, name+strings.Repeat("!", int(indicator(b.Certified))))
+		}
+	}
+	slices.Sort(names)
+	return strings.Join(names, " ")
+}
+
+func TestWhichBoundsAreCertificates(t *testing.T) {
+	rows := draw(7, 400, gaussian(1))
+	opaque := func(reference ...float64) particles.Config {
+		cfg := median(1, reference...)
+		cfg.Loss = loss.Func(1, 1, func(theta, x []float64) float64 { return math.Abs(x[0]-theta[0]) / 2 })
+		return cfg
+	}
+	tight, forgetful := squared(1), median(1)
+	tight.Priors[0], forgetful.HalfLife = prior.Normal(1, 0.02), 100
+	rate := particles.Config{Loss: loss.Bernoulli(), Priors: priors(prior.Beta(1, 1), 1), Alpha: 1}
+	labels := particles.Config{Loss: loss.ZeroOne(1), Alpha: 1, Hypotheses: []particles.Hypothesis{
+		{Theta: []float64{0, 1}, Prior: 1}, {Theta: []float64{1, 1}, Prior: 1}, {Theta: []float64{0, -1}, Prior: 1},
+	}}
+	const (
+		main     = "exponential! mean_divergence! prior_factor radius!"
+		mainOnly = "exponential mean_divergence prior_factor radius"
+	)
+	for name, c := range map[string]struct {
+		cfg  Config
+		snap *particles.Snapshot
+		want string
+	}{
+		"convex":          {Config{}, snapshot(t, median(1), rows), main + " separation! separation_prior"},
+		"auto":            {Config{}, snapshot(t, median(0), rows), main},
+		"forgetting":      {Config{}, snapshot(t, forgetful, rows), main + " separation separation_prior"},
+		"lower order":     {Config{Rho: 0.5}, snapshot(t, squared(1), rows), main},
+		"Lipschitz":       {Config{Rho: 0.5, Lipschitz: 1000}, snapshot(t, squared(1), rows), main + " separation! separation_prior"},
+		"prior in charge": {Config{Rho: 0.5}, snapshot(t, tight, rows), mainOnly},
+		"no floor":        {Config{}, snapshot(t, opaque(), rows), mainOnly + " separation separation_prior"},
+		"no floor needed": {Config{}, snapshot(t, opaque(0), rows), main + " separation! separation_prior"},
+		"no floor, ρ < α": {Config{Rho: 0.5}, snapshot(t, opaque(0), rows), "exponential mean_divergence! prior_factor radius"},
+		"law": {
+			Config{Law: squaredLaw(1)}, snapshot(t, squared(0.5, 0), rows),
+			"exponential! mean_divergence! prior_factor! radius! separation! separation_prior!",
+		},
+		"law, no truth": {Config{Law: squaredLaw(1)}, snapshot(t, squared(0.5), rows), main + " separation! separation_prior"},
+		"likelihood": {
+			Config{}, snapshot(t, rate, draw(7, 400, coin(0.3))),
+			main + " separation separation_prior zhang_divergence zhang_mass zhang_rate",
+		},
+		"bounded": {
+			Config{Rho: 0.5}, snapshot(t, labels, draw(7, 400, labelled(1))),
+			main + " risk_hoeffding! risk_relative! risk_variance risk_worst_case! separation! separation_prior",
+		},
+	} {
+		if got := statuses(assess(t, c.cfg, c.snap)); got != c.want {
+			t.Errorf("%s:\n got %s\nwant %s", name, got, c.want)
+		}
+		for _, flag := range []particles.Flag{particles.PoorMixing, particles.Moving, particles.Unverified, particles.Failed} {
+			flagged := edited(c.snap, func(s *particles.Snapshot) { s.Flags = []particles.Flag{flag} })
+			if got := statuses(assess(t, c.cfg, flagged)); strings.Contains(got, "!") {
+				t.Errorf("%s with %s: %s", name, flag, got)
+			}
+		}
+	}
+}
+
+func TestAwkwardSnapshots(t *testing.T) {
+	normal := particles.Config{Loss: loss.Normal(), Priors: []prior.Prior{prior.Normal(0, 10), prior.HalfCauchy(5)}}
+	rate := particles.Config{Loss: loss.Bernoulli(), Priors: priors(prior.Beta(1, 1), 1), Alpha: 1}
+	impossible, sure, timed, walls, panics, twins := rate, rate, median(0), median(1), median(1, 50), logistic(2, 1)
+	impossible.Reference = []float64{0}
+	sure.Priors, sure.Hypotheses = nil, []particles.Hypothesis{{Theta: []float64{0}, Prior: 1}, {Theta: []float64{0.5}, Prior: 1}}
+	timed.Timed, timed.HalfLife = true, 1
+	walls.Loss = loss.Func(1, 1, func(theta, x []float64) float64 {
+		return theta[0]/100 - math.Log(float64(indicator(x[0] < theta[0])))
+	})
+	panics.Loss = loss.Func(1, 1, func(theta, x []float64) float64 { return math.Abs(x[0] - theta[0]) })
+	twins.Priors = priors(prior.Normal(0, 1e8), 3)
+	noise := draw(8, 200, gaussian(1))
+	for name, s := range map[string]*particles.Snapshot{
+		"one row":              snapshot(t, median(0), []float64{3}),
+		"one row, no minimum":  snapshot(t, normal, []float64{3}),
+		"constant rows":        snapshot(t, median(0, 3), slices.Repeat([]float64{3}, 3000)),
+		"all zeros":            snapshot(t, rate, make([]float64, 3000)),
+		"a huge outlier":       snapshot(t, median(0, 0), append(slices.Clone(noise), 1e150)),
+		"infinite losses":      snapshot(t, walls, noise),
+		"ruled-out hypothesis": snapshot(t, sure, []float64{0, 1, 0}),
+		"impossible reference": snapshot(t, impossible, []float64{0, 1, 0}),
+		"all but one row gone": snapshot(t, timed, []float64{1, 0, 2, 1, 3, 1e6}),
+		"fewer rows than θ":    snapshot(t, logistic(7, 0), draw(8, 3, labelled(7))),
+		"duplicate features": snapshot(t, twins, draw(8, 200, func(rng *rand.Rand, i int) []float64 {
+			row := labelled(1)(rng, i)
+			return append(row, row[1])
+		})),
+		"a loss that panics": edited(snapshot(t, panics, noise), func(s *particles.Snapshot) {
+			s.Config.Loss = loss.Func(1, 1, func(theta, x []float64) float64 { return x[int(theta[0]+3)] })
+		}),
+	} {
+		r := assess(t, Config{}, s)
+		first, err := json.Marshal(r)
+		if err != nil {
+			t.Fatalf("%s: %v", name, err)
+		}
+		if again, _ := json.Marshal(assess(t, Config{}, s)); string(again) != string(first) {
+			t.Errorf("%s: two assessments differ:\n%s\n%s", name, first, again)
+		}
+		if !(0 < r.Rho && r.Rho <= s.Alpha) || r.N != s.N || slices.Contains(r.Flags, DependentRows) {
+			t.Errorf("%s: %s", name, first)
+		}
+		for _, ball := range r.Balls {
+			if !(0 <= ball.MassOutside && ball.MassOutside <= 1) {
+				t.Errorf("%s: the mass outside is %v", name, ball.MassOutside)
+			}
+		}
+		switch name {
+		case "impossible reference":
+			if !slices.Contains(r.Flags, ReferenceBeaten) || r.Balls[0].MassOutside != 0 {
+				t.Errorf("%s: %s", name, first)
+			}
+		case "a loss that panics":
+		default:
+			if r.Bounds[Radius].Value <= 0 || !r.Divergence.Mean.Defined() {
+				t.Errorf("%s: %s", name, first)
+			}
+		}
+	}
+}
+
+func TestNoRows(t *testing.T) {
+	r := assess(t, Config{}, snapshot(t, median(0, 1), nil))
+	if _, err := json.Marshal(r); err != nil || len(r.Balls)+len(r.Bounds)+len(r.Flags) > 0 || r.Centre != Pinned {
+		t.Errorf("got %+v, %v; want an empty report", r, err)
+	}
+}
+
+func TestTwoModesAreMeasuredFromOneOfThem(t *testing.T) {
+	cfg := squared(1)
+	cfg.Loss = loss.Func(1, 1, func(a, y []float64) float64 { return (y[0] - a[0]*a[0]) * (y[0] - a[0]*a[0]) / 2 })
+	rows := draw(9, 200, func(rng *rand.Rand, _ int) []float64 { return []float64{4 + rng.NormFloat64()} })
+	r := assess(t, Config{Rho: 0.5}, snapshot(t, cfg, rows))
+	near(t, "mean divergence × 4n", float64(r.Divergence.Mean)*800, 1, 0.3)
+	if len(r.Flags) > 0 {
+		t.Errorf("flags %v", r.Flags)
+	}
+}
+
+func TestBadConfigsNameTheSetting(t *testing.T) {
+	for want, cfg := range map[string]Config{
+		"epsilon is 0":    {Epsilon: []float64{0}},
+		"epsilon is NaN":  {Epsilon: []float64{math.NaN()}},
+		"lists 0.1 twice": {Epsilon: []float64{0.1, 0.2, 0.1}},
+		"the limit is 32": {Epsilon: make([]float64, 33)},
+		"rho is -1":       {Rho: -1},
+		"confidence is 1": {Confidence: 1},
+		"margin is +Inf":  {Margin: math.Inf(1)},
+		"Lipschitz":       {Lipschitz: -1},
+		"no Divergence":   {Law: &Law{}},
+	} {
+		if _, err := New(cfg); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want an error with %q", err, want)
+		}
+	}
+}
+
+func BenchmarkAssess(b *testing.B) {
+	const n = 10_000
+	rate := particles.Config{Loss: loss.Bernoulli(), Priors: priors(prior.Beta(1, 1), 1)}
+	for _, c := range []struct {
+		name    string
+		cfg     Config
+		sampler particles.Config
+		rows    []float64
+	}{
+		{"quantile/n=100", Config{}, median(0), draw(1, 100, gaussian(1))},
+		{"quantile", Config{}, median(0), draw(1, n, gaussian(1))},
+		{"bernoulli", Config{}, rate, draw(1, n, coin(0.3))},
+		{"law", Config{Law: squaredLaw(1)}, squared(0.5, 0), draw(1, n, gaussian(1))},
+		{"logistic/d=8", Config{}, logistic(7, 0), draw(1, n, labelled(7))},
+		{"logistic/d=32", Config{}, logistic(31, 0), draw(1, n, labelled(31))},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			s := snapshot(b, c.sampler, c.rows)
+			b.ReportAllocs()
+			for b.Loop() {
+				assess(b, c.cfg, s)
+			}
+		})
+	}
+}

@@ -1,0 +1,179 @@
+package monitor
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"example.com/gibbs/particles"
+	"example.com/gibbs/particles/loss"
+	"example.com/gibbs/particles/prior"
+)
+
+func TestTheCriticalOrderIsOneOverTheVariance(t *testing.T) {
+	for _, sd := range []float64{0.5, 2} {
+		r := assess(t, Config{}, snapshot(t, squared(1), draw(1, 2000, gaussian(sd))))
+		near(t, "critical order × variance", float64(r.CriticalRho)*sd*sd, 1, 0.15)
+		if raised := slices.Contains(r.Flags, CentralCondition); raised != (sd > 1) {
+			t.Errorf("sd %v at ρ = 1: flags %v", sd, r.Flags)
+		}
+	}
+	for _, k := range []int{7, 31} {
+		r := assess(t, Config{}, snapshot(t, logistic(k, 1), draw(1, 3000, labelled(k))))
+		near(t, "critical order of a correct model", float64(r.CriticalRho), 1, 0.15)
+	}
+}
+
+func TestReferenceBeaten(t *testing.T) {
+	for name, c := range map[string]struct {
+		cfg  particles.Config
+		sd   float64
+		want bool
+	}{
+		"true":                  {squared(1, 0), 1, false},
+		"true, α far too high":  {squared(1, 0), 30, false},
+		"wrong":                 {squared(1, 0.3), 1, true},
+		"wrong, auto":           {squared(0, 0.3), 1, true},
+		"wrong, α far too high": {squared(1, 9), 30, true},
+	} {
+		for seed := range uint64(5) {
+			r := assess(t, Config{}, snapshot(t, c.cfg, draw(seed, 2000, gaussian(c.sd))))
+			if slices.Contains(r.Flags, ReferenceBeaten) != c.want {
+				t.Errorf("%s, seed %d: flags %v, log e-value %v", name, seed, r.Flags, r.LogEValue)
+			}
+		}
+	}
+}
+
+// correlated is a normal AR(1) series.
+func correlated(phi float64) func(*rand.Rand, int) []float64 {
+	var z float64
+	return func(rng *rand.Rand, _ int) []float64 {
+		z = phi*z + rng.NormFloat64()
+		return []float64{z}
+	}
+}
+
+// batches counts successes among trials, whose number follows a daily cycle.
+func batches(rate func(*rand.Rand) float64) func(*rand.Rand, int) []float64 {
+	return func(rng *rand.Rand, i int) []float64 {
+		row, p := []float64{0, math.Round(30 + 28*math.Sin(float64(i)/40))}, rate(rng)
+		for range int(row[1]) {
+			row[0] += float64(indicator(rng.Float64() < p))
+		}
+		return row
+	}
+}
+
+func TestDependentRows(t *testing.T) {
+	rate := particles.Config{Loss: loss.Bernoulli(), Priors: priors(prior.Beta(1, 1), 1), Alpha: 1}
+	binomial, line := rate, particles.Config{Loss: loss.Huber(3, 1), Priors: priors(prior.Normal(0, 100), 4), Alpha: 1}
+	binomial.Loss = loss.Binomial()
+	residual, spiked := correlated(0.3), correlated(0.5)
+	for name, c := range map[string]struct {
+		cfg  particles.Config
+		n    int
+		row  func(*rand.Rand, int) []float64
+		want bool
+	}{
+		"independent":     {median(1), 3000, gaussian(1), false},
+		"heavy tails":     {median(1), 3000, func(rng *rand.Rand, _ int) []float64 { return []float64{1 / rng.NormFloat64()} }, false},
+		"rare events":     {rate, 3000, coin(0.003), false},
+		"alternating":     {squared(1), 3000, func(_ *rand.Rand, i int) []float64 { return []float64{float64(i % 2)} }, false},
+		"uneven batches":  {binomial, 1000, batches(func(*rand.Rand) float64 { return 0.05 }), false},
+		"varying batches": {binomial, 1000, batches(func(rng *rand.Rand) float64 { return 0.4 * rng.Float64() }), true},
+		"AR(0.5)":         {median(1), 500, correlated(0.5), true},
+		"AR(0.5) with outliers": {squared(1), 2000, func(rng *rand.Rand, i int) []float64 {
+			return []float64{spiked(rng, i)[0] + 500*float64(indicator(rng.IntN(100) == 0))}
+		}, true},
+		"AR(0.3) residuals": {line, 1000, func(rng *rand.Rand, i int) []float64 {
+			x := 5 + rng.NormFloat64()
+			return []float64{x + residual(rng, i)[0], x, rng.NormFloat64(), rng.ExpFloat64()}
+		}, true},
+		"a shift long ago": {squared(1), 20_000, func(rng *rand.Rand, i int) []float64 {
+			return []float64{rng.NormFloat64() + 0.5*float64(indicator(i > 8000))}
+		}, true},
+	} {
+		r := assess(t, Config{}, snapshot(t, c.cfg, draw(2, c.n, c.row)))
+		if slices.Contains(r.Flags, DependentRows) != c.want || strings.Contains(statuses(r), "!") == c.want {
+			t.Errorf("%s: flags %v, bounds %s", name, r.Flags, statuses(r))
+		}
+	}
+}
+
+// The limits of dependent take the score's upper tail to be at most exp(−z²/2).
+func TestBlockExcessHasALightUpperTail(t *testing.T) {
+	const trials, z = 2000, 2.5
+	for name, row := range map[string]func(*rand.Rand, int) []float64{
+		"normal": gaussian(1), "rare": coin(0.005), "common": coin(0.9),
+		"skewed": func(rng *rand.Rand, _ int) []float64 { return []float64{math.Exp(3 * rng.NormFloat64())} },
+	} {
+		above := map[int]float64{}
+		for seed := range uint64(trials) {
+			x := series{draw(seed, 1024, row)}.squashed()[0]
+			for _, b := range slices.Concat(recentBlocks, sampleBlocks[1:]) {
+				above[b] += float64(indicator(blockExcess(x, b) > z)) / trials
+			}
+		}
+		for b, share := range above {
+			if share > math.Exp(-z*z/2)/3 {
+				t.Errorf("%s rows, blocks of %d: %v of the scores exceed %v", name, b, share, z)
+			}
+		}
+	}
+}
+
+// Each of many experts agrees with a fair bit 70% of the time, and claims 90%.
+// All are worse than the hypothesis of a fair coin, yet at α = 1 the luckiest wins.
+func TestASmallAlphaConcentratesWhereOneDoesNot(t *testing.T) {
+	const experts = 4096
+	cfg := particles.Config{Reference: []float64{0}, Hypotheses: []particles.Hypothesis{{Theta: []float64{0}, Prior: experts}}}
+	for j := 1; j <= experts; j++ {
+		cfg.Hypotheses = append(cfg.Hypotheses, particles.Hypothesis{Theta: []float64{float64(j)}, Prior: 1})
+	}
+	right, wrong := -math.Log(0.9), -math.Log(0.1)
+	cfg.Loss = loss.FuncWithFacts(loss.Facts{Parameters: 1, Fields: 1, LogLikelihood: true}, func(theta, row []float64) float64 {
+		switch {
+		case theta[0] == 0:
+			return math.Ln2
+		case float64(rand.NewPCG(uint64(row[0]), uint64(theta[0])<<32).Uint64()) < 0.7*(1<<64):
+			return right
+		}
+		return wrong
+	})
+	law := &Law{Divergence: func(theta []float64, rho float64) float64 {
+		switch {
+		case theta[0] == 0:
+			return 0
+		case rho == 0:
+			return 0.7*right + 0.3*wrong - math.Ln2
+		}
+		return -math.Log(0.7*math.Pow(1.8, rho)+0.3*math.Pow(0.2, rho)) / rho
+	}}
+	rows := draw(1, 1000, func(rng *rand.Rand, _ int) []float64 { return []float64{float64(rng.Uint64() >> 11)} })
+	cfg.Alpha = 1
+	bayes := snapshot(t, cfg, rows)
+	cfg.Alpha = 0.07
+	tempered, shared := snapshot(t, cfg, rows), Config{Rho: 0.07, Epsilon: []float64{0.03}, Law: law}
+	near(t, "mass outside at α = 1", float64(assess(t, shared, bayes).Balls[0].MassOutside), 1, 0.01)
+	near(t, "mass outside at α = 0.07", float64(assess(t, shared, tempered).Balls[0].MassOutside), 0.07, 0.02)
+	for _, law := range []*Law{law, nil} {
+		for rho, want := range map[float64][]string{0.07: {}, 0.5: {CentralCondition}} {
+			if got := assess(t, Config{Rho: rho, Law: law}, bayes).Flags; !slices.Equal(got, want) {
+				t.Errorf("ρ = %v, law known %v: flags %v, want %v", rho, law != nil, got, want)
+			}
+		}
+	}
+}
+
+func TestTheSamplersFlagsAreExplained(t *testing.T) {
+	for _, flag := range []particles.Flag{
+		particles.PoorMixing, particles.Moving, particles.Unverified, particles.Failed, particles.PriorConflict, particles.AlphaUnresolved,
+	} {
+		if Explain(string(flag)) == "" {
+			t.Errorf("%s has no meaning, and so no series", flag)
+		}
+	}
+}
