@@ -33,6 +33,14 @@ const (
 
 // Time returns a field in seconds since 1970, from such a number or from a date.
 func (r *Reader) Time(field int) (float64, error) {
+	at, err := r.anyTime(field)
+	if err == nil && math.Abs(at) >= latestSeconds {
+		return 0, r.Reject(field, faultf(ErrValue, "%s is too far from 1970; if it is in milliseconds, derive a field that divides it by 1000", excerpt(r.cells[field].text)))
+	}
+	return at, err
+}
+
+func (r *Reader) anyTime(field int) (float64, error) {
 	c, t := &r.cells[field], r.table
 	if t != nil {
 		t.uses[field] = asTime
@@ -46,8 +54,6 @@ func (r *Reader) Time(field int) (float64, error) {
 		}
 	}
 	switch {
-	case c.kind == parsed && math.Abs(c.number) >= latestSeconds:
-		return 0, r.Reject(field, faultf(ErrValue, "%s is too large for seconds since 1970; if it is in milliseconds, derive a field that divides it by 1000", excerpt(c.text)))
 	case c.kind == parsed && t == nil:
 		return c.number, nil
 	case c.kind == parsed:
