@@ -1,0 +1,158 @@
+// Package plot draws posteriors as SVG: each parameter's density and its
+// interval as rows arrived, and the concentration against its bounds.
+package plot
+
+import (
+	"fmt"
+	"image/color"
+	"io"
+	"strings"
+
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/font"
+	"gonum.org/v1/plot/text"
+	"gonum.org/v1/plot/vg"
+	"gonum.org/v1/plot/vg/draw"
+	"gonum.org/v1/plot/vg/vgsvg"
+
+	"example.com/gibbs/monitor"
+)
+
+// MaxKeys is how many keys of a model can be told apart in one picture.
+const MaxKeys = len(palette)
+
+// A Model is one section of the picture.
+type Model struct {
+	Name  string
+	Keys  int         // How many it has.
+	Shown []Posterior // Up to MaxKeys of them.
+}
+
+// A Posterior is one key's final cloud, and its states on the way there.
+type Posterior struct {
+	Label   string
+	Trail   []*monitor.KeyState // In order of N, which is positive; not empty.
+	Theta   [][]float64         // By parameter, then particle.
+	Weights []float64
+}
+
+func (p Posterior) last() *monitor.KeyState { return p.Trail[len(p.Trail)-1] }
+
+// palette is Okabe and Ito's, which colour-blind readers can tell apart.
+var palette = [...]color.NRGBA{
+	{0, 114, 178, 255}, {213, 94, 0, 255}, {0, 158, 115, 255}, {204, 121, 167, 255}, {230, 159, 0, 255}, {86, 180, 233, 255},
+}
+
+var (
+	ink   = color.Gray{Y: 40}
+	muted = color.Gray{Y: 110}
+	faint = color.Gray{Y: 225}
+)
+
+// The layout, in points.
+const (
+	pageWidth   = 900
+	margin      = 24
+	gutter      = 26
+	lineHeight  = 17
+	titleHeight = 24
+)
+
+// SVG draws the models, one below another.
+func SVG(w io.Writer, models []Model) error {
+	height := vg.Length(margin)
+	sections := make([]section, len(models))
+	for i, m := range models {
+		sections[i] = newSection(m)
+		height += sections[i].height()
+	}
+	canvas := vgsvg.New(pageWidth, height)
+	page := draw.New(canvas)
+	page.SetColor(color.White)
+	page.Fill(page.Path())
+	top := height - margin
+	for _, s := range sections {
+		s.draw(page, top)
+		top -= s.height()
+	}
+	_, err := canvas.WriteTo(w)
+	return err
+}
+
+// A section is a model's title, a line about each key, and a grid of panels.
+type section struct {
+	Model
+	panels      []*plot.Plot
+	columns     int
+	panelHeight vg.Length
+}
+
+func newSection(m Model) section {
+	s := section{Model: m, columns: 2, panelHeight: 190}
+	if len(m.Shown) == 0 {
+		return s
+	}
+	for i, p := range m.Shown[0].last().Parameters {
+		s.panels = append(s.panels, densityPanel(p.Name, i, m.Shown), intervalPanel(p.Name, i, m.Shown))
+	}
+	s.panels = append(s.panels, massPanel(m.Shown), divergencePanel(m.Shown))
+	if len(s.panels) > 8 {
+		s.columns, s.panelHeight = 4, 150
+	}
+	return s
+}
+
+func (s section) headHeight() vg.Length {
+	return titleHeight + lineHeight*vg.Length(len(s.Shown)) + gutter/2
+}
+
+func (s section) height() vg.Length {
+	return s.headHeight() + s.panelHeight*vg.Length((len(s.panels)+s.columns-1)/s.columns) + gutter/2
+}
+
+func (s section) draw(page draw.Canvas, top vg.Length) {
+	title := s.Name
+	if len(s.Shown) == 0 {
+		title += ": no rows"
+	} else if s.Keys > len(s.Shown) {
+		title += fmt.Sprintf(": the %d keys with the most rows, of %d", len(s.Shown), s.Keys)
+	}
+	page.FillText(style(15, ink), vg.Point{X: margin, Y: top}, title)
+	for k, p := range s.Shown {
+		y := top - titleHeight - lineHeight*vg.Length(k)
+		page.StrokeLine2(draw.LineStyle{Color: palette[k], Width: 3}, margin, y-5, margin+14, y-5)
+		page.FillText(style(10, ink), vg.Point{X: margin + 20, Y: y}, caption(p))
+	}
+	top -= s.headHeight()
+	width := (pageWidth - 2*margin + gutter) / vg.Length(s.columns)
+	for i, panel := range s.panels {
+		corner := vg.Point{X: margin + width*vg.Length(i%s.columns), Y: top - s.panelHeight*vg.Length(i/s.columns)}
+		page.FillText(style(10, ink), corner, panel.Title.Text)
+		panel.Title.Text = ""
+		panel.Draw(draw.Canvas{Canvas: page.Canvas, Rectangle: vg.Rectangle{
+			Min: vg.Point{X: corner.X, Y: corner.Y - s.panelHeight + gutter/2},
+			Max: vg.Point{X: corner.X + width - gutter, Y: corner.Y - lineHeight},
+		}})
+	}
+}
+
+func caption(p Posterior) string {
+	state := p.last()
+	line := fmt.Sprintf("n = %d, α = %.3g", state.N, state.Alpha)
+	if p.Label != "" {
+		line = fmt.Sprintf("%.60s: %s", p.Label, line)
+	}
+	if len(state.Flags) > 0 {
+		line += "; flagged " + strings.Join(state.Flags, ", ")
+	}
+	return line
+}
+
+// style is for text that hangs from its top left corner.
+func style(size vg.Length, c color.Color) text.Style {
+	return text.Style{Color: c, Font: sans(size), YAlign: text.YTop, Handler: plot.DefaultTextHandler}
+}
+
+func sans(size vg.Length) font.Font {
+	return font.Font{Typeface: "Liberation", Variant: "Sans", Size: size}
+}
