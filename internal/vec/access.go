@@ -46,9 +46,11 @@ func at(p *float64, cursor, offset int) *float64 {
 func bits(x float64) uint64  { return math.Float64bits(x) }
 func float(b uint64) float64 { return math.Float64frombits(b) }
 
+// pick chooses between integers, for which the compiler needs no branch.
 func pick(test bool, yes, no float64) float64 {
+	chosen, other := bits(no), bits(yes)
 	if test {
-		return yes
+		chosen = other
 	}
-	return no
+	return float(chosen)
 }

@@ -420,7 +420,7 @@ func lower(acc []float64, rows int, x []float64) {
 	}
 }
 
-// Logistic sets dst to log(1 + exp((1 − 2y)·eta)).
+// Logistic sets dst to log(1 + exp((1 − 2y)·eta)), to within 2e-12.
 func Logistic(dst []float64, eta []float64, y Column) {
 	rows := rowsOf(dst)
 	etaStep := stepOf(eta, rows)
@@ -435,7 +435,7 @@ func Logistic(dst []float64, eta []float64, y Column) {
 	}
 }
 
-// AddLogistic goes through the rows and adds to acc weight times log(1 + exp((1 − 2y)·eta)).
+// AddLogistic goes through the rows and adds to acc weight times log(1 + exp((1 − 2y)·eta)), to within 2e-12.
 func AddLogistic(acc []float64, rows int, eta []float64, y Column, weight Column) {
 	etaStep := stepOf(eta, rows)
 	yStep := y.step(rows)
@@ -570,7 +570,7 @@ func AddPinball(acc []float64, rows int, eta []float64, y Column, tau float64, w
 	}
 }
 
-// Huber sets dst to c·(r − c/2), with r = y − eta and c = r clamped to ±delta.
+// Huber sets dst to c·(r − c/2), with r = |y − eta| and c = min(r, delta).
 func Huber(dst []float64, eta []float64, y Column, delta float64) {
 	rows := rowsOf(dst)
 	etaStep := stepOf(eta, rows)
@@ -585,7 +585,7 @@ func Huber(dst []float64, eta []float64, y Column, delta float64) {
 	}
 }
 
-// AddHuber goes through the rows and adds to acc weight times c·(r − c/2), with r = y − eta and c = r clamped to ±delta.
+// AddHuber goes through the rows and adds to acc weight times c·(r − c/2), with r = |y − eta| and c = min(r, delta).
 func AddHuber(acc []float64, rows int, eta []float64, y Column, delta float64, weight Column) {
 	etaStep := stepOf(eta, rows)
 	yStep := y.step(rows)
@@ -713,17 +713,17 @@ func MulStudent(acc []float64, rows int, eta []float64, y Column, inverse []floa
 	}
 }
 
-// AddLogisticBlock goes through the rows and is AddLogistic with weights of 1, to within 1e-13 a row.
-// It takes one logarithm of a product, which can overflow past 1000 rows.
-func AddLogisticBlock(acc []float64, rows int, eta []float64, y Column) {
+// SplitLogistic goes through the rows and splits Logistic into log(2)·linear + log(factors), to within 2e-12 a row.
+// Each row multiplies factors by up to 2.
+func SplitLogistic(linear []float64, factors []float64, rows int, eta []float64, y Column) {
 	etaStep := stepOf(eta, rows)
 	yStep := y.step(rows)
 	switch target {
 	case avx512:
-		addLogisticBlockAVX512(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep)
+		splitLogisticAVX512(&(*[Lanes]float64)(linear)[0], &(*[Lanes]float64)(factors)[0], rows, first(eta), etaStep, first(y.Values), yStep)
 	case avx2:
-		addLogisticBlockAVX2(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep)
+		splitLogisticAVX2(&(*[Lanes]float64)(linear)[0], &(*[Lanes]float64)(factors)[0], rows, first(eta), etaStep, first(y.Values), yStep)
 	case portable:
-		addLogisticBlockPortable(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep)
+		splitLogisticPortable(&(*[Lanes]float64)(linear)[0], &(*[Lanes]float64)(factors)[0], rows, first(eta), etaStep, first(y.Values), yStep)
 	}
 }

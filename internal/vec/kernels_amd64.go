@@ -291,7 +291,7 @@ func mulStudentAVX512(acc *float64, rows int, eta *float64, etaStep int, y *floa
 func mulStudentAVX2(acc *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, inverse *float64, inverseStep int)
 
 //go:noescape
-func addLogisticBlockAVX512(acc *float64, rows int, eta *float64, etaStep int, y *float64, yStep int)
+func splitLogisticAVX512(linear *float64, factors *float64, rows int, eta *float64, etaStep int, y *float64, yStep int)
 
 //go:noescape
-func addLogisticBlockAVX2(acc *float64, rows int, eta *float64, etaStep int, y *float64, yStep int)
+func splitLogisticAVX2(linear *float64, factors *float64, rows int, eta *float64, etaStep int, y *float64, yStep int)

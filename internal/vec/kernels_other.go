@@ -340,10 +340,10 @@ func mulStudentAVX2(acc *float64, rows int, eta *float64, etaStep int, y *float6
 	panic("unreachable")
 }
 
-func addLogisticBlockAVX512(acc *float64, rows int, eta *float64, etaStep int, y *float64, yStep int) {
+func splitLogisticAVX512(linear *float64, factors *float64, rows int, eta *float64, etaStep int, y *float64, yStep int) {
 	panic("unreachable")
 }
 
-func addLogisticBlockAVX2(acc *float64, rows int, eta *float64, etaStep int, y *float64, yStep int) {
+func splitLogisticAVX2(linear *float64, factors *float64, rows int, eta *float64, etaStep int, y *float64, yStep int) {
 	panic("unreachable")
 }

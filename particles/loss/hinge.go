@@ -7,7 +7,7 @@ import "example.com/gibbs/internal/vec"
 func Hinge(features int) Loss {
 	return &classifier{regression{
 		facts: regressionFacts(features, Facts{Convex: true, Unimodal: true, Unitless: true}),
-		each:  func(b block) { vec.Hinge(b.eta, b.eta, b.y) },
+		each:  func(dst []float64, b block) { vec.Hinge(dst, b.eta, b.y) },
 		sum:   func(acc []float64, b block) { vec.AddHinge(acc, b.rows, b.eta, b.y, b.weight) },
 		fit:   label,
 	}}

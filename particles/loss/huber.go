@@ -13,10 +13,10 @@ func Huber(features int, delta float64) Loss {
 	return withOffset(
 		regression{
 			facts: regressionFacts(features, Facts{Convex: true, Unimodal: true}),
-			each:  func(b block) { vec.Huber(b.eta, b.eta, b.y, delta) },
+			each:  func(dst []float64, b block) { vec.Huber(dst, b.eta, b.y, delta) },
 			sum:   func(acc []float64, b block) { vec.AddHuber(acc, b.rows, b.eta, b.y, delta, b.weight) },
 		},
-		func(b block) { vec.OffsetHuber(b.eta, b.eta, b.y, delta) },
+		func(dst []float64, b block) { vec.OffsetHuber(dst, b.eta, b.y, delta) },
 		func(y float64) float64 { return delta * math.Abs(y) },
 	)
 }

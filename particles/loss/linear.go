@@ -20,7 +20,7 @@ func Linear(features int) Loss {
 	return &linear{regression{
 		facts: facts,
 		scale: &scale{width: math.Sqrt2, constant: logSqrt2Pi},
-		each:  func(b block) { vec.Squared(b.eta, b.eta, b.y, b.inverse, b.base) },
+		each:  func(dst []float64, b block) { vec.Squared(dst, b.eta, b.y, b.inverse, b.base) },
 		sum:   func(acc []float64, b block) { vec.AddSquared(acc, b.rows, b.eta, b.y, b.inverse, b.base, b.weight) },
 	}}
 }

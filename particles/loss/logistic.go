@@ -1,22 +1,34 @@
 package loss
 
-import "example.com/gibbs/internal/vec"
+import (
+	"math"
+
+	"example.com/gibbs/internal/vec"
+)
 
 // Logistic is the negative log-likelihood of logistic regression,
 // log(1 + exp η) − y·η, for a target of 0 or 1. It predicts the probability of a 1.
 func Logistic(features int) Loss {
 	return &classifier{regression{
 		facts: regressionFacts(features, Facts{Convex: true, Unimodal: true, LogLikelihood: true, Unitless: true}),
-		each:  func(b block) { vec.Logistic(b.eta, b.eta, b.y) },
-		sum: func(acc []float64, b block) {
-			if b.weighted {
-				vec.AddLogistic(acc, b.rows, b.eta, b.y, b.weight)
-			} else {
-				vec.AddLogisticBlock(acc, b.rows, b.eta, b.y)
-			}
-		},
-		fit: sigmoid,
+		each:  func(dst []float64, b block) { vec.Logistic(dst, b.eta, b.y) },
+		sum:   sumLogistic,
+		fit:   sigmoid,
 	}}
+}
+
+// sumLogistic takes one logarithm for the block, where that is possible and pays.
+func sumLogistic(acc []float64, b block) {
+	if !b.suitsProduct() {
+		vec.AddLogistic(acc, b.rows, b.eta, b.y, b.weight)
+		return
+	}
+	var linear, factors [Lanes]float64
+	vec.Fill(factors[:], 1)
+	vec.SplitLogistic(linear[:], factors[:], b.rows, b.eta, b.y)
+	vec.Log(factors[:], factors[:])
+	vec.AddScaled(factors[:], linear[:], math.Ln2)
+	vec.Add(acc, acc, factors[:])
 }
 
 // sigmoid is 1/(1 + exp(−η)) = exp(−softplus(−η)).

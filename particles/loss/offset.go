@@ -17,13 +17,13 @@ type offsetRegression struct {
 	offset func(y float64) float64
 }
 
-func withOffset(ordinary regression, lessOffset func(b block), offset func(y float64) float64) Loss {
+func withOffset(ordinary regression, lessOffset func(dst []float64, b block), offset func(y float64) float64) Loss {
 	return &offsetRegression{ordinary, regression{
 		facts: ordinary.facts,
 		each:  lessOffset,
 		sum: func(acc []float64, b block) {
-			lessOffset(b)
-			vec.AddRows(acc, b.rows, b.eta, b.weight)
+			lessOffset(b.spare, b)
+			vec.AddRows(acc, b.rows, b.spare, b.weight)
 		},
 	}, offset}
 }
@@ -38,11 +38,17 @@ func (l *offsetRegression) overRuns(rows Rows, visit func(l *regression, from in
 		if huge {
 			part = &l.huge
 		}
-		for end := min(n, from+4*blockRows); to < end && isHuge(rows.Values[to*rows.Stride]) == huge; {
-			to++
-		}
+		to += runLength(rows.Slice(from, min(n, from+4*blockRows)), huge)
 		visit(part, from, rows.Slice(from, to))
 	}
+}
+
+func runLength(rows Rows, huge bool) (n int) {
+	values, stride := rows.Values, uint(rows.Stride)
+	for i := uint(0); i < uint(len(values)) && isHuge(values[i]) == huge; i += stride {
+		n++
+	}
+	return n
 }
 
 func (l *offsetRegression) Each(dst []float64, theta Points, rows Rows) {

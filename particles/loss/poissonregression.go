@@ -7,7 +7,7 @@ import "example.com/gibbs/internal/vec"
 func PoissonRegression(features int) Loss {
 	return &poissonRegression{regression{
 		facts: regressionFacts(features, Facts{Convex: true, Unimodal: true, LogLikelihood: true, Unitless: true}),
-		each:  func(b block) { vec.Poisson(b.eta, b.eta, b.y) },
+		each:  func(dst []float64, b block) { vec.Poisson(dst, b.eta, b.y) },
 		sum:   func(acc []float64, b block) { vec.AddPoisson(acc, b.rows, b.eta, b.y, b.weight) },
 		fit:   vec.Exp,
 	}}

@@ -9,10 +9,10 @@ func Quantile(features int, tau float64) Loss {
 	return withOffset(
 		regression{
 			facts: regressionFacts(features, Facts{Convex: true, Unimodal: true}),
-			each:  func(b block) { vec.Pinball(b.eta, b.eta, b.y, tau) },
+			each:  func(dst []float64, b block) { vec.Pinball(dst, b.eta, b.y, tau) },
 			sum:   func(acc []float64, b block) { vec.AddPinball(acc, b.rows, b.eta, b.y, tau, b.weight) },
 		},
-		func(b block) { vec.OffsetPinball(b.eta, b.eta, b.y, tau) },
+		func(dst []float64, b block) { vec.OffsetPinball(dst, b.eta, b.y, tau) },
 		func(y float64) float64 { return max(tau*y, (tau-1)*y) },
 	)
 }

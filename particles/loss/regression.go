@@ -12,7 +12,8 @@ const blockRows = 96
 
 // A block is a strip of linear predictors η, with what a loss needs beside them.
 type block struct {
-	eta       []float64
+	eta       []float64 // A single row if there are no features.
+	spare     []float64 // Room for a whole strip. It may be eta.
 	rows      int
 	y, weight vec.Column
 	weighted  bool
@@ -20,13 +21,16 @@ type block struct {
 	inverse, base []float64 // Of each point, where the loss has a scale.
 }
 
+// suitsProduct reports whether a sum of logarithms is better taken as the logarithm of a product.
+func (b block) suitsProduct() bool { return !b.weighted && b.rows > 2 }
+
 // A regression is a loss that sees the features only through η.
 type regression struct {
 	facts Facts
 	scale *scale // Nil unless the last parameter is sd.
 
-	each func(b block)                // Replaces η by the loss.
-	sum  func(acc []float64, b block) // Adds the weighted loss to acc, and may overwrite η.
+	each func(dst []float64, b block) // Sets the strip dst to the loss.
+	sum  func(acc []float64, b block) // Adds the weighted loss to acc.
 	fit  func(dst, eta []float64)     // The fitted value; nil means η.
 }
 
@@ -41,13 +45,17 @@ func (l *regression) Facts() Facts { return l.facts }
 
 func (l *regression) Each(dst []float64, theta Points, rows Rows) {
 	l.overBlocks(theta, rows, func(point, row int, b block) {
-		l.each(b)
-		place(dst[row*theta.N+point:], theta.N, b.eta)
+		if theta.N == Lanes {
+			l.each(dst[row*Lanes:][:len(b.spare)], b)
+			return
+		}
+		l.each(b.spare, b)
+		place(dst[row*theta.N+point:], theta.N, b.spare)
 	})
 }
 
 func (l *regression) Sum(dst []float64, theta Points, rows Rows) {
-	l.overBlocks(theta, rows, func(point, _ int, b block) { l.sum(dst[point:], b) })
+	l.overBlocks(theta, rows, func(point, _ int, b block) { l.sum(dst[point:][:Lanes], b) })
 }
 
 func (l *regression) Predict(dst []float64, theta Points, features []float64) {
@@ -71,7 +79,7 @@ func linearPredictor(dst []float64, theta, features vec.Matrix) {
 func (l *regression) overBlocks(theta Points, rows Rows, visit func(point, row int, b block)) {
 	s := vec.Borrow()
 	defer s.Release()
-	eta, n, k := s.Take(blockRows*Lanes), rows.Len(), l.facts.Fields-1
+	spare, n, k := s.Take(blockRows*Lanes), rows.Len(), l.facts.Fields-1
 	var inverse, base []float64
 	if l.scale != nil {
 		inverse, base = l.scale.terms(s, theta.Parameter(k+1))
@@ -79,13 +87,18 @@ func (l *regression) overBlocks(theta Points, rows Rows, visit func(point, row i
 	for row := 0; row < n; row += blockRows {
 		values := rows.Values[row*rows.Stride:]
 		b := block{rows: min(blockRows, n-row), y: vec.Column{Values: values, Stride: rows.Stride}, weight: rows.weights(row), weighted: rows.Weights != nil}
-		b.eta = eta[:b.rows*Lanes]
+		b.spare = spare[:b.rows*Lanes]
 		features := vec.Matrix{Values: values[1:], Rows: b.rows, Cols: k, Stride: rows.Stride}
 		for point := 0; point < theta.N; point += Lanes {
 			if l.scale != nil {
 				b.inverse, b.base = inverse[point:][:Lanes], base[point:][:Lanes]
 			}
-			linearPredictor(b.eta, theta.strip(k+1, point), features)
+			if k == 0 {
+				b.eta = theta.Values[point:][:Lanes]
+			} else {
+				b.eta = b.spare
+				linearPredictor(b.eta, theta.strip(k+1, point), features)
+			}
 			visit(point, row, b)
 		}
 	}

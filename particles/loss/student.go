@@ -17,9 +17,9 @@ func Student(features int, df float64) Loss {
 	return &regression{
 		facts: facts,
 		scale: &scale{width: math.Sqrt(df), constant: studentConstant(df)},
-		each:  func(b block) { vec.Student(b.eta, b.eta, b.y, b.inverse, b.base, power) },
+		each:  func(dst []float64, b block) { vec.Student(dst, b.eta, b.y, b.inverse, b.base, power) },
 		sum: func(acc []float64, b block) {
-			if !addStudentProduct(acc[:Lanes], b, power) {
+			if !addStudentProduct(acc, b, power) {
 				vec.AddStudent(acc, b.rows, b.eta, b.y, b.inverse, b.base, power, b.weight)
 			}
 		},
@@ -36,9 +36,9 @@ func studentConstant(df float64) float64 {
 }
 
 // addStudentProduct takes one logarithm for the block, of Π (1 + z²). It declines
-// weights, a product that overflows, and a power that would magnify its rounding.
+// a product that overflows, and a power that would magnify its rounding.
 func addStudentProduct(acc []float64, b block, power float64) bool {
-	if b.weighted || power > 1000 {
+	if !b.suitsProduct() || power > 1000 {
 		return false
 	}
 	var buf [Lanes]float64

@@ -7,7 +7,7 @@ import "example.com/gibbs/internal/vec"
 func ZeroOne(features int) Loss {
 	return &classifier{regression{
 		facts: regressionFacts(features, Facts{Bounded: true, Unitless: true, Stepwise: true}),
-		each:  func(b block) { vec.ZeroOne(b.eta, b.eta, b.y) },
+		each:  func(dst []float64, b block) { vec.ZeroOne(dst, b.eta, b.y) },
 		sum:   func(acc []float64, b block) { vec.AddZeroOne(acc, b.rows, b.eta, b.y, b.weight) },
 		fit:   label,
 	}}

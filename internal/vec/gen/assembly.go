@@ -22,13 +22,14 @@ type assembler struct {
 	target    target
 	integers  map[string]reg.Register
 	constants []uint64
+	offsets   map[string]int // Of the constants, by their bits.
 	loops     []string
 	labels    int
 }
 
 // assembly returns the assembly file and its Go declarations.
 func assembly(all []kernel) (code, declarations []byte) {
-	a := &assembler{Context: build.NewContext()}
+	a := &assembler{Context: build.NewContext(), offsets: map[string]int{}}
 	for _, k := range all {
 		for _, a.target = range []target{avx512, avx2} {
 			a.integers, a.labels = map[string]reg.Register{}, 0
@@ -111,19 +112,29 @@ func (a *assembler) memory(at address) operand.Mem {
 	return m
 }
 
-func (a *assembler) constant(dst int, x float64) {
-	bits := math.Float64bits(x)
-	if !slices.Contains(a.constants, bits) {
-		a.constants = append(a.constants, bits)
+func (a *assembler) constant(dst int, values []float64) {
+	key := fmt.Sprintf("%x", bitsOf(values))
+	if _, ok := a.offsets[key]; !ok {
+		a.offsets[key] = 8 * len(a.constants)
+		a.constants = append(a.constants, bitsOf(values)...)
 	}
-	a.VBROADCASTSD(operand.NewDataAddr(operand.NewStaticSymbol("constants"), 8*slices.Index(a.constants, bits)), a.vector(dst))
+	a.read(dst, operand.NewDataAddr(operand.NewStaticSymbol("constants"), a.offsets[key]), len(values) > 1)
 }
 
-func (a *assembler) load(dst int, from address) {
-	if from.lanes {
-		a.VMOVUPD(a.memory(from), a.vector(dst))
+func bitsOf(values []float64) (bits []uint64) {
+	for _, x := range values {
+		bits = append(bits, math.Float64bits(x))
+	}
+	return bits
+}
+
+func (a *assembler) load(dst int, from address) { a.read(dst, a.memory(from), from.lanes) }
+
+func (a *assembler) read(dst int, from operand.Mem, whole bool) {
+	if whole {
+		a.VMOVUPD(from, a.vector(dst))
 	} else {
-		a.VBROADCASTSD(a.memory(from), a.vector(dst))
+		a.VBROADCASTSD(from, a.vector(dst))
 	}
 }
 

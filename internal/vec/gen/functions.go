@@ -16,8 +16,8 @@ func exp(x *node) *node {
 	er, k := expParts(clamp(x, num(-746), num(710)))
 	// Two factors, each of them normal, reach both subnormal numbers and +Inf.
 	half := mulAdd(k, num(0.5), num(rounder+1023))
-	rest := sub(add(k, num(rounder+1023)), sub(half, num(rounder+1023)))
-	return shortcut(mul(mul(er, toExponent(half)), toExponent(rest)), ldexp(er, k))
+	rest := add(sub(k, half), num(2*(rounder+1023)))
+	return shortcut(mul(mul(er, toExponent(rest)), toExponent(half)), ldexp(er, k))
 }
 
 func expParts(x *node) (er, k *node) {
@@ -27,33 +27,53 @@ func expParts(x *node) (er, k *node) {
 	return mulAdd(horner(r, series), r, num(1)), k
 }
 
-// quickExp2 is 2ˣ for x ≤ 0, with a relative error under 1e-13 down to 2⁻¹⁰⁰,
-// where it stops falling. It may lose a NaN.
+// quickExp2 is 2ˣ for x ≤ 0, to within 2e-12. It may lose a NaN.
 func quickExp2(x *node) *node {
-	x = larger(x, num(-100))
-	rounded := add(x, num(rounder))
-	f := sub(x, sub(rounded, num(rounder)))
-	series := economize(func(n int) float64 { return taylor(math.Ln2, n+1) }, -0.5, 0.5, 8)
-	return addBits(mulAdd(horner(f, series), f, num(1)), toExponent(rounded))
+	near := func(f *node, reach float64, degree int) *node {
+		return horner(f, economize(func(n int) float64 { return taylor(math.Ln2, n) }, -reach, reach, degree))
+	}
+	bounded := larger(x, num(-100))
+	rounded := add(bounded, num(rounder))
+	general := addBits(near(sub(bounded, sub(rounded, num(rounder))), 0.5, 8), toExponent(rounded))
+
+	// A table of 2^(j/8) leaves the polynomial less to do.
+	const root2, root4, root8 = math.Sqrt2, 1.189207115002721066717, 1.090507732665257659207
+	table := &node{constant: []float64{1, root8, root4, root4 * root8, root2, root2 * root8, root2 * root4, 2 / root8}}
+	f := pastEighth(x)
+	return shortcut(general, mul(ldexp(lookUp(add(x, num(rounder/8)), table), sub(x, f)), near(f, 1./16, 5)))
 }
 
-// log is log x = k·log 2 + log m, with m in [√½, √2].
+// quickSoftplus is softplus to within 2e-12. It uses log(1 + e) = 2·atanh(e/(2 + e)).
+func quickSoftplus(x *node) *node {
+	e := quickExp2(mul(minusAbs(x), num(math.Log2E)))
+	s := div(e, add(e, num(2)))
+	series := economize(func(n int) float64 { return 2 / float64(2*n+1) }, 0, 1./9, 7)
+	return mulAdd(horner(mul(s, s), series), s, larger(num(0), again(x)))
+}
+
+// log is log x for any x.
 func log(x *node) *node {
-	m, k := logParts(x)
+	const tiny, lift = 0x1p-1022, 54
+	m, k := split(ifLess(x, num(tiny), mul(x, num(1<<lift)), x))
+	k = sub(k, ifLess(x, num(tiny), num(lift), num(0)))
+	k = ifLess(x, num(math.Inf(1)), k, x)
+	k = ifAtMost(x, num(0), ifEqual(x, num(0), num(math.Inf(-1)), num(math.NaN())), k)
+	return shortcut(logOfParts(m, k), logOfParts(split(x)))
+}
+
+// logOfParts is log(m·2ᵏ).
+func logOfParts(m, k *node) *node {
 	return mulAdd(k, num(ln2High), mulAdd(k, num(ln2Low), logNearOne(sub(m, num(1)), math.Sqrt2-1, 6)))
 }
 
-// logParts leaves the logarithm of 0, +Inf, NaN or a negative number in k or m.
-func logParts(x *node) (m, k *node) {
-	const tiny, lift = 0x1p-1022, 54
+// split returns x as m·2ᵏ, with m in [√½, √2]. Except on AVX-512, x must be
+// positive, finite and not subnormal.
+func split(x *node) (m, k *node) {
 	root := math.Float64bits(math.Sqrt2 / 2)
-	normal := ifLess(x, num(tiny), mul(x, num(1<<lift)), x)
 	// The sum carries into the exponent just when the mantissa is past √2.
-	carried := addBits(normal, pattern(math.Float64bits(1)-root))
+	carried := addBits(x, pattern(math.Float64bits(1)-root))
 	m = addBits(and(carried, pattern(1<<52-1)), pattern(root))
-	k = sub(or(fromExponent(carried), num(0x1p52)), ifLess(x, num(tiny), num(0x1p52+1023+lift), num(0x1p52+1023)))
-	k = ifLess(x, num(math.Inf(1)), k, x)
-	k = ifAtMost(x, num(0), ifEqual(x, num(0), num(math.Inf(-1)), num(math.NaN())), k)
+	k = sub(or(fromExponent(carried), num(0x1p52)), num(0x1p52+1023))
 
 	fraction := mantissa(x)
 	past := ifLess(fraction, num(math.Sqrt2), num(0), num(1))
@@ -69,12 +89,15 @@ func logNearOne(f *node, reach float64, degree int) *node {
 	return mulAdd(mulSub(horner(square, series), square, f), s, f)
 }
 
-// log1p corrects log(1 + x) for what the sum rounded away.
+// log1p is log(1 + x).
 func log1p(x *node) *node {
 	sum := add(x, num(1))
-	lost := div(sub(x, sub(sum, num(1))), sum)
+	lost := roundedAway(x, sum)
 	return add(ifEqual(lost, lost, lost, num(0)), log(sum))
 }
+
+// roundedAway is what log(sum) lacks because sum is 1 + x rounded.
+func roundedAway(x, sum *node) *node { return div(sub(x, sub(sum, num(1))), sum) }
 
 // softplus is log(1 + eˣ) = log(1 + e^−|x|) + max(0, x).
 func softplus(x *node) *node {

@@ -61,9 +61,9 @@ func reductions() []kernel {
 	x := strips("x")
 	return []kernel{
 		weightedSum("AddRows", "x", x, func(v ...*node) *node { return v[0] }),
-		fold("addProducts", "adds a·b to acc", strips("a", "b"), running(func(acc *node, v ...*node) *node { return mulAdd(v[0], v[1], acc) })),
-		fold("raise", "raises acc to x", x, running(func(acc *node, v ...*node) *node { return larger(v[0], acc) })),
-		fold("lower", "lowers acc to x", x, running(func(acc *node, v ...*node) *node { return smaller(v[0], acc) })),
+		running("addProducts", "adds a·b to acc", strips("a", "b"), func(acc *node, v ...*node) *node { return mulAdd(v[0], v[1], acc) }),
+		running("raise", "raises acc to x", x, func(acc *node, v ...*node) *node { return larger(v[0], acc) }),
+		running("lower", "lowers acc to x", x, func(acc *node, v ...*node) *node { return smaller(v[0], acc) }),
 	}
 }
 
@@ -75,12 +75,12 @@ func losses() []kernel {
 		return []kernel{elementwise(name, doc, s, f), weightedSum("Add"+name, doc, s, f)}
 	}
 	return slices.Concat(
-		both("Logistic", "log(1 + exp((1 − 2y)·eta))", row, func(v ...*node) *node { return softplus(mul(v[0], wrongWay(v[1]))) }),
+		both("Logistic", "log(1 + exp((1 − 2y)·eta)), to within 2e-12", row, func(v ...*node) *node { return quickSoftplus(mul(v[0], wrongWay(v[1]))) }),
 		both("Hinge", "max(0, 1 + (1 − 2y)·eta)", row, func(v ...*node) *node { return larger(num(0), mulAdd(v[0], wrongWay(v[1]), num(1))) }),
 		both("ZeroOne", "|[eta > 0] − y|", row, func(v ...*node) *node { return zeroOne(v[0], v[1]) }),
-		both("Poisson", "exp(eta) − y·eta", row, func(v ...*node) *node { return mulAdd(v[0], sub(num(0), v[1]), exp(v[0])) }),
+		both("Poisson", "exp(eta) − y·eta", row, func(v ...*node) *node { return mulAdd(v[0], sub(num(0), v[1]), exp(again(v[0]))) }),
 		both("Pinball", "r·(tau − [r < 0]), with r = y − eta", row.scalars("tau"), func(v ...*node) *node { return pinball(sub(v[1], v[0]), v[2]) }),
-		both("Huber", "c·(r − c/2), with r = y − eta and c = r clamped to ±delta", row.scalars("delta"), func(v ...*node) *node { return huber(sub(v[1], v[0]), v[2]) }),
+		both("Huber", "c·(r − c/2), with r = |y − eta| and c = min(r, delta)", row.scalars("delta"), func(v ...*node) *node { return huber(sub(v[1], v[0]), v[2]) }),
 		both("Squared", "base + z², with z = (y − eta)·inverse", scaled, func(v ...*node) *node {
 			z := standardized(v...)
 			return mulAdd(z, z, v[3])
@@ -91,12 +91,12 @@ func losses() []kernel {
 		[]kernel{
 			elementwise("OffsetPinball", "Pinball less its value at eta = 0", row.scalars("tau"), func(v ...*node) *node { return offsetPinball(v[0], v[1], v[2]) }),
 			elementwise("OffsetHuber", "Huber less delta·|y|", row.scalars("delta"), func(v ...*node) *node { return offsetHuber(v[0], v[1], v[2]) }),
-			fold("MulStudent", "multiplies acc by 1 + z², with z = (y − eta)·inverse", row.strips("inverse"), running(func(acc *node, v ...*node) *node {
+			running("MulStudent", "multiplies acc by 1 + z², with z = (y − eta)·inverse", row.strips("inverse"), func(acc *node, v ...*node) *node {
 				z := standardized(v...)
 				return mulAdd(mul(z, z), acc, acc)
-			})),
-			fold("AddLogisticBlock", "is AddLogistic with weights of 1, to within 1e-13 a row.\n"+
-				"It takes one logarithm of a product, which can overflow past 1000 rows", row, logisticBlock),
+			}),
+			fold("SplitLogistic", "splits Logistic into log(2)·linear + log(factors), to within 2e-12 a row.\n"+
+				"Each row multiplies factors by up to 2", []string{"linear", "factors"}, row, splitLogistic),
 		},
 	)
 }
@@ -113,8 +113,9 @@ func zeroOne(eta, y *node) *node {
 func pinball(r, tau *node) *node { return mulSub(r, tau, smaller(r, num(0))) }
 
 func huber(r, delta *node) *node {
-	c := clamp(r, minusAbs(delta), delta)
-	return mul(mulAdd(c, num(-0.5), r), c)
+	size := abs(r)
+	c := smaller(size, delta)
+	return mul(mulAdd(c, num(-0.5), size), c)
 }
 
 // offsetPinball never adds eta to a y that is far away.
@@ -128,20 +129,18 @@ func offsetHuber(eta, y, delta *node) *node {
 	return mulSub(sub(c, or(delta, and(y, pattern(signBit)))), y, mul(mulAdd(c, num(0.5), eta), c))
 }
 
-// log1pSquare is log(1 + z²), also where z² would overflow.
+// log1pSquare is log(1 + z²), also where z² would overflow. It is NaN for an infinite z.
 func log1pSquare(z *node) *node {
 	const large = 1e100
-	z = abs(z)
-	return mul(log1p(ifLess(z, num(large), mul(z, z), z)), ifLess(z, num(large), num(1), num(2)))
+	size := abs(z)
+	x := mul(size, ifLess(size, num(large), size, num(1)))
+	sum := add(x, num(1))
+	return mul(add(roundedAway(x, sum), logOfParts(split(sum))), ifLess(abs(again(z)), num(large), num(1), num(2)))
 }
 
-// logisticBlock uses Σ softplus(z) = Σ max(0, z) + log Π (1 + e^−|z|), in base 2.
-func logisticBlock(p *program, acc *node, rows func(body func(v ...*node))) *node {
-	positive, factors := p.variable(num(0)), p.variable(num(1))
-	rows(func(v ...*node) {
-		z := mul(v[0], mul(wrongWay(v[1]), num(math.Log2E)))
-		p.assign(positive, add(larger(num(0), z), positive))
-		p.assign(factors, mulAdd(quickExp2(minusAbs(z)), factors, factors))
-	})
-	return add(mulAdd(positive, num(math.Ln2), log(factors)), acc)
+// splitLogistic uses Σ softplus(z) = Σ max(0, z) + log Π (1 + e^−|z|), with z in base 2.
+func splitLogistic(acc []*node, v ...*node) []*node {
+	linear, factors := acc[0], acc[1]
+	z := mul(v[0], mulAdd(v[1], num(-2*math.Log2E), num(math.Log2E)))
+	return []*node{add(larger(num(0), z), linear), mulAdd(quickExp2(minusAbs(z)), factors, factors)}
 }

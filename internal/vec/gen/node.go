@@ -13,7 +13,7 @@ import (
 type node struct {
 	op       *operation
 	args     []*node
-	constant *float64
+	constant []float64 // One number, or a table that fills a register.
 	source   *address
 	avx512   *node // What AVX-512 computes in this node's place.
 }
@@ -89,15 +89,29 @@ var (
 	toExponent   = operation{golang: "float(bits(%s) << 52)", x86: x86.VPSLLQ, immediate: operand.U8(52)}.unary()
 	fromExponent = operation{golang: "float(bits(%s) >> 52)", x86: x86.VPSRLQ, immediate: operand.U8(52)}.unary()
 
-	// Only AVX-512 has these. The mantissa is in [1, 2), or NaN for a negative number.
-	ldexp    = operation{x86: x86.VSCALEFPD}.binary()
-	exponent = operation{x86: x86.VGETEXPPD}.unary()
-	mantissa = operation{x86: x86.VGETMANTPD, immediate: operand.U8(0b1100)}.unary()
+	// Only AVX-512 has these. ldexp rounds its exponent down. lookUp indexes a table
+	// by the low three bits. pastEighth subtracts the nearest multiple of ⅛. The
+	// mantissa is in [1, 2), or NaN for a negative number.
+	ldexp      = operation{x86: x86.VSCALEFPD}.binary()
+	lookUp     = operation{x86: x86.VPERMPD}.binary()
+	pastEighth = operation{x86: x86.VREDUCEPD, immediate: operand.U8(0x38)}.unary()
+	exponent   = operation{x86: x86.VGETEXPPD}.unary()
+	mantissa   = operation{x86: x86.VGETMANTPD, immediate: operand.U8(0b1100)}.unary()
 )
 
-func num(x float64) *node { return &node{constant: &x} }
+func num(x float64) *node { return &node{constant: []float64{x}} }
 
 func pattern(bits uint64) *node { return num(math.Float64frombits(bits)) }
+
+// again is a copy of n, so that it is computed anew and holds no register meanwhile.
+func again(n *node) *node {
+	c := *n
+	c.args = nil
+	for _, a := range n.args {
+		c.args = append(c.args, again(a))
+	}
+	return &c
+}
 
 // shortcut is general, except on AVX-512.
 func shortcut(general, avx512 *node) *node {

@@ -53,7 +53,8 @@ func (w *goWriter) memory(at address) string {
 	return fmt.Sprintf("*at(%s, %s, %d)", at.parameter, at.cursor, at.offset)
 }
 
-func (w *goWriter) constant(dst int, x float64) {
+func (w *goWriter) constant(dst int, values []float64) {
+	x := values[0]
 	if bits := math.Float64bits(x); math.IsNaN(x) || math.IsInf(x, 0) || bits == signBit {
 		w.line("%s = float(%#x)", w.register(dst), bits)
 	} else {

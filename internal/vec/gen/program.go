@@ -30,7 +30,7 @@ type backend interface {
 	open(counter string, step int)
 	close(counter string, step int)
 
-	constant(dst int, x float64)
+	constant(dst int, values []float64)
 	load(dst int, from address)
 	store(to address, src int)
 	apply(dst int, op *operation, args []int, spare int)
@@ -46,10 +46,11 @@ type value struct {
 
 // A step is emitted once for each part of its result or, if it has none, once.
 type step struct {
-	result *value
-	args   []*value
-	spare  bool // It needs a register to work in.
-	emit   func(b backend, part, spare int)
+	result     *value
+	args       []*value
+	needsSpare bool
+	spare      int // A register to work in.
+	emit       func(b backend, part, spare int)
 }
 
 func (v *value) register(part int) int { return v.registers[part%len(v.registers)] }
@@ -57,28 +58,34 @@ func (v *value) register(part int) int { return v.registers[part%len(v.registers
 // A program is a kernel laid out for one target. Each operation is repeated on
 // several registers in turn, which hides its latency.
 type program struct {
-	target target
-	unroll int
-	steps  []step
-	values map[*node]*value
-	names  int
+	target  target
+	unroll  int
+	cramped bool // Leave in memory whatever can be read again.
+	steps   []step
+	values  map[*node]*value
+	names   int
 }
 
 // compile unrolls the kernel as far as the target's registers allow.
 func compile(k kernel, t target, b backend) {
 	for unroll := 4; unroll > 0; unroll /= 2 {
-		p := &program{target: t, unroll: unroll, values: map[*node]*value{}}
-		k.body(p)
-		if spares, ok := p.allocate(); ok {
-			for i, s := range p.steps {
-				for part := range p.parts(s.result) {
-					s.emit(b, part, spares[i])
-				}
+		for _, cramped := range []bool{false, true} {
+			p := &program{target: t, unroll: unroll, cramped: cramped, values: map[*node]*value{}}
+			if k.body(p); p.allocate() {
+				p.emit(b)
+				return
 			}
-			return
 		}
 	}
 	panic(k.name + " needs more registers than " + t.name + " has")
+}
+
+func (p *program) emit(b backend) {
+	for _, s := range p.steps {
+		for part := range p.parts(s.result) {
+			s.emit(b, part, s.spare)
+		}
+	}
 }
 
 func (p *program) parts(v *value) int {
@@ -88,9 +95,9 @@ func (p *program) parts(v *value) int {
 	return 1
 }
 
-// allocate gives each value its registers, and each step a spare one. A result
+// allocate gives each value its registers, and a spare one to a step that needs it. A result
 // takes over those of an argument that it outlives.
-func (p *program) allocate() (spares []int, ok bool) {
+func (p *program) allocate() bool {
 	busyUntil := slices.Repeat([]int{-1}, p.target.registers)
 	take := func(now int) int {
 		r := slices.IndexFunc(busyUntil, func(until int) bool { return until < now })
@@ -99,7 +106,6 @@ func (p *program) allocate() (spares []int, ok bool) {
 		}
 		return r
 	}
-	spares = make([]int, len(p.steps))
 	for now, s := range p.steps {
 		if v := s.result; v != nil && v.registers == nil {
 			if i := slices.IndexFunc(s.args, func(a *value) bool { return a.lastUse == now && a.wide == v.wide }); i >= 0 {
@@ -110,18 +116,18 @@ func (p *program) allocate() (spares []int, ok bool) {
 			}
 			for _, r := range v.registers {
 				if r < 0 {
-					return nil, false
+					return false
 				}
 				busyUntil[r] = v.lastUse
 			}
 		}
-		if s.spare {
-			if spares[now] = take(now); spares[now] < 0 {
-				return nil, false
+		if s.needsSpare {
+			if p.steps[now].spare = take(now); p.steps[now].spare < 0 {
+				return false
 			}
 		}
 	}
-	return spares, true
+	return true
 }
 
 func (p *program) add(s step) {
@@ -150,7 +156,7 @@ func (p *program) part(at address, part int) address {
 // evaluate computes n unless it has been already. Only a variable may be
 // computed outside a loop and used within it.
 func (p *program) evaluate(n *node) *value {
-	if p.values[n] == nil {
+	if p.values[n] == nil || p.cramped && n.source != nil {
 		p.values[n] = p.compute(&value{}, n)
 	}
 	return p.values[n]
@@ -163,12 +169,12 @@ func (p *program) compute(v *value, n *node) *value {
 	s := step{result: v}
 	switch {
 	case n.constant != nil:
-		s.emit = func(b backend, part, _ int) { b.constant(v.register(part), *n.constant) }
+		s.emit = func(b backend, part, _ int) { b.constant(v.register(part), n.constant) }
 	case n.source != nil:
 		v.wide = v.wide || n.source.lanes
 		s.emit = func(b backend, part, _ int) { b.load(v.register(part), p.part(*n.source, part)) }
 	default:
-		s.args, s.spare = p.arguments(n), n.op.chooses
+		s.args, s.needsSpare = p.arguments(n), n.op.chooses
 		v.wide = v.wide || slices.ContainsFunc(s.args, func(a *value) bool { return a.wide })
 		s.emit = func(b backend, part, spare int) {
 			var args []int

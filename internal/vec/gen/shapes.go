@@ -82,34 +82,51 @@ func elementwise(name, doc string, inputs signature, f formula) kernel {
 	}}
 }
 
-// A reduction returns the accumulator's new value, having called rows once.
-type reduction func(p *program, acc *node, rows func(body func(v ...*node))) *node
+// An update returns the next values of some accumulators, given the inputs of a row.
+type update func(acc []*node, v ...*node) []*node
 
-// fold reduces the rows of the inputs into acc, lane by lane.
-func fold(name, doc string, inputs signature, reduce reduction) kernel {
-	doc = "goes through the rows and " + doc
-	return kernel{name, doc, append(signature{{"acc", accumulator}, {"rows", count}}, inputs...), func(p *program) {
-		acc := p.cursor("acc")
+// fold reduces the rows of the inputs into accumulators, lane by lane.
+func fold(name, doc string, accumulators []string, inputs signature, next update) kernel {
+	s := append(signature{}.with(accumulator, accumulators...).with(count, "rows"), inputs...)
+	return kernel{name, "goes through the rows and " + doc, s, func(p *program) {
+		places, acc := make([]address, len(accumulators)), make([]*node, len(accumulators))
+		for i, name := range accumulators {
+			places[i] = p.cursor(name)
+			acc[i] = read(places[i], true)
+		}
+		store := func(values []*node) {
+			for i, n := range values {
+				p.store(places[i], n)
+			}
+		}
+		if p.cramped {
+			overRows(p, inputs, func(v ...*node) { p.overLanes(func() { store(next(acc, v...)) }) })
+			return
+		}
 		p.overLanes(func() {
-			p.store(acc, reduce(p, read(acc, true), func(body func(v ...*node)) { overRows(p, inputs, body) }))
+			for i := range acc {
+				acc[i] = p.variable(acc[i])
+			}
+			overRows(p, inputs, func(v ...*node) {
+				for i, n := range next(acc, v...) {
+					p.assign(acc[i], n)
+				}
+			})
+			store(acc)
 		})
 	}}
 }
 
-// running is the reduction that replaces the accumulator by next at each row.
-func running(next func(acc *node, v ...*node) *node) reduction {
-	return func(p *program, acc *node, rows func(body func(v ...*node))) *node {
-		acc = p.variable(acc)
-		rows(func(v ...*node) { p.assign(acc, next(acc, v...)) })
-		return acc
-	}
+// running is a fold with one accumulator, acc.
+func running(name, doc string, inputs signature, next func(acc *node, v ...*node) *node) kernel {
+	return fold(name, doc, []string{"acc"}, inputs, func(acc []*node, v ...*node) []*node { return []*node{next(acc[0], v...)} })
 }
 
 // weightedSum adds f of the inputs to acc, with a weight for each row.
 func weightedSum(name, doc string, inputs signature, f formula) kernel {
-	return fold(name, "adds to acc weight times "+doc, inputs.columns("weight"), running(func(acc *node, v ...*node) *node {
+	return running(name, "adds to acc weight times "+doc, inputs.columns("weight"), func(acc *node, v ...*node) *node {
 		return mulAdd(f(v...), v[len(inputs)], acc)
-	}))
+	})
 }
 
 // product is one strip of a matrix product. It keeps a block of rows in
