@@ -14,6 +14,8 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
+
+	"example.com/gibbs/model"
 )
 
 const description = `Keeps a posterior up to date while observations stream in, for any loss, and says how far to trust it.
@@ -75,6 +77,7 @@ func main() {
 
 func run(ctx context.Context, args []string) error {
 	parser := newParser(ctx)
+	answerCompletion(parser)
 	if len(args) == 0 {
 		args = []string{"--help"}
 	} else if args[0] == "help" {
@@ -100,6 +103,7 @@ func newParser(ctx context.Context) *kong.Kong {
 		kong.Description(description),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true, WrapUpperBound: 100}),
 		kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.Vars{"losses": strings.Join(model.Losses(), ", ")},
 	}
 	slices.SortFunc(commands, func(a, b command) int { return cmp.Compare(a.rank, b.rank) })
 	for _, c := range commands {

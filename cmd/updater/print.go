@@ -1,11 +1,107 @@
 package main
 
 import (
+	"bufio"
+	"encoding/json"
+	"fmt"
 	"io"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
 	"text/tabwriter"
+
+	"example.com/gibbs/model"
+	"example.com/gibbs/monitor"
 )
 
 // newTable aligns tab-separated cells when it is flushed.
 func newTable(w io.Writer) *tabwriter.Writer {
 	return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+}
+
+// printSnapshots writes each snapshot as a table, or as one line of JSON.
+func printSnapshots(w io.Writer, snapshots []*model.Posterior, asJSON bool) error {
+	out := bufio.NewWriter(w)
+	for _, s := range snapshots {
+		if !asJSON {
+			printSnapshot(out, s)
+		} else if err := json.NewEncoder(out).Encode(s); err != nil {
+			return err
+		}
+	}
+	return out.Flush()
+}
+
+func printSnapshot(w io.Writer, s *model.Posterior) {
+	title := s.Model
+	if s.Key != "" {
+		title += "." + printable(s.Key)
+	}
+	fmt.Fprintf(w, "%s: n = %d, alpha = %.3g, log Z = %.2f\n\n", title, s.N, s.Alpha, s.LogZ)
+
+	table := newTable(w)
+	fmt.Fprint(table, "  parameter\tmean\tsd\t5%\t50%\t95%\n")
+	for _, p := range s.Parameters {
+		fmt.Fprintf(table, "  %s", printable(p.Name))
+		for _, x := range []monitor.Number{p.Mean, p.SD, p.Q05, p.Q50, p.Q95} {
+			fmt.Fprintf(table, "\t%s", rounded(float64(x), float64(min(p.SD, p.Q95-p.Q05))))
+		}
+		fmt.Fprintln(table)
+	}
+	if len(s.Watch) > 0 {
+		fmt.Fprint(table, "\n  watch\tprobability\n")
+		for _, name := range slices.Sorted(maps.Keys(s.Watch)) {
+			fmt.Fprintf(table, "  %s\t%.3f\n", name, s.Watch[name])
+		}
+	}
+	if s.Monitor != nil {
+		printConcentration(table, s.Monitor)
+	}
+	if len(s.Flags) > 0 {
+		fmt.Fprintln(table)
+	}
+	for _, flag := range s.Flags {
+		fmt.Fprintf(table, "  ! %s: %s\n", flag, monitor.Explain(flag))
+	}
+	fmt.Fprintln(table)
+	table.Flush()
+}
+
+// printConcentration writes the two headline bounds. The JSON has them all.
+func printConcentration(w io.Writer, report *monitor.Report) {
+	status := func(b monitor.Bound) string {
+		if b.Certified {
+			return fmt.Sprintf("certified at %.4g%%", 100*report.Confidence)
+		}
+		return "an estimate"
+	}
+	if bound, ok := report.Bounds[monitor.MeanDivergence]; ok {
+		fmt.Fprintf(w, "\n  mean divergence %.3g, at most %.3g (%s)\n", report.Divergence.Mean, bound.Value, status(bound))
+	}
+	if bound, ok := report.Bounds[monitor.Radius]; ok {
+		fmt.Fprintf(w, "  concentrated within radius %.3g (%s)\n", bound.Value, status(bound))
+	}
+}
+
+// rounded writes x down to the third digit of its spread.
+func rounded(x, spread float64) string {
+	if !(spread > 0) || math.IsInf(spread, 0) {
+		return strconv.FormatFloat(x, 'g', 6, 64)
+	}
+	place := int(math.Floor(math.Log10(spread))) - 2
+	if place >= -9 && math.Abs(x) < 1e12 {
+		return strconv.FormatFloat(x, 'f', max(0, -place), 64)
+	}
+	digits := int(math.Log10(max(math.Abs(x), spread))) - place
+	return strconv.FormatFloat(x, 'e', min(digits, 16), 64)
+}
+
+// printable quotes a user's text if it could upset a table or a terminal.
+func printable(text string) string {
+	if strings.ContainsFunc(text, func(c rune) bool { return !strconv.IsGraphic(c) }) {
+		return strconv.QuoteToGraphic(text)
+	}
+	return text
 }

@@ -22,7 +22,7 @@ func densityPanel(name string, parameter int, shown []Posterior) *plot.Plot {
 	p := newPanel(name+": density, 90% shaded", "")
 	for k, posterior := range shown {
 		curve := density(posterior.Theta[parameter], posterior.Weights)
-		summary := posterior.last().Parameters[parameter]
+		summary := posterior.State.Parameters[parameter]
 		inner := slices.DeleteFunc(slices.Clone(curve), func(at plotter.XY) bool {
 			return at.X < float64(summary.Q05) || at.X > float64(summary.Q95)
 		})
@@ -63,11 +63,11 @@ func density(values, weights []float64) plotter.XYs {
 func intervalPanel(name string, parameter int, shown []Posterior) *plot.Plot {
 	p := newPanel(name+": median and 90% interval", "rows")
 	for k, posterior := range shown {
-		low := series(posterior, func(s *monitor.KeyState) monitor.Number { return s.Parameters[parameter].Q05 })
-		high := series(posterior, func(s *monitor.KeyState) monitor.Number { return s.Parameters[parameter].Q95 })
+		low := series(posterior, func(s step) monitor.Number { return s.parameters[parameter].Q05 })
+		high := series(posterior, func(s step) monitor.Number { return s.parameters[parameter].Q95 })
 		slices.Reverse(high)
 		addArea(p, append(low, high...), palette[k])
-		addLine(p, series(posterior, func(s *monitor.KeyState) monitor.Number { return s.Parameters[parameter].Q50 }), palette[k], false)
+		addLine(p, series(posterior, func(s step) monitor.Number { return s.parameters[parameter].Q50 }), palette[k], false)
 	}
 	logarithmic(&p.X)
 	return p
@@ -77,7 +77,7 @@ func massPanel(shown []Posterior) *plot.Plot {
 	p := newPanel("mass outside the ball, and its bound (dashed)", "radius ε")
 	for k, posterior := range shown {
 		var mass, bound plotter.XYs
-		if report := posterior.last().Monitor; report != nil {
+		if report := posterior.State.Monitor; report != nil {
 			for _, ball := range report.Balls {
 				mass = append(mass, plotter.XY{X: ball.Epsilon, Y: float64(ball.MassOutside)})
 				bound = append(bound, plotter.XY{X: ball.Epsilon, Y: math.Exp(min(0, float64(ball.LogMassBound)))})
@@ -97,17 +97,9 @@ func massPanel(shown []Posterior) *plot.Plot {
 func divergencePanel(shown []Posterior) *plot.Plot {
 	p := newPanel("mean divergence, and its bound (dashed)", "rows")
 	for k, posterior := range shown {
-		for _, dashed := range []bool{false, true} {
-			points := series(posterior, func(s *monitor.KeyState) monitor.Number {
-				if s.Monitor == nil {
-					return 0
-				} else if dashed {
-					return monitor.Number(s.Monitor.Bounds[monitor.MeanDivergence].Value)
-				}
-				return s.Monitor.Divergence.Mean
-			})
-			addLine(p, slices.DeleteFunc(points, func(at plotter.XY) bool { return at.Y <= 0 }), palette[k], dashed)
-		}
+		offScale := func(at plotter.XY) bool { return at.Y <= 0 }
+		addLine(p, slices.DeleteFunc(series(posterior, func(s step) monitor.Number { return s.divergence }), offScale), palette[k], false)
+		addLine(p, slices.DeleteFunc(series(posterior, func(s step) monitor.Number { return s.bound }), offScale), palette[k], true)
 	}
 	logarithmic(&p.X)
 	logarithmic(&p.Y)
@@ -115,12 +107,12 @@ func divergencePanel(shown []Posterior) *plot.Plot {
 }
 
 // series is a value against n, over the later part of a trail.
-func series(p Posterior, value func(*monitor.KeyState) monitor.Number) (points plotter.XYs) {
-	last := p.last()
+func series(p Posterior, value func(step) monitor.Number) (points plotter.XYs) {
+	last := p.State
 	first := max(last.N/trailSpan, min(last.N/4, 5*int64(len(last.Parameters))))
-	for _, state := range p.Trail {
-		if state.N >= first {
-			points = append(points, plotter.XY{X: float64(state.N), Y: float64(value(state))})
+	for _, s := range p.Trail {
+		if s.n >= first {
+			points = append(points, plotter.XY{X: float64(s.n), Y: float64(value(s))})
 		}
 	}
 	return points

@@ -28,15 +28,35 @@ type Model struct {
 	Shown []Posterior // Up to MaxKeys of them.
 }
 
-// A Posterior is one key's final cloud, and its states on the way there.
+// A Posterior is one key's final state and cloud, and its way there.
 type Posterior struct {
 	Label   string
-	Trail   []*monitor.KeyState // In order of N, which is positive; not empty.
-	Theta   [][]float64         // By parameter, then particle.
+	State   *monitor.KeyState
+	Trail   Trail
+	Theta   [][]float64 // By parameter, then particle.
 	Weights []float64
 }
 
-func (p Posterior) last() *monitor.KeyState { return p.Trail[len(p.Trail)-1] }
+// A Trail is the little that is drawn of a key's earlier states.
+type Trail []step
+
+type step struct {
+	n                 int64
+	parameters        monitor.Parameters
+	divergence, bound monitor.Number
+}
+
+// Add returns the trail with a state at its end, if that covers more rows than the last.
+func (t Trail) Add(state *monitor.KeyState) Trail {
+	if len(t) > 0 && t[len(t)-1].n == state.N {
+		return t
+	}
+	s := step{n: state.N, parameters: state.Parameters}
+	if report := state.Monitor; report != nil {
+		s.divergence, s.bound = report.Divergence.Mean, monitor.Number(report.Bounds[monitor.MeanDivergence].Value)
+	}
+	return append(t, s)
+}
 
 // palette is Okabe and Ito's, which colour-blind readers can tell apart.
 var palette = [...]color.NRGBA{
@@ -92,7 +112,7 @@ func newSection(m Model) section {
 	if len(m.Shown) == 0 {
 		return s
 	}
-	for i, p := range m.Shown[0].last().Parameters {
+	for i, p := range m.Shown[0].State.Parameters {
 		s.panels = append(s.panels, densityPanel(p.Name, i, m.Shown), intervalPanel(p.Name, i, m.Shown))
 	}
 	s.panels = append(s.panels, massPanel(m.Shown), divergencePanel(m.Shown))
@@ -137,7 +157,7 @@ func (s section) draw(page draw.Canvas, top vg.Length) {
 }
 
 func caption(p Posterior) string {
-	state := p.last()
+	state := p.State
 	line := fmt.Sprintf("n = %d, α = %.3g", state.N, state.Alpha)
 	if p.Label != "" {
 		line = fmt.Sprintf("%.60s: %s", p.Label, line)

@@ -49,10 +49,11 @@ func TestAnyPosteriorMakesValidSVG(t *testing.T) {
 			p := Posterior{Label: hostile, Theta: [][]float64{values}, Weights: weights}
 			at := func(level float64) monitor.Number { return monitor.Number(law.Quantile(level)) }
 			for _, n := range counts {
-				p.Trail = append(p.Trail, &monitor.KeyState{
+				p.State = &monitor.KeyState{
 					N: n, Parameters: monitor.Parameters{{Name: hostile, Q05: at(0.05), Q50: at(0.5), Q95: at(0.95)}},
 					Monitor: &monitor.Report{Divergence: monitor.Divergence{Mean: at(0.9)}, Balls: []monitor.Ball{{Epsilon: 0.1, LogMassBound: monitor.Number(math.NaN())}}},
-				})
+				}
+				p.Trail = p.Trail.Add(p.State)
 			}
 			var svg bytes.Buffer
 			if err := SVG(&svg, []Model{{Name: "m", Keys: 1, Shown: []Posterior{p}}, {Name: "empty"}}); err != nil {

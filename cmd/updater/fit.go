@@ -1,0 +1,172 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"example.com/gibbs/internal/config"
+	"example.com/gibbs/model"
+)
+
+func init() { register("fit", "Run the models on a file of rows, with no NATS.", &fitCmd{}) }
+
+type fitCmd struct {
+	File    string `arg:"" predictor:"file" help:"CSV, JSON or JSON Lines, gzipped or not; - is standard input."`
+	Config  string `short:"c" required:"" placeholder:"FILE" predictor:"file" help:"The models."`
+	Model   string `placeholder:"NAME" help:"Run just this model."`
+	JSON    bool   `help:"Print each snapshot as one line of JSON."`
+	Every   int    `placeholder:"N" help:"Print after every N rows too."`
+	Plot    string `placeholder:"FILE.svg" predictor:"file" help:"Draw the posteriors, and how they closed in."`
+	SkipBad bool   `help:"Skip and count bad rows. Rows with a missing value always are."`
+	inputFlags
+}
+
+func (fitCmd) Help() string {
+	return `Gives the very numbers that the service would for the same rows. All models share one pass over the file.
+
+Examples:
+
+  updater fit --config models.yaml loans.csv
+  updater fit --config models.yaml --model latency --plot latency.svg requests.jsonl.gz
+  tail -f requests.jsonl | updater fit --config models.yaml --json --every 1000 -`
+}
+
+func (c *fitCmd) Validate() error {
+	if c.Every < 0 {
+		return errors.New("--every must be a positive number of rows")
+	}
+	if c.Plot != "" && !strings.EqualFold(filepath.Ext(c.Plot), ".svg") {
+		return errors.New("--plot must name a file that ends in .svg")
+	}
+	return nil
+}
+
+func (c *fitCmd) Run(ctx context.Context) error {
+	specs, err := c.specs()
+	if err != nil {
+		return err
+	}
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	var fits []*fitting
+	var fields, required []string
+	for _, spec := range specs {
+		f, err := newFitting(spec, c.SkipBad, fail)
+		if err != nil {
+			return err
+		}
+		defer f.set.Close()
+		fits = append(fits, f)
+		fields, required = union(fields, f.Fields), union(required, f.Required)
+	}
+	in, err := c.open(ctx, c.File, fields)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	if err := in.Require(required...); err != nil {
+		return in.named(err)
+	}
+	if err := c.pass(ctx, in, fits); err != nil {
+		return in.named(cmp.Or(context.Cause(ctx), err))
+	}
+	if c.Plot != "" {
+		return writePlot(ctx, c.Plot, fits)
+	}
+	return nil
+}
+
+// specs returns the models to run.
+func (c *fitCmd) specs() (chosen []model.Spec, err error) {
+	specs, err := config.Load(c.Config)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, spec := range specs {
+		if names = append(names, spec.Name); c.Model == "" || c.Model == spec.Name {
+			chosen = append(chosen, spec)
+		}
+	}
+	if len(chosen) == 0 {
+		return nil, usagef("%s has no model %q; it has %s", c.Config, c.Model, strings.Join(names, ", "))
+	}
+	return chosen, nil
+}
+
+func union(names, more []string) []string {
+	for _, name := range more {
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// pass gives every row to every model, and prints the snapshots.
+func (c *fitCmd) pass(ctx context.Context, in *input, fits []*fitting) error {
+	for _, f := range fits {
+		f.feed = f.set.Feed(in.Reader, "")
+	}
+	nextPrint, nextTrace := c.Every, 0
+	if c.Plot != "" {
+		nextTrace = 1
+	}
+	for {
+		unreadable := in.Next()
+		if unreadable != nil && errors.Is(unreadable, io.EOF) {
+			break
+		}
+		for _, f := range fits {
+			if err := f.add(ctx, unreadable); err != nil {
+				return err
+			}
+		}
+		if in.Row() == nextPrint {
+			nextPrint += c.Every
+			if err := c.print(ctx, in, fits); err != nil {
+				return err
+			}
+		}
+		if in.Row() == nextTrace {
+			nextTrace += 1 + nextTrace/5
+			for _, f := range fits {
+				if err := f.trace(ctx); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	for _, f := range fits {
+		if err := f.finish(ctx, in.Row()); err != nil {
+			return err
+		}
+	}
+	in.bar.Close()
+	for _, f := range fits {
+		f.report()
+	}
+	if c.Every > 0 && in.Row()%c.Every == 0 {
+		return nil
+	}
+	return c.print(ctx, in, fits)
+}
+
+func (c *fitCmd) print(ctx context.Context, in *input, fits []*fitting) error {
+	for _, f := range fits {
+		if err := f.flush(ctx); err != nil {
+			return err
+		}
+		in.bar.Close()
+		if err := printSnapshots(os.Stdout, f.set.Answers(), c.JSON); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,133 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+
+	"example.com/gibbs/internal/plot"
+	"example.com/gibbs/internal/rows"
+	"example.com/gibbs/model"
+)
+
+// A fitting is one model's run over a file.
+type fitting struct {
+	model.Description
+	set    *model.Set
+	feed   *model.Feed
+	trails map[string]plot.Trail // By key, for the plot.
+
+	mu    sync.Mutex // The set's workers skip rows too.
+	skips skips
+}
+
+// newFitting starts a model. A row that the sampler later finds impossible goes to fail, unless skipBad.
+func newFitting(spec model.Spec, skipBad bool, fail func(error)) (f *fitting, err error) {
+	f = &fitting{skips: skips{skipBad: skipBad}, trails: map[string]plot.Trail{}}
+	if f.Description, err = spec.Describe(); err != nil {
+		return nil, err
+	}
+	f.set, err = model.New(spec, model.OnDemand(), model.OnReject(func(r model.Rejection) {
+		if err := f.skip(&rows.Error{Line: r.Position, Field: r.Field, Err: errors.New(r.Detail)}); err != nil {
+			fail(err)
+		}
+	}))
+	return f, err
+}
+
+// add takes the reader's current row, or skips it if it was unreadable.
+func (f *fitting) add(ctx context.Context, unreadable error) (err error) {
+	if err = unreadable; err == nil {
+		if err = f.feed.Add(ctx); err == nil {
+			return nil
+		}
+	}
+	return f.skip(err)
+}
+
+func (f *fitting) skip(err error) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.skips.add(err)
+}
+
+// flush brings the set's answers up to date.
+func (f *fitting) flush(ctx context.Context) error {
+	return cmp.Or(f.set.Flush(ctx), context.Cause(ctx))
+}
+
+// finish learns the last rows, and refuses to pass off the prior as an answer if none could be read.
+func (f *fitting) finish(ctx context.Context, rowCount int) error {
+	if rowCount == 0 {
+		return errors.New("it has no rows")
+	}
+	if err := f.flush(ctx); err != nil {
+		return err
+	}
+	if f.skips.missing.count+f.skips.bad.count == rowCount {
+		return fmt.Errorf("model %s can use none of its %s; the first is at %w", f.Name, plural(rowCount, "row"), cmp.Or(f.skips.missing.first, f.skips.bad.first))
+	}
+	return nil
+}
+
+// report accounts on standard error for the rows that were not learnt.
+func (f *fitting) report() {
+	f.skips.report(f.Name)
+	if filtered := f.set.Stats().Filtered; filtered > 0 {
+		fmt.Fprintf(os.Stderr, "%s: where filtered out %s\n", f.Name, plural(int(filtered), "row"))
+	}
+}
+
+// trace adds the current answers to the trails.
+func (f *fitting) trace(ctx context.Context) error {
+	if err := f.flush(ctx); err != nil {
+		return err
+	}
+	for _, answer := range f.set.Answers() {
+		if answer.N > 0 {
+			f.trails[answer.Key] = f.trails[answer.Key].Add(&answer.KeyState)
+		}
+	}
+	return nil
+}
+
+// figure gathers what the plot shows of the keys with the most rows.
+func (f *fitting) figure(ctx context.Context) (plot.Model, error) {
+	if err := f.trace(ctx); err != nil {
+		return plot.Model{}, err
+	}
+	figure := plot.Model{Name: f.Name, Keys: len(f.trails)}
+	answers := slices.Clone(f.set.Answers())
+	slices.SortStableFunc(answers, func(a, b *model.Posterior) int { return cmp.Compare(b.N, a.N) })
+	for _, answer := range answers[:min(len(f.trails), plot.MaxKeys)] {
+		theta, weights, err := f.set.Cloud(ctx, answer.Key)
+		if err != nil {
+			return figure, err
+		}
+		figure.Shown = append(figure.Shown, plot.Posterior{
+			Label: printable(answer.Key), State: &answer.KeyState, Trail: f.trails[answer.Key], Theta: theta, Weights: weights,
+		})
+	}
+	return figure, nil
+}
+
+func writePlot(ctx context.Context, path string, fits []*fitting) error {
+	var figures []plot.Model
+	for _, f := range fits {
+		figure, err := f.figure(ctx)
+		if err != nil {
+			return err
+		}
+		figures = append(figures, figure)
+	}
+	var svg bytes.Buffer
+	if err := plot.SVG(&svg, figures); err != nil {
+		return err
+	}
+	return os.WriteFile(path, svg.Bytes(), 0o666)
+}

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"example.com/gibbs/internal/config"
+	"example.com/gibbs/internal/starter"
+	"example.com/gibbs/model"
+)
+
+func init() { register("init", "Write a starting config for a file of rows.", &initCmd{}) }
+
+type initCmd struct {
+	File     string   `arg:"" predictor:"file" help:"CSV or JSON rows; - is standard input."`
+	Loss     string   `required:"" placeholder:"NAME" predictor:"loss" help:"One of ${losses}."`
+	Target   string   `placeholder:"FIELD" help:"The field to explain."`
+	Features []string `placeholder:"FIELD" help:"The fields that explain it. The default is every other numeric one; --features= is none."`
+	Key      []string `placeholder:"FIELD" help:"Fields that split the rows into separate posteriors."`
+	Tau      float64  `placeholder:"0.5" help:"For quantile: the level."`
+	Trials   string   `placeholder:"FIELD" help:"For bernoulli: the field out of which the target counts successes."`
+	Expr     string   `placeholder:"LOSS" help:"For expr: the loss. Its names that are not fields become parameters."`
+	Name     string   `help:"The model's name. The default is the file's."`
+	Output   string   `short:"o" placeholder:"FILE" predictor:"file" help:"Write to this new file, not to standard output."`
+	inputFlags
+}
+
+func (initCmd) Help() string {
+	return `The priors are wide and heavy-tailed, on the scale of the file's columns. Narrow them with what you know.
+
+Examples:
+
+  updater init loans.csv --loss logistic --target repaid > models.yaml
+  updater init requests.jsonl --loss quantile --tau 0.99 --target ms --features= --key service
+  updater init decay.csv --loss expr --expr 'abs(y - a*exp(-b*t))'`
+}
+
+func (c *initCmd) Validate() error {
+	switch {
+	case c.Loss == "":
+		return nil // kong reports the missing flag.
+	case !slices.Contains(model.Losses(), c.Loss):
+		return fmt.Errorf("--loss must be one of %s", strings.Join(model.Losses(), ", "))
+	case (c.Loss == "expr") != (c.Expr != ""):
+		return fmt.Errorf("--loss expr and --expr go together")
+	case c.Loss != "expr" && c.Target == "":
+		return fmt.Errorf("--loss %s needs --target", c.Loss)
+	}
+	return nil
+}
+
+func (c *initCmd) Run(ctx context.Context) error {
+	draft, err := starter.New(model.Spec{
+		Name: cmp.Or(c.Name, nameAfter(c.File)), Loss: c.Loss, Target: c.Target, Features: c.Features,
+		Key: c.Key, Tau: c.Tau, Trials: c.Trials, Expr: c.Expr,
+	})
+	if err != nil {
+		return usageError{err}
+	}
+	options := c.options()
+	options.All = draft.ChoosesFeatures()
+	in, err := openInput(ctx, c.File, draft.Fields(), options)
+	if err != nil {
+		return err
+	}
+	text, err := draft.Config(in.Reader)
+	if in.Close(); err != nil {
+		return in.named(err)
+	}
+	if _, err := config.Parse("the new config", text); err != nil {
+		return err
+	}
+	if c.Output == "" {
+		_, err = os.Stdout.Write(text)
+		return err
+	}
+	file, err := os.OpenFile(c.Output, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(text)
+	return cmp.Or(err, file.Close())
+}
+
+// nameAfter makes a model's name from a file's.
+func nameAfter(path string) string {
+	stem, _, _ := strings.Cut(filepath.Base(path), ".")
+	name := regexp.MustCompile(`[^\w-]+`).ReplaceAllString(stem, "_")
+	return cmp.Or(strings.Trim(name, "_-"), "model")
+}

@@ -1,0 +1,201 @@
+// Package starter drafts a config from a file of rows, with priors that are
+// wide and heavy-tailed on the scale of its columns.
+package starter
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/goccy/go-yaml"
+
+	"example.com/gibbs/internal/rows"
+	"example.com/gibbs/model"
+	"example.com/gibbs/particles/loss"
+)
+
+// width is a coefficient's prior scale, in standard deviations of the target per one of its feature (Gelman et al. 2008).
+const width = 2.5
+
+// A Draft is a model that lacks its priors.
+type Draft struct {
+	spec    model.Spec
+	names   []string // In spec.Expr.
+	priors  [][2]string
+	leftOut []string
+}
+
+// New drafts a model. If a regression's Features are nil, they are chosen from the file.
+func New(spec model.Spec) (d *Draft, err error) {
+	d = &Draft{spec: spec}
+	if spec.Expr != "" {
+		d.spec.Target = ""
+		_, d.names, err = loss.Expr(spec.Expr, nil)
+	}
+	return d, err
+}
+
+// ChoosesFeatures reports whether the draft needs every field of the file.
+func (d *Draft) ChoosesFeatures() bool {
+	return d.spec.Features == nil && !slices.Contains([]string{"bernoulli", "poisson", "normal", "expr"}, d.spec.Loss)
+}
+
+// Fields returns the fields to open the file on.
+func (d *Draft) Fields() []string { return distinct(d.numeric(), d.spec.Key, d.names) }
+
+func (d *Draft) numeric() []string {
+	return distinct([]string{d.spec.Target, d.spec.Trials}, d.spec.Features)
+}
+
+func distinct(lists ...[]string) (names []string) {
+	for _, name := range slices.Concat(lists...) {
+		if name != "" && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// Config reads the file and returns the config as YAML.
+func (d *Draft) Config(r *rows.Reader) ([]byte, error) {
+	if err := r.Require(distinct(d.numeric(), d.spec.Key)...); err != nil {
+		return nil, err
+	}
+	numeric := d.numeric()
+	columns, count, err := survey(r, func(name string) bool { return slices.Contains(d.spec.Key, name) && !slices.Contains(numeric, name) })
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range numeric {
+		if c := columns[r.Index(name)]; c.count == 0 {
+			return nil, cmp.Or(c.problem, fmt.Errorf("no row has a value for %q", name))
+		}
+	}
+	for _, name := range d.names {
+		if !columns[r.Index(name)].present {
+			d.addPrior(name, "cauchy", 0, 10)
+		}
+	}
+	if d.spec.Expr == "" {
+		d.choosePriors(columns[0], d.chooseFeatures(columns, count, r))
+	}
+	return d.yaml(), nil
+}
+
+func (d *Draft) chooseFeatures(columns []*column, count float64, r *rows.Reader) (features []*column) {
+	if d.ChoosesFeatures() {
+		for _, c := range columns[len(d.Fields()):] {
+			if why := c.unfit(count); why != "" {
+				d.leftOut = append(d.leftOut, fmt.Sprintf("%q (%s)", c.name, why))
+			} else {
+				d.spec.Features = append(d.spec.Features, c.name)
+			}
+		}
+	}
+	for _, name := range d.spec.Features {
+		features = append(features, columns[r.Index(name)])
+	}
+	return features
+}
+
+func (d *Draft) choosePriors(target *column, features []*column) {
+	switch d.spec.Loss {
+	case "bernoulli":
+		d.addPrior("p", "beta", 1, 1)
+	case "poisson":
+		d.addPrior("rate", "halfcauchy", max(target.mean, target.scale()))
+	case "normal":
+		d.addLocation("mean", "cauchy", target.mean, width*target.scale())
+	case "logistic", "hinge":
+		d.addRegression("cauchy", 0, 1, features)
+	case "zero-one": // The loss ignores the length of θ, so under a Cauchy prior the posterior would have no mean.
+		d.addRegression("laplace", 0, 1, features)
+	case "poisson-regression":
+		d.addRegression("cauchy", math.Log(max(target.mean, 1/target.count)), 1, features)
+	default:
+		d.addRegression("cauchy", target.mean, target.scale(), features)
+	}
+	switch d.spec.Loss {
+	case "normal", "linear", "student":
+		d.addPrior("sd", "halfcauchy", target.scale())
+	case "huber":
+		d.spec.Delta = target.scale() / 2
+	}
+}
+
+// addRegression sets priors for a linear predictor of this centre and spread. The
+// intercept's is wide enough to offset every coefficient times its feature's mean.
+func (d *Draft) addRegression(family string, centre, spread float64, features []*column) {
+	reach := 1.0
+	for _, c := range features {
+		reach = math.Hypot(reach, c.mean/c.scale())
+	}
+	d.addLocation("intercept", family, centre, width*spread*reach)
+	for _, c := range features {
+		d.addPrior(c.name, family, 0, width*spread/c.scale())
+	}
+}
+
+// addLocation rounds the centre to the digits of the scale.
+func (d *Draft) addLocation(parameter, family string, centre, scale float64) {
+	digits := 2 + int(math.Floor(math.Log10(max(math.Abs(centre), scale/100)))-math.Floor(math.Log10(scale)))
+	if digits < 1 {
+		centre = 0
+	}
+	d.priors = append(d.priors, [2]string{parameter, fmt.Sprintf("%s(%s, %s)", family, round(centre, digits), round(scale, 2))})
+}
+
+func (d *Draft) addPrior(parameter, family string, arguments ...float64) {
+	var texts []string
+	for _, x := range arguments {
+		texts = append(texts, round(x, 2))
+	}
+	d.priors = append(d.priors, [2]string{parameter, family + "(" + strings.Join(texts, ", ") + ")"})
+}
+
+// round writes x to so many digits, with no exponent unless it is extreme.
+func round(x float64, digits int) string {
+	x, _ = strconv.ParseFloat(strconv.FormatFloat(x, 'g', max(digits, 1), 64), 64)
+	if size := math.Abs(x); size > 1e-7 && size < 1e12 {
+		return strconv.FormatFloat(x, 'f', -1, 64)
+	}
+	return strconv.FormatFloat(x, 'g', -1, 64)
+}
+
+func (d *Draft) yaml() []byte {
+	s := d.spec
+	text := fmt.Appendf(nil, "models:\n  - name: %s\n", inline(s.Name))
+	setting := func(given bool, name, value string) {
+		if given {
+			text = fmt.Appendf(text, "    %s: %s\n", name, value)
+		}
+	}
+	setting(true, "loss", s.Loss)
+	setting(s.Expr != "", "expr", inline(s.Expr))
+	setting(s.Loss == "quantile" || s.Tau != 0, "tau", fmt.Sprint(cmp.Or(s.Tau, 0.5)))
+	setting(s.Loss == "student", "df", "4")
+	setting(s.Loss == "huber", "delta", round(s.Delta, 2)+"  # residuals beyond this count linearly")
+	setting(s.Target != "", "target", inline(s.Target))
+	setting(s.Trials != "", "trials", inline(s.Trials))
+	setting(len(s.Features) > 0, "features", inline(s.Features))
+	setting(len(d.leftOut) > 0, "# left out", strings.Join(d.leftOut, ", "))
+	setting(len(s.Key) > 0, "key", inline(s.Key))
+	if s.Expr != "" {
+		setting(true, "priors", " # guesses: give each parameter its own scale and sign")
+	} else {
+		setting(true, "priors", " # wide, on the scale of the file's columns: narrow them with what you know")
+	}
+	for _, prior := range d.priors {
+		text = fmt.Appendf(text, "      %s: %s\n", inline(prior[0]), prior[1])
+	}
+	return text
+}
+
+// inline writes text or a list of it as YAML on one line.
+func inline[T string | []string](value T) string {
+	text, _ := yaml.MarshalWithOptions(value, yaml.Flow(true)) // Strings always marshal.
+	return strings.TrimSpace(string(text))
+}

@@ -1,0 +1,117 @@
+package starter
+
+import (
+	"errors"
+	"io"
+	"math"
+
+	"example.com/gibbs/internal/rows"
+)
+
+// surveyRows is how many rows a survey reads, so that it ends on an endless stream.
+const surveyRows = 1_000_000
+
+// A column sums up the numbers in one field.
+type column struct {
+	name        string
+	count       float64
+	mean, sum2  float64 // sum2 is Σ(x − mean)².
+	first, last float64
+	falls       bool  // Some value is below the one before.
+	present     bool  // Some row has it, as a number or not.
+	problem     error // Why the first value that is not a number is not.
+}
+
+func (c *column) add(x float64) {
+	if c.count++; c.count == 1 {
+		c.first, c.last = x, x
+	}
+	step := x - c.mean
+	c.mean += step / c.count
+	c.sum2 += step * (x - c.mean)
+	c.falls, c.last = c.falls || x < c.last, x
+}
+
+// scale is the standard deviation, or for a constant its size, or else 1.
+func (c *column) scale() float64 {
+	for _, s := range []float64{math.Sqrt(c.sum2 / c.count), math.Abs(c.mean)} {
+		if s > 0 && !math.IsInf(s, 0) {
+			return s
+		}
+	}
+	return 1
+}
+
+// unfit says why a column of a file with this many rows is no feature, or returns "".
+func (c *column) unfit(rows float64) string {
+	switch {
+	case c.count <= rows/2 && c.problem != nil:
+		return "not numbers"
+	case c.count <= rows/2:
+		return "mostly missing"
+	case c.sum2 == 0:
+		return "constant"
+	case !c.falls && c.count >= 10 && (c.first == 0 || c.first == 1) && c.last-c.first == c.count-1 && c.mean*2 == c.first+c.last:
+		return "row numbers"
+	case !c.falls && c.first > 9e8:
+		return "times"
+	case c.name == "intercept" || c.name == "sd":
+		return "a parameter's name"
+	}
+	return ""
+}
+
+// survey sums up each of a reader's fields but those to skip. It passes over bad rows, which fit will report.
+func survey(r *rows.Reader, skip func(name string) bool) (columns []*column, count float64, err error) {
+	var firstBad error
+	for r.Row() < surveyRows {
+		if err := r.Next(); errors.Is(err, io.EOF) {
+			break
+		} else if isBadRow(err) {
+			if firstBad == nil {
+				firstBad = err
+			}
+			continue
+		} else if err != nil {
+			return nil, 0, err
+		}
+		count++
+		for i, name := range r.Columns() {
+			if i == len(columns) {
+				columns = append(columns, &column{name: name})
+			}
+			if c := columns[i]; !skip(name) {
+				if err := c.read(r, i); err != nil {
+					return nil, 0, err
+				}
+			}
+		}
+	}
+	if count == 0 && firstBad == nil {
+		return nil, 0, errors.New("it has no rows")
+	} else if count == 0 {
+		return nil, 0, firstBad
+	}
+	return columns, count, nil
+}
+
+func (c *column) read(r *rows.Reader, field int) error {
+	x, err := r.Number(field)
+	switch {
+	case err == nil:
+		c.add(x)
+	case errors.Is(err, rows.ErrMissing):
+		return nil
+	case !isBadRow(err):
+		return err
+	case c.problem == nil:
+		c.problem = err
+	}
+	c.present = true
+	return nil
+}
+
+func isBadRow(err error) bool {
+	_, bad := errors.AsType[*rows.Error](err)
+	return bad
+}
