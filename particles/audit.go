@@ -1,31 +1,41 @@
 package particles
 
 import (
-	"math"
-
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/lapack/lapack64"
-	"gonum.org/v1/gonum/stat"
-
-	"example.com/gibbs/particles/loss"
 )
 
-// The misfit is the sd of α·(exact − approximate loss) across the cloud. To first
-// order it bounds the error of any posterior mean, in posterior sds.
-const (
-	aimMisfit = 0.1  // A rebuild keeps rows until it is below this.
-	maxMisfit = 0.15 // An audit that finds more calls for a rebuild.
-	minLeash  = 1.5
-	maxAudits = 30
-)
+const maxAudits = 30
+
+// keepUp is audit after a block. On a stream that keeps drifting it waits for the
+// past to grow by an eighth between passes, which bounds the cost per row. Until
+// then the fence follows the cloud unchecked, and any snapshot audits its own copy.
+func (w *worker) keepUp() bool {
+	if !w.folded() || float64(w.rows-w.folding.checkedAt) >= w.span/8 {
+		return w.audit()
+	}
+	if !w.strayed() {
+		return true
+	}
+	defer w.release(w.used)
+	w.folding.unchecked = true
+	return w.moveFence(w.frameOf(&w.cloud), min(2*w.folding.fence.leash, maxLeash))
+}
+
+func (w *worker) moveFence(f frame, leash float64) bool {
+	p := w.stay()
+	p.to.fence = fence{f.kept(), leash}
+	w.folding.fence = p.to.fence
+	return w.bridge(&w.cloud, &p)
+}
 
 // audit checks the folded loss against the log for as long as the cloud keeps
 // leaving the place where it was last checked. It returns false if a bridge gives up.
 func (w *worker) audit() bool {
 	for round := 0; w.folded(); round++ {
-		w.folding.moving = w.strayed()
+		w.folding.moving = w.folding.unchecked || w.strayed()
 		if !w.folding.moving || round == maxAudits {
 			break
 		}
@@ -41,7 +51,7 @@ func (w *worker) audit() bool {
 func (w *worker) strayed() bool {
 	defer w.release(w.used)
 	f, anchor := w.frameOf(&w.cloud), w.folding.fence
-	if !(w.distance(f, anchor.mean) <= anchor.leash) {
+	if !(max(w.distance(f, anchor.mean), w.distance(anchor.frame, f.mean)) <= anchor.leash) {
 		return true
 	}
 	ratio := w.matrix(w.d, w.d) // L_anchor⁻¹·L
@@ -76,72 +86,23 @@ func positiveDefinite(a []float64, d int) bool {
 func (w *worker) auditOnce() bool {
 	defer w.release(w.used)
 	f := w.frameOf(&w.cloud)
-	leash := max(minLeash, w.distance(f, w.folding.origin)/2)
-	probes, past := w.probes(f, leash), w.wholePast()
-	exact, approximate := w.take(probes.N), w.take(probes.N)
-	w.evaluate(exact, probes, &past)
-	w.evaluate(approximate, probes, &w.tally)
-	bias, misfit := w.compare(exact, approximate)
-	if !(misfit <= maxMisfit) {
+	probes, past := w.newProbes(f), w.wholePast()
+	exact, approximate := w.take(probeCount), w.take(probeCount)
+	w.evaluate(exact, probes.u, &past)
+	w.evaluate(approximate, probes.u, &w.tally)
+	v := probes.judge(exact, approximate, w.alpha)
+	if v.misfit > maxMisfit {
 		return w.rebuild(blockMoves)
 	}
-	w.folding.misfit = misfit
-	w.scheduleReview()
-	p := w.stay()
-	p.to.fence = fence{f.kept(), leash}
-	w.folding.fence = p.to.fence
-	if !w.bridge(&w.cloud, &p) {
+	w.folding.misfit, w.folding.lookAhead = v.misfit, v.lookAhead
+	w.checked()
+	if !w.moveFence(f, v.leash) {
 		return false
 	}
-	w.tally.quadratic.terms[0] += bias
-	floats.AddConst(bias, w.cloud.loss)
-	w.cloud.logZ -= w.alpha * bias
+	w.tally.quadratic.terms[0] += v.bias
+	floats.AddConst(v.bias, w.cloud.loss)
+	w.cloud.logZ -= w.alpha * v.bias
 	return true
-}
-
-// probes returns 32 particles, then the same again moved ahead by leash sds in the
-// direction in which the cloud is travelling.
-func (w *worker) probes(f frame, leash float64) matrix {
-	here := w.thin(loss.Lanes, w.rng.Float64())
-	heading := w.floats(w.d)
-	if anchor := w.folding.fence.mean; anchor != nil {
-		f.solve(floats.SubTo(heading, f.mean, anchor))
-	}
-	if floats.Norm(heading, 2) == 0 {
-		for j := range heading {
-			heading[j] = w.rng.NormFloat64()
-		}
-	}
-	floats.Scale(leash/floats.Norm(heading, 2), heading)
-	both := w.joined(here, here)
-	for j := range w.d {
-		floats.AddConst(floats.Dot(f.row(j), heading[:j+1]), both.Parameter(j)[loss.Lanes:])
-	}
-	return both
-}
-
-// compare returns the mean of exact − approximate at the particles, and the misfit
-// of the worse group of probes. It overwrites exact.
-func (w *worker) compare(exact, approximate []float64) (bias, misfit float64) {
-	for group := range 2 {
-		residuals := exact[group*loss.Lanes:][:0]
-		for i := group * loss.Lanes; i < (group+1)*loss.Lanes; i++ {
-			if finite(exact[i]) || finite(approximate[i]) { // They agree where both rule the probe out.
-				residuals = append(residuals, exact[i]-approximate[i])
-			}
-		}
-		if len(residuals) < 2 {
-			continue
-		}
-		mean, sd := stat.MeanStdDev(residuals, nil)
-		if !finite(sd) {
-			return 0, math.Inf(1)
-		}
-		if misfit = max(misfit, w.alpha*sd); group == 0 {
-			bias = mean
-		}
-	}
-	return bias, misfit
 }
 
 // reviewDue reports whether the tally is due a look although the cloud has not strayed.
@@ -165,12 +126,15 @@ func (w *worker) review() bool {
 	return w.rebuild(blockMoves) && w.audit()
 }
 
-// scheduleReview sets the next one for when the past's weight has been matched by
-// new rows. Exact mode tries sooner, since it has more to gain.
-func (w *worker) scheduleReview() {
+// checked notes a pass over the log, and schedules the next: for when new rows have
+// matched the past's weight, or later after a close fit, or sooner in exact mode,
+// which has much to gain.
+func (w *worker) checked() {
 	wait := w.span
 	if !w.folded() {
 		wait /= 4
+	} else if w.folding.misfit < maxMisfit/4 {
+		wait *= 2
 	}
-	w.folding.next = w.rows + max(1, int64(wait))
+	w.folding.unchecked, w.folding.checkedAt, w.folding.next = false, w.rows, w.rows+max(1, int64(wait))
 }

@@ -46,7 +46,7 @@ func (w *worker) absorb() {
 		// After a long silence the past is all but gone, and the prior is the nearer start.
 		ok := p.carry*w.start.state.weight >= w.start.state.weight/16 && w.bridge(&w.cloud, &p)
 		w.extend(&p)
-		if !ok || !w.sound() || !w.audit() {
+		if !ok || !w.sound() || !w.keepUp() {
 			w.restartOrFail()
 		} else {
 			w.reviewRivals()
@@ -159,17 +159,15 @@ func (w *worker) recordRegret(b *block, expected float64) {
 }
 
 // scheduleBlock sets where the next block ends: by row number alone, so that
-// batching never matters. Blocks are a small share of the past, and never cross
-// a segment's end or a row at which upkeep is due.
+// batching never matters. One long bridge needs far fewer moves than many short
+// ones, but a fold is only good near the cloud at which it is made. No block
+// crosses a segment's end, or a row at which α is due to be measured.
 func (w *worker) scheduleBlock(from int64) {
-	share := 16.0
-	switch {
-	case w.direct || w.failed():
+	share := 2.0
+	if w.folded() || w.failed() || w.sufficient != nil || w.cfg.Hypotheses != nil {
 		share = 8
-	case w.folded():
-		share = 32
 	}
-	size := max(1, int64(min(float64(from)/share, w.span/2)))
+	size := max(2*w.warmUp()-from, int64(w.span/share), 1)
 	w.blockEnd = min(from+size, (from/segmentRows+1)*segmentRows)
 	if w.cfg.Alpha == 0 && w.tuning.next > from {
 		w.blockEnd = min(w.blockEnd, w.tuning.next)

@@ -19,17 +19,21 @@ const (
 
 // folding is the bookkeeping of folded mode.
 type folding struct {
-	fence     fence     // The cloud at the last audit or rebuild, and its leash.
-	origin    []float64 // The cloud's mean at the last rebuild.
-	threshold float64   // Rows that score above this, divided by the span, are kept.
-	keptThen  int64     // Rows kept by the last rebuild.
-	misfit    float64   // Found by the last audit or rebuild.
-	moving    bool      // The audits did not settle.
-	next      int64     // The row number of the next scheduled review.
-	forgotAt  float64   // The clock when old rows were last dropped.
+	fence     fence   // The cloud at the last audit or rebuild, and its leash.
+	lookAhead float64 // How many sds ahead to probe next.
+	threshold float64 // Rows that score above this, divided by the span, are kept.
+	keptThen  int64   // Rows kept by the last rebuild.
+	misfit    float64 // Found by the last audit or rebuild.
+	moving    bool    // The audits did not settle.
+	unchecked bool    // The fence has been moved without an audit.
+	checkedAt int64   // The row number of the last audit or rebuild.
+	next      int64   // The row number of the next scheduled review.
+	forgotAt  float64 // The clock when old rows were last dropped.
 }
 
-func (f *folding) unfold() { f.fence, f.origin, f.misfit, f.moving = fence{}, nil, 0, false }
+func (f *folding) unfold() {
+	f.fence, f.misfit, f.moving, f.unchecked = fence{}, 0, false, false
+}
 
 func (p *Posterior) foldable() bool {
 	rows := p.rows - p.first

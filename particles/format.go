@@ -30,10 +30,10 @@ func (p *Posterior) code(c *codec) {
 	c.integers(&t.from, &t.to)
 
 	f := &p.folding
-	c.slice(&f.fence.mean, &f.fence.factor, &f.origin)
-	c.floats(&f.fence.leash, &f.threshold, &f.misfit, &f.forgotAt, &p.tuning.spreads)
-	c.integers(&f.keptThen, &f.next, &p.tuning.next, &p.scouting.next)
-	c.booleans(&f.moving, &p.tuning.unresolved, &p.scouting.contested)
+	c.slice(&f.fence.mean, &f.fence.factor)
+	c.floats(&f.fence.leash, &f.lookAhead, &f.threshold, &f.misfit, &f.forgotAt, &p.tuning.spreads)
+	c.integers(&f.keptThen, &f.checkedAt, &f.next, &p.tuning.next, &p.scouting.next)
+	c.booleans(&f.moving, &f.unchecked, &p.tuning.unresolved, &p.scouting.contested)
 	c.slice(&p.scouting.rivals.Values, &p.scouting.loss)
 
 	c.slice(&p.gate.reach, &p.chunks.values, &p.reservoir.rows.Values, &p.log.tail)
@@ -55,7 +55,7 @@ func (p *Posterior) consistent() bool {
 	isFrame := func(f frame) bool { return len(f.mean) == d && len(f.factor) == d*d }
 	whole := func(values []float64, size int) bool { return len(values)%size == 0 }
 	folded := d <= maxFolded && p.needsHistory() && isFrame(t.quadratic.frame) && isFrame(f.fence.frame) &&
-		len(f.origin) == d && len(t.quadratic.terms) == evenTerms(d)+d
+		len(t.quadratic.terms) == evenTerms(d)+d
 	sealedRows := h.sealed * segmentRows
 	logged := 0 <= h.oldest() && h.sealed < 1<<40 && h.tailFrom == max(0, sealedRows-recentRows) &&
 		sealedRows <= p.rows && p.rows <= h.rows() && h.rows() <= p.blockEnd && p.rows < p.blockEnd && p.blockEnd <= sealedRows+2*segmentRows

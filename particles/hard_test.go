@@ -56,7 +56,7 @@ func TestHardDataMatchesQuadrature(t *testing.T) {
 		"far from the prior, quantile":   {problem{config(loss.Quantile(0, 0.5), 1, prior.Normal(0, 1)), normals(200, 10, 1)}, []box{{-30, 30}}},
 		"far from the prior, normal":     {problem{config(loss.Normal(), 1, prior.Normal(0, 1), sd), normals(20, 10, 0.1)}, []box{{-5, 15}, logSD}},
 		"far from the prior, student":    {problem{config(loss.Student(0, 4), 1, prior.Normal(0, 1), sd), normals(20, 10, 0.1)}, []box{{-5, 15}, logSD}},
-		"far from a Laplace prior":       {problem{config(loss.Normal(), 1, prior.Laplace(0, 1), sd), normals(300, 1000, 1)}, []box{{-5, 1015}, logSD}},
+		"far from a Laplace prior":       {problem{config(loss.Normal(), 1, prior.Laplace(0, 1), sd), normals(300, 1000, 1)}, []box{{990, 1010}, logSD}},
 		"level shift, quantile":          {problem{config(loss.Quantile(0, 0.5), 1, wide), shifted}, []box{{-30, 30}}},
 		"level shift, normal":            {problem{config(loss.Normal(), 1, prior.Cauchy(0, 5), sd), shifted}, []box{{-30, 30}, logSD}},
 		"level shift to a second mode":   {problem{config(formula(t, "log1p((y - a)^2)", "a"), 1, wide), shifted}, []box{{-30, 30}}},

@@ -22,34 +22,34 @@ func (w *worker) rebuild(moves int) bool {
 	p.added, p.to.fence = w.wholePast(), fence{}
 	f := w.frameOf(&w.cloud)
 	if best := w.foldPast(f); best.misfit <= maxMisfit {
-		p.added, p.to.fence = best.tally, fence{f.kept(), minLeash}
-		w.folding.origin, w.folding.misfit = p.to.fence.mean, best.misfit
+		p.added, p.to.fence = best.tally, fence{f.kept(), best.leash}
+		w.folding.misfit, w.folding.lookAhead = best.misfit, best.lookAhead
 		w.folding.threshold, w.folding.keptThen = best.threshold*w.span, int64(best.tally.rows.Len())
 	} else {
 		w.folding.unfold()
 	}
 	unchanged := p.base.to == w.rows && p.added.to == w.rows && p.base.from == p.added.from
 	w.tally, w.folding.fence = p.added, p.to.fence
-	w.scheduleReview()
+	w.checked()
 	return unchanged || w.bridge(&w.cloud, &p)
 }
 
 // An attempt is the whole log folded at one threshold.
 type attempt struct {
+	verdict
 	tally     tally
 	threshold float64
-	misfit    float64
 	top       float64 // The highest score that was folded.
 }
 
 // foldPast lowers the threshold, a pass at a time, until the rows that it folds
 // fit a quadratic or it keeps too many. It returns the best attempt.
 func (w *worker) foldPast(f frame) attempt {
-	best := attempt{misfit: math.Inf(1)}
+	best := attempt{verdict: verdict{misfit: math.Inf(1)}}
 	if !w.foldable() || f.collapsed() {
 		return best
 	}
-	probes, threshold := w.probes(f, minLeash), maxScore
+	probes, threshold := w.newProbes(f), maxScore
 	if w.folded() {
 		threshold = min(maxScore, 4*w.folding.threshold/w.span)
 	}
@@ -67,10 +67,10 @@ func (w *worker) foldPast(f frame) attempt {
 }
 
 // foldPastAt makes one pass. It fails if it would keep too many rows to save any work.
-func (w *worker) foldPastAt(f frame, probes matrix, threshold float64) (a attempt, ok bool) {
+func (w *worker) foldPastAt(f frame, p probes, threshold float64) (a attempt, ok bool) {
 	defer w.release(w.used)
 	z := designFor(w.d).z
-	s := w.newSieve(f, w.joined(w.coloured(f, z), probes), threshold)
+	s := w.newSieve(f, w.joined(w.coloured(f, z), p.u), threshold)
 	kept, limit := newDistinct(w.facts.Fields, w.stride), int(min(maxKept, (w.rows-w.first)/2))
 	for from := w.first; from < w.rows; from = (from/segmentRows + 1) * segmentRows {
 		w.scan(from, min(w.rows, (from/segmentRows+1)*segmentRows), w.clock, func(_ int64, rows loss.Rows) { w.sift(&s, rows, kept.add) })
@@ -78,15 +78,11 @@ func (w *worker) foldPastAt(f frame, probes matrix, threshold float64) (a attemp
 			return a, false
 		}
 	}
-	q, fitted := quadratic{f.kept(), slices.Clone(w.fit(s.sums[:z.N]))}, w.floats(probes.N)
-	w.addQuadratic(fitted, probes, q)
-	a = attempt{tally{quadratic: q, rows: kept.rows, scale: 1}, threshold, math.Inf(1), s.top}
-	if finite(q.terms[0]) {
-		var bias float64
-		bias, a.misfit = w.compare(s.sums[z.N:], fitted)
-		q.terms[0] += bias
-	}
-	return a, true
+	q, fitted := quadratic{f.kept(), slices.Clone(w.fit(s.sums[:z.N]))}, w.floats(probeCount)
+	w.addQuadratic(fitted, p.u, q)
+	v, ok := p.judge(s.sums[z.N:], fitted, w.alpha), finite(q.terms[0])
+	q.terms[0] += v.bias
+	return attempt{v, tally{quadratic: q, rows: kept.rows, scale: 1}, threshold, s.top}, ok
 }
 
 // distinct collects weighted rows, and merges equal ones. A quantile of whole

@@ -17,45 +17,71 @@ import (
 // from scratch. Its best points become rivals, whose exact loss is followed block
 // by block until the next scout.
 type scouting struct {
-	next      int64     // The row number of the next scout.
+	next      int64     // The next scout is due past this row number.
 	rivals    matrix    // No points before the first scout.
 	loss      []float64 // of each rival over the whole past
 	contested bool      // A mode that the cloud lacks may hold real mass.
 }
 
 const (
-	firstScout = 8
-	scoutRows  = 512
-	nearTie    = 4 // Nats within which another mode cannot be ignored.
+	scoutRows = 512
+	nearTie   = 4 // Nats within which another mode cannot be ignored.
 )
 
 func (p *Posterior) scoutDue() bool {
 	hidesModes := !p.facts.Convex && !p.direct && p.cfg.Hypotheses == nil
-	return hidesModes && p.rows >= p.scouting.next
+	return hidesModes && p.rows > p.scouting.next
 }
 
-// scout looks at a sample of the whole past and, since a new mode shows there
-// first, at the latest rows.
+// scout looks at a sample of the whole past; at the latest rows, since a new mode
+// shows there first; and at the past again under wider priors, if the real ones
+// might hold the cloud back from the data.
 func (w *worker) scout() {
 	defer w.release(w.used)
-	w.scouting = scouting{next: w.rows + max(firstScout/2, int64(w.span/4))}
-	past := w.wholePast()
-	sample := past
+	w.scouting = scouting{next: w.rows + int64(w.span/4)}
+	sample := w.wholePast()
 	if w.sufficient == nil && w.rows-w.first > scoutRows {
 		sample = w.thinnedReservoir()
 	}
-	rivals := w.matrix(loss.Lanes, w.d)
-	for i := range rivals.N { // Places that no scout fills hold a particle, which is no threat.
-		copyPoint(rivals, i, w.cloud.u, floats.MaxIdx(w.cloud.logW))
+	// Places that no scout fills hold a particle, which is no threat.
+	rivals := w.repeated(w.point(w.cloud.u, floats.MaxIdx(w.cloud.logW)))
+	w.explore(rivals, 0, w.cfg.Priors, sample)
+	if latest := min(scoutRows, int64(w.span/4)); w.sufficient == nil && latest >= w.warmUp() {
+		w.explore(rivals, 1, w.cfg.Priors, tally{rows: w.log.open(w.rows - latest), scale: 1})
 	}
-	w.explore(rivals, 0, sample)
-	if latest := min(scoutRows, int64(w.span/4)); w.sufficient == nil && latest >= firstScout {
-		w.explore(rivals, loss.Lanes/2, tally{rows: w.log.open(w.rows - latest), scale: 1})
+	if laws := w.widenedPriors(); laws != nil {
+		w.explore(rivals, 2, laws, sample)
 	}
+	w.watch(rivals)
+	w.reviewRivals()
+}
+
+// watch makes these points the rivals.
+func (w *worker) watch(rivals matrix) {
+	past := w.wholePast()
 	w.scouting.rivals = matrix{Values: slices.Clone(rivals.Values), N: rivals.N}
 	w.scouting.loss = make([]float64, rivals.N)
 	w.evaluate(w.scouting.loss, rivals, &past)
-	w.reviewRivals()
+}
+
+// widenedPriors returns priors under which any unbounded parameter may be as large
+// as the latest rows' values, or nil if the real ones allow that already.
+func (w *worker) widenedPriors() (laws []prior.Prior) {
+	rows, reach := w.log.open(max(0, w.rows-scoutRows)), 0.0
+	for i := range rows.Len() {
+		reach = max(reach, floats.Norm(rows.Row(i)[:w.facts.Fields], math.Inf(1)))
+	}
+	for j, p := range w.cfg.Priors {
+		low, high := p.Support()
+		if finite(low) || finite(high) || p.CDF(-reach) > 0.01 && p.CDF(reach) < 0.99 {
+			continue
+		}
+		if laws == nil {
+			laws = slices.Clone(w.cfg.Priors)
+		}
+		laws[j] = prior.Normal(p.Quantile(0.5), reach+math.Abs(p.Quantile(0.5))+p.Quantile(0.75)-p.Quantile(0.25))
+	}
+	return laws
 }
 
 // thinnedReservoir returns about scoutRows equally weighted rows of the past.
@@ -68,19 +94,13 @@ func (w *worker) thinnedReservoir() tally {
 	return tally{rows: rows, scale: min(1, w.span/scoutRows)}
 }
 
-// explore bridges a small cloud to t, and writes its best points to half of the
-// rivals, starting at from. The cloud's priors have heavy tails, so that it finds
-// the data even where the real priors would hold it back.
-func (w *worker) explore(rivals matrix, from int, t tally) {
+// explore bridges a small cloud from the laws to t, and writes its best points to
+// one third of the rivals.
+func (w *worker) explore(rivals matrix, third int, laws []prior.Prior, t tally) {
 	defer w.release(w.used)
+	const share = loss.Lanes / 3
 	n := padded(max(loss.Tile, 16*w.d))
 	c := cloud{u: w.matrix(n, w.d), logW: w.take(n), loss: w.take(n)}
-	laws := slices.Clone(w.cfg.Priors)
-	for j, p := range laws {
-		if low, high := p.Support(); !finite(low) && !finite(high) {
-			laws[j] = prior.Cauchy(p.Quantile(0.5), (p.Quantile(0.75)-p.Quantile(0.25))/2)
-		}
-	}
 	w.drawFrom(&c, laws)
 	to := terms{laws: laws, alpha: w.alpha}
 	if !w.bridge(&c, &path{from: terms{laws: laws}, to: to, added: t, moves: blockMoves}) {
@@ -91,8 +111,8 @@ func (w *worker) explore(rivals matrix, from int, t tally) {
 		order[i] = i
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(logT[b], logT[a]) })
-	for k, i := range order[:loss.Lanes/2] {
-		copyPoint(rivals, from+k, c.u, i)
+	for k, i := range order[:share] {
+		copyPoint(rivals, third*share+k, c.u, i)
 	}
 }
 
@@ -142,10 +162,7 @@ func (w *worker) reviewRivals() {
 		w.scouting = scouting{next: w.scouting.next, contested: !arrived || gain > -nearTie}
 		return
 	}
-	// The mode just left is now the one to watch.
-	past, rivals := w.wholePast(), w.repeated(home)
-	w.scouting.rivals, w.scouting.loss = matrix{Values: slices.Clone(rivals.Values), N: rivals.N}, make([]float64, rivals.N)
-	w.evaluate(w.scouting.loss, rivals, &past)
+	w.watch(w.repeated(home))
 }
 
 // contested reports whether a mode that the cloud lacks may hold real mass.

@@ -69,19 +69,33 @@ func (p *Posterior) Snapshot(ctx context.Context) (snap *Snapshot, err error) {
 		return nil, err
 	}
 	err = p.transact(ctx, func(w *worker) {
-		if w.rows < w.log.rows() {
-			w.absorb()
-		}
-		retry := w.failed() && w.cfg.Hypotheses == nil && (w.sufficient != nil || w.rows <= recentRows)
-		if retry || w.direct && w.weight > 0 {
-			w.restartOrFail()
-		} else if !w.failed() && w.weight > 0 && w.cfg.Hypotheses == nil {
-			w.mendTails()
-		}
+		w.catchUp()
 		snap = w.snapshot()
 		w.rollBack(&w.start)
 	})
 	return snap, err
+}
+
+// catchUp absorbs the open rows, and makes the checks that matter only to a cloud
+// that is published.
+func (w *worker) catchUp() {
+	if w.rows < w.log.rows() {
+		w.absorb()
+	}
+	switch {
+	case w.cfg.Hypotheses != nil || w.weight == 0:
+	case w.failed():
+		if w.sufficient != nil || w.rows <= recentRows { // A restart is cheap.
+			w.restartOrFail()
+		}
+	case w.direct || !w.audit():
+		w.restartOrFail()
+	default:
+		if w.scoutDue() {
+			w.scout()
+		}
+		w.mendTails()
+	}
 }
 
 func (w *worker) snapshot() *Snapshot {

@@ -50,7 +50,6 @@ func newState(s *setup) state {
 		st.tally.statistic = make([]float64, s.sufficient.StatisticSize())
 	}
 	st.tuning.next = s.warmUp()
-	st.scouting.next = firstScout
 	st.folding.next = foldFrom
 	return st
 }

@@ -9,7 +9,7 @@ import (
 // Reweighting cannot see mass that grows beyond the last particle, as when a
 // quantile nears a gap in the data and its loss turns flat. So before a cloud is
 // published, the target is probed far out along each parameter.
-var tailRadii = [...]float64{3, 4.5, 7, 10, 16, 25, 40, 64}
+var tailRadii = [...]float64{4.5, 7, 11, 17, 26, 40, 62, 96}
 
 // maxLeak is how far, in sds, mass outside the cloud may shift a mean.
 const maxLeak = 0.05

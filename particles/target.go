@@ -111,13 +111,13 @@ type fence struct {
 }
 
 // subtractFence subtracts e²/2 + e⁴/200, where e is how far a point lies beyond
-// any that a cloud on its leash would reach.
+// any that a cloud at twice its leash would reach.
 func (w *worker) subtractFence(dst []float64, u matrix, f fence) {
 	if f.mean == nil {
 		return
 	}
 	defer w.release(w.used)
-	radius, norms := math.Sqrt(float64(w.d))+4+f.leash, w.take(u.N)
+	radius, norms := math.Sqrt(float64(w.d))+4+2*f.leash, w.take(u.N)
 	squaredNorms(norms, w.whitened(f.frame, u))
 	for i, norm := range norms {
 		if norm > radius*radius {

@@ -50,7 +50,7 @@ func (w *worker) warmUpAlpha(rows loss.Rows) float64 {
 // tune measures and adjusts α until the tightest parameter's variance is right.
 func (w *worker) tune() {
 	defer w.release(w.used)
-	w.tuning.next = w.rows + max(firstScout/2, int64(min(float64(w.rows)/2, w.span*math.Ln2)))
+	w.tuning.next = w.rows + max(4, int64(min(float64(w.rows)/2, w.span*math.Ln2)))
 	ratio, variance := w.measure()
 	for range maxTuningRounds {
 		if w.tuning.unresolved = variance == 0; w.tuning.unresolved {
