@@ -47,6 +47,16 @@ func TestReferenceBeaten(t *testing.T) {
 	}
 }
 
+func TestATailThatHasNotComeYetDoesNotBeatTheReference(t *testing.T) {
+	cfg := median(1, 4605) // The p99 of an exponential law of mean 1000.
+	cfg.Loss = loss.Quantile(0, 0.99)
+	rows := draw(1, 100, func(rng *rand.Rand, _ int) []float64 { return []float64{1000 * rng.ExpFloat64()} })
+	rows = slices.DeleteFunc(rows, func(x float64) bool { return x > 4000 })
+	if r := assess(t, Config{}, snapshot(t, cfg, rows)); slices.Contains(r.Flags, ReferenceBeaten) {
+		t.Errorf("beaten after %d rows, with a log e-value of %v", r.N, r.LogEValue)
+	}
+}
+
 // correlated is a normal AR(1) series.
 func correlated(phi float64) func(*rand.Rand, int) []float64 {
 	var z float64

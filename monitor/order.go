@@ -63,9 +63,28 @@ func (a *assessment) logEValue() float64 {
 	if gap := (a.centre.loss - a.fitted.loss) / a.Weight; gap > 0 && finite(gap) {
 		d := floats.SubTo(make([]float64, len(a.shares)), a.centre.onSample, a.fitted.onSample)
 		floats.Mul(d, d)
-		order = min(order, 1.5*gap/floats.Dot(d, a.shares))
+		order = min(order, 1.5*gap/(floats.Dot(d, a.shares)+a.unseenSquares()/a.Weight))
 	}
 	return a.terms.LogEValue(order) - a.forgettingPenalty()
+}
+
+// unseenSquares is Σ D² over a few rows that favour the reference and may just
+// not have come yet, as the tail beyond a p99 has not in the first rows. Their
+// size is that of the steepest row, a short step from the fit away from the reference.
+func (a *assessment) unseenSquares() float64 {
+	const rows, step = 8, 1.0 / 16
+	if a.frame == nil {
+		return 0
+	}
+	away := floats.ScaleTo(make([]float64, len(a.fitted.theta)), 1+step, a.fitted.theta)
+	floats.AddScaled(away, -step, a.centre.theta)
+	var steepest float64
+	for i, l := range a.anchorAt(away, 0).onSample {
+		if slope := math.Abs(l-a.fitted.onSample[i]) / step; finite(slope) {
+			steepest = max(steepest, slope)
+		}
+	}
+	return rows * steepest * steepest
 }
 
 // forgettingPenalty pays for each n being an event of its own once rows fade.

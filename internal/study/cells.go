@@ -38,7 +38,7 @@ func cells() (all []cell) {
 		cell{name: "normal", scenario: normal(0), centre: monitor.Minimiser, from: 1, to: 5000},
 		cell{name: "logistic", scenario: logistic(), centre: monitor.Minimiser, from: 1, to: 1000},
 		cell{name: "median, fixed α", scenario: median, alpha: 1, centre: monitor.Minimiser, from: 1, to: 1000},
-		cell{name: "median, α far too high", scenario: lognormalQuantile(0.5, 1000, 0), alpha: 1, centre: monitor.Pinned, from: 1, to: 1000},
+		cell{name: "p99, α far too high", scenario: lognormalQuantile(0.99, 1000, 0), alpha: 1, centre: monitor.Pinned, from: 1, to: 500},
 		cell{name: "median, half-life 100", scenario: median, alpha: 1, halfLife: 100, centre: monitor.Pinned, from: 1, to: 1000},
 		cell{name: "folded median", scenario: median, alpha: 1, centre: monitor.Pinned, from: 5000, to: 100_000},
 		cell{name: "folded logistic", scenario: logistic(), alpha: 1, centre: monitor.Minimiser, from: 5000, to: 30_000},

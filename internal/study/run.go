@@ -21,7 +21,7 @@ var coverageRows = []int{500, 5000}
 // An outcome is what happened on one stream.
 type outcome struct {
 	looks, certified, folded int  // Looks in all, with a certified mean divergence, and in folded mode.
-	violated, exceeded       bool // Ever: a certificate failed; mean divergence or radius failed, certified or not.
+	violated, exceeded       bool // Ever: a certificate failed; one of Report.Bounds failed, certified or not.
 	dependent, beaten        bool // Ever raised.
 	intervals                [][]particles.Summary
 }
@@ -51,8 +51,10 @@ func (c cell) looks() []int {
 	for n := c.from; n < c.to; n += 1 + n*2/5 {
 		ns = append(ns, n)
 	}
-	if c.coverage {
-		ns = append(ns, coverageRows...)
+	for _, n := range coverageRows {
+		if c.coverage && n < c.to {
+			ns = append(ns, n)
+		}
 	}
 	slices.Sort(ns)
 	return slices.Compact(ns)
