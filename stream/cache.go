@@ -1,0 +1,46 @@
+package stream
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+)
+
+// cacheBytes bounds the history that one model keeps in local files.
+const cacheBytes = 2 << 30
+
+// A cache keeps history segments in local files, so that a pass over the past seldom
+// asks NATS. Passes run in order, which defeats eviction: when it is full it takes no more.
+// A file that cannot be written or read is only a miss.
+type cache struct {
+	dir  string
+	room atomic.Int64
+}
+
+func (c *cache) path(ref blobRef) string { return filepath.Join(c.dir, ref.String()) }
+
+func (c *cache) put(ref blobRef, data []byte) {
+	if c.room.Load() >= int64(len(data)) && os.WriteFile(c.path(ref), data, 0o600) == nil {
+		c.room.Add(-int64(len(data)))
+	}
+}
+
+// get appends a blob to buf[:0].
+func (c *cache) get(ref blobRef, buf []byte) ([]byte, bool) {
+	file, err := os.Open(c.path(ref))
+	if err != nil {
+		return nil, false
+	}
+	defer file.Close()
+	data := bytes.NewBuffer(buf[:0])
+	data.Grow(int(ref.Size) + bytes.MinRead)
+	_, err = data.ReadFrom(file)
+	return data.Bytes(), err == nil && ref.verify(data.Bytes()) == nil
+}
+
+func (c *cache) remove(ref blobRef) {
+	if os.Remove(c.path(ref)) == nil {
+		c.room.Add(int64(ref.Size))
+	}
+}

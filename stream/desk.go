@@ -1,0 +1,79 @@
+package stream
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/micro"
+
+	"example.com/gibbs/model"
+)
+
+const (
+	queryTimeout  = 20 * time.Second
+	queriesAtOnce = 64
+)
+
+// A desk works out replies, several at once: a subscription alone takes one at a time.
+type desk struct {
+	nc     *nats.Conn
+	ctx    context.Context
+	cancel context.CancelFunc
+	places chan struct{}
+}
+
+func newDesk(nc *nats.Conn) *desk {
+	d := &desk{nc: nc, places: make(chan struct{}, queriesAtOnce)}
+	d.ctx, d.cancel = context.WithCancel(context.Background())
+	return d
+}
+
+// close returns once no reply is being worked out.
+func (d *desk) close() {
+	d.cancel()
+	for range queriesAtOnce {
+		d.places <- struct{}{}
+	}
+}
+
+func (d *desk) reply(to string, answer answer, done func(status int)) {
+	if to == "" {
+		return
+	}
+	select {
+	case <-d.ctx.Done():
+		return
+	case d.places <- struct{}{}:
+	}
+	go func() {
+		defer func() { <-d.places }()
+		ctx, cancel := context.WithTimeout(d.ctx, queryTimeout)
+		defer cancel()
+		data, err := answer(ctx)
+		message, status := nats.NewMsg(to), http.StatusOK
+		switch message.Data = data; {
+		case err != nil:
+			failure := model.AsError(err)
+			status = fail(message, &Error{failure.Status(), string(failure.Code), failure.Message})
+		case int64(len(data)) > d.nc.MaxPayload():
+			status = fail(message, tooLarge("answer", d.nc))
+		}
+		_ = d.nc.PublishMsg(message) // The caller times out, and asks again.
+		done(status)
+	}()
+}
+
+// fail puts an error in the body, for any client, and in micro's headers.
+func fail(message *nats.Msg, e *Error) int {
+	e.Message = fmt.Sprintf("%.1000s", e.Message)
+	message.Data, _ = json.Marshal(e) // Two strings.
+	message.Header.Set(micro.ErrorCodeHeader, strconv.Itoa(e.Code))
+	message.Header.Set(micro.ErrorHeader, strings.Join(strings.Fields(e.Message), " "))
+	return e.Code
+}

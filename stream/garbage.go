@@ -1,0 +1,88 @@
+package stream
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// collect deletes our blobs that neither a kept checkpoint nor the next one names.
+func (s *storage) collect(ctx context.Context) error {
+	s.mu.Lock()
+	live := make(map[blobRef]bool, len(s.live))
+	for _, ref := range s.live {
+		live[ref] = true
+	}
+	var garbage []blobRef
+	for ref := range s.owned {
+		if !live[ref] && !s.current[ref] && !s.previous[ref] {
+			garbage = append(garbage, ref)
+			delete(s.owned, ref)
+		}
+	}
+	s.mu.Unlock()
+
+	var subjects []string
+	for _, ref := range garbage {
+		s.cache.remove(ref)
+		for i := range ref.Chunks {
+			subjects = append(subjects, s.blobs.subject(ref, i))
+		}
+	}
+	return each(ctx, subjects, s.blobs.purge)
+}
+
+// sweep deletes what other writers left behind, and checks that the current checkpoint
+// is still there. renew must prove the lease: whatever was listed before that, and is not
+// in our checkpoints, can then belong to no later owner.
+func (s *storage) sweep(ctx context.Context, renew func(context.Context) error) error {
+	stored, err := s.blobs.list(ctx)
+	if err != nil {
+		return err
+	}
+	if err := renew(ctx); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	states := statesIn(s.live)
+	s.mu.Unlock()
+	for _, ref := range states {
+		if stored[s.blobs.subject(ref, 0)] == 0 {
+			if _, err := s.blobs.read(ctx, ref, nil); err != nil {
+				return err
+			}
+		}
+	}
+	for _, kept := range []map[blobRef]bool{s.current, s.previous} {
+		for ref := range kept {
+			for i := range ref.Chunks {
+				delete(stored, s.blobs.subject(ref, i))
+			}
+		}
+	}
+	ours := fmt.Sprintf("%s%016x-", s.blobs.prefix, s.blobs.writer)
+	var strays []string
+	for subject := range stored {
+		if !strings.HasPrefix(subject, ours) {
+			strays = append(strays, subject)
+		}
+	}
+	return each(ctx, strays, s.blobs.purge)
+}
+
+// each calls do on every item, several at once, until one fails.
+func each[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
+	group, inner := errgroup.WithContext(ctx)
+	group.SetLimit(inFlight)
+	for _, item := range items {
+		if inner.Err() == nil {
+			group.Go(func() error { return do(inner, item) })
+		}
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return context.Cause(ctx)
+}

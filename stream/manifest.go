@@ -1,0 +1,83 @@
+package stream
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"maps"
+	"slices"
+)
+
+// stateSegment stands in a part for the key's state, where others number a segment of its history.
+const stateSegment = -1
+
+// A part is the state of one key, or one segment of its history.
+type part struct {
+	ID      uint64
+	Segment int64
+}
+
+// A manifest names all that a checkpoint holds.
+type manifest struct {
+	index []byte // The model's own record of its keys.
+	parts map[part]blobRef
+}
+
+var manifestMagic = [4]byte{'G', 'B', 'M', 'F'}
+
+type manifestHeader struct {
+	Magic                      [4]byte
+	Version, IndexBytes, Parts uint32
+}
+
+type manifestEntry struct {
+	Part part
+	Blob blobRef
+}
+
+func (m manifest) encode() ([]byte, error) {
+	entries := make([]manifestEntry, 0, len(m.parts))
+	for _, p := range slices.SortedFunc(maps.Keys(m.parts), compareParts) {
+		entries = append(entries, manifestEntry{p, m.parts[p]})
+	}
+	header := manifestHeader{manifestMagic, formatVersion, uint32(len(m.index)), uint32(len(entries))}
+	data, err := binary.Append(nil, binary.LittleEndian, header)
+	if err != nil {
+		return nil, err
+	}
+	return binary.Append(append(data, m.index...), binary.LittleEndian, entries)
+}
+
+func compareParts(a, b part) int {
+	return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Segment, b.Segment))
+}
+
+func decodeManifest(data []byte) (manifest, error) {
+	var header manifestHeader
+	n, err := binary.Decode(data, binary.LittleEndian, &header)
+	data = data[n:]
+	size := int64(header.IndexBytes) + int64(header.Parts)*int64(binary.Size(manifestEntry{}))
+	if err != nil || header.Magic != manifestMagic || header.Version != formatVersion || size != int64(len(data)) {
+		return manifest{}, fmt.Errorf("the manifest is %w", errDamaged)
+	}
+	entries := make([]manifestEntry, header.Parts)
+	if _, err := binary.Decode(data[header.IndexBytes:], binary.LittleEndian, entries); err != nil {
+		return manifest{}, err
+	}
+	m := manifest{slices.Clone(data[:header.IndexBytes]), make(map[part]blobRef, len(entries))}
+	for _, entry := range entries {
+		m.parts[entry.Part] = entry.Blob
+	}
+	return m, nil
+}
+
+// statesIn returns the blob of each key's state.
+func statesIn(parts map[part]blobRef) []blobRef {
+	var refs []blobRef
+	for p, ref := range parts {
+		if p.Segment == stateSegment {
+			refs = append(refs, ref)
+		}
+	}
+	return refs
+}

@@ -1,0 +1,136 @@
+package stream
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"example.com/gibbs/monitor"
+)
+
+var (
+	byModel = []string{"model"}
+
+	connectedDesc   = prometheus.NewDesc("gibbs_nats_connected", "1 while this process is connected to NATS.", nil, nil)
+	updatersDesc    = prometheus.NewDesc("gibbs_updaters", "Processes that take partitions, this one included.", nil, nil)
+	ownedDesc       = prometheus.NewDesc("gibbs_partitions_owned", "Partitions that this process owns.", byModel, nil)
+	unservedDesc    = prometheus.NewDesc("gibbs_partitions_unserved", "Partitions for which no process answers.", byModel, nil)
+	troubledDesc    = prometheus.NewDesc("gibbs_partitions_troubled", "Partitions of this process with a fault that still stands.", byModel, nil)
+	uncommittedDesc = prometheus.NewDesc("gibbs_uncommitted_messages", "Messages that a new owner would replay, in the worst partition of this process.", byModel, nil)
+	fillDesc        = prometheus.NewDesc("gibbs_input_fill_ratio", "Share of the input stream's size that is in use. Publishers are refused at 1.", byModel, nil)
+)
+
+type metrics struct {
+	posteriors prometheus.Collector
+
+	faults, queries, claims, checkpoints, checkpointBytes *prometheus.CounterVec
+	lastCheckpoint                                        *prometheus.GaugeVec
+}
+
+func newMetrics(s *Service) *metrics {
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
+	}
+	return &metrics{
+		posteriors:      monitor.NewCollector(source{s}),
+		faults:          counter("gibbs_faults_total", "Faults that this process met.", "model", "fault"),
+		queries:         counter("gibbs_queries_total", "Queries that this process answered.", "kind", "code"),
+		claims:          counter("gibbs_claims_total", "Times that this process took a partition.", "model"),
+		checkpoints:     counter("gibbs_checkpoints_total", "Checkpoints committed.", "model"),
+		checkpointBytes: counter("gibbs_checkpoint_bytes_total", "Bytes of states and manifests written.", "model"),
+		lastCheckpoint: prometheus.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "gibbs_checkpoint_timestamp_seconds",
+			Help: "When this process last committed a checkpoint, or else started. An idle model commits none.",
+		}, byModel),
+	}
+}
+
+// bind gives a model its series, from zero.
+func (x *metrics) bind(m *runningModel) {
+	name := m.spec.Name
+	m.faults = x.faults.MustCurryWith(prometheus.Labels{"model": name})
+	for _, fault := range faultNames {
+		m.faults.WithLabelValues(fault)
+	}
+	m.claims = x.claims.WithLabelValues(name)
+	m.checkpoints = x.checkpoints.WithLabelValues(name)
+	m.checkpointBytes = x.checkpointBytes.WithLabelValues(name)
+	m.lastCheckpoint = x.lastCheckpoint.WithLabelValues(name)
+	m.lastCheckpoint.SetToCurrentTime()
+}
+
+func (x *metrics) collectors() []prometheus.Collector {
+	return []prometheus.Collector{x.posteriors, x.faults, x.queries, x.claims, x.checkpoints, x.checkpointBytes, x.lastCheckpoint}
+}
+
+// source offers the posteriors of the partitions that this process answers for.
+type source struct{ *Service }
+
+func (s source) States() []monitor.ModelState {
+	var states []monitor.ModelState
+	for _, t := range s.held() {
+		if set, err := t.answering(); err == nil {
+			states = append(states, set.States()...)
+		}
+	}
+	return states
+}
+
+// Describe implements prometheus.Collector.
+func (s *Service) Describe(ch chan<- *prometheus.Desc) {
+	for _, c := range s.metrics.collectors() {
+		c.Describe(ch)
+	}
+	for _, desc := range []*prometheus.Desc{connectedDesc, updatersDesc, ownedDesc, unservedDesc, troubledDesc, uncommittedDesc, fillDesc} {
+		ch <- desc
+	}
+}
+
+// Collect implements prometheus.Collector. It exports the posteriors of the partitions that this process owns.
+func (s *Service) Collect(ch chan<- prometheus.Metric) {
+	for _, c := range s.metrics.collectors() {
+		c.Collect(ch)
+	}
+	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+		ch <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	updaters := 1.0
+	for _, p := range s.roster.live() {
+		updaters += count(p.Claims)
+	}
+	gauge(updatersDesc, updaters)
+	gauge(connectedDesc, count(s.js.Conn().IsConnected()))
+
+	for name, m := range s.models {
+		var owned, unserved, troubled, uncommitted, full float64
+		for _, at := range m.slots() {
+			unserved += count(s.served(at) != nil)
+			if t, _ := s.tenure(at); t != nil {
+				owned++
+				troubled += count(t.trouble.err() != nil)
+				uncommitted, full = max(uncommitted, float64(t.uncommitted())), max(full, t.inputFill())
+			}
+		}
+		gauge(ownedDesc, owned, name)
+		gauge(unservedDesc, unserved, name)
+		gauge(troubledDesc, troubled, name)
+		gauge(uncommittedDesc, uncommitted, name)
+		gauge(fillDesc, full, name)
+	}
+}
+
+func count(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+func (t *tenure) uncommitted() int64 {
+	r, h := t.reader.Load(), t.lease.head()
+	switch {
+	case r == nil:
+		return 0
+	case h.Current == nil:
+		return distance(h.Origin.Sequence, r.read.Load())
+	}
+	return distance(h.Current.Position.Sequence, r.read.Load())
+}

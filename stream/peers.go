@@ -1,0 +1,115 @@
+package stream
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+)
+
+// A peer is what a process tells the others at every tick. It guides the spreading
+// of partitions and the routing of queries; safety rests on the heads alone.
+type peer struct {
+	Name   string            `json:"name"`
+	Models []string          `json:"models"`
+	Slots  map[string]string `json:"slots"`  // Those it owns: empty while it answers for one, else why not.
+	Claims bool              `json:"claims"` // It is able and willing to take more.
+
+	heard time.Time
+}
+
+// A roster holds the other processes that were heard lately.
+type roster struct {
+	self     string
+	patience time.Duration
+
+	mu    sync.Mutex
+	peers map[string]peer
+}
+
+// hear records an announcement, and reports whether it holds news.
+func (r *roster) hear(data []byte) bool {
+	var p peer
+	if json.Unmarshal(data, &p) != nil || p.Name == "" || p.Name == r.self {
+		return false
+	}
+	p.heard = time.Now()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	old, known := r.peers[p.Name]
+	r.peers[p.Name] = p
+	return !known || old.Claims != p.Claims || !maps.Equal(old.Slots, p.Slots)
+}
+
+func (r *roster) live() []peer {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	maps.DeleteFunc(r.peers, func(_ string, p peer) bool { return time.Since(p.heard) > r.patience })
+	return slices.Collect(maps.Values(r.peers))
+}
+
+// serves reports whether another process answers for a slot, and else why its owner does not, if it has one.
+func (r *roster) serves(s slot) (ok bool, why string) {
+	for _, p := range r.live() {
+		if trouble, owns := p.Slots[s.String()]; owns && trouble == "" {
+			return true, ""
+		} else if owns {
+			why = trouble
+		}
+	}
+	return false, why
+}
+
+// first reports whether this process comes first by name among those that pass the test.
+func (r *roster) first(among func(peer) bool) bool {
+	return !slices.ContainsFunc(r.live(), func(p peer) bool { return p.Name < r.self && p.Claims && among(p) })
+}
+
+// gossip listens to the other processes, and tells them of this one at every tick and every change.
+func (s *Service) gossip() (stop func(), err error) {
+	subscription, err := s.js.Conn().Subscribe(peerSubject, func(m *nats.Msg) {
+		if s.roster.hear(m.Data) {
+			s.wake()
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	done := make(chan struct{})
+	var announcer sync.WaitGroup
+	announcer.Go(func() {
+		for {
+			select {
+			case <-done:
+				return
+			case <-s.toAnnounce:
+			case <-time.After(s.cfg.tick()):
+			}
+			s.announce()
+		}
+	})
+	return func() {
+		_ = subscription.Unsubscribe() // It fails only on a closed connection.
+		close(done)
+		announcer.Wait()
+		s.announce()
+	}, nil
+}
+
+func (s *Service) announce() {
+	s.mu.Lock()
+	self := peer{Name: s.cfg.Name, Models: s.names, Slots: map[string]string{}, Claims: s.running && s.blind == nil}
+	s.mu.Unlock()
+	for _, t := range s.held() {
+		self.Slots[t.slot.String()] = ""
+		if _, err := t.answering(); err != nil {
+			self.Slots[t.slot.String()] = err.Error()
+		}
+	}
+	if data, err := json.Marshal(self); err == nil && s.js.Conn().IsConnected() {
+		_ = s.js.Conn().Publish(peerSubject, data) // The next tick tries again.
+	}
+}

@@ -1,0 +1,60 @@
+package stream
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
+
+// spread returns who should own each slot, given who does ("" for nobody) and which
+// models each process runs. Every process works it out for itself and acts on its own part.
+//
+// Free slots go to whoever has fewest of that model, then fewest in all. Others move only
+// while that evens out a model or, without making one less even, the totals.
+func spread(owners map[slot]string, models map[string][]string) map[slot]string {
+	plan := maps.Clone(owners)
+	slots := slices.SortedFunc(maps.Keys(owners), func(a, b slot) int {
+		return cmp.Or(cmp.Compare(a.Model, b.Model), cmp.Compare(a.Partition, b.Partition))
+	})
+	names := slices.Sorted(maps.Keys(models))
+
+	type share struct{ owner, model string }
+	total, ofModel := map[string]int{}, map[share]int{}
+	count := func(s slot, n int) {
+		total[plan[s]] += n
+		ofModel[share{plan[s], s.Model}] += n
+	}
+	compareLoad := func(model, a, b string) int {
+		return cmp.Or(cmp.Compare(ofModel[share{a, model}], ofModel[share{b, model}]), cmp.Compare(total[a], total[b]))
+	}
+	// place gives a slot to the least loaded process, and reports whether it moved.
+	place := func(s slot) bool {
+		count(s, -1)
+		defer count(s, 1)
+		from := plan[s]
+		for _, name := range names {
+			if slices.Contains(models[name], s.Model) && (plan[s] == "" || compareLoad(s.Model, name, plan[s]) < 0) {
+				plan[s] = name
+			}
+		}
+		return plan[s] != from
+	}
+
+	for _, s := range slots {
+		count(s, 1)
+	}
+	for _, s := range slots {
+		if plan[s] == "" {
+			place(s)
+		}
+	}
+	for moved := true; moved; {
+		moved = false
+		for _, s := range slots {
+			if _, heard := models[plan[s]]; heard && place(s) {
+				moved = true
+			}
+		}
+	}
+	return plan
+}

@@ -1,0 +1,111 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// startPatience outlasts an election in the NATS cluster.
+const startPatience = 20 * time.Second
+
+// prepare sets up the streams, and refuses a config that cannot run, before anything is claimed.
+func (s *Service) prepare(ctx context.Context) error {
+	var state jetstream.Stream
+	err := patiently(ctx, func(ctx context.Context) (err error) {
+		if s.heads, state, err = s.ensureStores(ctx); err != nil {
+			return err
+		}
+		return errors.Join(s.resize(ctx, "KV_"+headBucket, 0), s.resize(ctx, stateStream, s.cfg.StateBytes))
+	})
+	if errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {
+		return errors.New("JetStream is not enabled on this NATS server, or not for this account")
+	} else if err != nil {
+		return err
+	}
+	for _, name := range s.names {
+		m := s.models[name]
+		if err := patiently(ctx, func(ctx context.Context) error { return s.checkStored(ctx, m, state) }); err != nil {
+			return err
+		}
+		err := patiently(ctx, func(ctx context.Context) error {
+			input, err := s.findInput(ctx, m)
+			if err != nil || !isOurs(input.CachedInfo().Config.Name) {
+				return err
+			}
+			return s.resize(ctx, input.CachedInfo().Config.Name, s.cfg.InputBytes)
+		})
+		if err != nil {
+			return fmt.Errorf("model %s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+// patiently calls op again while its errors may be those of an election.
+func patiently(ctx context.Context, op func(context.Context) error) error {
+	for deadline := time.Now().Add(startPatience); ; {
+		err := attempt(ctx, 2*requestTimeout, op)
+		// Neither a want of room nor a want of JetStream passes, though both share an outage's status.
+		code := errorCode(err)
+		lasting := isFull(err) || errors.Is(err, nats.ErrNoResponders) ||
+			code == jetstream.JSErrCodeJetStreamNotEnabled || code == jetstream.JSErrCodeJetStreamNotEnabledForAccount
+		if lasting || !isTransient(err) || time.Now().After(deadline) || !sleep(ctx, retryPause) {
+			return err
+		}
+	}
+}
+
+// checkStored refuses a model whose stored state was made under other settings.
+// What is unreadable is left to the slot's owner, which may recover from it.
+func (s *Service) checkStored(ctx context.Context, m *runningModel, state jetstream.Stream) error {
+	keys, err := headKeys(ctx, s.js, m.spec.Name+".*")
+	if err != nil {
+		return err
+	}
+	checked := false
+	for _, key := range keys {
+		h, revision, err := readHead(ctx, s.heads, key)
+		switch {
+		case isUnreadable(err) || err == nil && revision == 0:
+		case err != nil:
+			return err
+		case h.Partitions != m.description.Partitions:
+			if h.Current != nil || h.Owner != "" && h.Owner != s.cfg.Name {
+				return partitionsChanged(m, h)
+			}
+			if err := s.heads.Delete(ctx, key, jetstream.LastRevision(revision)); err != nil { // It has read nothing.
+				return err
+			}
+		case h.Current != nil && !checked:
+			err := s.tryIndex(ctx, m, state, parseSlot(key), h.Current)
+			if checked = err == nil; errors.Is(err, ErrConfigChanged) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// tryIndex opens a checkpoint under the model's present settings.
+func (s *Service) tryIndex(ctx context.Context, m *runningModel, state jetstream.Stream, at slot, c *checkpoint) error {
+	store := newStorage(newBlobs(s.js, state, at, newTroubles(s.cfg.Logger, m.faults)), &cache{})
+	stored, err := store.blobs.manifest(ctx, c.Manifest)
+	if err != nil {
+		return err
+	}
+	store.live = stored.parts
+	set, err := s.newSet(m, at.Partition, store, stored.index, s.cfg.Dir)
+	if err != nil {
+		return err
+	}
+	return set.Close()
+}
+
+func partitionsChanged(m *runningModel, h head) error {
+	return configChanged(m.spec.Name, fmt.Errorf("partitions was %d and is now %d", h.Partitions, m.description.Partitions))
+}

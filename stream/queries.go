@@ -1,0 +1,193 @@
+package stream
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/micro"
+
+	"example.com/gibbs/model"
+)
+
+const apiVersion = "1.0.0"
+
+var endpoints = map[string]string{
+	model.KindPosterior: "MODEL[.KEY]: the snapshot",
+	model.KindDraws:     "MODEL[.KEY]: equally weighted draws",
+	model.KindPredict:   "MODEL[.KEY]: the fitted value for a row of features",
+	model.KindCompare:   "MODEL: each key's probability of being best, its regret and its lift",
+	model.KindKeys:      "MODEL: a page of keys",
+	model.KindModel:     "MODEL: its settings and counts",
+	kindModels:          "every model",
+}
+
+// answerQueries starts the micro service.
+//
+// It has no queue group: every process hears every query, and the owner of the key
+// alone replies. A queue group would go on handing queries to a process that hangs.
+func (s *Service) answerQueries() (stop func(), err error) {
+	service, err := micro.AddService(s.js.Conn(), micro.Config{
+		Name:               "gibbs",
+		Version:            apiVersion,
+		Description:        "Posteriors, kept up to date",
+		Metadata:           map[string]string{"updater": s.cfg.Name, "models": strings.Join(s.names, ",")},
+		QueueGroupDisabled: true,
+	})
+	if err != nil {
+		return nil, err
+	}
+	desk := newDesk(s.js.Conn())
+	stop = func() {
+		_ = service.Stop() // It fails only on a closed connection, which has no subscriptions left.
+		desk.close()
+	}
+	for kind, about := range endpoints {
+		subject := queryPrefix + kind
+		if kind != kindModels {
+			subject += ".>"
+		}
+		handler := micro.HandlerFunc(func(r micro.Request) {
+			if answer := s.route(kind, strings.TrimPrefix(r.Subject(), queryPrefix+kind+"."), r.Data()); answer != nil {
+				desk.reply(r.Reply(), answer, func(status int) { s.metrics.queries.WithLabelValues(kind, strconv.Itoa(status)).Inc() })
+			}
+		})
+		err := service.AddEndpoint(kind, handler, micro.WithEndpointSubject(subject), micro.WithEndpointMetadata(map[string]string{"answers": about}))
+		if err != nil {
+			stop()
+			return nil, err
+		}
+	}
+	return stop, nil
+}
+
+type answer func(context.Context) ([]byte, error)
+
+func refusal(err error) answer { return func(context.Context) ([]byte, error) { return nil, err } }
+
+// route returns how to answer a query about MODEL[.KEY], or nil if that falls to another process.
+// What concerns no one key falls to the owner of partition 0, and what has no owner to the first process by name.
+func (s *Service) route(kind, target string, body []byte) answer {
+	name, key, keyed := strings.Cut(target, ".")
+	runsIt := func(p peer) bool { return slices.Contains(p.Models, name) }
+	m := s.models[name]
+	if kind == kindModels || m == nil {
+		switch {
+		case !s.roster.first(func(peer) bool { return true }):
+			return nil
+		case kind == kindModels:
+			return s.listModels
+		case slices.ContainsFunc(s.roster.live(), runsIt):
+			return nil
+		}
+		return refusal(model.UnknownModel(name, s.allModels()))
+	}
+
+	var args url.Values
+	if keyed {
+		args = url.Values{"key": {key}}
+	}
+	query, malformed := model.ParseQuery(kind, args, body)
+	at := slot{name, 0}
+	if malformed == nil && (kind == model.KindPosterior || kind == model.KindDraws || kind == model.KindPredict) {
+		at.Partition = model.Partition(query.Key, m.description.Partitions)
+	}
+	if _, err := s.local(at); err != nil {
+		t, _ := s.tenure(at)
+		if ok, why := s.roster.serves(at); ok || t == nil && (why != "" || !s.roster.first(runsIt)) {
+			return nil
+		}
+		return refusal(unavailable(at, err))
+	}
+	if malformed != nil {
+		return refusal(malformed)
+	}
+	return func(ctx context.Context) ([]byte, error) { return m.description.Answer(ctx, query, s.asker(m)) }
+}
+
+// asker puts a query to the owner of a partition, here or elsewhere.
+func (s *Service) asker(m *runningModel) model.Asker {
+	return func(ctx context.Context, partition int, query model.Query) ([]byte, error) {
+		at := slot{m.spec.Name, partition}
+		if set, err := s.local(at); err == nil {
+			return set.Answer(ctx, query)
+		}
+		if err := s.served(at); err != nil {
+			return nil, unavailable(at, err)
+		}
+		body, err := json.Marshal(query)
+		if err != nil {
+			return nil, err
+		}
+		reply, failure := request(ctx, s.js.Conn(), partitionPrefix+at.String()+"."+query.Kind, body, queryTimeout/2)
+		switch {
+		case failure == nil:
+			return reply, nil
+		case failure.Code < http.StatusInternalServerError:
+			return nil, &model.Error{Code: model.Code(failure.Reason), Message: failure.Message}
+		}
+		return nil, unavailable(at, errors.New("its owner did not answer"))
+	}
+}
+
+// answerPartition answers other processes' queries about one slot.
+func (s *Service) answerPartition(t *tenure) (stop func(), err error) {
+	prefix := partitionPrefix + t.slot.String() + "."
+	desk := newDesk(s.js.Conn())
+	subscription, err := s.js.Conn().Subscribe(prefix+"*", func(m *nats.Msg) {
+		if set, err := t.answering(); err == nil {
+			desk.reply(m.Reply, func(ctx context.Context) ([]byte, error) {
+				query, err := model.ParseQuery(m.Subject[len(prefix):], nil, m.Data)
+				if err != nil {
+					return nil, err
+				}
+				return set.Answer(ctx, query)
+			}, func(int) {})
+		}
+	})
+	return func() {
+		_ = subscription.Unsubscribe() // It fails only on a closed connection.
+		desk.close()
+	}, err
+}
+
+// allModels returns the names of the models that any process runs.
+func (s *Service) allModels() []string {
+	names := slices.Clone(s.names)
+	for _, p := range s.roster.live() {
+		names = append(names, p.Models...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// listModels gives the overview of each model or, for one that does not answer, its description and the error.
+func (s *Service) listModels(ctx context.Context) ([]byte, error) {
+	names := s.allModels()
+	overviews := make([]any, len(names))
+	var asking sync.WaitGroup
+	for i, name := range names {
+		asking.Go(func() {
+			reply, failure := request(ctx, s.js.Conn(), queryPrefix+model.KindModel+"."+name, nil, requestTimeout/2)
+			if overviews[i] = json.RawMessage(reply); failure != nil {
+				description := model.Description{Name: name}
+				if m := s.models[name]; m != nil {
+					description = m.description
+				}
+				overviews[i] = struct {
+					model.Description
+					Error string `json:"error"`
+				}{description, failure.Message}
+			}
+		})
+	}
+	asking.Wait()
+	return json.Marshal(map[string]any{"models": overviews})
+}

@@ -1,0 +1,210 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"example.com/gibbs/model"
+)
+
+const (
+	readAheadBytes = 2 << 20
+	heartbeat      = 2 * time.Second
+	stallLimit     = 3 * time.Second // Unread messages that fail to come for this long call for a new consumer.
+	consumerLife   = 30 * time.Second
+)
+
+var errReopen = errors.New("the consumer must be replaced")
+
+// A reader hands a Set every message of the input stream once, in order, from a position.
+//
+// Its consumers are throwaway and acknowledge nothing. They are not the client library's
+// ordered kind, which would carry on by itself in a stream that has been replaced.
+type reader struct {
+	*tenure
+	set *model.Set
+
+	mu sync.Mutex // Held while a message is being taken in.
+	at position
+
+	read atomic.Uint64 // at.Sequence, without the wait.
+	last atomic.Uint64 // The stream's last sequence, as far as known.
+}
+
+func (r *reader) run(ctx context.Context) error {
+	for {
+		var stream jetstream.Stream
+		var consumer jetstream.Consumer
+		err := r.trouble.retry(ctx, "opening the input", func(ctx context.Context) (err error) {
+			stream, consumer, err = r.open(ctx)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		err = r.consume(ctx, stream, consumer)
+		r.discard(ctx, stream, consumer)
+		if !errors.Is(err, errReopen) {
+			return err
+		}
+		r.log.Debug("reopening the input", "cause", err)
+		sleep(ctx, retryPause)
+	}
+}
+
+// open creates a consumer, and only then checks the position, so that both are of one stream.
+func (r *reader) open(ctx context.Context) (jetstream.Stream, jetstream.Consumer, error) {
+	r.mu.Lock()
+	at := r.at
+	r.mu.Unlock()
+	stream, err := r.service.findInput(ctx, r.model)
+	if err != nil {
+		return nil, nil, err
+	}
+	consumer, err := stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
+		Description:       "updater, partition " + r.slot.String(),
+		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
+		OptStartSeq:       at.Sequence + 1,
+		AckPolicy:         jetstream.AckNonePolicy,
+		InactiveThreshold: consumerLife,
+		MemoryStorage:     true,
+		Replicas:          1,
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	next, gap, err := locate(ctx, r.service.js, stream, at)
+	if err != nil {
+		r.discard(ctx, stream, consumer)
+		return nil, nil, err
+	}
+	r.mu.Lock()
+	r.last.Store(stream.CachedInfo().State.LastSeq)
+	r.advance(next, gap)
+	r.mu.Unlock()
+	if next.Sequence < at.Sequence {
+		r.discard(ctx, stream, consumer)
+		return r.open(ctx)
+	}
+	return stream, consumer, nil
+}
+
+// discard deletes a consumer. Failing that, the server does once it has been idle.
+func (r *reader) discard(ctx context.Context, stream jetstream.Stream, consumer jetstream.Consumer) {
+	if r.service.js.Conn().IsConnected() {
+		_ = attempt(context.WithoutCancel(ctx), r.service.cfg.tick()/2, func(ctx context.Context) error {
+			return stream.DeleteConsumer(ctx, consumer.CachedInfo().Name)
+		})
+	}
+}
+
+// consume takes messages in until the consumer cannot be trusted.
+func (r *reader) consume(ctx context.Context, stream jetstream.Stream, consumer jetstream.Consumer) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	reopen := func(cause error) { stop(fmt.Errorf("%w: %w", errReopen, cause)) }
+
+	var delivered uint64
+	messages, err := consumer.Consume(func(message jetstream.Msg) {
+		meta, err := message.Metadata()
+		if delivered++; err != nil || meta.Sequence.Consumer != delivered {
+			reopen(errors.New("a message was lost on its way"))
+		} else if err := r.take(ctx, message, meta); err != nil {
+			stop(err)
+		}
+	},
+		jetstream.PullMaxBytes(readAheadBytes+2*int(r.service.js.Conn().MaxPayload())),
+		jetstream.PullHeartbeat(heartbeat),
+		jetstream.ConsumeErrHandler(func(_ jetstream.ConsumeContext, err error) { reopen(err) }),
+	)
+	if err != nil {
+		return fmt.Errorf("%w: %w", errReopen, err)
+	}
+	defer messages.Stop()
+	reopen(r.watch(ctx, stream))
+	return context.Cause(ctx)
+}
+
+func (r *reader) take(ctx context.Context, message jetstream.Msg, meta *jetstream.MsgMetadata) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err := ctx.Err(); err != nil || meta.Sequence.Stream <= r.at.Sequence {
+		return err
+	}
+	next := r.at
+	if next.Sequence = meta.Sequence.Stream - 1; next != r.at {
+		r.advance(next, dropped(r.at, next))
+	}
+	next.Sequence, next.Time = meta.Sequence.Stream, meta.Timestamp.UnixNano()
+	if key, ok := r.model.pattern.match(message.Subject()); ok && next.Time > next.After {
+		err := r.set.Ingest(ctx, model.Message{Key: key, Data: message.Data(), Sequence: next.Sequence, Time: meta.Timestamp})
+		if err != nil {
+			return err
+		}
+	}
+	if last := next.Sequence + meta.NumPending; last > r.last.Load() {
+		r.last.Store(last)
+	}
+	r.advance(next, nil)
+	return nil
+}
+
+// advance moves the position, over a gap if there is one. The caller holds mu.
+func (r *reader) advance(to position, gap error) {
+	if gap != nil {
+		r.set.RaiseGap()
+		r.trouble.report(faultGap, "rows may be missing", gap)
+	}
+	r.at = to
+	r.read.Store(to.Sequence)
+	r.set.SetLag(distance(to.Sequence, r.last.Load()))
+}
+
+func distance(from, to uint64) int64 { return max(int64(to-from), 0) }
+
+// watch follows the stream's lag and fill, and returns when a new consumer is called for.
+func (r *reader) watch(ctx context.Context, stream jetstream.Stream) error {
+	nc := r.service.js.Conn()
+	reconnects := nc.Stats().Reconnects
+	moved, before := time.Now(), r.read.Load()
+	for sleep(ctx, r.service.cfg.tick()) {
+		read := r.read.Load()
+		err := attempt(ctx, requestTimeout, func(ctx context.Context) error {
+			_, err := stream.Info(ctx)
+			return err
+		})
+		last := stream.CachedInfo().State.LastSeq
+		if read != before || last == read || r.busy() {
+			moved, before = time.Now(), read
+		}
+		switch {
+		case err != nil:
+			return err
+		case nc.Stats().Reconnects != reconnects:
+			return errors.New("the connection was lost")
+		case last < read:
+			return errors.New("the stream went back")
+		case time.Since(moved) > stallLimit:
+			return errors.New("unread messages do not come")
+		}
+		r.last.Store(last)
+		r.set.SetLag(distance(r.read.Load(), last))
+		r.relieve(ctx, stream)
+	}
+	return ctx.Err()
+}
+
+// busy reports whether the Set is holding a message up.
+func (r *reader) busy() bool {
+	if !r.mu.TryLock() {
+		return true
+	}
+	r.mu.Unlock()
+	return false
+}

@@ -1,0 +1,208 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/time/rate"
+
+	"example.com/gibbs/model"
+)
+
+var errNotRunning = errors.New("the service is not running")
+
+// A Service runs models on JetStream, alone or beside other processes that run
+// the same. It is a prometheus.Collector, and safe for concurrent use.
+type Service struct {
+	js      jetstream.JetStream
+	cfg     Config
+	models  map[string]*runningModel
+	names   []string // Of the models, sorted.
+	metrics *metrics
+	roster  *roster
+	heads   jetstream.KeyValue
+
+	toSurvey, toAnnounce chan struct{}
+
+	mu         sync.Mutex
+	tenures    map[slot]*tenure
+	unreadable map[slot]error // Heads that cannot be read, and so not claimed.
+	blind      error          // Why the heads were not seen at the last try.
+	running    bool
+	wasReady   bool
+}
+
+type runningModel struct {
+	spec        model.Spec
+	description model.Description
+	pattern     pattern
+
+	notices, warnings *rate.Limiter // Of rejected rows: on NATS, and in the log.
+
+	faults                               *prometheus.CounterVec
+	claims, checkpoints, checkpointBytes prometheus.Counter
+	lastCheckpoint                       prometheus.Gauge
+}
+
+func (m *runningModel) slots() []slot {
+	slots := make([]slot, m.description.Partitions)
+	for i := range slots {
+		slots[i] = slot{m.spec.Name, i}
+	}
+	return slots
+}
+
+// New checks the settings and the models. It does not yet touch NATS.
+//
+// The connection behind js should reconnect without limit, as with nats.MaxReconnects(-1).
+func New(js jetstream.JetStream, cfg Config, specs ...model.Spec) (*Service, error) {
+	cfg, err := cfg.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	s := &Service{
+		js:         js,
+		cfg:        cfg,
+		models:     map[string]*runningModel{},
+		roster:     &roster{self: cfg.Name, patience: cfg.Lease / 2, peers: map[string]peer{}},
+		toSurvey:   make(chan struct{}, 1),
+		toAnnounce: make(chan struct{}, 1),
+		tenures:    map[slot]*tenure{},
+	}
+	s.metrics = newMetrics(s)
+	for _, spec := range specs {
+		m := &runningModel{spec: spec, notices: rate.NewLimiter(noticeRate, noticeBurst), warnings: rate.NewLimiter(warningRate, warningBurst)}
+		if m.description, err = spec.Describe(); err == nil {
+			m.pattern, err = newPattern(spec.Name, spec.Subject)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("model %s: %w", spec.Name, err)
+		}
+		if s.models[spec.Name] != nil {
+			return nil, fmt.Errorf("two models are named %s", spec.Name)
+		}
+		s.metrics.bind(m)
+		s.models[spec.Name] = m
+	}
+	s.names = slices.Sorted(maps.Keys(s.models))
+	return s, nil
+}
+
+// Run serves until ctx ends. It then checkpoints, hands its partitions over and returns nil.
+// It outlasts any outage of NATS that begins once it has started. Call it once.
+//
+// It returns an error if the streams cannot be set up, if the connection is closed for good,
+// or if a model no longer fits its stored state, which matches [ErrConfigChanged].
+func (s *Service) Run(ctx context.Context) error {
+	if err := s.prepare(ctx); err != nil && ctx.Err() == nil {
+		return err
+	} else if ctx.Err() != nil {
+		return nil //nolint:nilerr // Stopping is no failure.
+	}
+	stopAnswering, err := s.answerQueries()
+	if err != nil {
+		return err
+	}
+	defer stopAnswering()
+	stopGossip, err := s.gossip()
+	if err != nil {
+		return err
+	}
+	defer stopGossip()
+	return s.supervise(ctx)
+}
+
+// Healthy returns nil unless only a restart can help.
+func (s *Service) Healthy() error {
+	if s.js.Conn().IsClosed() {
+		return errors.Join(errors.New("the connection to NATS is closed for good"), s.js.Conn().LastError())
+	}
+	return nil
+}
+
+// Ready returns nil if this process is fit to be asked, and else the cause.
+//
+// It is first ready when every partition answers, here or in another process. From then on
+// only its own troubles count, so that one process's death does not make the rest unready.
+func (s *Service) Ready() error {
+	s.mu.Lock()
+	running, wasReady, blind := s.running, s.wasReady, s.blind
+	s.mu.Unlock()
+	switch {
+	case !running:
+		return errNotRunning
+	case !s.js.Conn().IsConnected():
+		return fmt.Errorf("%s: %w", faultNATS, errDisconnected)
+	case blind != nil:
+		return fmt.Errorf("%s: %w", faultNATS, blind)
+	}
+	for _, name := range s.names {
+		for _, at := range s.models[name].slots() {
+			t, err := s.tenure(at)
+			if t != nil {
+				err = t.trouble.err()
+			}
+			if err == nil && !wasReady {
+				err = s.served(at)
+			}
+			if err != nil {
+				return unavailable(at, err)
+			}
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.wasReady = true
+	return nil
+}
+
+var errNoOwner = errors.New("it has no owner at the moment")
+
+// tenure returns this process's hold on a slot, or nil and, if nobody can hold it, why.
+func (s *Service) tenure(at slot) (*tenure, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.tenures[at], s.unreadable[at]
+}
+
+func (s *Service) held() []*tenure {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Values(s.tenures))
+}
+
+// local returns the Set of a slot if this process answers for it, and else why it does not.
+func (s *Service) local(at slot) (*model.Set, error) {
+	t, err := s.tenure(at)
+	switch {
+	case t != nil:
+		return t.answering()
+	case err != nil:
+		return nil, err
+	}
+	return nil, errNoOwner
+}
+
+// served returns nil if some process answers for a slot.
+func (s *Service) served(at slot) error {
+	_, err := s.local(at)
+	if err == nil {
+		return nil
+	}
+	if ok, why := s.roster.serves(at); ok {
+		return nil
+	} else if why != "" {
+		return errors.New(why)
+	}
+	return err
+}
+
+func unavailable(at slot, cause error) error {
+	return fmt.Errorf("model %s, partition %d: %w", at.Model, at.Partition, cause)
+}

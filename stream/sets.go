@@ -1,0 +1,54 @@
+package stream
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"example.com/gibbs/model"
+	"example.com/gibbs/particles"
+)
+
+// A flood of bad rows must not become a flood of notices or log lines. These are a second, for each model.
+const (
+	noticeRate, noticeBurst   = 1000, 10000
+	warningRate, warningBurst = 0.1, 3
+)
+
+// newSet returns the posteriors of one partition, as of the checkpoint that index is from.
+func (s *Service) newSet(m *runningModel, partition int, store *storage, index []byte, dir string) (*model.Set, error) {
+	options := []model.Option{
+		model.WithPartition(partition),
+		model.WithStorage(store, index),
+		model.WithDir(dir),
+		model.WithRivals(s.asker(m)),
+		model.OnReject(func(r model.Rejection) { s.reject(m, r) }),
+	}
+	if s.cfg.MemoryBytes > 0 {
+		options = append(options, model.WithMemory(s.cfg.MemoryBytes/int64(len(s.models))))
+	}
+	set, err := model.New(m.spec, options...)
+	if errors.Is(err, particles.ErrMismatch) {
+		return nil, configChanged(m.spec.Name, err)
+	}
+	return set, err
+}
+
+func (s *Service) reject(m *runningModel, r model.Rejection) {
+	if m.warnings.Allow() {
+		s.cfg.Logger.Warn("rejected a row", "model", r.Model, "sequence", r.Sequence, "position", r.Position, "reason", r.Reason, "detail", r.Detail)
+	}
+	if !m.notices.Allow() {
+		return
+	}
+	if notice, err := json.Marshal(r); err == nil {
+		_ = s.js.Conn().Publish(rejectedPrefix+m.spec.Name, notice) // Best effort: the count is what is promised.
+	}
+}
+
+// ErrConfigChanged means that a model's stored state was made under other settings. See [Reset].
+var ErrConfigChanged = errors.New("config changed")
+
+func configChanged(name string, cause error) error {
+	return fmt.Errorf(`model %[1]s: %[2]w: %[3]w; undo the change, or delete the stored state with "updater reset %[1]s"`, name, ErrConfigChanged, cause)
+}

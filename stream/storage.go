@@ -1,0 +1,153 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"sync"
+
+	"example.com/gibbs/particles"
+)
+
+// storage is what a model's Set sees of the store: the newest state and history of
+// each key. It deletes nothing that a kept checkpoint needs.
+type storage struct {
+	blobs *blobs
+	cache *cache
+
+	mu        sync.Mutex
+	live      map[part]blobRef   // What the next manifest will name.
+	forgotten map[uint64][]int64 // Segments that a key has passed since it was last saved.
+	owned     map[blobRef]bool   // Every blob written or inherited, and not yet deleted.
+
+	// The blobs of the kept checkpoints. Only the goroutine that commits touches these.
+	current, previous map[blobRef]bool
+}
+
+func newStorage(blobs *blobs, cache *cache) *storage {
+	return &storage{blobs: blobs, cache: cache, live: map[part]blobRef{}, forgotten: map[uint64][]int64{}, owned: map[blobRef]bool{}}
+}
+
+// Load returns the state of a key.
+func (s *storage) Load(ctx context.Context, id uint64) ([]byte, error) {
+	ref, ok := s.find(part{id, stateSegment})
+	if !ok {
+		return nil, fmt.Errorf("the manifest is %w: it lacks key %d", errDamaged, id)
+	}
+	return s.blobs.read(ctx, ref, nil)
+}
+
+// History returns the store of a key's segments.
+func (s *storage) History(id uint64) particles.Store { return history{s, id} }
+
+func (s *storage) find(p part) (blobRef, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	ref, ok := s.live[p]
+	return ref, ok
+}
+
+func (s *storage) put(ctx context.Context, p part, data []byte) (blobRef, error) {
+	ref, err := s.blobs.write(ctx, data)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.owned[ref] = true
+	if err == nil {
+		s.live[p] = ref
+	}
+	return ref, err
+}
+
+// passed returns the segments forgotten so far. A state saved later has no use for them.
+func (s *storage) passed() map[uint64][]int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return maps.Clone(s.forgotten)
+}
+
+// save writes the state of a key, and lets go of the first segments that it forgot.
+func (s *storage) save(ctx context.Context, id uint64, state []byte, passed []int64) error {
+	if _, err := s.put(ctx, part{id, stateSegment}, state); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, segment := range passed {
+		delete(s.live, part{id, segment})
+	}
+	if s.forgotten[id] = s.forgotten[id][len(passed):]; len(s.forgotten[id]) == 0 {
+		delete(s.forgotten, id)
+	}
+	return nil
+}
+
+// manifest lets go of the dropped keys, and names the parts of all keys that have a state.
+func (s *storage) manifest(index []byte, dropped []uint64) manifest {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	gone := map[uint64]bool{}
+	for _, id := range dropped {
+		gone[id] = true
+		delete(s.forgotten, id)
+	}
+	m := manifest{index, make(map[part]blobRef, len(s.live))}
+	for p, ref := range s.live {
+		if gone[p.ID] {
+			delete(s.live, p)
+		} else if _, saved := s.live[part{p.ID, stateSegment}]; saved {
+			m.parts[p] = ref
+		}
+	}
+	return m
+}
+
+// adopt returns the blobs of a checkpoint, and makes them ours to delete in time.
+func (s *storage) adopt(ref blobRef, m manifest) map[blobRef]bool {
+	refs := map[blobRef]bool{ref: true}
+	for _, ref := range m.parts {
+		refs[ref] = true
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	maps.Copy(s.owned, refs)
+	return refs
+}
+
+type history struct {
+	*storage
+	id uint64
+}
+
+func (h history) Put(ctx context.Context, index int64, data []byte) error {
+	ref, err := h.put(ctx, part{h.id, index}, data)
+	if err == nil {
+		h.cache.put(ref, data)
+	}
+	return err
+}
+
+func (h history) Get(ctx context.Context, index int64, buf []byte) ([]byte, error) {
+	ref, ok := h.find(part{h.id, index})
+	if !ok {
+		return nil, fmt.Errorf("%w: the manifest lacks segment %d", particles.ErrLost, index)
+	}
+	if data, ok := h.cache.get(ref, buf); ok {
+		return data, nil
+	}
+	data, err := h.blobs.read(ctx, ref, buf)
+	if errors.Is(err, errDamaged) {
+		h.blobs.trouble.report(faultHistory, "a history segment is lost", err)
+		return nil, fmt.Errorf("%w: %w", particles.ErrLost, err)
+	} else if err == nil {
+		h.cache.put(ref, data)
+	}
+	return data, err
+}
+
+func (h history) Delete(_ context.Context, index int64) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.forgotten[h.id] = append(h.forgotten[h.id], index)
+	return nil
+}

@@ -1,0 +1,202 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// A supervisor claims and releases slots, so that this process holds its share.
+type supervisor struct {
+	*Service
+	sightings map[slot]sighting
+	started   sync.WaitGroup
+	refuse    context.CancelCauseFunc
+}
+
+// A sighting is a head, and since when it has not moved, by this process's own clock.
+type sighting struct {
+	head     head
+	revision uint64
+	since    time.Time
+}
+
+func (s *Service) supervise(parent context.Context) error {
+	ctx, refuse := context.WithCancelCause(parent)
+	defer refuse(nil)
+	v := &supervisor{Service: s, sightings: map[slot]sighting{}, refuse: refuse}
+	s.setRunning(true)
+	for ctx.Err() == nil {
+		if err := s.Healthy(); err != nil {
+			refuse(err)
+		}
+		if owners, err := v.survey(ctx); ctx.Err() == nil {
+			v.noteSurvey(ctx, err)
+			v.act(ctx, owners)
+		}
+		select {
+		case <-ctx.Done():
+		case <-s.toSurvey:
+		case <-time.After(s.cfg.tick()):
+		}
+	}
+	s.setRunning(false)
+	v.started.Wait()
+	if parent.Err() != nil {
+		return nil //nolint:nilerr // Stopping is no failure.
+	}
+	return context.Cause(ctx)
+}
+
+func (s *Service) setRunning(running bool) {
+	s.mu.Lock()
+	s.running = running
+	s.mu.Unlock()
+	s.wake()
+}
+
+// wake has the heads surveyed and the peers told, without waiting for the next tick.
+func (s *Service) wake() {
+	for _, signal := range []chan struct{}{s.toSurvey, s.toAnnounce} {
+		select {
+		case signal <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// survey returns the live owner of each slot that can be claimed, or "".
+func (v *supervisor) survey(ctx context.Context) (map[slot]string, error) {
+	owners, unreadable := map[slot]string{}, map[slot]error{}
+	for _, m := range v.models {
+		for _, at := range m.slots() {
+			t, known := v.tenure(at)
+			if t != nil {
+				owners[at] = v.cfg.Name
+				delete(v.sightings, at)
+				continue
+			}
+			seen, err := v.look(ctx, at)
+			switch {
+			case isUnreadable(err):
+				if unreadable[at] = err; known == nil {
+					newTroubles(v.cfg.Logger.With("model", at.Model), m.faults).report(faultCheckpoint, "the partition cannot be claimed", err)
+				}
+			case err != nil:
+				return nil, err
+			case seen.revision != 0 && seen.head.Partitions != m.description.Partitions:
+				v.refuse(partitionsChanged(m, seen.head))
+			case seen.head.Owner == v.cfg.Name || time.Since(seen.since) > v.cfg.Lease:
+				owners[at] = ""
+			default:
+				owners[at] = seen.head.Owner
+			}
+		}
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.unreadable = unreadable
+	return owners, nil
+}
+
+func (v *supervisor) look(ctx context.Context, at slot) (sighting, error) {
+	seen := sighting{since: time.Now()}
+	err := attempt(ctx, requestTimeout, func(ctx context.Context) (err error) {
+		seen.head, seen.revision, err = readHead(ctx, v.heads, at.String())
+		return err
+	})
+	if last, ok := v.sightings[at]; ok && last.revision == seen.revision {
+		seen.since = last.since
+	}
+	v.sightings[at] = seen
+	return seen, err
+}
+
+func (v *supervisor) noteSurvey(ctx context.Context, err error) {
+	v.mu.Lock()
+	was := v.blind
+	v.blind = err
+	v.mu.Unlock()
+	if err != nil && was == nil {
+		v.cfg.Logger.Error("reaching the heads failed", "fault", faultNATS, "error", err)
+	} else if err == nil && was != nil {
+		v.cfg.Logger.Info("reaching the heads works again")
+	}
+	if err != nil {
+		clear(v.sightings) // Owners could not renew either, so their leases start again.
+		v.mendStores(ctx)
+	}
+}
+
+// mendStores re-creates the bucket and the state stream, in case they were deleted.
+// If that is not the trouble, whoever met it reports it.
+func (s *Service) mendStores(ctx context.Context) {
+	_ = attempt(ctx, requestTimeout, func(ctx context.Context) error {
+		_, _, err := s.ensureStores(ctx)
+		return err
+	})
+}
+
+func (v *supervisor) act(ctx context.Context, owners map[slot]string) {
+	models := map[string][]string{v.cfg.Name: v.names}
+	for _, p := range v.roster.live() {
+		if p.Claims {
+			models[p.Name] = p.Models
+		}
+	}
+	for at, owner := range spread(owners, models) {
+		t, _ := v.tenure(at)
+		switch {
+		case t != nil && owner != v.cfg.Name:
+			t.leave()
+		case owners[at] == "" && owner == v.cfg.Name:
+			// A swap that is refused or lost only means another look.
+			if err := v.claim(ctx, at); err != nil && ctx.Err() == nil && !errors.Is(err, jetstream.ErrKeyExists) && !errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
+				v.noteSurvey(ctx, err)
+				return
+			}
+		}
+	}
+}
+
+func (v *supervisor) claim(ctx context.Context, at slot) error {
+	m, seen := v.models[at.Model], v.sightings[at]
+	seen.head.Partitions = m.description.Partitions
+	t := &tenure{service: v.Service, model: m, slot: at}
+	err := attempt(ctx, requestTimeout, func(ctx context.Context) (err error) {
+		t.lease, err = claim(ctx, v.heads, at, seen.head, seen.revision, v.cfg)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	m.claims.Inc()
+	t.log = v.cfg.Logger.With("model", at.Model, "partition", at.Partition, "epoch", t.lease.head().Epoch)
+	t.trouble = newTroubles(t.log, m.faults)
+	held, abort := context.WithCancelCause(context.WithoutCancel(ctx))
+	leaving, leave := context.WithCancel(held)
+	t.abort, t.leave = abort, leave
+	unlink := context.AfterFunc(ctx, leave)
+
+	v.setTenure(at, t)
+	v.started.Go(func() {
+		defer unlink()
+		defer v.setTenure(at, nil)
+		if err := t.run(leaving, held); err != nil {
+			v.refuse(err)
+		}
+	})
+	return nil
+}
+
+func (s *Service) setTenure(at slot, t *tenure) {
+	s.mu.Lock()
+	if s.tenures[at] = t; t == nil {
+		delete(s.tenures, at)
+	}
+	s.mu.Unlock()
+	s.wake()
+}

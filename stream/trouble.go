@@ -1,0 +1,118 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+)
+
+// The names of faults, in the log and in gibbs_faults_total.
+const (
+	faultGap        = "input_gap"
+	faultInputFull  = "input_full"
+	faultCheckpoint = "checkpoint_damaged"
+	faultHistory    = "history_lost"
+	faultStoreFull  = "store_full"
+	faultLease      = "lease_lost"
+	faultNATS       = "nats_unavailable"
+	faultModel      = "model_failed"
+)
+
+var faultNames = []string{faultGap, faultInputFull, faultCheckpoint, faultHistory, faultStoreFull, faultLease, faultNATS, faultModel}
+
+// final marks an error that trying again will not mend.
+type final struct{ error }
+
+func (f final) Unwrap() error { return f.error }
+
+// troubles sees that no fault is silent. It counts each, logs it when it begins
+// and ends, and knows which still stand.
+type troubles struct {
+	log    *slog.Logger
+	counts *prometheus.CounterVec // By fault.
+
+	mu       sync.Mutex
+	standing map[string]trouble // By what was being done.
+}
+
+type trouble struct {
+	fault string
+	err   error
+}
+
+func newTroubles(log *slog.Logger, counts *prometheus.CounterVec) *troubles {
+	return &troubles{log: log, counts: counts, standing: map[string]trouble{}}
+}
+
+// report records a fault that is over once it is told.
+func (t *troubles) report(fault, message string, err error) {
+	t.counts.WithLabelValues(fault).Inc()
+	t.log.Warn(message, "fault", fault, "error", err)
+}
+
+// raise records a fault that stands until doing succeeds.
+func (t *troubles) raise(fault, doing string, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.standing[doing].fault != fault {
+		t.counts.WithLabelValues(fault).Inc()
+		t.log.Error(doing+" failed", "fault", fault, "error", err)
+	}
+	t.standing[doing] = trouble{fault, err}
+}
+
+func (t *troubles) clear(doing string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if _, ok := t.standing[doing]; ok {
+		delete(t.standing, doing)
+		t.log.Info(doing + " works again")
+	}
+}
+
+// forget drops the standing faults of work that has been given up.
+func (t *troubles) forget(except string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	maps.DeleteFunc(t.standing, func(doing string, _ trouble) bool { return doing != except })
+}
+
+// err describes a standing fault, if there is one.
+func (t *troubles) err() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.standing) == 0 {
+		return nil
+	}
+	doing := slices.Min(slices.Collect(maps.Keys(t.standing)))
+	return fmt.Errorf("%s: %s: %w", t.standing[doing].fault, doing, t.standing[doing].err)
+}
+
+// retry calls op, with a deadline, until it succeeds, its error is final or ctx ends.
+func (t *troubles) retry(ctx context.Context, doing string, op func(context.Context) error) error {
+	for failures := 0; ; failures++ {
+		err := attempt(ctx, requestTimeout<<min(failures/2, 2), op)
+		switch {
+		case err == nil:
+			t.clear(doing)
+			return nil
+		case errors.As(err, new(final)):
+			return err
+		case ctx.Err() != nil:
+		case isFull(err):
+			t.raise(faultStoreFull, doing, err)
+		default:
+			t.raise(faultNATS, doing, err)
+		}
+		if !sleep(ctx, retryPause*time.Duration(min(1+failures, 5))) {
+			return ctx.Err()
+		}
+	}
+}
