@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -56,14 +57,15 @@ func Start(folder *Folder, cfg Config) (*Broker, error) {
 		Password:          cfg.Password,
 	}
 	if !options.DontListen {
-		address, err := net.ResolveTCPAddr("tcp", cfg.Listen)
+		// Tried first, as the server reads its whole store before it finds a port taken.
+		probe, err := net.Listen("tcp", cfg.Listen)
 		if err != nil {
 			return nil, err
 		}
-		if address.IP != nil {
-			options.Host = address.IP.String()
-		}
-		if options.Port = address.Port; address.Port == 0 {
+		probe.Close()
+		address := probe.Addr().(*net.TCPAddr)
+		options.Host, options.Port = address.IP.String(), address.Port
+		if strings.HasSuffix(cfg.Listen, ":0") {
 			options.Port = server.RANDOM_PORT
 		}
 	}
