@@ -8,14 +8,7 @@ import (
 	"time"
 )
 
-const (
-	defaultInputBytes = 1 << 30
-
-	// MinInputBytes is the smallest size of an input stream.
-	MinInputBytes = 4 << 20
-	// MinLease is the shortest lease.
-	MinLease = 300 * time.Millisecond
-)
+const defaultInputBytes = 1 << 30
 
 // Config holds a Service's settings. A zero field means its default.
 type Config struct {
@@ -42,22 +35,27 @@ type Config struct {
 	Logger *slog.Logger // Nil means slog.Default.
 }
 
-func (c Config) withDefaults() (Config, error) {
+// Check refuses a setting that is out of range.
+func (c Config) Check() error {
+	switch {
+	case c.Replicas < 0 || c.Replicas > 5:
+		return errors.New("a stream has from 1 to 5 replicas")
+	case c.InputBytes != 0 && c.InputBytes < 4<<20:
+		return errors.New("the size of an input stream must be at least 4 MiB")
+	case c.StateBytes < 0 || c.MemoryBytes < 0 || c.CheckpointInterval < 0:
+		return errors.New("sizes and intervals cannot be negative")
+	case c.Lease != 0 && c.Lease < 300*time.Millisecond:
+		return errors.New("the lease must be at least 300ms")
+	}
+	return nil
+}
+
+func (c Config) withDefaults() Config {
 	c.Name = cmp.Or(c.Name, rand.Text())
 	c.Lease = cmp.Or(c.Lease, 6*time.Second)
 	c.CheckpointInterval = cmp.Or(c.CheckpointInterval, 5*time.Second)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
-	switch {
-	case c.Replicas < 0 || c.Replicas > 5:
-		return c, errors.New("a stream has from 1 to 5 replicas")
-	case c.InputBytes != 0 && c.InputBytes < MinInputBytes:
-		return c, errors.New("the size of an input stream must be at least 4 MiB")
-	case c.StateBytes < 0 || c.MemoryBytes < 0 || c.CheckpointInterval < 0:
-		return c, errors.New("sizes and intervals cannot be negative")
-	case c.Lease < MinLease:
-		return c, errors.New("the lease must be at least " + MinLease.String())
-	}
-	return c, nil
+	return c
 }
 
 // tick is how often a process looks at the heads, its peers and its input.

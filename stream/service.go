@@ -62,10 +62,11 @@ func (m *runningModel) slots() []slot {
 //
 // The connection behind js should reconnect without limit, as with nats.MaxReconnects(-1).
 func New(js jetstream.JetStream, cfg Config, specs ...model.Spec) (*Service, error) {
-	cfg, err := cfg.withDefaults()
+	err := cfg.Check()
 	if err != nil {
 		return nil, err
 	}
+	cfg = cfg.withDefaults()
 	s := &Service{
 		js:         js,
 		cfg:        cfg,

@@ -49,7 +49,10 @@ func lock(path string) (*Folder, error) {
 	} else if !held {
 		return nil, ErrLocked
 	}
-	if f.Name, err = name(path); err != nil {
+	if f.Name, err = name(path); err == nil {
+		err = os.RemoveAll(filepath.Join(path, urlFile))
+	}
+	if err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
 	return f, nil
@@ -88,7 +91,7 @@ func HasStore(path string) bool {
 	return err == nil
 }
 
-// URL returns the address of the embedded server that last listened for the folder at path.
+// URL returns the address of the embedded server that the holder of the folder at path runs.
 func URL(path string) (string, error) {
 	url, err := os.ReadFile(filepath.Join(path, urlFile))
 	return string(url), err

@@ -1,0 +1,12 @@
+package main
+
+import "github.com/dustin/go-humanize"
+
+// A byteSize is a flag such as 512MiB or 10GB.
+type byteSize int64
+
+func (b *byteSize) UnmarshalText(text []byte) error {
+	n, err := humanize.ParseBytes(string(text))
+	*b = byteSize(n)
+	return err
+}
