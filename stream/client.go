@@ -43,7 +43,7 @@ func tooLarge(what string, nc *nats.Conn) *Error {
 // Every error is an [*Error].
 func (c *Client) Ask(ctx context.Context, kind, model string, args []byte) ([]byte, error) {
 	subject := queryPrefix + kind
-	if kind != kindModels {
+	if kind != KindModels {
 		if !isName(model) {
 			return nil, &Error{http.StatusNotFound, "unknown_model", fmt.Sprintf("no model is named %q", model)}
 		}

@@ -26,7 +26,7 @@ var endpoints = map[string]string{
 	model.KindCompare:   "MODEL: each key's probability of being best, its regret and its lift",
 	model.KindKeys:      "MODEL: a page of keys",
 	model.KindModel:     "MODEL: its settings and counts",
-	kindModels:          "every model",
+	KindModels:          "every model",
 }
 
 // answerQueries starts the micro service.
@@ -51,7 +51,7 @@ func (s *Service) answerQueries() (stop func(), err error) {
 	}
 	for kind, about := range endpoints {
 		subject := queryPrefix + kind
-		if kind != kindModels {
+		if kind != KindModels {
 			subject += ".>"
 		}
 		handler := micro.HandlerFunc(func(r micro.Request) {
@@ -78,11 +78,11 @@ func (s *Service) route(kind, target string, body []byte) answer {
 	name, key, keyed := strings.Cut(target, ".")
 	runsIt := func(p peer) bool { return slices.Contains(p.Models, name) }
 	m := s.models[name]
-	if kind == kindModels || m == nil {
+	if kind == KindModels || m == nil {
 		switch {
 		case !s.roster.first(func(peer) bool { return true }):
 			return nil
-		case kind == kindModels:
+		case kind == KindModels:
 			return s.listModels
 		case slices.ContainsFunc(s.roster.live(), runsIt):
 			return nil

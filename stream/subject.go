@@ -15,9 +15,10 @@ const (
 	statePrefix     = "gibbs.state."
 	partitionPrefix = "gibbs.partition."
 	peerSubject     = "gibbs.peers"
-
-	kindModels = "models"
 )
+
+// KindModels is the query that lists every model, beside the kinds in package model.
+const KindModels = "models"
 
 var isName = regexp.MustCompile(`^[A-Za-z0-9_-]+$`).MatchString
 
@@ -117,4 +118,11 @@ func Subject(model, configured, key string) (string, error) {
 		return "", fmt.Errorf("model %s reads %s, which has no room for the key %q", model, configured, key)
 	}
 	return strings.Join(p.tokens, "."), nil
+}
+
+// Reads reports whether a model reads a subject. configured is as in [Subject].
+func Reads(model, configured, subject string) bool {
+	p, err := newPattern(model, configured)
+	_, ok := p.match(subject)
+	return ok && err == nil
 }
