@@ -1,0 +1,250 @@
+//go:build unix
+
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"reflect"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+var (
+	kills     = flag.Int("kills", 8, "how often each fault test kills an updater")
+	faultSeed = flag.Uint64("fault-seed", 1, "seeds the fault tests' rows and faults")
+)
+
+// Three models read one subject: with history, with history that is forgotten, and with statistics alone.
+const faultModels = `models:
+  - {name: median, loss: quantile, target: y, key: [k], partitions: 3, particles: 256, subject: gibbs.obs.rows, priors: {"*": "normal(0, 10)"}}
+  - {name: slope, loss: logistic, target: hit, features: [x], key: [side], partitions: 2, particles: 256, alpha: 1, half_life: 300,
+     subject: gibbs.obs.rows, priors: {"*": "normal(0, 3)"}}
+  - {name: level, loss: normal, target: y, key: [k], time: ts, half_life: 1h, particles: 256, subject: gibbs.obs.rows,
+     priors: {mean: "normal(0, 10)", sd: "halfnormal(5)"}}
+`
+
+const faultLease = time.Second
+
+var faultFlags = []string{"--lease", faultLease.String(), "--checkpoint-interval", "100ms", "--log-level", "debug"}
+
+// TestFaultsEmbedded kills an updater, and with it the NATS server that it embeds.
+func TestFaultsEmbedded(t *testing.T) {
+	t.Parallel()
+	rng := rand.New(rand.NewPCG(*faultSeed, 1))
+	config, listen := writeFile(t, "models.yaml", faultModels), freeAddress(t)
+	u := startUpdater(t, config, append(faultFlags, "--listen", listen)...)
+	u.awaitReady()
+	js := connect(t, listen)
+	finish := publishMessily(t, js)
+	for range *kills {
+		if rng.IntN(4) > 0 { // The others die while they start.
+			u.awaitReady()
+		}
+		time.Sleep(time.Duration(rng.Int64N(int64(600 * time.Millisecond))))
+		u.kill()
+		u.start()
+	}
+	compareWithFit(t, js, config, finish())
+	auditLogs(t, u)
+}
+
+// TestFaultsCluster kills and pauses three updaters, wipes their disks, and kills the leaders of their NATS cluster.
+func TestFaultsCluster(t *testing.T) {
+	t.Parallel()
+	rng := rand.New(rand.NewPCG(*faultSeed, 2))
+	config, nats := writeFile(t, "models.yaml", faultModels), startCluster(t)
+	js := connect(t, nats.urls)
+	var updaters []*updater
+	for range 3 {
+		updaters = append(updaters, startUpdater(t, config, append(faultFlags, "--nats", nats.urls, "--replicas", "3")...))
+	}
+	for _, u := range updaters {
+		u.awaitReady()
+	}
+	finish := publishMessily(t, js)
+
+	var pauses, elections int
+	for i := range *kills {
+		u := updaters[rng.IntN(len(updaters))]
+		if i%10 == 2 {
+			pausePastLease(t, u)
+			pauses++
+		}
+		if i%40 == 5 {
+			killLeader(t, js, nats, []string{"KV_gibbs", "GIBBS_OBS_rows", "GIBBS_STATE"}[elections%3])
+			elections++
+		}
+		time.Sleep(time.Duration(rng.Int64N(int64(faultLease))))
+		u.kill()
+		if rng.IntN(3) == 0 {
+			must(t, os.RemoveAll(u.data))
+		}
+		u.start()
+	}
+	compareWithFit(t, js, config, finish())
+	t.Logf("%d pauses past the lease, %d NATS leaders killed", pauses, elections)
+	auditLogs(t, updaters...)
+}
+
+// pausePastLease stops an owner until others have taken its partitions, and sees it find that out.
+func pausePastLease(t *testing.T, u *updater) {
+	u.awaitReady()
+	eventually(t, func() error { return unless(u.scrape()("gibbs_partitions_owned") > 0, "it owns nothing") })
+	eventually(t, func() error {
+		lost := strings.Count(u.logged(), "lease_lost")
+		u.signal(syscall.SIGSTOP)
+		time.Sleep(2 * faultLease)
+		u.signal(syscall.SIGCONT)
+		time.Sleep(faultLease / 2)
+		return unless(strings.Count(u.logged(), "lease_lost") > lost, "a paused owner kept its partitions")
+	})
+}
+
+// killLeader kills the server that leads a stream, and starts it again once another does.
+func killLeader(t *testing.T, js jetstream.JetStream, nats *cluster, stream string) {
+	leader := func(not string, whole bool) (name string) {
+		eventually(t, func() error {
+			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			defer cancel()
+			s, err := js.Stream(ctx, stream)
+			if err != nil {
+				return err
+			}
+			group := s.CachedInfo().Cluster
+			for _, replica := range group.Replicas {
+				if whole && !replica.Current {
+					return errors.New("a replica lags")
+				}
+			}
+			name = group.Leader
+			return unless(name != "" && name != not, "no new leader")
+		})
+		return name
+	}
+	old := leader("", true)
+	nats.nodes[old].kill()
+	leader(old, false)
+	nats.nodes[old].start()
+}
+
+// publishMessily sends good and bad rows in uneven batches, each until it is acknowledged.
+// finish stops it, and returns the rows.
+func publishMessily(t *testing.T, js jetstream.JetStream) (finish func() []byte) {
+	rng := rand.New(rand.NewPCG(*faultSeed, 3))
+	stopping, stop := context.WithCancel(t.Context())
+	var all []byte
+	var publisher sync.WaitGroup
+	t.Cleanup(publisher.Wait)
+	publisher.Go(func() {
+		for id, rows := 0, 0; stopping.Err() == nil || rows < 30_000 && t.Context().Err() == nil; id++ {
+			var batch []byte
+			for range 1 + rng.IntN([]int{1, 5, 50, 500}[rng.IntN(4)]) {
+				batch = append(append(batch, messyRow(rng, rows)...), '\n')
+				rows++
+			}
+			for t.Context().Err() == nil {
+				ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+				_, err := js.Publish(ctx, "gibbs.obs.rows", batch, jetstream.WithMsgID(fmt.Sprint(id)))
+				if cancel(); err == nil {
+					break
+				}
+				time.Sleep(20 * time.Millisecond)
+			}
+			all = append(all, batch...)
+			time.Sleep(time.Duration(rng.IntN(30)) * time.Millisecond)
+		}
+	})
+	return func() []byte {
+		stop()
+		publisher.Wait()
+		return all
+	}
+}
+
+func messyRow(rng *rand.Rand, i int) string {
+	key, x := min(rng.IntN(12), rng.IntN(12), rng.IntN(12)), rng.NormFloat64()
+	y, hit := fmt.Sprint(float64(key)+rng.NormFloat64()), fmt.Sprint(x+rng.NormFloat64() > 0)
+	switch rng.IntN(150) {
+	case 0:
+		if i > 0 {
+			return `{"k": "k1", "y": 1.5, "x"}`
+		}
+	case 1:
+		y = "null"
+	case 2:
+		y = `"fast"`
+	case 3:
+		hit = "7"
+	}
+	return fmt.Sprintf(`{"k": "k%d", "side": "s%d", "ts": %d, "y": %s, "x": %v, "hit": %s}`, key, key%3, 1_700_000_000+i/10, y, x, hit)
+}
+
+// compareWithFit requires each key's snapshot to come to equal, in every digit, what fit gives for the rows.
+func compareWithFit(t *testing.T, js jetstream.JetStream, config string, rows []byte) {
+	fit := exec.Command("updater", "fit", "--config", config, "--json", "--skip-bad", "-")
+	var complaints bytes.Buffer
+	fit.Stdin, fit.Stderr = bytes.NewReader(rows), &complaints
+	out, err := fit.Output()
+	if err != nil {
+		t.Fatal(err, complaints.String())
+	}
+	keys := 0
+	for line := range bytes.Lines(out) {
+		var want map[string]any
+		must(t, json.Unmarshal(line, &want))
+		delete(want, "last_observation")
+		keys++
+		eventually(t, func() error {
+			var got map[string]any
+			if err := askJSON(js, "posterior", want["model"].(string), want["key"].(string), &got); err != nil {
+				return err
+			}
+			delete(got, "last_observation")
+			return unless(reflect.DeepEqual(got, want), "the service has\n%v\nand fit has\n%v", got, want)
+		})
+	}
+	if keys < 20 {
+		t.Fatalf("fit printed only %d keys", keys)
+	}
+	t.Logf("%d kills, %d rows: all %d keys are identical to fit's", *kills, bytes.Count(rows, []byte("\n")), keys)
+}
+
+// auditLogs requires that state was really committed and restored, and that nothing was ever damaged.
+func auditLogs(t *testing.T, updaters ...*updater) {
+	var log string
+	for _, u := range updaters {
+		log += u.logged()
+	}
+	for _, alarm := range []string{"input_gap", "checkpoint_damaged", "history_lost", "model_failed", "panic", "DATA RACE"} {
+		for line := range strings.Lines(log) {
+			if strings.Contains(line, alarm) {
+				t.Fatal(line)
+			}
+		}
+	}
+	restores := strings.Count(log, "serving the partition") - strings.Count(log, " from=1\n")
+	if restores == 0 {
+		t.Error("no checkpoint was ever restored")
+	}
+	t.Logf("%d commits, %d restores, %d leases found lost", strings.Count(log, "committed a checkpoint"), restores, strings.Count(log, "lease_lost"))
+}
+
+func unless(ok bool, format string, args ...any) error {
+	if ok {
+		return nil
+	}
+	return fmt.Errorf(format, args...)
+}
