@@ -167,9 +167,11 @@ func (c *publishCmd) pass(ctx context.Context, to destination, emit func(row []b
 	}
 	check := func() error { return nil }
 	if to.Spec != nil { // A model with a loss in Go has none to give.
-		if check, err = to.Spec.Checker(in.Reader); err != nil {
+		inspector, err := model.NewInspector(*to.Spec, in.Reader)
+		if err != nil {
 			return skipped, err
 		}
+		check = inspector.Inspect
 	}
 	for row := []byte(nil); ; {
 		err := in.Next()
