@@ -29,7 +29,7 @@ func Compile(source string, parameters []string) (p *Program, fields []string, e
 	if strings.TrimSpace(source) == "" {
 		return nil, nil, errors.New("the expression is empty")
 	}
-	c := compiler{source: []rune(source), parameters: parameters, graph: graph{}, lowered: map[ast.Node]*node{}}
+	c := compiler{source: []rune(source), parameters: parameters, graph: newGraph(), lowered: map[ast.Node]*node{}}
 	root, err := c.parse()
 	if err != nil {
 		return nil, nil, err
@@ -38,7 +38,7 @@ func Compile(source string, parameters []string) (p *Program, fields []string, e
 		if slices.Index(parameters, name) < i {
 			return nil, nil, fmt.Errorf("parameter %q is given twice", name)
 		}
-		if c.graph[node{scope: perPoint, index: i}] == nil {
+		if c.graph.nodes[node{scope: perPoint, index: i}] == nil {
 			return nil, nil, fmt.Errorf("parameter %q does not appear in the expression", name)
 		}
 	}

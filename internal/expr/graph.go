@@ -73,13 +73,18 @@ func (n *node) value() float64    { return math.Float64frombits(n.bits) }
 func (n *node) is(x float64) bool { return n.scope == fixed && n.value() == x }
 
 // A graph holds each distinct node once, so that equal subexpressions are shared.
-type graph map[node]*node
+type graph struct {
+	nodes  map[node]*node
+	shapes map[*node]Shape
+}
+
+func newGraph() graph { return graph{map[node]*node{}, map[*node]Shape{}} }
 
 func (g graph) intern(n node) *node {
-	if g[n] == nil {
-		g[n] = &n
+	if g.nodes[n] == nil {
+		g.nodes[n], g.shapes[&n] = &n, g.shapeOf(&n)
 	}
-	return g[n]
+	return g.nodes[n]
 }
 
 func (g graph) constant(x float64) *node { return g.intern(node{bits: math.Float64bits(x)}) }

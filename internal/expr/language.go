@@ -23,10 +23,17 @@ func chained(op *operation) builder {
 	}
 }
 
-func power(g graph, x ...*node) *node { return g.power(x[0], x[1]) }
-func not(g graph, x ...*node) *node   { return g.not(x[0]) }
-func and(g graph, x ...*node) *node   { return g.apply(choose, x[0], g.truth(x[1]), g.constant(0)) }
-func or(g graph, x ...*node) *node    { return g.apply(choose, x[0], g.constant(1), g.truth(x[1])) }
+func power(g graph, x ...*node) *node {
+	result := g.power(x[0], x[1])
+	if x[1].scope == fixed {
+		g.notePower(result, x[0], x[1].value())
+	}
+	return result
+}
+
+func not(g graph, x ...*node) *node { return g.not(x[0]) }
+func and(g graph, x ...*node) *node { return g.apply(choose, x[0], g.truth(x[1]), g.constant(0)) }
+func or(g graph, x ...*node) *node  { return g.apply(choose, x[0], g.constant(1), g.truth(x[1])) }
 
 var unaryOperators = map[string]builder{
 	"+": func(_ graph, x ...*node) *node { return x[0] },
@@ -66,6 +73,6 @@ var functions = map[string]function{
 		return g.apply(div, g.constant(1), g.apply(add, g.constant(1), g.apply(exp, g.negate(x[0]))))
 	}},
 	"pinball": {2, 2, func(g graph, x ...*node) *node {
-		return g.apply(mul, x[0], g.apply(sub, x[1], g.apply(less, x[0], g.constant(0))))
+		return g.apply(larger, g.apply(mul, x[0], x[1]), g.apply(mul, x[0], g.apply(sub, x[1], g.constant(1))))
 	}},
 }

@@ -12,6 +12,8 @@ import (
 // A value that varies with the point alone, or the row alone, is one vector
 // with a lane for each. Only the rest are whole strips.
 type Program struct {
+	Shape Shape
+
 	constants []float64
 	steps     [perPair + 1][]step // By the scope of their results.
 	result    register
@@ -35,6 +37,7 @@ type step struct {
 // schedule lays out the nodes that root needs. A strip is reused once its last
 // reader has run, which keeps the working memory in cache.
 func schedule(g graph, root *node) *Program {
+	p := &Program{Shape: g.shapes[root], constants: repeated(0)} // The zero register stands for an absent argument.
 	switch root.scope {
 	case perRow:
 		root = g.spread(root)
@@ -42,7 +45,6 @@ func schedule(g graph, root *node) *Program {
 		root = &node{op: mul, args: [3]*node{root, g.constant(1)}, scope: perPair}
 	}
 	order, readers := sorted(root)
-	p := &Program{constants: repeated(0)} // The zero register stands for an absent argument.
 	registers := map[*node]register{}
 	var free []register
 	for _, n := range order {

@@ -510,7 +510,7 @@ func AddZeroOne(acc []float64, rows int, eta []float64, y Column, weight Column)
 	}
 }
 
-// Poisson sets dst to exp(eta) − y·eta.
+// Poisson sets dst to exp(eta) − y·eta, with exp continued in a straight line past 300.
 func Poisson(dst []float64, eta []float64, y Column) {
 	rows := rowsOf(dst)
 	etaStep := stepOf(eta, rows)
@@ -525,7 +525,7 @@ func Poisson(dst []float64, eta []float64, y Column) {
 	}
 }
 
-// AddPoisson goes through the rows and adds to acc weight times exp(eta) − y·eta.
+// AddPoisson goes through the rows and adds to acc weight times exp(eta) − y·eta, with exp continued in a straight line past 300.
 func AddPoisson(acc []float64, rows int, eta []float64, y Column, weight Column) {
 	etaStep := stepOf(eta, rows)
 	yStep := y.step(rows)

@@ -22,7 +22,7 @@ type bernoulli struct{ separable }
 
 func newBernoulli(fields int, outcomes func(row []float64) (successes, failures, _ float64)) *bernoulli {
 	return &bernoulli{separable{
-		facts:     Facts{Parameters: 1, Fields: fields, Convex: true, Unimodal: true, Finite: true, LogLikelihood: true, Unitless: true},
+		facts:     Facts{Parameters: 1, Fields: fields, Convex: true, Finite: true, LogLikelihood: true, Unitless: true},
 		terms:     2,
 		statistic: outcomes,
 		coefficients: func(c Points, p []float64) {

@@ -7,13 +7,20 @@ import (
 
 // Expr compiles a formula such as "abs(y - a*exp(-b*t))" to vector code. Every
 // name that is not a parameter is a field, and rows hold the fields in the order
-// returned. An error gives the place in the source. docs/losses.md has the language.
+// returned. Its Facts are those that the form of the source proves. An error gives the place in the source. docs/losses.md has the language.
 func Expr(source string, parameters []string) (l Loss, fields []string, err error) {
 	program, fields, err := expr.Compile(source, parameters)
 	if err != nil {
 		return nil, nil, err
 	}
-	return &expression{Facts{Parameters: len(parameters), Fields: len(fields)}, program}, fields, nil
+	shape := program.Shape
+	return &expression{Facts{
+		Parameters: len(parameters),
+		Fields:     len(fields),
+		Convex:     shape.Convex,
+		Bounded:    shape.Low >= 0 && shape.High <= 1 && !shape.Partial,
+		Stepwise:   shape.Stepwise,
+	}, program}, fields, nil
 }
 
 type expression struct {

@@ -15,7 +15,7 @@ func Normal() Loss { return Linear(0) }
 // Linear is the negative log-likelihood of regression with normal errors. The
 // last parameter is their sd. It is [Sufficient] and [Gaussian].
 func Linear(features int) Loss {
-	facts := regressionFacts(features, Facts{Unimodal: true, LogLikelihood: true})
+	facts := regressionFacts(features, Facts{LogLikelihood: true})
 	facts.Parameters++
 	return &linear{regression{
 		facts: facts,

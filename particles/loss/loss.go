@@ -22,7 +22,6 @@ type Facts struct {
 	Fields     int // Values that the loss reads from the start of a row.
 
 	Convex        bool // Convex in θ, so the loss itself has no second mode.
-	Unimodal      bool // Any sum of rows has one local minimum, as with a Bernoulli rate.
 	Finite        bool // Finite on every row that passes Check, short of overflow.
 	Bounded       bool // Always in [0, 1].
 	LogLikelihood bool // A negative log density, constants included.

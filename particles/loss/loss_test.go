@@ -120,7 +120,8 @@ func specimens(features int) []specimen {
 			return indicator(sign(eta(theta, row)) != row[0])
 		}, sign, label, number},
 		{"poisson-regression", loss.PoissonRegression(features), func(theta, row []float64) float64 {
-			return math.Exp(eta(theta, row)) - row[0]*eta(theta, row) + logFactorial(row[0])
+			eta := eta(theta, row)
+			return math.Exp(min(eta, 300))*max(1, eta-299) - row[0]*eta + logFactorial(row[0])
 		}, math.Exp, count, number},
 		{"student", loss.Student(features, 4), plainStudent(4), same, number, positive},
 		{"student-2500", loss.Student(features, 2500), plainStudent(2500), same, number, positive},

@@ -10,7 +10,7 @@ import (
 // It is [Sufficient].
 func Poisson() Loss {
 	return &poisson{separable{
-		facts:     Facts{Parameters: 1, Fields: 1, Convex: true, Unimodal: true, Finite: true, LogLikelihood: true, Unitless: true},
+		facts:     Facts{Parameters: 1, Fields: 1, Convex: true, Finite: true, LogLikelihood: true, Unitless: true},
 		terms:     3,
 		statistic: func(row []float64) (float64, float64, float64) { return 1, row[0], logFactorial(row[0]) },
 		coefficients: func(c Points, rate []float64) {

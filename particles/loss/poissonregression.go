@@ -3,10 +3,11 @@ package loss
 import "example.com/gibbs/internal/vec"
 
 // PoissonRegression is the negative log-likelihood of a count with rate exp η:
-// exp η − y·η + log y!. It predicts the rate.
+// exp η − y·η + log y!. Past η = 300, exp goes on in a straight line, so that
+// the loss does not overflow. It predicts the rate.
 func PoissonRegression(features int) Loss {
 	return &poissonRegression{regression{
-		facts: regressionFacts(features, Facts{Convex: true, Unimodal: true, LogLikelihood: true, Unitless: true}),
+		facts: regressionFacts(features, Facts{Convex: true, LogLikelihood: true, Unitless: true}),
 		each:  func(dst []float64, b block) { vec.Poisson(dst, b.eta, b.y) },
 		sum:   func(acc []float64, b block) { vec.AddPoisson(acc, b.rows, b.eta, b.y, b.weight) },
 		fit:   vec.Exp,

@@ -137,5 +137,6 @@ func logGamma(x *node) *node {
 	series := []float64{1. / 12, -1. / 360, 1. / 1260, -1. / 1680, 1. / 1188, -691. / 360360, 1. / 156}
 	const logSqrt2Pi = 0.918938533204672741780329736406
 	tail := mulAdd(horner(mul(inverse, inverse), series), inverse, num(logSqrt2Pi-0.5))
-	return sub(mulAdd(sub(log(z), num(1)), sub(z, num(0.5)), tail), log(ifLess(x, num(shift), rising, num(1))))
+	y := sub(mulAdd(sub(log(z), num(1)), sub(z, num(0.5)), tail), log(ifLess(x, num(shift), rising, num(1))))
+	return ifEqual(abs(sub(x, num(1.5))), num(0.5), num(0), y) // Exactly 0 at 1 and 2.
 }

@@ -78,7 +78,7 @@ func losses() []kernel {
 		both("Logistic", "log(1 + exp((1 − 2y)·eta)), to within 2e-12", row, func(v ...*node) *node { return quickSoftplus(mul(v[0], wrongWay(v[1]))) }),
 		both("Hinge", "max(0, 1 + (1 − 2y)·eta)", row, func(v ...*node) *node { return larger(num(0), mulAdd(v[0], wrongWay(v[1]), num(1))) }),
 		both("ZeroOne", "|[eta > 0] − y|", row, func(v ...*node) *node { return zeroOne(v[0], v[1]) }),
-		both("Poisson", "exp(eta) − y·eta", row, func(v ...*node) *node { return mulAdd(v[0], sub(num(0), v[1]), exp(again(v[0]))) }),
+		both("Poisson", "exp(eta) − y·eta, with exp continued in a straight line past 300", row, func(v ...*node) *node { return poisson(v[0], v[1]) }),
 		both("Pinball", "r·(tau − [r < 0]), with r = y − eta", row.scalars("tau"), func(v ...*node) *node { return pinball(sub(v[1], v[0]), v[2]) }),
 		both("Huber", "c·(r − c/2), with r = |y − eta| and c = min(r, delta)", row.scalars("delta"), func(v ...*node) *node { return huber(sub(v[1], v[0]), v[2]) }),
 		both("Squared", "base + z², with z = (y − eta)·inverse", scaled, func(v ...*node) *node {
@@ -108,6 +108,13 @@ func standardized(v ...*node) *node { return mul(sub(v[1], v[0]), v[2]) }
 
 func zeroOne(eta, y *node) *node {
 	return ifLess(num(0), eta, sub(num(1), y), ifEqual(eta, eta, y, eta))
+}
+
+// poisson stays finite and convex far out, so that a sampler there has a slope to follow.
+func poisson(eta, y *node) *node {
+	const knee, rateAtKnee = 300, 1.9424263952412558e130
+	bounded := mulAdd(eta, sub(num(0), y), exp(smaller(again(eta), num(knee))))
+	return add(bounded, mul(larger(num(0), sub(eta, num(knee))), num(rateAtKnee)))
 }
 
 func pinball(r, tau *node) *node { return mulSub(r, tau, smaller(r, num(0))) }
