@@ -38,6 +38,14 @@ type walkers struct {
 	base, added []float64
 }
 
+// column returns base, added, or one of the coordinates, for j from 0 to d+1.
+func (x walkers) column(j int) []float64 {
+	if j < 2 {
+		return [][]float64{x.base, x.added}[j]
+	}
+	return x.u.Parameter(j - 2)
+}
+
 // bridge carries the cloud along a path: it reweights as far as half of the
 // particles stay effective, moves them, and repeats. If it gives up, it returns
 // false and the cloud is of no further use.

@@ -28,7 +28,7 @@ func (w *worker) drawFrom(c *cloud, laws []prior.Prior) {
 	for j, law := range laws {
 		u := c.u.Parameter(j)
 		for i := range u {
-			u[i] = law.Draw(w.rng)
+			u[i] = law.Draw(&w.rng)
 		}
 	}
 	c.equalise()

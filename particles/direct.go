@@ -87,7 +87,8 @@ func (w *worker) logMarginal(dst, u []float64, r *regression) {
 		vec.Log(logs, logs)
 		vec.AddScaled(dst, logs, -0.5)
 	}
-	law.AddLogDensity(dst, u)
+	law.LogDensity(logs, u)
+	vec.Add(dst, dst, logs)
 	replaceNonFinite(dst, math.Inf(-1))
 }
 

@@ -21,7 +21,8 @@ const (
 type folding struct {
 	fence     fence   // The cloud at the last audit or rebuild, and its leash.
 	lookAhead float64 // How many sds ahead to probe next.
-	threshold float64 // Rows that score above this, divided by the span, are kept.
+	threshold float64 // Rows that score above this are kept.
+	atomSpan  float64 // The span at the last rebuild, if the rows that it kept were mostly ties; otherwise 0.
 	keptThen  int64   // Rows kept by the last rebuild.
 	misfit    float64 // Found by the last audit or rebuild.
 	moving    bool    // The audits did not settle.
@@ -40,11 +41,20 @@ func (p *Posterior) foldable() bool {
 	return p.needsHistory() && p.d <= maxFolded && rows >= foldFrom && (!p.forgets() || rows > foldFromFading)
 }
 
+// threshold returns the score above which a row is kept. On an atom of the data
+// the cloud shrinks as 1/n, and so do the scores of the tied rows, which still matter.
+func (s *state) threshold() float64 {
+	if f := &s.folding; f.atomSpan > 0 {
+		return f.threshold * f.atomSpan / s.span
+	}
+	return s.folding.threshold
+}
+
 // fold returns a block's tally: a quadratic for the rows that are quadratic across
 // the cloud, and the other rows as they are.
 func (w *worker) fold(rows loss.Rows) tally {
 	f := w.frameOf(&w.cloud)
-	s := w.newSieve(f, w.coloured(f, designFor(w.d).z), w.folding.threshold/w.span)
+	s := w.newSieve(f, w.coloured(f, designFor(w.d).z), w.threshold())
 	kept := loss.Rows{Values: w.take(len(rows.Values))[:0], Stride: w.stride}
 	if rows.Weights != nil {
 		kept.Weights = w.take(rows.Len())[:0]

@@ -2,6 +2,7 @@ package particles
 
 import (
 	"math"
+	"slices"
 
 	"example.com/gibbs/internal/vec"
 )
@@ -16,7 +17,7 @@ const (
 func (w *worker) refresh(c *cloud, now walkers, p *path, beta float64) bool {
 	for range maxRepeats {
 		used := w.used
-		m := mover{worker: w, cloud: c, now: now, path: p, beta: beta, frame: w.frameOf(c)}
+		m := mover{worker: w, cloud: c, now: now, path: *p, beta: beta, frame: w.frameOf(c)}
 		if m.frame.collapsed() {
 			return false
 		}
@@ -37,7 +38,7 @@ type mover struct {
 	*worker
 	cloud *cloud
 	now   walkers
-	path  *path
+	path  path
 	beta  float64
 	frame frame // taken before resampling, and fixed throughout
 }
@@ -45,14 +46,17 @@ type mover struct {
 func (m *mover) resample() {
 	defer m.release(m.used)
 	n := m.now.u.N
-	old := walkers{matrix{Values: m.clone(m.now.u.Values), N: n}, m.clone(m.now.base), m.clone(m.now.added)}
-	systematic(m.weights(m.cloud), n, m.rng.Float64(), func(k, index int) { m.now.set(k, old, index) })
+	m.parents = slices.Grow(m.parents[:0], n)[:n]
+	systematic(m.weights(m.cloud), n, m.rng.Float64(), func(k, index int) { m.parents[k] = index })
+	old := m.take(n)
+	for j := range m.d + 2 {
+		column := m.now.column(j)
+		copy(old, column)
+		for k, parent := range m.parents {
+			column[k] = old[parent]
+		}
+	}
 	m.cloud.equalise()
-}
-
-func (x walkers) set(to int, src walkers, from int) {
-	copyPoint(x.u, to, src.u, from)
-	x.base[to], x.added[to] = src.base[from], src.added[from]
 }
 
 // move sweeps until the particles have forgotten where they began. It reports
@@ -104,7 +108,7 @@ func (m *mover) assess(x walkers) []float64 {
 // logDensity returns the path's log density at β. It mixes the two ends term by
 // term, so that a huge old loss does not round away a small new one.
 func (m *mover) logDensity(x walkers) []float64 {
-	p, logT := m.path, m.take(x.u.N)
+	p, logT := &m.path, m.take(x.u.N)
 	vec.Affine(logT, x.base, -(1-m.beta)*p.from.alpha-m.beta*p.to.alpha*p.carry, 0)
 	vec.AddScaled(logT, x.added, -m.beta*p.to.alpha)
 	if p.from.sharesBase(p.to) {
@@ -119,14 +123,19 @@ func (m *mover) logDensity(x walkers) []float64 {
 
 // accept takes each proposal with the Metropolis–Hastings probability, and counts them.
 func (m *mover) accept(next walkers, logT, nextLogT, hastings []float64) (accepted int) {
-	for i, proposed := range nextLogT {
-		if ratio := proposed - logT[i] + hastings[i]; ratio >= 0 || ratio > -m.rng.ExpFloat64() {
-			m.now.set(i, next, i)
-			logT[i] = proposed
-			accepted++
-		}
+	taken, ratio := m.take(len(logT)), m.take(len(logT))
+	for i := range taken {
+		taken[i] = uniform(m.source.Uint64())
 	}
-	return accepted
+	vec.Log(taken, taken)
+	vec.Sub(ratio, nextLogT, logT)
+	vec.Add(ratio, ratio, hastings)
+	vec.AtMost(taken, taken, ratio)
+	vec.Select(logT, taken, nextLogT, logT)
+	for j := range m.d + 2 {
+		vec.Select(m.now.column(j), taken, next.column(j), m.now.column(j))
+	}
+	return int(vec.Sum(taken))
 }
 
 // estimateLogZ reads fresh proposals as an importance sample. A good one replaces

@@ -59,8 +59,9 @@ func (p problem) weigh(u [][]float64, logVolume []float64) (answer, []float64) {
 	theta, logW, sums := make([][]float64, len(u)), slices.Clone(logVolume), make([]float64, n)
 	for j, law := range p.Priors {
 		theta[j] = make([]float64, n)
+		law.LogDensity(theta[j], u[j])
+		floats.Add(logW, theta[j])
 		law.Constrain(theta[j], u[j])
-		law.AddLogDensity(logW, u[j])
 	}
 	buf := make([]float64, loss.Tile*len(u))
 	for from := 0; from < n; from += loss.Tile {

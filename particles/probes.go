@@ -17,11 +17,12 @@ const (
 	maxLeash = 32
 
 	probeCount = 64
+	probeGroup = 8
 )
 
 // probes are the points at which a folded loss is compared with the exact one: 32
-// particles, then 16 of them a little way ahead in the cloud's direction of travel,
-// and the other 16 far ahead. The leash is as far ahead as the two still agree.
+// particles, then four groups of 8 moved along the cloud's line of travel, near and
+// far, ahead and behind. The leash is as far out as the two losses still agree.
 type probes struct {
 	u   matrix
 	far float64
@@ -41,9 +42,9 @@ func (w *worker) newProbes(f frame) probes {
 	}
 	floats.Scale(1/floats.Norm(heading, 2), heading)
 	for j := range w.d {
-		step, ahead := floats.Dot(f.row(j), heading[:j+1]), p.u.Parameter(j)[probeCount/2:]
-		for i, x := range here.Parameter(j) { // Alternate, since a cloud may be in order.
-			ahead[i/2+i%2*len(ahead)/2] = x + step*[]float64{minLeash, p.far}[i%2]
+		step, moved := floats.Dot(f.row(j), heading[:j+1]), p.u.Parameter(j)[probeCount/2:]
+		for i, x := range here.Parameter(j) { // Deal them out in turn, since a cloud may be in order.
+			moved[i%4*probeGroup+i/4] = x + step*[]float64{minLeash, -minLeash, p.far, -p.far}[i%4]
 		}
 	}
 	return p
@@ -52,7 +53,7 @@ func (w *worker) newProbes(f frame) probes {
 // A verdict is what the probes found.
 type verdict struct {
 	bias      float64 // The mean of exact − approximate at the particles.
-	misfit    float64 // At the particles or a little way ahead, whichever is worse.
+	misfit    float64 // At the particles or near them, whichever is worse.
 	leash     float64
 	lookAhead float64 // How far the next probes should go.
 }
@@ -75,8 +76,11 @@ func (p probes) judge(exact, approximate []float64, alpha float64) verdict {
 		return 0, math.Inf(1)
 	}
 	bias, here := compare(0, probeCount/2)
-	_, near := compare(probeCount/2, probeCount*3/4)
-	_, far := compare(probeCount*3/4, probeCount)
+	var out [4]float64
+	for k := range out {
+		_, out[k] = compare(probeCount/2+k*probeGroup, probeCount/2+(k+1)*probeGroup)
+	}
+	near, far := max(out[0], out[1]), max(out[2], out[3])
 	// A quadratic's error grows as the square of the distance; aim a little short of the limit.
 	v := verdict{bias, max(here, near), minLeash, p.far * min(max(math.Sqrt(aimMisfit/far), 0.4), 2.5)}
 	v.lookAhead = min(v.lookAhead, maxLeash)

@@ -10,20 +10,24 @@ import (
 func (m *mover) freedom() float64 { return float64(8 + 2*m.d) }
 
 // proposeAfresh draws from a Student-t law fitted to the cloud, and returns the
-// log densities. The second half mirrors the first, which halves the draws and
-// steadies the mean.
+// log densities. The second half reuses the first half's normal draws, negated,
+// which steadies the mean; and staggered, so that it still adds to what is known
+// of the covariance.
 func (m *mover) proposeAfresh(u matrix) []float64 {
 	half, z := u.N/2, matrix{Values: m.take(len(u.Values)), N: u.N}
-	stretch := m.take(half)
-	for i := range stretch {
-		stretch[i] = math.Sqrt(m.freedom() / 2 / m.gamma(m.freedom()/2))
+	stretch := m.take(u.N)
+	m.gammas(stretch[:half], m.freedom()/2)
+	for i, g := range stretch[:half] {
+		stretch[i] = math.Sqrt(m.freedom() / 2 / g)
+		stretch[half+i] = -stretch[i]
 	}
 	for j := range m.d {
 		column := z.Parameter(j)
-		for i, s := range stretch {
-			v := s * m.rng.NormFloat64()
-			column[i], column[half+i] = v, -v
+		for i := range half {
+			column[i] = m.rng.NormFloat64()
 		}
+		copy(column[half+copy(column[half:], column[j:half]):], column[:j])
+		vec.Mul(column, column, stretch)
 	}
 	m.frame.colour(u, z)
 	return m.studentLogDensity(z)
@@ -42,16 +46,17 @@ func (m *mover) studentLogDensity(z matrix) []float64 {
 	return logQ
 }
 
-// gamma draws from Gamma(shape, 1), for shape ≥ 1 (Marsaglia and Tsang).
-func (w *worker) gamma(shape float64) float64 {
+// gammas fills dst with draws from Gamma(shape, 1), for shape ≥ 1 (Marsaglia and Tsang).
+func (w *worker) gammas(dst []float64, shape float64) {
 	d := shape - 1.0/3
 	c := 1 / math.Sqrt(9*d)
-	for {
+	for i := 0; i < len(dst); {
 		x := w.rng.NormFloat64()
 		root := 1 + c*x
-		v, u := root*root*root, w.rng.Float64()
+		v, u := root*root*root, uniform(w.source.Uint64())
 		if v > 0 && (u < 1-0.0331*x*x*x*x || math.Log(u) < x*x/2+d*(1-v+math.Log(v))) {
-			return d * v
+			dst[i] = d * v
+			i++
 		}
 	}
 }

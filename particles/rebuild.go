@@ -24,7 +24,10 @@ func (w *worker) rebuild(moves int) bool {
 	if best := w.foldPast(f); best.misfit <= maxMisfit {
 		p.added, p.to.fence = best.tally, fence{f.kept(), best.leash}
 		w.folding.misfit, w.folding.lookAhead = best.misfit, best.lookAhead
-		w.folding.threshold, w.folding.keptThen = best.threshold*w.span, int64(best.tally.rows.Len())
+		w.folding.threshold, w.folding.keptThen = best.threshold, int64(best.tally.rows.Len())
+		if w.folding.atomSpan = 0; best.ties {
+			w.folding.atomSpan = w.span
+		}
 	} else {
 		w.folding.unfold()
 	}
@@ -40,6 +43,7 @@ type attempt struct {
 	tally     tally
 	threshold float64
 	top       float64 // The highest score that was folded.
+	ties      bool    // Most kept rows had an equal.
 }
 
 // foldPast lowers the threshold, a pass at a time, until the rows that it folds
@@ -51,7 +55,7 @@ func (w *worker) foldPast(f frame) attempt {
 	}
 	probes, threshold := w.newProbes(f), maxScore
 	if w.folded() {
-		threshold = min(maxScore, 4*w.folding.threshold/w.span)
+		threshold = min(maxScore, 2*w.threshold())
 	}
 	for range maxPasses {
 		a, ok := w.foldPastAt(f, probes, threshold)
@@ -82,13 +86,14 @@ func (w *worker) foldPastAt(f frame, p probes, threshold float64) (a attempt, ok
 	w.addQuadratic(fitted, p.u, q)
 	v, ok := p.judge(s.sums[z.N:], fitted, w.alpha), finite(q.terms[0])
 	q.terms[0] += v.bias
-	return attempt{v, tally{quadratic: q, rows: kept.rows, scale: 1}, threshold, s.top}, ok
+	return attempt{v, tally{quadratic: q, rows: kept.rows, scale: 1}, threshold, s.top, kept.merged > kept.rows.Len()}, ok
 }
 
 // distinct collects weighted rows, and merges equal ones. A quantile of whole
 // numbers sits on a value that a fixed share of all rows have, and must keep them all.
 type distinct struct {
 	rows   loss.Rows
+	merged int
 	fields int
 	index  map[string]int
 	key    []byte
@@ -108,6 +113,7 @@ func (d *distinct) add(row []float64, weight float64) {
 	}
 	spellOutWeights(&d.rows)
 	d.rows.Weights[i] += weight
+	d.merged++
 }
 
 func (s *setup) mergeDuplicates(rows loss.Rows) loss.Rows {

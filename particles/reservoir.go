@@ -29,7 +29,7 @@ func newReservoir(s *setup) reservoir {
 }
 
 func (r *reservoir) priority(rows loss.Rows, i int, number int64) float64 {
-	u := float64(int64(mix(r.seed+uint64(number))>>11)+1) * 0x1p-53
+	u := uniform(mix(r.seed + uint64(number)))
 	if r.rate == 0 {
 		return -u // With equal weights only the order matters, so skip the log.
 	}

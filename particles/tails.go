@@ -34,7 +34,7 @@ func (w *worker) mendTails() {
 func (w *worker) leakReach() (reach float64) {
 	defer w.release(w.used)
 	const perSide = len(tailRadii)
-	f, z := w.frameOf(&w.cloud), w.matrix(padded(2*perSide*w.d), w.d)
+	f, z := w.frameOf(&w.cloud), w.matrix(padded(2*perSide*w.d+1), w.d) // The last point is the mean.
 	for side := range 2 * w.d {
 		for k, radius := range tailRadii {
 			f.setAlong(z, side*perSide+k, side/2, radius*float64(1-side%2*2))

@@ -80,9 +80,10 @@ func (w *worker) terms() terms { return terms{w.cfg.Priors, w.alpha, w.folding.f
 // addLogBase adds sign·(log law − fence) to dst.
 func (w *worker) addLogBase(dst []float64, u matrix, t terms, sign float64) {
 	defer w.release(w.used)
-	base := w.floats(u.N)
+	base, density := w.floats(u.N), w.take(u.N)
 	for j, law := range t.laws {
-		law.AddLogDensity(base, u.Parameter(j))
+		law.LogDensity(density, u.Parameter(j))
+		vec.Add(base, base, density)
 	}
 	w.subtractFence(base, u, t.fence)
 	vec.AddScaled(dst, base, sign)

@@ -18,7 +18,10 @@ type tuning struct {
 	unresolved bool
 }
 
-const maxTuningRounds = 20
+const (
+	maxTuningRounds = 20
+	settledSpan     = 1 << 15 // Past this, α is measured each time the rows double, not at every half as many again.
+)
 
 // warmUp returns the number of rows before α can be measured.
 func (s *setup) warmUp() int64 { return int64(max(8, 4*s.d)) }
@@ -50,13 +53,21 @@ func (w *worker) warmUpAlpha(rows loss.Rows) float64 {
 // tune measures and adjusts α until the tightest parameter's variance is right.
 func (w *worker) tune() {
 	defer w.release(w.used)
-	w.tuning.next = w.rows + max(4, int64(min(float64(w.rows)/2, w.span*math.Ln2)))
+	wait := min(float64(w.rows)/2, w.span*math.Ln2)
+	if w.span > settledSpan {
+		wait = w.span
+	}
+	w.tuning.next = w.rows + max(4, int64(wait))
 	ratio, variance := w.measure()
 	for range maxTuningRounds {
 		if w.tuning.unresolved = variance == 0; w.tuning.unresolved {
 			return
 		}
-		factor := min(max(math.Pow(ratio, -2.0/3), 1.0/16), 16)
+		// Near its aim the ratio is proportional to α, and one step needs no second look.
+		factor, last := 1/ratio, 0.75 <= ratio && ratio <= 1/0.75
+		if !last {
+			factor = min(max(math.Pow(ratio, -2.0/3), 1.0/16), 16)
+		}
 		if w.capped() {
 			factor = min(factor, 1/w.alpha)
 		}
@@ -67,6 +78,9 @@ func (w *worker) tune() {
 		if !w.setAlpha(factor * w.alpha) {
 			w.rollBack(&before)
 			break
+		}
+		if last {
+			return
 		}
 		newRatio, newVariance := w.measure()
 		// On an atom of the data a higher α sharpens nothing, and would grow without end.

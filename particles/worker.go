@@ -14,20 +14,14 @@ type worker struct {
 	*Posterior
 	arena
 	ctx     context.Context
-	rng     *rand.Rand
+	rng     rand.Rand // Draws from the state's source.
 	crew    crew
 	start   backup // The state when the step began.
+	parents []int  // Of each particle, while resampling.
 	segment []byte // The last segment read.
 }
 
-var workers = sync.Pool{New: func() any {
-	w := new(worker)
-	w.rng = rand.New(w)
-	return w
-}}
-
-// Uint64 makes the worker the source of its own rng, which then follows the state.
-func (w *worker) Uint64() uint64 { return w.source.Uint64() }
+var workers = sync.Pool{New: func() any { return new(worker) }}
 
 // An abort carries an error from deep in the numerical code up to inspect.
 type abort struct{ err error }
@@ -41,7 +35,7 @@ func must(err error) {
 // inspect runs a step that changes nothing.
 func (p *Posterior) inspect(ctx context.Context, step func(*worker)) (err error) {
 	w := workers.Get().(*worker)
-	w.Posterior, w.ctx, w.used = p, ctx, 0
+	w.Posterior, w.ctx, w.rng, w.used = p, ctx, *rand.New(&p.source), 0
 	defer func() {
 		switch r := recover().(type) {
 		case nil:
@@ -50,7 +44,7 @@ func (p *Posterior) inspect(ctx context.Context, step func(*worker)) (err error)
 		default:
 			panic(r)
 		}
-		w.Posterior, w.ctx, w.start = nil, nil, backup{}
+		w.Posterior, w.ctx, w.rng, w.start = nil, nil, rand.Rand{}, backup{}
 		workers.Put(w)
 	}()
 	step(w)
@@ -113,3 +107,6 @@ func mix(x uint64) uint64 {
 	x = (x ^ x>>27) * 0x94d049bb133111eb
 	return x ^ x>>31
 }
+
+// uniform turns random bits into a number in (0, 1].
+func uniform(bits uint64) float64 { return float64(int64(bits>>11)+1) * 0x1p-53 }

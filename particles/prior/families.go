@@ -9,6 +9,8 @@ import (
 
 	"gonum.org/v1/gonum/mathext"
 	"gonum.org/v1/gonum/stat/distuv"
+
+	"example.com/gibbs/internal/vec"
 )
 
 // Each family gives the density of its coordinate in closed form, which stays
@@ -40,7 +42,13 @@ func LogNormal(mu, sigma float64) Prior {
 func HalfNormal(scale float64) Prior {
 	p := New(folded{distuv.Normal{Sigma: scale}}, 0, inf)
 	logScale, constant := math.Log(scale), math.Log(2/math.Pi)/2
-	p.logDensity = func(u float64) float64 { return constant + u - logScale - math.Exp(2*(u-logScale))/2 }
+	p.logDensity = func(dst, u []float64) {
+		// constant + v − e²ᵛ/2, with v = u − log scale
+		vec.Affine(dst, u, 2, -2*logScale)
+		vec.Exp(dst, dst)
+		vec.Affine(dst, dst, -0.5, constant-logScale)
+		vec.Add(dst, dst, u)
+	}
 	return p.named("halfnormal", scale > 0, "scale > 0", scale)
 }
 
@@ -49,9 +57,11 @@ func Cauchy(location, scale float64) Prior {
 	p := New(distuv.StudentsT{Mu: location, Sigma: scale, Nu: 1}, -inf, inf)
 	constant := -math.Log(math.Pi * scale)
 	p.draw = func(rng *rand.Rand) float64 { return location + scale*math.Tan(math.Pi*(openUniform(rng)-0.5)) }
-	p.logDensity = func(u float64) float64 {
-		z := (u - location) / scale
-		return constant - math.Log(1+z*z)
+	p.logDensity = func(dst, u []float64) {
+		squareStandardised(dst, u, location, scale)
+		vec.Affine(dst, dst, 1, 1)
+		vec.Log(dst, dst)
+		vec.Affine(dst, dst, -1, constant)
 	}
 	return p.named("cauchy", scale > 0, "scale > 0", location, scale)
 }
@@ -62,7 +72,13 @@ func HalfCauchy(scale float64) Prior {
 	p := New(folded{whole}, 0, inf)
 	logScale, constant := math.Log(scale), math.Log(2/math.Pi)
 	p.draw = func(rng *rand.Rand) float64 { return math.Log(math.Abs(whole.Draw(rng))) }
-	p.logDensity = func(u float64) float64 { return constant + u - logScale - softplus(2*(u-logScale)) }
+	p.logDensity = func(dst, u []float64) {
+		// constant + v − log(1 + e²ᵛ), with v = u − log scale
+		vec.Affine(dst, u, 2, -2*logScale)
+		vec.Softplus(dst, dst)
+		vec.Affine(dst, dst, -1, constant-logScale)
+		vec.Add(dst, dst, u)
+	}
 	return p.named("halfcauchy", scale > 0, "scale > 0", scale)
 }
 
@@ -70,7 +86,11 @@ func HalfCauchy(scale float64) Prior {
 func Laplace(location, scale float64) Prior {
 	p := New(distuv.Laplace{Mu: location, Scale: scale}, -inf, inf)
 	constant := -math.Log(2 * scale)
-	p.logDensity = func(u float64) float64 { return constant - math.Abs(u-location)/scale }
+	p.logDensity = func(dst, u []float64) {
+		vec.Affine(dst, u, 1, -location)
+		vec.Abs(dst, dst)
+		vec.Affine(dst, dst, -1/scale, constant)
+	}
 	return p.named("laplace", scale > 0, "scale > 0", location, scale)
 }
 
@@ -80,7 +100,13 @@ func Gamma(shape, rate float64) Prior {
 	logRate := math.Log(rate)
 	logGammaOfShape, _ := math.Lgamma(shape)
 	p.draw = func(rng *rand.Rand) float64 { return logOfGammaDraw(rng, shape) - logRate }
-	p.logDensity = func(u float64) float64 { return shape*(u+logRate) - math.Exp(u+logRate) - logGammaOfShape }
+	p.logDensity = func(dst, u []float64) {
+		// shape·v − eᵛ − log Γ(shape), with v = u + log rate
+		vec.Affine(dst, u, 1, logRate)
+		vec.Exp(dst, dst)
+		vec.Affine(dst, dst, -1, shape*logRate-logGammaOfShape)
+		vec.AddScaled(dst, u, shape)
+	}
 	return p.named("gamma", shape > 0 && rate > 0, "shape > 0 and rate > 0", shape, rate)
 }
 
@@ -96,7 +122,12 @@ func Beta(a, b float64) Prior {
 	p := New(distuv.Beta{Alpha: a, Beta: b}, 0, 1)
 	constant := -mathext.Lbeta(a, b)
 	p.draw = func(rng *rand.Rand) float64 { return logOfGammaDraw(rng, a) - logOfGammaDraw(rng, b) }
-	p.logDensity = func(u float64) float64 { return constant + a*u - (a+b)*softplus(u) }
+	p.logDensity = func(dst, u []float64) {
+		// constant + a·u − (a+b)·log(1 + eᵘ)
+		vec.Softplus(dst, u)
+		vec.Affine(dst, dst, -(a + b), constant)
+		vec.AddScaled(dst, u, a)
+	}
 	return p.named("beta", a > 0 && b > 0, "a > 0 and b > 0", a, b)
 }
 
@@ -124,13 +155,20 @@ func (p Prior) named(family string, valid bool, rule string, arguments ...float6
 	return p
 }
 
-func normalCoordinate(mean, sd float64) (draw func(*rand.Rand) float64, logDensity func(float64) float64) {
-	constant, precision := -math.Log(sd*math.Sqrt(2*math.Pi)), 1/sd
+func normalCoordinate(mean, sd float64) (draw func(*rand.Rand) float64, logDensity func(dst, u []float64)) {
+	constant := -math.Log(sd * math.Sqrt(2*math.Pi))
 	draw = func(rng *rand.Rand) float64 { return mean + sd*rng.NormFloat64() }
-	return draw, func(u float64) float64 {
-		z := (u - mean) * precision
-		return constant - z*z/2
+	return draw, func(dst, u []float64) {
+		squareStandardised(dst, u, mean, sd)
+		vec.Affine(dst, dst, -0.5, constant)
 	}
+}
+
+// squareStandardised sets dst to ((u − location)/scale)².
+func squareStandardised(dst, u []float64, location, scale float64) {
+	vec.Affine(dst, u, 1, -location)
+	vec.Affine(dst, dst, 1/scale, 0)
+	vec.Mul(dst, dst, dst)
 }
 
 // logOfGammaDraw uses Gamma(a) = Gamma(a+1)·U^(1/a), which cannot underflow in logs.

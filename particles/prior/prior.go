@@ -27,7 +27,7 @@ type Prior struct {
 	name       string
 	low, high  float64
 	draw       func(*rand.Rand) float64 // of u
-	logDensity func(u float64) float64  // of u, Jacobian included
+	logDensity func(dst, u []float64)   // of u, Jacobian included
 	err        error
 }
 
@@ -39,9 +39,11 @@ func New(law Distribution, low, high float64) Prior {
 		p.err = fmt.Errorf("prior %s: want a law, and a support with low < high", p.name)
 	}
 	p.draw = func(rng *rand.Rand) float64 { return p.Coordinate(law.Quantile(openUniform(rng))) }
-	p.logDensity = func(u float64) float64 {
-		x, logJacobian := p.value(u)
-		return law.LogProb(x) + logJacobian
+	p.logDensity = func(dst, u []float64) {
+		for i, v := range u {
+			x, logJacobian := p.value(v)
+			dst[i] = law.LogProb(x) + logJacobian
+		}
 	}
 	return p
 }
@@ -63,12 +65,9 @@ func (p Prior) Support() (low, high float64) { return p.low, p.high }
 // Draw returns the coordinate of a random value.
 func (p Prior) Draw(rng *rand.Rand) float64 { return p.draw(rng) }
 
-// AddLogDensity adds to dst the log density of each coordinate in u.
-func (p Prior) AddLogDensity(dst, u []float64) {
-	for i, v := range u {
-		dst[i] += p.logDensity(v)
-	}
-}
+// LogDensity sets dst to the log density of each coordinate in u. Their length is
+// a multiple of 32, and they do not overlap.
+func (p Prior) LogDensity(dst, u []float64) { p.logDensity(dst, u) }
 
 // Coordinate returns the coordinate of the value x.
 func (p Prior) Coordinate(x float64) float64 {
@@ -108,7 +107,7 @@ func (p Prior) value(u float64) (x, logJacobian float64) {
 	switch hasLow, hasHigh := p.ends(); {
 	case hasLow && hasHigh:
 		width := p.high - p.low
-		return p.low + width/(1+math.Exp(-u)), math.Log(width) + u - 2*softplus(u)
+		return p.low + width/(1+math.Exp(-u)), math.Log(width) - math.Abs(u) - 2*math.Log1p(math.Exp(-math.Abs(u)))
 	case hasLow:
 		return p.low + math.Exp(u), u
 	case hasHigh:
@@ -118,8 +117,6 @@ func (p Prior) value(u float64) (x, logJacobian float64) {
 }
 
 func (p Prior) ends() (hasLow, hasHigh bool) { return !math.IsInf(p.low, 0), !math.IsInf(p.high, 0) }
-
-func softplus(u float64) float64 { return max(u, 0) + math.Log1p(math.Exp(-math.Abs(u))) }
 
 // openUniform is uniform on (0, 1), without either end.
 func openUniform(rng *rand.Rand) float64 { return (float64(rng.Uint64()>>12) + 0.5) / (1 << 52) }

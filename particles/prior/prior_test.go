@@ -31,6 +31,12 @@ var all = append(slices.Clone(builtIn),
 	prior.New(distuv.NewTriangle(1, 5, 2, nil), 1, 5),
 )
 
+func logDensity(p prior.Prior, u float64) float64 {
+	dst := make([]float64, 32)
+	p.LogDensity(dst, slices.Repeat([]float64{u}, 32))
+	return dst[0]
+}
+
 func TestDrawsFollowTheLaw(t *testing.T) {
 	for _, p := range all {
 		rng, x := rand.New(rand.NewPCG(1, 2)), make([]float64, 1<<14)
@@ -55,10 +61,9 @@ func TestCoordinateDensityIsTheLawsTimesTheJacobian(t *testing.T) {
 			x := p.Quantile(level)
 			h := 1e-7 * math.Abs(x)
 			want := p.LogProb(x) - math.Log(math.Abs(p.Coordinate(x+h)-p.Coordinate(x-h))/(2*h))
-			got := []float64{0}
-			p.AddLogDensity(got, []float64{p.Coordinate(x)})
-			if !(math.Abs(got[0]-want) < 1e-5) {
-				t.Errorf("%v at %v: log density %v, want %v", p, x, got[0], want)
+			got := logDensity(p, p.Coordinate(x))
+			if !(math.Abs(got-want) < 1e-5) {
+				t.Errorf("%v at %v: log density %v, want %v", p, x, got, want)
 			}
 		}
 	}
@@ -68,10 +73,9 @@ func TestTinyShapesKeepFiniteCoordinates(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	for _, p := range []prior.Prior{prior.Gamma(0.001, 0.001), prior.Beta(0.001, 0.001)} {
 		for range 1000 {
-			u, density := p.Draw(rng), []float64{0}
-			p.AddLogDensity(density, []float64{u})
-			if sum := u + density[0]; math.IsNaN(sum) || math.IsInf(sum, 0) {
-				t.Fatalf("%v: coordinate %v has log density %v", p, u, density[0])
+			u := p.Draw(rng)
+			if sum := u + logDensity(p, u); math.IsNaN(sum) || math.IsInf(sum, 0) {
+				t.Fatalf("%v: coordinate %v has log density %v", p, u, logDensity(p, u))
 			}
 		}
 	}
