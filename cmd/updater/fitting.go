@@ -110,7 +110,7 @@ func (f *fitting) figure(ctx context.Context) (plot.Model, error) {
 			return figure, err
 		}
 		figure.Shown = append(figure.Shown, plot.Posterior{
-			Label: printable(answer.Key), State: &answer.KeyState, Trail: f.trails[answer.Key], Theta: theta, Weights: weights,
+			State: &answer.KeyState, Trail: f.trails[answer.Key], Theta: theta, Weights: weights,
 		})
 	}
 	return figure, nil

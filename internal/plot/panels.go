@@ -18,8 +18,11 @@ import (
 // trailSpan is the ratio of the last n to the first that is drawn. Earlier intervals would dwarf the final one.
 const trailSpan = 100
 
+// largest is the size past which a value is left out, so that no range overflows.
+const largest = 1e300
+
 func densityPanel(name string, parameter int, shown []Posterior) *plot.Plot {
-	p := newPanel(name+": density, 90% shaded", "")
+	p := newPanel(name+": density", "")
 	for k, posterior := range shown {
 		curve := density(posterior.Theta[parameter], posterior.Weights)
 		summary := posterior.State.Parameters[parameter]
@@ -32,7 +35,7 @@ func densityPanel(name string, parameter int, shown []Posterior) *plot.Plot {
 		addLine(p, curve, palette[k], false)
 	}
 	p.HideY()
-	p.Y.Min = 0
+	p.Y.Min, p.Y.Max = 0, 1.05*p.Y.Max
 	return p
 }
 
@@ -61,7 +64,7 @@ func density(values, weights []float64) plotter.XYs {
 }
 
 func intervalPanel(name string, parameter int, shown []Posterior) *plot.Plot {
-	p := newPanel(name+": median and 90% interval", "rows")
+	p := newPanel(name+": as rows arrived", "rows")
 	for k, posterior := range shown {
 		low := series(posterior, func(s step) monitor.Number { return s.parameters[parameter].Q05 })
 		high := series(posterior, func(s step) monitor.Number { return s.parameters[parameter].Q95 })
@@ -69,12 +72,28 @@ func intervalPanel(name string, parameter int, shown []Posterior) *plot.Plot {
 		addArea(p, append(low, high...), palette[k])
 		addLine(p, series(posterior, func(s step) monitor.Number { return s.parameters[parameter].Q50 }), palette[k], false)
 	}
+	low, high := laterRange(parameter, shown)
+	p.Y.Min, p.Y.Max = max(p.Y.Min, low-3*(high-low)), min(p.Y.Max, high+3*(high-low))
 	logarithmic(&p.X)
 	return p
 }
 
+// laterRange spans a parameter's intervals over the last three quarters of the
+// rows. An interval that is still the prior's must not flatten those.
+func laterRange(parameter int, shown []Posterior) (low, high float64) {
+	var ends []float64
+	for _, posterior := range shown {
+		for _, s := range posterior.Trail {
+			if p := s.parameters[parameter]; s.n >= posterior.State.N/4 {
+				ends = append(ends, max(float64(p.Q05), -largest), min(float64(p.Q95), largest))
+			}
+		}
+	}
+	return slices.Min(ends), slices.Max(ends)
+}
+
 func massPanel(shown []Posterior) *plot.Plot {
-	p := newPanel("mass outside the ball, and its bound (dashed)", "radius ε")
+	p := newPanel("mass outside the ball", "radius ε")
 	for k, posterior := range shown {
 		var mass, bound plotter.XYs
 		if report := posterior.State.Monitor; report != nil {
@@ -95,7 +114,7 @@ func massPanel(shown []Posterior) *plot.Plot {
 }
 
 func divergencePanel(shown []Posterior) *plot.Plot {
-	p := newPanel("mean divergence, and its bound (dashed)", "rows")
+	p := newPanel("mean divergence", "rows")
 	for k, posterior := range shown {
 		offScale := func(at plotter.XY) bool { return at.Y <= 0 }
 		addLine(p, slices.DeleteFunc(series(posterior, func(s step) monitor.Number { return s.divergence }), offScale), palette[k], false)
@@ -119,7 +138,7 @@ func series(p Posterior, value func(step) monitor.Number) (points plotter.XYs) {
 }
 
 func finite(points plotter.XYs) plotter.XYs {
-	return slices.DeleteFunc(points, func(at plotter.XY) bool { return !(math.Abs(at.X) < 1e300 && math.Abs(at.Y) < 1e300) })
+	return slices.DeleteFunc(points, func(at plotter.XY) bool { return !(math.Abs(at.X) < largest && math.Abs(at.Y) < largest) })
 }
 
 func addLine(p *plot.Plot, points plotter.XYs, c color.Color, dashed bool) {

@@ -7,6 +7,7 @@ import (
 	"image/color"
 	"io"
 	"strings"
+	"unicode"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/font"
@@ -30,7 +31,6 @@ type Model struct {
 
 // A Posterior is one key's final state and cloud, and its way there.
 type Posterior struct {
-	Label   string
 	State   *monitor.KeyState
 	Trail   Trail
 	Theta   [][]float64 // By parameter, then particle.
@@ -113,7 +113,8 @@ func newSection(m Model) section {
 		return s
 	}
 	for i, p := range m.Shown[0].State.Parameters {
-		s.panels = append(s.panels, densityPanel(p.Name, i, m.Shown), intervalPanel(p.Name, i, m.Shown))
+		name := shorten(p.Name, 26)
+		s.panels = append(s.panels, densityPanel(name, i, m.Shown), intervalPanel(name, i, m.Shown))
 	}
 	s.panels = append(s.panels, massPanel(m.Shown), divergencePanel(m.Shown))
 	if len(s.panels) > 8 {
@@ -138,6 +139,9 @@ func (s section) draw(page draw.Canvas, top vg.Length) {
 		title += fmt.Sprintf(": the %d keys with the most rows, of %d", len(s.Shown), s.Keys)
 	}
 	page.FillText(style(15, ink), vg.Point{X: margin, Y: top}, title)
+	legend := style(9, muted)
+	legend.XAlign = text.XRight
+	page.FillText(legend, vg.Point{X: pageWidth - margin, Y: top - 5}, "shaded: 90% interval; dashed: bound")
 	for k, p := range s.Shown {
 		y := top - titleHeight - lineHeight*vg.Length(k)
 		page.StrokeLine2(draw.LineStyle{Color: palette[k], Width: 3}, margin, y-5, margin+14, y-5)
@@ -159,13 +163,27 @@ func (s section) draw(page draw.Canvas, top vg.Length) {
 func caption(p Posterior) string {
 	state := p.State
 	line := fmt.Sprintf("n = %d, α = %.3g", state.N, state.Alpha)
-	if p.Label != "" {
-		line = fmt.Sprintf("%.60s: %s", p.Label, line)
+	if state.Key != "" {
+		line = shorten(state.Key, 60) + ": " + line
 	}
 	if len(state.Flags) > 0 {
 		line += "; flagged " + strings.Join(state.Flags, ", ")
 	}
 	return line
+}
+
+// shorten fits a user's text on one line of so many characters, without those that XML forbids.
+func shorten(name string, most int) string {
+	runes := []rune(name)
+	for i, c := range runes {
+		if !unicode.IsGraphic(c) {
+			runes[i] = unicode.ReplacementChar
+		}
+	}
+	if len(runes) > most {
+		runes = append(runes[:most-1], '…')
+	}
+	return string(runes)
 }
 
 // style is for text that hangs from its top left corner.

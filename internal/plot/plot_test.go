@@ -39,18 +39,18 @@ func TestDensityFollowsTheLaw(t *testing.T) {
 }
 
 func TestAnyPosteriorMakesValidSVG(t *testing.T) {
-	const hostile = `</text><script>alert("&")</script>`
+	const hostile = `</text><script>"&"`
 	for _, law := range []distuv.Quantiler{
 		distuv.UnitNormal, distuv.Normal{}, distuv.Normal{Mu: 1e20}, distuv.Normal{Mu: 1, Sigma: 1e-16},
 		distuv.Normal{Sigma: 1e-300}, distuv.LogNormal{Sigma: 300},
 	} {
 		for _, counts := range [][]int64{{1}, {10, 100, 1000}} {
 			values, weights := evenSample(law)
-			p := Posterior{Label: hostile, Theta: [][]float64{values}, Weights: weights}
+			p := Posterior{Theta: [][]float64{values}, Weights: weights}
 			at := func(level float64) monitor.Number { return monitor.Number(law.Quantile(level)) }
 			for _, n := range counts {
 				p.State = &monitor.KeyState{
-					N: n, Parameters: monitor.Parameters{{Name: hostile, Q05: at(0.05), Q50: at(0.5), Q95: at(0.95)}},
+					Key: hostile + "\x00", N: n, Parameters: monitor.Parameters{{Name: hostile, Q05: at(0.05), Q50: at(0.5), Q95: at(0.95)}},
 					Monitor: &monitor.Report{Divergence: monitor.Divergence{Mean: at(0.9)}, Balls: []monitor.Ball{{Epsilon: 0.1, LogMassBound: monitor.Number(math.NaN())}}},
 				}
 				p.Trail = p.Trail.Add(p.State)
