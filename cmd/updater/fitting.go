@@ -8,7 +8,10 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"sync"
+
+	"golang.org/x/text/unicode/norm"
 
 	"example.com/gibbs/internal/plot"
 	"example.com/gibbs/internal/rows"
@@ -75,11 +78,20 @@ func (f *fitting) finish(ctx context.Context, rowCount int) error {
 	return nil
 }
 
-// report accounts on standard error for the rows that were not learnt.
+// report accounts on standard error for the rows that were not learnt, or perhaps not where they belong.
 func (f *fitting) report() {
 	f.skips.report(f.Name)
 	if filtered := f.set.Stats().Filtered; filtered > 0 {
 		fmt.Fprintf(os.Stderr, "%s: where filtered out %s\n", f.Name, plural(int(filtered), "row"))
+	}
+	seen := map[string]string{}
+	for _, answer := range f.set.Answers() {
+		look := strings.ToLower(strings.TrimRight(norm.NFKC.String(answer.Key), "."))
+		if other, ok := seen[look]; ok {
+			fmt.Fprintf(os.Stderr, "%s: the keys %q and %q look alike but are fitted apart; if they are one, mend the file or derive the key\n", f.Name, other, answer.Key)
+			return
+		}
+		seen[look] = answer.Key
 	}
 }
 

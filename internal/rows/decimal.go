@@ -36,27 +36,40 @@ func shortDecimal(b *[decimalSlack]byte, mark int) (x float64, length int) {
 	if i >= 15 {
 		return 0, 0
 	}
-	var places uint
-	if int(b[i]) == mark {
-		room := 19 - (i - minus)
-		if digits == 0 {
-			room++
-		}
-		for more := true; more; {
-			value, count := eightDigits(binary.LittleEndian.Uint64(b[i+1+places:]))
-			if places += count; places > room || places == 0 {
-				return 0, 0
-			}
-			digits, more = digits*powersOfTen[count]+value, count == 8
-		}
-		i += 1 + places
+	sign := uint64(minus) << 63
+	if int(b[i]) != mark {
+		return signed(float64(int64(digits)), sign), int(i)
 	}
-	if digits < 1<<53 && places < 19 {
-		x = float64(int64(digits)) / float64(int64(powersOfTen[places])) // Both are exact.
-	} else {
-		x = quotient(digits, powersOfTen[places])
+	fraction, places := eightDigits(binary.LittleEndian.Uint64(b[i+1:]))
+	if places == 0 {
+		return 0, 0
 	}
-	return math.Float64frombits(math.Float64bits(x) | uint64(minus)<<63), int(i)
+	if places < 8 && i <= 8 { // Both sides of the division are exact.
+		scale := powersOfTen[places]
+		return signed(float64(int64(digits*scale+fraction))/float64(int64(scale)), sign), int(i + 1 + places)
+	}
+	if x, places = longFraction(digits, i-minus, b[i+1:]); places == 0 {
+		return 0, 0
+	}
+	return signed(x, sign), int(i + 1 + places)
+}
+
+func signed(x float64, sign uint64) float64 { return math.Float64frombits(math.Float64bits(x) | sign) }
+
+// longFraction adds the decimal places that start b to a whole number of so many digits, up to 19 digits in all.
+func longFraction(digits uint64, count uint, b []byte) (x float64, places uint) {
+	if digits == 0 {
+		count = 0
+	}
+	for more := uint(8); more == 8; {
+		var value uint64
+		value, more = eightDigits(binary.LittleEndian.Uint64(b[places:]))
+		if places += more; count+places > 19 {
+			return 0, 0
+		}
+		digits = digits*powersOfTen[more] + value
+	}
+	return quotient(digits, powersOfTen[places]), places
 }
 
 // quotient is a/b, correctly rounded: 62 bits of it, and one more if anything remains.

@@ -64,7 +64,7 @@ func (r *Reader) appendCell(dst []byte, field int) ([]byte, error) {
 			return jsontext.AppendFloat(dst, c.number, 64), nil
 		}
 	}
-	text, err := r.checkedText(field)
+	text, err := r.cleanText(field)
 	if err != nil {
 		return dst, err
 	}

@@ -24,6 +24,7 @@ func TestMessages(t *testing.T) {
 		{`{"a":{"b":1},"a.b":2}`, "a.b", "syntax@1"},
 		{`{"\u0079":1,"k":"a\nb\u00e9"}`, "y k", "1 a\nbé"},
 		{`[{"k":7},{"k":"NA"},{"k":""},{"k":null},{"k":{}}]`, "k", "7 | NA | missing@1 | missing@1 | value@1"},
+		{`[{"k":" a\u0303 "},{"k":" "}]`, "k", "ã | missing@1"},
 		{`[{"v":"7"},{"v":"eu"},{"v":true},{"v":null},{}]`, "v", "7 | eu | true | <nil> | <nil>"},
 		{`[{"t":"1970-01-01T00:01:00.5Z"},{"t":45000},{"t":"01/02/2024"}]`, "t", "60.5 | 45000 | value@1"},
 		{`[{},{"Y":1},{"y":null},{"y":"NA"},{"y":"1,5"},{"y":1e999},{"y":[1]}]`, "y", "missing@1 | missing@1 | missing@1 | missing@1 | value@1 | value@1 | value@1"},

@@ -53,20 +53,21 @@ func (r *Reader) Numbers(dst []float64, fields []int) (missing error) {
 
 // Text returns a field as it is spelt, valid until the next row. Only an empty one is missing: NA may be a name.
 func (r *Reader) Text(field int) ([]byte, error) {
-	c := &r.cells[field]
 	if r.table != nil {
 		r.table.uses[field] = asText
 	}
-	if c.kind == absent || c.kind == compound || len(c.text) == 0 {
-		return nil, r.refuse(field, "text")
+	if kind := r.cells[field].kind; kind != absent && kind != compound {
+		if text, err := r.cleanText(field); len(text) > 0 || err != nil {
+			return text, err
+		}
 	}
-	return r.checkedText(field)
+	return nil, r.refuse(field, "text")
 }
 
-// checkedText returns a cell as UTF-8. A table's accents are composed, since editors differ on that unseen.
-func (r *Reader) checkedText(field int) ([]byte, error) {
-	text := r.cells[field].text
-	if r.table == nil || isASCII(text) {
+// cleanText returns a cell without the differences that nobody sees: spaces around it, and decomposed accents.
+func (r *Reader) cleanText(field int) ([]byte, error) {
+	text := bytes.TrimSpace(r.cells[field].text)
+	if isASCII(text) {
 		return text, nil
 	}
 	if !utf8.Valid(text) {
@@ -94,7 +95,7 @@ func (r *Reader) Value(field int) (any, error) {
 	case c.missing():
 		return nil, nil
 	}
-	text, err := r.checkedText(field)
+	text, err := r.cleanText(field)
 	if err != nil {
 		return nil, err
 	}
