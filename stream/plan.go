@@ -13,9 +13,7 @@ import (
 // while that evens out a model or, without making one less even, the totals.
 func spread(owners map[slot]string, models map[string][]string) map[slot]string {
 	plan := maps.Clone(owners)
-	slots := slices.SortedFunc(maps.Keys(owners), func(a, b slot) int {
-		return cmp.Or(cmp.Compare(a.Model, b.Model), cmp.Compare(a.Partition, b.Partition))
-	})
+	slots := slices.SortedFunc(maps.Keys(owners), compareSlots)
 	names := slices.Sorted(maps.Keys(models))
 
 	type share struct{ owner, model string }
@@ -57,4 +55,8 @@ func spread(owners map[slot]string, models map[string][]string) map[slot]string 
 		}
 	}
 	return plan
+}
+
+func compareSlots(a, b slot) int {
+	return cmp.Or(cmp.Compare(a.Model, b.Model), cmp.Compare(a.Partition, b.Partition))
 }

@@ -8,7 +8,9 @@ import (
 	"example.com/gibbs/internal/config"
 )
 
-func init() { register("serve", "Run the service: rows in over NATS, answers and metrics out.", &serveCmd{}) }
+func init() {
+	register("serve", "Run the service: rows in over NATS, answers and metrics out.", &serveCmd{})
+}
 
 type serveCmd struct {
 	Config   string     `short:"c" required:"" placeholder:"FILE" predictor:"file" help:"The models."`

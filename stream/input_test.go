@@ -1,0 +1,245 @@
+package stream
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"example.com/gibbs/model"
+)
+
+func (b *bench) createStream(cfg jetstream.StreamConfig) {
+	_, err := b.js.CreateStream(b.Context(), cfg)
+	b.must(err)
+}
+
+func TestModelsShareAUsersStream(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	b.createStream(jetstream.StreamConfig{Name: "EVENTS", Subjects: []string{"http.>", "other"}})
+	b.publish("http.eu.done.web", rows(1, 7, 1))
+	b.must(b.stream("EVENTS").Purge(t.Context())) // What went before a model began is no gap.
+	b.publish("http.eu.done.web", rows(1, 10, 2))
+	bySubject, byField := median("by_subject"), median("by_field")
+	bySubject.Subject, byField.Subject, byField.Key = "http.*.done.>", "http.>", []string{"k"}
+	b.run(quick, bySubject, byField)
+	b.publish("other", []byte("not for us"))
+	b.publish("http.us.done.a.b", rows(2, 20, 2))
+	b.publish("http.us.begun", rows(3, 40, 2))
+	b.await("by_subject", "eu.web", 10)
+	b.await("by_subject", "us.a.b", 20)
+	if flags := b.expect(byField, rows(1, 10, 2), rows(2, 20, 2), rows(3, 40, 2)); slices.Contains(flags, "input_gap") {
+		t.Error(flags)
+	}
+	if info := b.stream("EVENTS").CachedInfo(); info.State.Msgs != 4 || info.Config.MaxBytes != -1 {
+		t.Errorf("the stream was changed: %+v", info)
+	}
+}
+
+func TestUnusableInputIsRefusedWithTheRemedy(t *testing.T) {
+	t.Parallel()
+	b, spec := newBench(t), median("m")
+	b.createStream(jetstream.StreamConfig{Name: "JOBS", Subjects: []string{"a.jobs"}, Retention: jetstream.WorkQueuePolicy})
+	b.createStream(jetstream.StreamConfig{Name: "NEWS", Subjects: []string{"a.news"}, Retention: jetstream.InterestPolicy})
+	for subject, remedy := range map[string]string{"a.jobs": "limits retention", "a.news": "limits retention", "a.*": "narrow it", "b.>": "nats stream add"} {
+		spec.Subject = subject
+		b.must(mentions(b.launch(quick, spec).wait(), "model m", remedy))
+	}
+	spec.Subject = "b.>"
+	b.run(Config{CreateStreams: true}, spec)
+	b.publish("b.x", rows(1, 3, 1))
+	b.await("m", "x", 3)
+}
+
+func TestUnusableServerIsRefused(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, func(o *server.Options) { o.JetStream = false })
+	b.must(mentions(b.launch(quick, median("m")).wait(), "JetStream is not enabled"))
+	b = newBench(t, func(o *server.Options) { o.JetStreamMaxStore = 100 << 20 })
+	b.must(mentions(b.launch(quick, median("m")).wait(), "no room", "stream size"))
+}
+
+func TestGapsAreFlaggedAndReadingGoesOn(t *testing.T) {
+	t.Parallel()
+	first, lost, next := rows(1, 100, 1), rows(2, 10, 1), rows(3, 50, 1)
+	recreate := func(b *bench) {
+		cfg := b.stream("GIBBS_OBS_m").CachedInfo().Config
+		b.must(b.js.DeleteStream(b.Context(), cfg.Name))
+		b.createStream(cfg)
+	}
+	// Each case befalls a model that has read the first message, and returns what it must go on to learn.
+	for name, befall := range map[string]func(*bench, *runner) [][]byte{
+		"dropped from the front": func(b *bench, r *runner) [][]byte {
+			r.stop()
+			b.publish("gibbs.obs.m", lost, next)
+			b.must(b.stream("GIBBS_OBS_m").Purge(b.Context(), jetstream.WithPurgeKeep(1)))
+			return [][]byte{next}
+		},
+		"deleted in the middle": func(b *bench, r *runner) [][]byte {
+			r.stop()
+			b.publish("gibbs.obs.m", next, lost, next)
+			b.must(b.stream("GIBBS_OBS_m").DeleteMsg(b.Context(), 3))
+			return [][]byte{next, next}
+		},
+		"dropped with none after": func(b *bench, r *runner) [][]byte {
+			r.stop()
+			b.publish("gibbs.obs.m", lost)
+			b.purgeInput()
+			return nil
+		},
+		"re-created while stopped": func(b *bench, r *runner) [][]byte {
+			r.stop()
+			recreate(b)
+			b.publish("gibbs.obs.m", next, next, next)
+			return [][]byte{next, next, next}
+		},
+		"deleted while running": func(b *bench, r *runner) [][]byte {
+			b.must(b.js.DeleteStream(b.Context(), "GIBBS_OBS_m"))
+			r.awaitFault(faultGap)
+			b.publish("gibbs.obs.m", next, next)
+			b.await("m", "", 200)
+			r.stop()
+			return [][]byte{next, next}
+		},
+		"rolled back": func(b *bench, r *runner) [][]byte {
+			dir, backup := b.options.StoreDir+"/jetstream/$G/streams/GIBBS_OBS_m", b.TempDir()
+			b.outage(func() { b.must(os.CopyFS(backup, os.DirFS(dir))) })
+			b.publish("gibbs.obs.m", lost)
+			b.await("m", "", 110)
+			r.stop()
+			b.outage(func() {
+				b.must(os.RemoveAll(dir))
+				b.must(os.CopyFS(dir, os.DirFS(backup)))
+			})
+			b.publish("gibbs.obs.m", next, next)
+			return [][]byte{lost, next, next}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			b, spec := newBench(t), median("m")
+			r := b.run(quick, spec)
+			b.publish("gibbs.obs.m", first)
+			b.await("m", "", 100)
+			learnt := append([][]byte{first}, befall(b, r)...)
+			for range 2 { // The flag outlasts a restart.
+				r = b.run(quick, spec)
+				b.eventually(func() error { return unless(slices.Contains(b.expect(spec, learnt...), "input_gap"), "no input_gap") })
+				r.stop()
+			}
+		})
+	}
+}
+
+func TestFullInputHoldsPublishersBackUntilEveryReaderHasCommitted(t *testing.T) {
+	t.Parallel()
+	b, cfg := newBench(t), quick
+	cfg.InputBytes = 4 << 20
+	spec, laggard := median("m"), median("laggard")
+	laggard.Subject = "gibbs.obs.m"
+	b.run(cfg, laggard).stop()
+	input := b.stream("GIBBS_OBS_m").CachedInfo().Config
+	input.Duplicates = 100 * time.Millisecond
+	_, err := b.js.UpdateStream(t.Context(), input)
+	b.must(err)
+
+	r := b.run(cfg, spec)
+	const n = 1000 // Of 10 kB each.
+	row := append(bytes.Repeat([]byte(" "), 10_000), `{"y":1}`...)
+	writer, held, done := NewClient(b.js).NewWriter("gibbs.obs.m"), make(chan bool, n), make(chan error, 1)
+	writer.OnFull = func() { held <- true }
+	go func() {
+		var err error
+		for i := 0; i < n && err == nil; i++ {
+			err = writer.Write(t.Context(), row)
+		}
+		done <- errors.Join(err, writer.Flush(t.Context()))
+	}()
+	<-held
+	r.awaitFault(faultInputFull)
+	if first := b.stream("GIBBS_OBS_m").CachedInfo().State.FirstSeq; first != 1 {
+		t.Fatalf("messages before %d were purged unread", first)
+	}
+
+	b.run(cfg, laggard)
+	b.must(<-done)
+	for _, name := range []string{"m", "laggard"} {
+		if got := b.await(name, "", n); slices.Contains(got.Flags, "input_gap") {
+			t.Error(name, got.Flags)
+		}
+	}
+}
+
+func TestPurgingSparesTheDuplicateWindow(t *testing.T) {
+	t.Parallel()
+	b, cfg := newBench(t), quick
+	cfg.InputBytes = 4 << 20
+	r := b.run(cfg, median("m"))
+	b.publish("gibbs.obs.m", slices.Repeat([][]byte{append(bytes.Repeat([]byte(" "), 100_000), '1')}, 41)...)
+	b.await("m", "", 41)
+	b.eventually(func() error {
+		obstacle, err := r.makeRoom(t.Context(), b.stream("GIBBS_OBS_m"))
+		b.must(err)
+		return unless(b.head("m.0").floor().Sequence == 41 && obstacle != nil, "not committed twice")
+	})
+	if held := b.stream("GIBBS_OBS_m").CachedInfo().State.Msgs; held != 41 {
+		t.Errorf("%d messages are left", held)
+	}
+}
+
+func TestRejectedRowsAreAnnouncedAndCounted(t *testing.T) {
+	t.Parallel()
+	b, spec := newBench(t), median("m")
+	spec.Key, spec.Partitions = []string{"k"}, 3
+	notices, err := b.js.Conn().SubscribeSync("gibbs.rejected.m")
+	b.must(err)
+	r := b.run(quick, spec)
+	b.publish("gibbs.obs.m", []byte("not JSON"), []byte(`[{"k":"a","y":1}, {"k":"a","y":"x"}, {"k":"a","y":2}]`))
+	b.await("m", "a", 2)
+	got := map[model.Reason][2]int{}
+	for range 2 {
+		message, err := notices.NextMsg(time.Minute)
+		b.must(err)
+		var notice model.Rejection
+		b.must(json.Unmarshal(message.Data, &notice))
+		got[notice.Reason] = [2]int{int(notice.Sequence), notice.Position}
+	}
+	r.awaitCommitted()
+	if got["syntax"] != [2]int{1, 1} || got["value"] != [2]int{2, 2} || r.metric("gibbs_rejected_total") != 2 {
+		t.Errorf("notices %v, and %v counted", got, r.metric("gibbs_rejected_total"))
+	}
+}
+
+func TestLagIsWhatIsUnread(t *testing.T) {
+	t.Parallel()
+	b, spec := newBench(t), median("m")
+	r := b.run(quick, spec)
+	b.publish("gibbs.obs.m", slices.Repeat([][]byte{[]byte("1")}, 25)...)
+	b.await("m", "", 25)
+	r.awaitCommitted()
+
+	tenure, _ := r.tenure(firstSlot)
+	reader := tenure.reader.Load()
+	reader.mu.Lock() // As when the Set pushes back.
+	defer reader.mu.Unlock()
+	b.publish("gibbs.obs.m", slices.Repeat([][]byte{[]byte("1")}, 30)...)
+	b.eventually(func() error {
+		return unless(r.metric("gibbs_lag_messages") == 30, "lag is %v", r.metric("gibbs_lag_messages"))
+	})
+}
+
+func TestWriterNamesAMissingStream(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	writer := NewClient(b.js).NewWriter("gibbs.obs.nobody")
+	b.must(mentions(writer.Write(t.Context(), make([]byte, 1<<20)), "max_payload"))
+	b.must(writer.Write(t.Context(), []byte("1")))
+	b.must(mentions(writer.Flush(t.Context()), "no JetStream stream"))
+}

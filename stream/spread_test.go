@@ -1,0 +1,148 @@
+package stream
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/nats-io/nats.go/jetstream"
+	"pgregory.net/rapid"
+
+	"example.com/gibbs/model"
+)
+
+// Processes act on the plan one slot at a time, and a move is a release and then a claim.
+func TestActingOnThePlanEndsEven(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		names := []string{"a", "b", "c", "d"}[:rapid.IntRange(1, 4).Draw(t, "processes")]
+		all := []string{"x", "y", "z"}
+		models, owners := map[string][]string{}, map[slot]string{}
+		for _, name := range names {
+			models[name] = all
+		}
+		for _, m := range all {
+			for p := range rapid.IntRange(0, 7).Draw(t, "partitions") {
+				owners[slot{m, p}] = rapid.SampledFrom(append(names, "")).Draw(t, "owner")
+			}
+		}
+		for step := 0; ; step++ {
+			plan := spread(owners, models)
+			due := slices.DeleteFunc(slices.Collect(maps.Keys(plan)), func(s slot) bool { return plan[s] == owners[s] })
+			if len(due) == 0 {
+				break
+			} else if step > 6*len(owners) {
+				t.Fatalf("still moving after %d steps", step)
+			}
+			slices.SortFunc(due, compareSlots)
+			if s := rapid.SampledFrom(due).Draw(t, "acts"); owners[s] == "" {
+				owners[s] = plan[s]
+			} else {
+				owners[s] = ""
+			}
+		}
+		for _, m := range append(all, "") {
+			loads := make([]int, len(names))
+			for s, owner := range owners {
+				loads[slices.Index(names, owner)] += int(count(m == "" || s.Model == m))
+			}
+			if slices.Max(loads)-slices.Min(loads) > 1 {
+				t.Fatalf("model %q is spread as %v", m, loads)
+			}
+		}
+	})
+}
+
+func TestPlanRespectsWhoRunsWhat(t *testing.T) {
+	owners := map[slot]string{{"x", 0}: "", {"x", 1}: "", {"y", 0}: "unheard", {"y", 1}: "unheard"}
+	want := map[slot]string{{"x", 0}: "b", {"x", 1}: "b", {"y", 0}: "unheard", {"y", 1}: "unheard"}
+	if got := spread(owners, map[string][]string{"a": {"y"}, "b": {"x"}}); !maps.Equal(got, want) {
+		t.Error(got)
+	}
+}
+
+func (b *bench) awaitShares(each float64, runners ...*runner) {
+	b.Helper()
+	b.eventually(func() error {
+		for _, r := range runners {
+			if owned := r.metric("gibbs_partitions_owned"); owned != each || r.metric("gibbs_partitions_unserved") > 0 {
+				return fmt.Errorf("%s owns %v partitions, want %v", r.cfg.Name, owned, each)
+			}
+		}
+		return nil
+	})
+}
+
+func TestPartitionsFollowTheProcesses(t *testing.T) {
+	t.Parallel()
+	b, spec := newBench(t), median("m")
+	spec.Key, spec.Partitions = []string{"k"}, 6
+	var sent [][]byte
+	step := func(each float64, runners ...*runner) {
+		t.Helper()
+		sent = append(sent, rows(uint64(len(sent)), 600, 20))
+		b.publish("gibbs.obs.m", sent[len(sent)-1])
+		b.awaitShares(each, runners...)
+		b.expect(spec, sent...)
+	}
+	first := b.run(quick, spec)
+	step(6, first)
+	second, third := b.launch(quick, spec), b.launch(quick, spec)
+	step(2, first, second, third)
+	b.eventually(func() error {
+		exported := first.metric("gibbs_keys_exported") + second.metric("gibbs_keys_exported") + third.metric("gibbs_keys_exported")
+		return unless(exported == 20, "%v keys are exported", exported)
+	})
+
+	var page model.KeyPage
+	b.must(b.ask("keys", "m", `{"limit": 15}`, &page))
+	var comparison model.Comparison
+	b.must(b.ask("compare", "m", "", &comparison))
+	if page.Total != 20 || len(page.Keys) != 15 || len(comparison.Keys) != 20 {
+		t.Errorf("across processes, keys gives %+v and compare %+v", page, comparison)
+	}
+
+	first.stop()
+	step(3, second, third)
+	second.crash()
+	step(6, third)
+}
+
+func TestStoppingHandsOverWithoutWaitingForTheLease(t *testing.T) {
+	t.Parallel()
+	b, spec, cfg := newBench(t), median("m"), onlyAtStop
+	cfg.Lease = cfg.CheckpointInterval
+	first := b.run(cfg, spec)
+	second := b.run(cfg, spec)
+	b.publish("gibbs.obs.m", rows(1, 100, 1))
+	b.await("m", "", 100)
+	b.purgeInput()
+	first.stop()
+	b.awaitShares(1, second)
+	b.expect(spec, rows(1, 100, 1))
+}
+
+func TestOnlyTheLatestClaimCanSwap(t *testing.T) {
+	t.Parallel()
+	b, ctx, renew := newBench(t), t.Context(), func(*head) {}
+	heads, err := b.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: headBucket})
+	b.must(err)
+	old, err := claim(ctx, heads, firstSlot, head{}, 0, Config{Name: "old"})
+	b.must(err)
+
+	unacknowledged := old.revision
+	b.must(old.swap(ctx, renew))
+	old.revision = unacknowledged
+	b.must(old.swap(ctx, renew))
+
+	if _, err := claim(ctx, heads, firstSlot, old.head(), unacknowledged, Config{Name: "late"}); err == nil {
+		t.Fatal("claimed a head that had moved")
+	}
+	_, err = claim(ctx, heads, firstSlot, old.head(), old.revision, Config{Name: "new"})
+	b.must(err)
+	err = old.swap(ctx, func(h *head) { h.Current = new(checkpoint) })
+	if h := b.head("m.0"); !errors.Is(err, errLeaseLost) || h.Owner != "new" || h.Epoch != 2 || h.Current != nil {
+		t.Errorf("a stale swap gave %v, and left %+v", err, h)
+	}
+}
