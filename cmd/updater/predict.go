@@ -1,0 +1,62 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+
+	"example.com/gibbs/model"
+	"example.com/gibbs/monitor"
+)
+
+func init() { register("predict", "Print the fitted value for a row of features.", &predictCmd{}) }
+
+type predictCmd struct {
+	Target string   `arg:"" name:"model[.key]" help:"The model, and the key if it has keys."`
+	Row    []string `arg:"" optional:"" name:"field=value" help:"The features, or one JSON object of them."`
+	askFlags
+}
+
+func (*predictCmd) Help() string {
+	return `The interval is that of the fitted value, not of a new observation.
+
+Examples:
+
+  updater predict checkout.web payload_kb=12 region=eu
+  updater predict checkout.web '{"payload_kb": 12, "region": "eu"}'`
+}
+
+func (c *predictCmd) Run(ctx context.Context) error {
+	row, err := c.row()
+	if err != nil {
+		return err
+	}
+	name, key := splitTarget(c.Target)
+	query := model.Query{Kind: model.KindPredict, Key: key, Row: row}
+	return askAndPrint(ctx, c.askFlags, name, query, func(w io.Writer, reply *model.Prediction) {
+		warnOf(reply.Flags)
+		f := reply.Fitted
+		fmt.Fprintf(w, "n\tmean\tsd\t5%%\t50%%\t95%%\n%d", reply.N)
+		for _, x := range []monitor.Number{f.Mean, f.SD, f.Q05, f.Q50, f.Q95} {
+			fmt.Fprintf(w, "\t%s", rounded(float64(x), float64(min(f.SD, f.Q95-f.Q05))))
+		}
+		fmt.Fprintln(w)
+	})
+}
+
+func (c *predictCmd) row() ([]byte, error) {
+	if len(c.Row) == 1 && strings.HasPrefix(c.Row[0], "{") && json.Valid([]byte(c.Row[0])) {
+		return []byte(c.Row[0]), nil
+	}
+	fields := map[string]string{}
+	for _, arg := range c.Row {
+		field, value, ok := strings.Cut(arg, "=")
+		if !ok {
+			return nil, usagef("%q is neither field=value nor one JSON object", arg)
+		}
+		fields[field] = value
+	}
+	return json.Marshal(fields)
+}

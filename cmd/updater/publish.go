@@ -1,0 +1,196 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"example.com/gibbs/model"
+	"example.com/gibbs/stream"
+)
+
+func init() { register("publish", "Send a file's rows to the running service.", &publishCmd{}) }
+
+// flushEvery bounds how long a row waits for its batch to fill.
+const flushEvery = 100 * time.Millisecond
+
+type publishCmd struct {
+	Target  string  `arg:"" name:"model[.key]" help:"The model, and the key unless the rows hold it."`
+	File    string  `arg:"" predictor:"file" help:"CSV, JSON or JSON Lines, gzipped or not; - is standard input."`
+	Rate    float64 `placeholder:"ROWS" help:"Send at most this many rows a second."`
+	SkipBad bool    `help:"Skip and count bad rows. Rows with a missing value always are."`
+	inputFlags
+	clientFlags
+}
+
+func (*publishCmd) Help() string {
+	return `Rows go in order, in acknowledged batches. A file is checked to its end before anything is sent, so a bad row never leaves it half published.
+
+Examples:
+
+  updater publish latency.eu requests.csv
+  tail -f requests.jsonl | updater publish checkout - --skip-bad`
+}
+
+func (c *publishCmd) Validate() error {
+	if !(c.Rate >= 0) {
+		return errors.New("--rate must be a positive number of rows a second")
+	}
+	return nil
+}
+
+// A destination is where rows go, and what they must hold.
+type destination struct {
+	model.Overview
+	subject string
+	fields  []string // Of every model that reads the subject.
+}
+
+func (c *publishCmd) Run(ctx context.Context) error {
+	s, err := c.dial()
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	to, err := c.destination(ctx, s)
+	if err != nil {
+		return err
+	}
+	if info, err := os.Stat(c.File); err == nil && info.Mode().IsRegular() {
+		if _, err := c.pass(ctx, to, func([]byte) error { return nil }); err != nil {
+			return err
+		}
+	}
+
+	writer := s.NewWriter(to.subject)
+	writer.OnFull = sync.OnceFunc(func() { fmt.Fprintln(os.Stderr, "the stream is full: waiting for the service to make room") })
+	skipped, err := c.send(ctx, to, writer)
+	if err != nil {
+		if writer.Sent() > 0 {
+			fmt.Fprintf(os.Stderr, "stopped with %s acknowledged\n", plural(int(writer.Sent()), "row"))
+		}
+		return err
+	}
+	skipped.report(to.Name)
+	fmt.Printf("published %s to %s\n", plural(int(writer.Sent()), "row"), to.subject)
+	return nil
+}
+
+func (c *publishCmd) destination(ctx context.Context, s *session) (to destination, err error) {
+	name, key := splitTarget(c.Target)
+	if _, err := s.ask(ctx, name, model.Query{Kind: model.KindModel}, &to.Overview); err != nil {
+		return to, err
+	}
+	switch wildcards := strings.Count(to.Subject, "*") + strings.Count(to.Subject, ">"); {
+	case len(to.Key) > 0 && key != "" && wildcards == 0:
+		return to, usagef("model %s takes its key from the field %s, so name the model alone", name, strings.Join(to.Key, ", "))
+	case len(to.Key) > 0 && key == "":
+		key = strings.TrimSuffix(strings.Repeat("updater.", wildcards), ".")
+	}
+	if to.subject, err = stream.Subject(name, to.Subject, key); err != nil {
+		return to, usageError{err}
+	}
+	var all struct{ Models []model.Description }
+	if _, err := s.ask(ctx, "", model.Query{Kind: stream.KindModels}, &all); err != nil {
+		return to, err
+	}
+	to.fields = to.Fields
+	for _, other := range all.Models {
+		if stream.Reads(other.Name, other.Subject, to.subject) {
+			to.fields = union(to.fields, other.Fields)
+		}
+	}
+	return to, nil
+}
+
+// send publishes the file, and flushes by the clock too, for a slow pipe or a low rate.
+func (c *publishCmd) send(ctx context.Context, to destination, writer *stream.Writer) (skips, error) {
+	ctx, fail := context.WithCancelCause(ctx)
+	var writing sync.Mutex
+	flush := func() {
+		writing.Lock()
+		defer writing.Unlock()
+		if err := writer.Flush(ctx); err != nil {
+			fail(err)
+		}
+	}
+	var clock sync.WaitGroup
+	defer clock.Wait()
+	defer fail(nil)
+	clock.Go(func() {
+		for ticks := time.Tick(flushEvery); ctx.Err() == nil; {
+			select {
+			case <-ctx.Done():
+			case <-ticks:
+				flush()
+			}
+		}
+	})
+
+	pace := rate.NewLimiter(rate.Limit(c.Rate), 1+int(min(c.Rate/100, 1e6)))
+	skipped, err := c.pass(ctx, to, func(row []byte) error {
+		if c.Rate > 0 {
+			if err := pace.Wait(ctx); err != nil {
+				return err
+			}
+		}
+		writing.Lock()
+		defer writing.Unlock()
+		err := writer.Write(ctx, row)
+		if err != nil {
+			fail(err)
+		}
+		return err
+	})
+	flush()
+	return skipped, cmp.Or(context.Cause(ctx), err)
+}
+
+// pass reads the file, and emits each row that the model would not reject, as a line of JSON.
+func (c *publishCmd) pass(ctx context.Context, to destination, emit func(row []byte) error) (skips, error) {
+	skipped := skips{skipBad: c.SkipBad}
+	in, err := c.open(ctx, c.File, to.fields)
+	if err != nil {
+		return skipped, err
+	}
+	defer in.Close()
+	if err := in.Require(to.Required...); err != nil {
+		return skipped, in.named(err)
+	}
+	check := func() error { return nil }
+	if to.Spec != nil { // A model with a loss in Go has none to give.
+		inspector, err := model.NewInspector(*to.Spec, in.Reader)
+		if err != nil {
+			return skipped, err
+		}
+		check = inspector.Inspect
+	}
+	for row := []byte(nil); ; {
+		err := in.Next()
+		if errors.Is(err, io.EOF) {
+			return skipped, nil
+		}
+		if err == nil {
+			err = check()
+		}
+		if err == nil {
+			row, err = in.AppendJSON(row[:0])
+		}
+		if err == nil {
+			err = emit(row)
+		} else if err = skipped.add(err); err != nil {
+			err = in.named(err)
+		}
+		if err != nil {
+			return skipped, err
+		}
+	}
+}
