@@ -25,7 +25,7 @@ type endpoint func(r *http.Request) ([]byte, error)
 func mountAPI(mux *http.ServeMux, client *stream.Client) {
 	const models = "/api/v1/models"
 	mux.Handle("GET "+models, endpoint(func(r *http.Request) ([]byte, error) {
-		return client.Ask(r.Context(), "models", "", nil)
+		return client.Ask(r.Context(), stream.KindModels, "", nil)
 	}))
 	mux.Handle("GET "+models+"/{model}", query(client, model.KindModel))
 	for _, kind := range []string{model.KindPosterior, model.KindDraws, model.KindCompare, model.KindKeys} {

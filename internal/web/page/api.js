@@ -1,14 +1,19 @@
 // Asks the service. Paths are relative, so the page also works behind a proxy's prefix.
 import { encode } from "./route.js";
 
-// A Refusal is the service's own answer; any other error means that it was not reached.
+// A Refusal says why there is no answer. It is lasting if the question is at fault, not the service.
 export class Refusal extends Error {}
 
 async function get(path, signal) {
-  // The page's own address may hold a password, which fetch refuses.
-  const response = await fetch(new URL(`api/v1/${path}`, location.origin + location.pathname), { signal });
-  const body = await response.json();
-  if (!response.ok) throw new Refusal(body.error);
+  let response, body;
+  try {
+    // The page's own address may hold a password, which fetch refuses.
+    response = await fetch(new URL(`api/v1/${path}`, location.origin + location.pathname), { signal });
+    body = await response.json();
+  } catch {
+    throw new Refusal("Cannot reach the updater; trying again");
+  }
+  if (!response.ok) throw Object.assign(new Refusal(body.error), { lasting: response.status < 500 });
   return body;
 }
 

@@ -10,7 +10,7 @@ import { heading, notice, summary, watches } from "./summary.js";
 
 const pause = 1000;
 const part = (id) => document.getElementById(id);
-const refusal = (error) => (error instanceof Refusal ? error : Promise.reject(error));
+const refusal = (error) => (error.lasting ? error : Promise.reject(error));
 
 async function show(signal) {
   const models = await listModels(signal);
@@ -62,7 +62,7 @@ async function follow() {
       report();
     } catch (error) {
       if (signal.aborted) return;
-      report(error instanceof Refusal ? error.message : "Cannot reach the updater; trying again");
+      report(error.message);
       if (!(error instanceof Refusal)) console.error(error);
     }
     // A slow answer stretches the pause, so that an open page cannot keep the service busy.
