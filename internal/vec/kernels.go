@@ -394,29 +394,16 @@ func addProducts(acc []float64, rows int, a []float64, b []float64) {
 	}
 }
 
-// raise goes through the rows and raises acc to x.
-func raise(acc []float64, rows int, x []float64) {
+// raise goes through the rows and raises acc to scale·x.
+func raise(acc []float64, rows int, x []float64, scale float64) {
 	xStep := stepOf(x, rows)
 	switch target {
 	case avx512:
-		raiseAVX512(&(*[Lanes]float64)(acc)[0], rows, first(x), xStep)
+		raiseAVX512(&(*[Lanes]float64)(acc)[0], rows, first(x), xStep, scale)
 	case avx2:
-		raiseAVX2(&(*[Lanes]float64)(acc)[0], rows, first(x), xStep)
+		raiseAVX2(&(*[Lanes]float64)(acc)[0], rows, first(x), xStep, scale)
 	case portable:
-		raisePortable(&(*[Lanes]float64)(acc)[0], rows, first(x), xStep)
-	}
-}
-
-// lower goes through the rows and lowers acc to x.
-func lower(acc []float64, rows int, x []float64) {
-	xStep := stepOf(x, rows)
-	switch target {
-	case avx512:
-		lowerAVX512(&(*[Lanes]float64)(acc)[0], rows, first(x), xStep)
-	case avx2:
-		lowerAVX2(&(*[Lanes]float64)(acc)[0], rows, first(x), xStep)
-	case portable:
-		lowerPortable(&(*[Lanes]float64)(acc)[0], rows, first(x), xStep)
+		raisePortable(&(*[Lanes]float64)(acc)[0], rows, first(x), xStep, scale)
 	}
 }
 

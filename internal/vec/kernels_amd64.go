@@ -165,16 +165,10 @@ func addProductsAVX512(acc *float64, rows int, a *float64, aStep int, b *float64
 func addProductsAVX2(acc *float64, rows int, a *float64, aStep int, b *float64, bStep int)
 
 //go:noescape
-func raiseAVX512(acc *float64, rows int, x *float64, xStep int)
+func raiseAVX512(acc *float64, rows int, x *float64, xStep int, scale float64)
 
 //go:noescape
-func raiseAVX2(acc *float64, rows int, x *float64, xStep int)
-
-//go:noescape
-func lowerAVX512(acc *float64, rows int, x *float64, xStep int)
-
-//go:noescape
-func lowerAVX2(acc *float64, rows int, x *float64, xStep int)
+func raiseAVX2(acc *float64, rows int, x *float64, xStep int, scale float64)
 
 //go:noescape
 func logisticAVX512(dst *float64, rows int, eta *float64, etaStep int, y *float64, yStep int)

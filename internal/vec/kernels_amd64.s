@@ -4764,9 +4764,9 @@ loop1_test:
 	VZEROUPPER
 	RET
 
-// func raiseAVX512(acc *float64, rows int, x *float64, xStep int)
+// func raiseAVX512(acc *float64, rows int, x *float64, xStep int, scale float64)
 // Requires: AVX, AVX512F
-TEXT ·raiseAVX512(SB), NOSPLIT, $0-32
+TEXT ·raiseAVX512(SB), NOSPLIT, $0-40
 	MOVQ    acc+0(FP), AX
 	MOVQ    $0x00000000, CX
 	VMOVUPD (AX)(CX*1), Z0
@@ -4778,16 +4778,21 @@ TEXT ·raiseAVX512(SB), NOSPLIT, $0-32
 	JMP     loop1_test
 
 loop1:
-	VMOVUPD (DX)(CX*1), Z4
-	VMOVUPD 64(DX)(CX*1), Z5
-	VMOVUPD 128(DX)(CX*1), Z6
-	VMOVUPD 192(DX)(CX*1), Z7
-	VMAXPD  Z0, Z4, Z0
-	VMAXPD  Z1, Z5, Z1
-	VMAXPD  Z2, Z6, Z2
-	VMAXPD  Z3, Z7, Z3
-	ADDQ    xStep+24(FP), DX
-	SUBQ    $0x01, BX
+	VMOVUPD      (DX)(CX*1), Z4
+	VMOVUPD      64(DX)(CX*1), Z5
+	VMOVUPD      128(DX)(CX*1), Z6
+	VMOVUPD      192(DX)(CX*1), Z7
+	VBROADCASTSD scale+32(FP), Z8
+	VMULPD       Z8, Z4, Z4
+	VMULPD       Z8, Z5, Z5
+	VMULPD       Z8, Z6, Z6
+	VMULPD       Z8, Z7, Z7
+	VMAXPD       Z0, Z4, Z0
+	VMAXPD       Z1, Z5, Z1
+	VMAXPD       Z2, Z6, Z2
+	VMAXPD       Z3, Z7, Z3
+	ADDQ         xStep+24(FP), DX
+	SUBQ         $0x01, BX
 
 loop1_test:
 	CMPQ    BX, $0x01
@@ -4799,9 +4804,9 @@ loop1_test:
 	VZEROUPPER
 	RET
 
-// func raiseAVX2(acc *float64, rows int, x *float64, xStep int)
+// func raiseAVX2(acc *float64, rows int, x *float64, xStep int, scale float64)
 // Requires: AVX
-TEXT ·raiseAVX2(SB), NOSPLIT, $0-32
+TEXT ·raiseAVX2(SB), NOSPLIT, $0-40
 	MOVQ acc+0(FP), AX
 	MOVQ $0x00000000, CX
 	MOVQ $0x00000002, DX
@@ -4817,96 +4822,21 @@ loop1:
 	JMP     loop2_test
 
 loop2:
-	VMOVUPD (BX)(CX*1), Y4
-	VMOVUPD 32(BX)(CX*1), Y5
-	VMOVUPD 64(BX)(CX*1), Y6
-	VMOVUPD 96(BX)(CX*1), Y7
-	VMAXPD  Y0, Y4, Y0
-	VMAXPD  Y1, Y5, Y1
-	VMAXPD  Y2, Y6, Y2
-	VMAXPD  Y3, Y7, Y3
-	ADDQ    xStep+24(FP), BX
-	SUBQ    $0x01, SI
-
-loop2_test:
-	CMPQ    SI, $0x01
-	JGE     loop2
-	VMOVUPD Y0, (AX)(CX*1)
-	VMOVUPD Y1, 32(AX)(CX*1)
-	VMOVUPD Y2, 64(AX)(CX*1)
-	VMOVUPD Y3, 96(AX)(CX*1)
-	ADDQ    $0x00000080, CX
-	SUBQ    $0x01, DX
-
-loop1_test:
-	CMPQ DX, $0x01
-	JGE  loop1
-	VZEROUPPER
-	RET
-
-// func lowerAVX512(acc *float64, rows int, x *float64, xStep int)
-// Requires: AVX, AVX512F
-TEXT ·lowerAVX512(SB), NOSPLIT, $0-32
-	MOVQ    acc+0(FP), AX
-	MOVQ    $0x00000000, CX
-	VMOVUPD (AX)(CX*1), Z0
-	VMOVUPD 64(AX)(CX*1), Z1
-	VMOVUPD 128(AX)(CX*1), Z2
-	VMOVUPD 192(AX)(CX*1), Z3
-	MOVQ    x+16(FP), DX
-	MOVQ    rows+8(FP), BX
-	JMP     loop1_test
-
-loop1:
-	VMOVUPD (DX)(CX*1), Z4
-	VMOVUPD 64(DX)(CX*1), Z5
-	VMOVUPD 128(DX)(CX*1), Z6
-	VMOVUPD 192(DX)(CX*1), Z7
-	VMINPD  Z0, Z4, Z0
-	VMINPD  Z1, Z5, Z1
-	VMINPD  Z2, Z6, Z2
-	VMINPD  Z3, Z7, Z3
-	ADDQ    xStep+24(FP), DX
-	SUBQ    $0x01, BX
-
-loop1_test:
-	CMPQ    BX, $0x01
-	JGE     loop1
-	VMOVUPD Z0, (AX)(CX*1)
-	VMOVUPD Z1, 64(AX)(CX*1)
-	VMOVUPD Z2, 128(AX)(CX*1)
-	VMOVUPD Z3, 192(AX)(CX*1)
-	VZEROUPPER
-	RET
-
-// func lowerAVX2(acc *float64, rows int, x *float64, xStep int)
-// Requires: AVX
-TEXT ·lowerAVX2(SB), NOSPLIT, $0-32
-	MOVQ acc+0(FP), AX
-	MOVQ $0x00000000, CX
-	MOVQ $0x00000002, DX
-	JMP  loop1_test
-
-loop1:
-	VMOVUPD (AX)(CX*1), Y0
-	VMOVUPD 32(AX)(CX*1), Y1
-	VMOVUPD 64(AX)(CX*1), Y2
-	VMOVUPD 96(AX)(CX*1), Y3
-	MOVQ    x+16(FP), BX
-	MOVQ    rows+8(FP), SI
-	JMP     loop2_test
-
-loop2:
-	VMOVUPD (BX)(CX*1), Y4
-	VMOVUPD 32(BX)(CX*1), Y5
-	VMOVUPD 64(BX)(CX*1), Y6
-	VMOVUPD 96(BX)(CX*1), Y7
-	VMINPD  Y0, Y4, Y0
-	VMINPD  Y1, Y5, Y1
-	VMINPD  Y2, Y6, Y2
-	VMINPD  Y3, Y7, Y3
-	ADDQ    xStep+24(FP), BX
-	SUBQ    $0x01, SI
+	VMOVUPD      (BX)(CX*1), Y4
+	VMOVUPD      32(BX)(CX*1), Y5
+	VMOVUPD      64(BX)(CX*1), Y6
+	VMOVUPD      96(BX)(CX*1), Y7
+	VBROADCASTSD scale+32(FP), Y8
+	VMULPD       Y8, Y4, Y4
+	VMULPD       Y8, Y5, Y5
+	VMULPD       Y8, Y6, Y6
+	VMULPD       Y8, Y7, Y7
+	VMAXPD       Y0, Y4, Y0
+	VMAXPD       Y1, Y5, Y1
+	VMAXPD       Y2, Y6, Y2
+	VMAXPD       Y3, Y7, Y3
+	ADDQ         xStep+24(FP), BX
+	SUBQ         $0x01, SI
 
 loop2_test:
 	CMPQ    SI, $0x01

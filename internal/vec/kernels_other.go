@@ -180,13 +180,9 @@ func addProductsAVX2(acc *float64, rows int, a *float64, aStep int, b *float64, 
 	panic("unreachable")
 }
 
-func raiseAVX512(acc *float64, rows int, x *float64, xStep int) { panic("unreachable") }
+func raiseAVX512(acc *float64, rows int, x *float64, xStep int, scale float64) { panic("unreachable") }
 
-func raiseAVX2(acc *float64, rows int, x *float64, xStep int) { panic("unreachable") }
-
-func lowerAVX512(acc *float64, rows int, x *float64, xStep int) { panic("unreachable") }
-
-func lowerAVX2(acc *float64, rows int, x *float64, xStep int) { panic("unreachable") }
+func raiseAVX2(acc *float64, rows int, x *float64, xStep int, scale float64) { panic("unreachable") }
 
 func logisticAVX512(dst *float64, rows int, eta *float64, etaStep int, y *float64, yStep int) {
 	panic("unreachable")

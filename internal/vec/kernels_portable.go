@@ -1713,8 +1713,8 @@ func addProductsPortable(acc *float64, rows int, a *float64, aStep int, b *float
 	}
 }
 
-func raisePortable(acc *float64, rows int, x *float64, xStep int) {
-	var v0, v1, v2, v3, v4, v5, v6, v7 float64
+func raisePortable(acc *float64, rows int, x *float64, xStep int, scale float64) {
+	var v0, v1, v2, v3, v4, v5, v6, v7, v8 float64
 	i1 := 0
 	lane := 0
 	i2 := 8
@@ -1730,41 +1730,15 @@ func raisePortable(acc *float64, rows int, x *float64, xStep int) {
 			v5 = *at(x, i3+lane, 8)
 			v6 = *at(x, i3+lane, 16)
 			v7 = *at(x, i3+lane, 24)
+			v8 = scale
+			v4 = v4 * v8
+			v5 = v5 * v8
+			v6 = v6 * v8
+			v7 = v7 * v8
 			v0 = max(v4, v0)
 			v1 = max(v5, v1)
 			v2 = max(v6, v2)
 			v3 = max(v7, v3)
-			i3 += xStep
-		}
-		*at(acc, i1+lane, 0) = v0
-		*at(acc, i1+lane, 8) = v1
-		*at(acc, i1+lane, 16) = v2
-		*at(acc, i1+lane, 24) = v3
-		lane += 32
-	}
-}
-
-func lowerPortable(acc *float64, rows int, x *float64, xStep int) {
-	var v0, v1, v2, v3, v4, v5, v6, v7 float64
-	i1 := 0
-	lane := 0
-	i2 := 8
-	for ; i2 >= 1; i2 -= 1 {
-		v0 = *at(acc, i1+lane, 0)
-		v1 = *at(acc, i1+lane, 8)
-		v2 = *at(acc, i1+lane, 16)
-		v3 = *at(acc, i1+lane, 24)
-		i3 := 0
-		i4 := rows
-		for ; i4 >= 1; i4 -= 1 {
-			v4 = *at(x, i3+lane, 0)
-			v5 = *at(x, i3+lane, 8)
-			v6 = *at(x, i3+lane, 16)
-			v7 = *at(x, i3+lane, 24)
-			v0 = min(v4, v0)
-			v1 = min(v5, v1)
-			v2 = min(v6, v2)
-			v3 = min(v7, v3)
 			i3 += xStep
 		}
 		*at(acc, i1+lane, 0) = v0

@@ -62,26 +62,21 @@ func total(acc *[Lanes]float64) float64 {
 }
 
 // Max returns the largest value of x, or -Inf if there is none. A NaN is either skipped or returned.
-func Max(x []float64) float64 {
-	var acc [Lanes]float64
-	Fill(acc[:], math.Inf(-1))
-	raise(acc[:], rowsOf(x), x)
-	m := acc[0]
-	for _, v := range &acc {
-		m = max(m, v)
-	}
-	return m
-}
+func Max(x []float64) float64 { return maxScaled(x, 1) }
 
-func minimum(x []float64) float64 {
+func maxScaled(x []float64, scale float64) float64 {
 	var acc [Lanes]float64
-	Fill(acc[:], math.Inf(1))
-	lower(acc[:], rowsOf(x), x)
-	m := acc[0]
+	top := math.Inf(-1)
+	Fill(acc[:], top)
+	raise(acc[:], rowsOf(x), x, scale)
 	for _, v := range &acc {
-		m = min(m, v)
+		if !(v <= top) {
+			if top = v; math.IsNaN(v) {
+				break
+			}
+		}
 	}
-	return m
+	return top
 }
 
 // Sin sets dst to sin x.
@@ -90,11 +85,11 @@ func Sin(dst, x []float64) { withFallback(dst, x, isSmallAngle(x), sin, math.Sin
 // Cos sets dst to cos x.
 func Cos(dst, x []float64) { withFallback(dst, x, isSmallAngle(x), cos, math.Cos) }
 
-func isSmallAngle(x []float64) bool { return max(Max(x), -minimum(x)) <= 1<<23 }
+func isSmallAngle(x []float64) bool { return max(Max(x), maxScaled(x, -1)) <= 1<<23 }
 
 // LogGamma sets dst to log |Γ(x)|.
 func LogGamma(dst, x []float64) {
-	withFallback(dst, x, minimum(x) >= 0, logGamma, func(x float64) float64 {
+	withFallback(dst, x, maxScaled(x, -1) <= 0, logGamma, func(x float64) float64 {
 		y, _ := math.Lgamma(x)
 		return y
 	})

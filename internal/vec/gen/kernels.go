@@ -62,8 +62,7 @@ func reductions() []kernel {
 	return []kernel{
 		weightedSum("AddRows", "x", x, func(v ...*node) *node { return v[0] }),
 		running("addProducts", "adds a·b to acc", strips("a", "b"), func(acc *node, v ...*node) *node { return mulAdd(v[0], v[1], acc) }),
-		running("raise", "raises acc to x", x, func(acc *node, v ...*node) *node { return larger(v[0], acc) }),
-		running("lower", "lowers acc to x", x, func(acc *node, v ...*node) *node { return smaller(v[0], acc) }),
+		running("raise", "raises acc to scale·x", x.scalars("scale"), func(acc *node, v ...*node) *node { return larger(mul(v[0], v[1]), acc) }),
 	}
 }
 
