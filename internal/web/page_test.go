@@ -1,0 +1,109 @@
+package web_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net/url"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+)
+
+const pageModels = `
+models:
+  - name: coin
+    loss: bernoulli
+    target: y
+    key: [who]
+    alpha: 1
+    priors: {p: "beta(1, 1)"}
+    watch: {biased: p > 0.4}
+    compare: {baseline: fair}
+    monitor: {reference: {p: 0.5}}
+  - {name: empty, loss: poisson, target: y, priors: {rate: "gamma(1, 1)"}}
+  - {name: many, loss: bernoulli, target: y, key: [who], alpha: 1, particles: 64, priors: {p: "beta(1, 1)"}}
+`
+
+func TestPage(t *testing.T) {
+	b := startBrowser(t)
+	s := startService(t, pageModels)
+	open := func(view string) { b.evaluate(fmt.Sprintf("location.hash = %q", view)) }
+	rng := rand.New(rand.NewPCG(1, 1))
+	toss := func(who string, heads, n int) {
+		order := rng.Perm(n)
+		s.publish("coin", n, func(i int) string { return fmt.Sprintf(`{"who": %q, "y": %t}`, who, order[i] < heads) })
+	}
+	step := func(name string, check func()) {
+		t.Log(name)
+		check()
+	}
+	toss("fair", 500, 1000)
+	b.do(chromedp.EmulateViewport(1280, 900), chromedp.Navigate(s.URL))
+
+	step("it opens on the first key, with the exact Beta(501, 501)", func() {
+		b.shows("h1", "^coin / fair$")
+		b.shows("#models .name", `^coin\|empty\|many$`)
+		b.shows(".tiles", `Rows\s+1,000.*Lag\s+none.*Flags\s+none`)
+		b.shows(".parameter .interval", `^0\.47\d to 0\.52\d$`)
+		b.shows(".watch", `biased\s+> 99.9%.*p > 0.4`)
+		b.shows("#masses tbody tr", `^\s*0\.1\s+< 0\.1%\s+1e-\d+\s+certified\|`)
+	})
+
+	step("it follows new rows, and draws their history", func() {
+		toss("fair", 1500, 3000)
+		b.shows(".tiles", `Rows\s+4,000`)
+		toss("fair", 500, 1000)
+		b.shows(".tiles", `Rows\s+5,000`)
+		b.expect(`[...document.querySelectorAll("[role=img]")].filter(chart => chart.querySelector("path.line[d*=L]")).map(chart => chart.ariaLabel)`,
+			"^Density of p,History of p,Probability of biased,Mass outside each ball, and its bound,Divergence, and its bounds$")
+		b.do(chromedp.Click(chromedp.CSS(".switch a:last-child")))
+		b.expect(`document.querySelector(".parameter .probe:last-child text").textContent`, `^5,000 rows: 0\.48\d* to 0\.51`)
+	})
+
+	step("a key that is markup stays text, and flags come in plain words", func() {
+		key := `<script>console.log("ran")</script><img src=x onerror=console.log(1)>&#` + strings.Repeat("W", 150)
+		toss(key, 800, 1000)
+		b.shows("#comparison tbody tr", `^<script>.*> 99\.9%.*\+(59|60)\.\d%.*\|fair`)
+		b.do(chromedp.Click(chromedp.CSS("#comparison tbody a")))
+		b.shows("h1", "^coin / "+regexp.QuoteMeta(key)+"$")
+		b.shows(".flags", "the reference is not the best value")
+		b.expect(`document.querySelectorAll("body script, main img, nav img").length`, "^0$")
+		b.do(chromedp.Click(chromedp.CSS("#flagged")))
+		b.shows("#keys .name", "^<script>[^|]*$")
+		for _, width := range []int64{360, 800, 1280} {
+			b.fits(width)
+		}
+	})
+
+	step("ten thousand keys are paged and searched", func() {
+		s.publish("many", 10_000, func(i int) string { return fmt.Sprintf(`{"who": "k%04d", "y": 1}`, i) })
+		open("model=many")
+		b.shows(".pager", "1–20 of 10,000")
+		b.do(chromedp.Click(chromedp.CSS("#next")))
+		b.shows("#keys .name", `^k0020\|.*\|k0039$`)
+		b.do(chromedp.SendKeys(chromedp.CSS("#search"), "9876"))
+		b.shows("#keys .name", "^k9876$")
+		b.do(chromedp.Click(chromedp.CSS("#keys a")))
+		b.shows("h1", "^many / k9876$")
+	})
+
+	step("what is missing is said", func() {
+		open("model=empty")
+		b.shows(".notice", "No rows yet.*gibbs.obs.empty")
+		open("model=coin&key=" + url.QueryEscape("<b>"))
+		b.shows(".notice", `no key "<b>"`)
+		open("model=nope")
+		b.shows(".notice", "No model is named")
+	})
+
+	step("it loaded nothing from outside, and says when it is no longer live", func() {
+		b.expect(`[...new Set(performance.getEntriesByType("resource").map(r => new URL(r.name).origin))]`, "^"+s.URL+"$")
+		b.shows("#status", "^Live$")
+		s.stop()
+		b.shows(".stale #status", "no updater is running")
+		s.Close()
+		b.shows(".stale #status", "Cannot reach")
+	})
+}
