@@ -97,14 +97,14 @@ func (c *Contender) measureAgainst(baseline *marginal) {
 	}
 	const points, step = 987, 610
 	difference, lift, weights := make([]float64, points), make([]float64, points), make([]float64, points)
-	atom := func(a *atoms, i int) float64 { return a[(2*(i%points)+1)*atomCount/(2*points)] }
+	atom := func(a *atoms, i int) float64 { return a.values[(2*(i%points)+1)*atomCount/(2*points)] }
 	for i := range points {
 		base := atom(baseline.Atoms, i*step+points/2)
 		difference[i] = atom(c.atoms, i) - base
 		lift[i], weights[i] = difference[i]/math.Abs(base), 1.0/points
 	}
 	c.Difference = new(summarize(difference, weights))
-	if baseline.Atoms[0] > 0 || baseline.Atoms[atomCount-1] < 0 {
+	if baseline.Atoms.values[0] > 0 || baseline.Atoms.values[atomCount-1] < 0 {
 		c.Lift = new(summarize(lift, weights))
 	}
 }

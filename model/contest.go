@@ -18,9 +18,9 @@ type runner struct {
 // top returns the best atom that is left.
 func (r *runner) top() float64 {
 	if r.sign < 0 {
-		return -r.atoms[atomCount-r.left]
+		return -r.atoms.values[atomCount-r.left]
 	}
-	return r.atoms[r.left-1]
+	return r.atoms.values[r.left-1]
 }
 
 // runners is a heap, with the highest top first.
@@ -58,7 +58,7 @@ func contest(marginals []*marginal, lowestWins bool) []Contender {
 
 	var tied []*runner
 	var hazards []float64
-	origin, best := field[0].atoms[atomCount/2], 0.0 // best is E max − sign·origin.
+	origin, best := field[0].atoms.mean, 0.0 // best is E max − sign·origin.
 	for below := 1.0; below > 1e-15; {
 		x, step, total := field[0].top(), below, 0.0
 		for tied, hazards = tied[:0], hazards[:0]; len(field) > 0 && field[0].top() == x; {
@@ -82,14 +82,16 @@ func contest(marginals []*marginal, lowestWins bool) []Contender {
 	}
 	for i := range contenders {
 		c := &contenders[i]
-		mean := c.atoms.mean(origin)
-		c.Mean, c.ProbabilityBest = monitor.Number(origin+mean), min(c.ProbabilityBest, 1)
-		if c.ExpectedRegret = monitor.Number(max(best-sign*mean, 0)); c.ProbabilityBest > 1-1e-12 {
+		c.Mean, c.ProbabilityBest = monitor.Number(c.atoms.mean), min(c.ProbabilityBest, 1)
+		if c.ExpectedRegret = monitor.Number(max(best-sign*(c.atoms.mean-origin), 0)); c.ProbabilityBest > 1-1e-12 {
 			c.ProbabilityBest, c.ExpectedRegret = 1, 0
 		}
 	}
-	slices.SortStableFunc(contenders, func(a, b Contender) int {
-		return cmp.Or(cmp.Compare(b.ProbabilityBest, a.ProbabilityBest), cmp.Compare(a.ExpectedRegret, b.ExpectedRegret))
+	slices.SortFunc(contenders, func(a, b Contender) int {
+		if order := cmp.Or(cmp.Compare(b.ProbabilityBest, a.ProbabilityBest), cmp.Compare(a.ExpectedRegret, b.ExpectedRegret)); order != 0 {
+			return order
+		}
+		return cmp.Compare(a.Key, b.Key)
 	})
 	return contenders
 }

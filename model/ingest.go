@@ -205,5 +205,6 @@ func (s *Set) awaitRoom(ctx context.Context, limit int64) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.promote()
+	s.recall()
 	return s.await(ctx, func() bool { return s.queuedBytes.Load() < limit })
 }

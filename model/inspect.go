@@ -136,5 +136,5 @@ func (in *Inspector) readTime() (err error) {
 			return nil
 		}
 	}
-	return in.refuse(*in.clock, refusal{ReasonTime, fmt.Errorf("%.0f is over a day in the future; a number must be in epoch seconds", in.time)})
+	return in.refuse(*in.clock, refusal{ReasonTime, fmt.Errorf("%.0f, in epoch seconds, is over a day in the future", in.time)})
 }

@@ -34,6 +34,7 @@ type key struct {
 	waiting             bool    // In Set.waiting.
 	changed             bool    // In Set.changed.
 	assessing           bool
+	evicted             bool
 	dropped             bool
 	freed               bool
 	owed                *Cut      // The cut that waits for its state,

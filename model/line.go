@@ -12,6 +12,8 @@ func (l *line) len() int { return len(l.places) }
 
 func (l *line) has(k *key) bool { return l.places[k] != nil }
 
+func (l *line) first() *key { return l.order.Front().Value.(*key) }
+
 // join puts k at the back, unless it is in the line already.
 func (l *line) join(k *key) {
 	if l.places == nil {

@@ -160,8 +160,8 @@ func (p *plan) choosePriors() error {
 			return &SpecError{"priors." + name, err}
 		}
 	}
-	if p.sampler.Hypotheses = p.spec.Hypotheses; len(p.spec.Hypotheses) > 0 {
-		if len(priors) > 0 {
+	if len(p.spec.Hypotheses) > 0 {
+		if p.sampler.Hypotheses = p.spec.Hypotheses; len(priors) > 0 {
 			return badSetting("priors", "set together with Hypotheses")
 		}
 		return nil

@@ -21,18 +21,22 @@ type marginal struct {
 	Atoms *atoms `json:"atoms"`
 }
 
-// atoms are the means of equally probable slices of a distribution, in rising order.
-type atoms [atomCount]float64
+// atoms stand for a distribution by the means of equally probable slices of it.
+type atoms struct {
+	values [atomCount]float64 // In rising order.
+	mean   float64
+}
 
 func (a *atoms) MarshalText() ([]byte, error) {
-	return base64.StdEncoding.AppendEncode(nil, appendFloats(nil, a[:])), nil
+	return base64.StdEncoding.AppendEncode(nil, appendFloats(nil, a.values[:])), nil
 }
 
 func (a *atoms) UnmarshalText(text []byte) error {
 	data, err := base64.StdEncoding.AppendDecode(nil, text)
 	if err == nil {
-		_, err = binary.Decode(data, order, a[:])
+		_, err = binary.Decode(data, order, a.values[:])
 	}
+	a.findMean()
 	return err
 }
 
@@ -46,7 +50,7 @@ func newAtoms(values, weights []float64) *atoms {
 	}
 	slices.SortFunc(cloud, func(a, b particle) int { return cmp.Compare(a.value, b.value) })
 	a, i := new(atoms), 0
-	for slice := range a {
+	for slice := range a.values {
 		// Offsets from the slice's first value keep a slice of equal values exact.
 		first, offset := cloud[i].value, 0.0
 		for room := 1.0; room > 1e-9; {
@@ -59,17 +63,18 @@ func newAtoms(values, weights []float64) *atoms {
 				i++
 			}
 		}
-		a[slice] = first + offset
+		a.values[slice] = first + offset
 	}
+	a.findMean()
 	return a
 }
 
-// mean returns the mean of a, less origin.
-func (a *atoms) mean(origin float64) (sum float64) {
-	for _, x := range a {
-		sum += x - origin
+func (a *atoms) findMean() {
+	middle, sum := a.values[atomCount/2], 0.0
+	for _, x := range a.values {
+		sum += x - middle
 	}
-	return sum / atomCount
+	a.mean = middle + sum/atomCount
 }
 
 // marginals returns those of the keys of q that are in this Set, or of all that have rows, in order.

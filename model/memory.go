@@ -44,7 +44,7 @@ func (s *Set) weigh(k *key) {
 	if k.bytes = 0; k.posterior == nil {
 		return
 	}
-	k.bytes = int64(k.posterior.Bytes()) + k.view.bytes()
+	k.bytes, k.evicted = int64(k.posterior.Bytes())+k.view.bytes(), false
 	s.memory += k.bytes
 	s.resident.join(k)
 }
@@ -56,7 +56,7 @@ func (s *Set) trim() {
 		if k == nil {
 			return
 		}
-		s.memory, k.bytes, k.busy = s.memory-k.bytes, 0, true
+		s.memory, k.bytes, k.busy, k.evicted = s.memory-k.bytes, 0, true, true
 		s.unlocked(k, func() error { return s.evict(k) })
 		k.busy = false
 	}

@@ -130,7 +130,9 @@ func (p *plan) configureSampler() error {
 	if s.HalfLife > 0 {
 		p.sampler.HalfLife, p.sampler.Timed = s.HalfLife.Seconds(), true
 	}
-	if _, err := particles.New(p.sampler); err != nil {
+	if _, err := particles.New(p.sampler); err != nil && s.Particles != 0 && len(s.Hypotheses) == 0 {
+		return &SpecError{"particles", err}
+	} else if err != nil {
 		return &SpecError{"loss", err}
 	}
 	return nil

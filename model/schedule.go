@@ -18,6 +18,7 @@ const (
 // and end when there is none, so an idle Set has just one sleeping goroutine.
 type scheduler struct {
 	waiting    []*key // Keys with new rows, which the next tick makes ready.
+	deferred   line   // Evicted keys with a few new rows, which are not worth loading until their refresh.
 	ready      line   // Keys to learn, save or free, in turn.
 	stored     line   // Keys that are still in Storage.
 	stale      line   // Keys whose view is behind their posterior.
@@ -50,9 +51,15 @@ func (s *Set) enqueue(k *key, values []float64, from origin) {
 	k.latest = k.time
 	s.account(k, k.queue.bytes()-before, from.Rows)
 	s.markChanged(k)
-	if len(k.queue.values) >= eagerValues {
+	switch {
+	case len(k.queue.values) >= eagerValues:
+		s.deferred.leave(k)
 		s.schedule(k)
-	} else if !k.waiting {
+	case before > 0: // The key is in a line already.
+	case k.evicted && k.queued == k.queue.bytes():
+		s.deferred.join(k)
+		s.stale.join(k)
+	case !k.waiting:
 		k.waiting, s.waiting = true, append(s.waiting, k)
 	}
 }
@@ -80,6 +87,15 @@ func (s *Set) promote() {
 	}
 	clear(s.waiting)
 	s.waiting = s.waiting[:0]
+}
+
+// recall makes every deferred key ready, to empty the queues.
+func (s *Set) recall() {
+	for s.deferred.len() > 0 {
+		k := s.deferred.first()
+		s.deferred.leave(k)
+		s.schedule(k)
+	}
 }
 
 // hire starts a worker, if a core is free.
@@ -174,7 +190,7 @@ func (s *Set) nextJob() job {
 	if k := s.stored.take(anyKey); k != nil {
 		return job{key: k}
 	}
-	caughtUp := func(k *key) bool { return k.queued == 0 && !(s.flushing && k.assessing) }
+	caughtUp := func(k *key) bool { return (k.queued == 0 || s.deferred.has(k)) && !(s.flushing && k.assessing) }
 	if s.flushing || background && paused {
 		if k := s.stale.take(caughtUp); k != nil {
 			return job{key: k, refresh: true, assess: s.flushing}

@@ -37,10 +37,13 @@ func (s *Set) do(j job) {
 	case k.inStorage:
 		s.fetch(k)
 	case j.refresh || j.assess:
+		if s.deferred.has(k) {
+			s.learn(k)
+		}
 		snapshot = s.refresh(j)
 	case k.owed != nil:
 		s.save(k)
-	default:
+	case !s.deferred.has(k):
 		s.learn(k)
 	}
 	if j.assess {
@@ -48,7 +51,7 @@ func (s *Set) do(j job) {
 	}
 	k.busy = false
 	s.weigh(k)
-	if k.owed != nil || !k.work.empty() || !k.queue.empty() && !k.waiting || k.dropped && !k.freed {
+	if k.owed != nil || !k.work.empty() || !k.queue.empty() && !k.waiting && !s.deferred.has(k) || k.dropped && !k.freed {
 		s.ready.join(k)
 	}
 	if j.assess && snapshot != nil {
@@ -61,8 +64,14 @@ func (s *Set) do(j job) {
 	}
 }
 
-// learn gives a key's backlog one turn.
+// learn gives a key's backlog one turn, once any cut has had its state.
 func (s *Set) learn(k *key) {
+	if k.owed != nil {
+		if s.save(k); k.owed != nil || k.dropped {
+			return
+		}
+	}
+	s.deferred.leave(k)
 	if k.work.empty() {
 		if k.queue.empty() {
 			return
@@ -150,7 +159,7 @@ func (s *Set) free(k *key) {
 	s.observations.Add(rows)
 	s.account(k, -k.queued, -rows)
 	k.work, k.buffer, k.queue, k.posterior, k.snapshot, k.freed = batch{}, batch{}, batch{}, nil, nil, true
-	for _, l := range []*line{&s.ready, &s.stored, &s.stale, &s.unassessed} {
+	for _, l := range []*line{&s.deferred, &s.ready, &s.stored, &s.stale, &s.unassessed} {
 		l.leave(k)
 	}
 	k.markLoaded()

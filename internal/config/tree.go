@@ -51,7 +51,11 @@ func errorAt(line int, format string, args ...any) error {
 func parseTree(text []byte) (*node, error) {
 	file, err := parser.ParseBytes(text, 0)
 	if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
-		return nil, errorAt(syntax.GetToken().Position.Line, `not valid YAML: %s (quote "*", and any value that holds ": " or starts with a symbol)`, syntax.GetMessage())
+		hint := ` (quote "*", and any value that holds ": " or starts with a symbol)`
+		if strings.Contains(syntax.GetMessage(), "already defined") {
+			hint = ""
+		}
+		return nil, errorAt(syntax.GetToken().Position.Line, "not valid YAML: %s%s", syntax.GetMessage(), hint)
 	} else if err != nil {
 		return nil, errorAt(1, "not valid YAML: %v", err)
 	}

@@ -1,0 +1,234 @@
+package model_test
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"example.com/gibbs/internal/rows"
+	"example.com/gibbs/model"
+	"example.com/gibbs/particles"
+	"example.com/gibbs/particles/loss"
+)
+
+func TestRatesMatchTheirBetaPosteriors(t *testing.T) {
+	r := start(t, with(rate(), func(s *model.Spec) { s.Trials, s.Key = "of", []string{"site.region", "arm"} }))
+	r.send("ignored", `[{"site": {"region": "eu"}, "arm": 1, "y": 30, "of": 100}, {"site": {"region": "us"}, "arm": "b", "y": 1, "of": 10}]`)
+	r.send("", `{"site.region": "eu", "arm": "1", "y": "10", "of": 100, "other": [1, {}]}`)
+	r.flush()
+	for key, ab := range map[string][2]float64{"eu.1": {41, 161}, "us.b": {2, 10}} {
+		got, a, b := ask[model.Posterior](t, r, "posterior?key="+key, ""), ab[0], ab[1]
+		sd := math.Sqrt(a*b/(a+b+1)) / (a + b)
+		near(t, key+" n", float64(got.N), a+b-2, 0)
+		near(t, key+" mean", got.Parameters[0].Mean, a/(a+b), 0.1*sd)
+		near(t, key+" sd", got.Parameters[0].SD, sd, 0.1*sd)
+		if got.Monitor == nil || got.Monitor.N != got.N {
+			t.Errorf("%s: the monitor has not caught up after Flush: %+v", key, got.Monitor)
+		}
+	}
+}
+
+func TestEachBadRowIsRejectedAlone(t *testing.T) {
+	spec := with(rate(), func(s *model.Spec) {
+		s.Key, s.Time, s.MaxKeys, s.Where = []string{"k"}, "t", 1, `(a ?? 1) + (b ?? a ?? 1) > 0`
+	})
+	good := `{"k": "a", "t": 5, "y": 1}`
+	for row, want := range map[string]model.Reason{
+		`{"k": "a", "t": 5, "y": }`:                                        model.ReasonSyntax,
+		`{"k": ` + strings.Repeat("[", 99) + strings.Repeat("]", 99) + `}`: model.ReasonTooLarge,
+		`{"k": "a", "t": 5}`:                                               model.ReasonMissing,
+		`{"t": 5, "y": 1}`:                                                 model.ReasonMissing,
+		`{"k": "a", "t": 5, "y": "\u0001` + strings.Repeat(`\u0001`, 5000) + `"}`: model.ReasonValue,
+		`{"k": "a", "t": "noon", "y": 1}`:                                         model.ReasonValue,
+		`{"k": "a", "t": 5, "y": 1, "a": "x"}`:                                    model.ReasonExpression,
+		`{"k": "new", "t": 5, "y": 2}`:                                            model.ReasonDomain,
+		`{"k": "` + strings.Repeat("<", 257) + `", "t": 5, "y": 1}`:               model.ReasonKey,
+		`{"k": "b", "t": 5, "y": 1}`:                                              model.ReasonMaxKeys,
+		fmt.Sprintf(`{"k": "a", "t": %d, "y": 1}`, time.Now().Unix()+25*3600):     model.ReasonTime,
+	} {
+		t.Run(string(want), func(t *testing.T) {
+			clean, r := start(t, spec), start(t, spec)
+			clean.send("", good+"\n"+good)
+			r.send("", good+"\n"+row+"\n"+good)
+			same(t, r.results(), clean.results())
+			if len(r.rejections) != 1 || r.Stats().Rejected[want] != 1 {
+				t.Fatalf("rejections = %+v, want one for %s", r.rejections, want)
+			}
+			notice, _ := json.Marshal(r.rejections[0])
+			if got := r.rejections[0]; got.Reason != want || got.Sequence != 1 || got.Position != 2 || len(notice) > 4096 {
+				t.Errorf("notice = %s", notice)
+			}
+		})
+	}
+}
+
+func TestAnImpossibleRowIsReportedWithItsPlace(t *testing.T) {
+	r := start(t, model.Spec{
+		Name: "m", Loss: "expr", Expr: "(log(y) - a)^2", Alpha: 1, Particles: 64, Priors: map[string]string{"a": "normal(0, 1)"},
+	})
+	r.send("", "[1, 2]")
+	r.send("", `[1, "x", 2, -1, 3, -2]`)
+	same(t, r.counts(), map[string]int64{"": 5})
+	var got []string
+	for _, bad := range r.rejections {
+		got = append(got, fmt.Sprint(bad.Sequence, bad.Position, " ", bad.Reason))
+	}
+	if want := []string{"2 2 value", "2 4 impossible", "2 6 impossible"}; !slices.Equal(got, want) {
+		t.Errorf("rejections = %q, want %q", got, want)
+	}
+}
+
+func TestKeysFromTheSubjectAreChecked(t *testing.T) {
+	r := start(t, rate())
+	r.send("\xff", "1")
+	r.send(strings.Repeat("k", 257), "1")
+	r.send(strings.Repeat("k", 256), "1")
+	r.send("", "1")
+	same(t, r.counts(), map[string]int64{"": 1, strings.Repeat("k", 256): 1})
+	near(t, "bad keys", float64(r.Stats().Rejected[model.ReasonKey]), 2, 0)
+}
+
+func TestWhereAndDeriveReadTablesAndMessagesAlike(t *testing.T) {
+	const table = "status,zip,region,ok,http.ms,Load Time,note\n200,01234,NA,true,250,3,\n"
+	const message = `{"status": 200, "zip": "01234", "region": "NA", "ok": 1, "http": {"ms": "250"}, "Load Time": 3, "note": null}`
+	for condition, want := range map[string]bool{
+		`status == 200 && status == "200"`:                        true,
+		`status in [200, 204] and status in 200..299`:             true,
+		`status in ["500"] || status >= 500`:                      false,
+		`status % 3 == 2`:                                         true,
+		`zip == "01234" && zip startsWith "0" && zip[:2] == "01"`: true,
+		`zip == 1234`: true,
+		`region == "NA" && lower(region) matches "^n"`: true,
+		`region == 1`: false,
+		`ok && ok == true && ok == 1 && !(not ok)`:                     true,
+		`http.ms > 200 && http?.ms < 300 && $env["Load Time"] == 3`:    true,
+		`note == nil && note != "x" && (note ?? "none") == "none"`:     true,
+		`note == "x" || note contains "x"`:                             false,
+		`let limit = 2 * 100; http.ms > limit`:                         true,
+		`slow && seconds == 0.25 && abs(log(seconds) + 1.386) < 0.001`: true,
+		`tag == "NA-200"`: true,
+		`date("2024-01-02") - date("2024-01-01") == duration("24h")`: true,
+	} {
+		spec := with(rate(), func(s *model.Spec) {
+			s.Where, s.Target, s.Particles = condition, "slow", 32
+			s.Derive = map[string]string{"slow": "seconds > 0.2", "seconds": "http.ms / 1000", "tag": `region + "-" + status`}
+		})
+		fromTable, fromMessage := start(t, spec), start(t, spec)
+		bad := fromTable.read(table)
+		fromMessage.send("", message)
+		for _, r := range []*rig{fromTable, fromMessage} {
+			r.flush()
+			if s := r.Stats(); (s.Observations == 1) != want || s.Observations+s.Filtered != 1 {
+				t.Errorf("%s: want %v, got %+v, %v, %v", condition, want, s, bad, r.rejections)
+			}
+		}
+	}
+}
+
+func TestADerivedFieldMayReplaceItsInput(t *testing.T) {
+	spec := with(median(), func(s *model.Spec) { s.Key, s.Time = []string{"k"}, "t" })
+	plain := start(t, spec)
+	spec.Derive = map[string]string{"y": "y / 1000", "k": "floor(k / 100)", "t": "t / 1000"}
+	derived := start(t, spec)
+	plain.send("", `{"y": 0.25, "k": 4, "t": 1700000000}`)
+	derived.send("", `{"y": 250, "k": 404, "t": 1700000000000} {"k": 404, "t": 1}`)
+	same(t, derived.results(), plain.results())
+	if got := derived.Answers()[0].LastObservation; got.Unix() != 1700000000 {
+		t.Errorf("last observation = %v", got)
+	}
+}
+
+func TestAFileNamesTheLineOfABadRow(t *testing.T) {
+	r := start(t, with(rate(), func(s *model.Spec) { s.Key = []string{"k"} }))
+	bad := r.read("k,y\na,1\na,NA\nb,7\na,0\n")
+	same(t, r.counts(), map[string]int64{"a": 2})
+	if len(bad) != 2 || !errors.Is(bad[0], rows.ErrMissing) || !strings.HasPrefix(bad[1].Error(), "line 4, column 2") {
+		t.Errorf("errors = %v", bad)
+	}
+	timed := start(t, with(rate(), func(s *model.Spec) { s.HalfLife = time.Hour }))
+	if bad := timed.read("y\n1\n"); len(bad) != 1 || !strings.Contains(bad[0].Error(), "needs the setting time") {
+		t.Errorf("a file with no times gave %v", bad)
+	}
+}
+
+func TestAHalfLifeFollowsTheTimesOfMessages(t *testing.T) {
+	r, then := start(t, with(rate(), func(s *model.Spec) { s.HalfLife = time.Hour })), time.Now().Add(-5*time.Hour)
+	r.sendAt(then, "", outcomes(400, 0))
+	r.sendAt(then.Add(2*time.Hour), "", outcomes(0, 300))
+	r.flush()
+	near(t, "mean", r.Answers()[0].Parameters[0].Mean, 101.0/402, 0.003)
+}
+
+func TestSilentKeysExpireAndMakeRoom(t *testing.T) {
+	spec := with(rate(), func(s *model.Spec) { s.KeyTTL, s.MaxKeys = time.Hour, 2 })
+	r, then := start(t, spec), time.Now().Add(-100*time.Minute)
+	at := func(minute int) time.Time { return then.Add(time.Duration(minute) * time.Minute) }
+	r.sendAt(at(0), "a", "1")
+	r.sendAt(at(10), "b", "1")
+	r.sendAt(at(20), "c", "1") // No room.
+	r.sendAt(at(30), "a", "x") // A bad row does not break the silence.
+	r.sendAt(at(65), "b", "1")
+	r.sendAt(at(66), "a", "0")
+	same(t, r.counts(), map[string]int64{"a": 1, "b": 2})
+
+	idle := start(t, spec)
+	idle.sendAt(at(0), "a", "1")
+	if _, err := try(t.Context(), idle, "posterior?key=a", ""); err == nil || len(idle.States()[0].Keys) > 0 {
+		t.Error("an overdue key shows on an idle stream")
+	}
+	idle.SetLag(5)
+	same(t, idle.counts(), map[string]int64{"a": 1})
+}
+
+func TestAGapInAKeysOwnTimesStartsItAgain(t *testing.T) {
+	spec := with(rate(), func(s *model.Spec) { s.KeyTTL, s.Time, s.Key = time.Minute, "t", []string{"k"} })
+	const data = `{"k":"a","t":0,"y":1}` + "\n" + `{"k":"b","t":9000,"y":1}` + "\n" + `{"k":"a","t":50,"y":1}` + "\n" + `{"k":"b","t":9061,"y":0}`
+	file, stream := start(t, spec), start(t, spec)
+	file.read(data)
+	stream.send("", data)
+	same(t, file.counts(), map[string]int64{"a": 2, "b": 1})
+	same(t, stream.results(), file.results())
+}
+
+func TestAFiniteSetWithALossInGo(t *testing.T) {
+	r := start(t, model.Spec{
+		Name: "m", Alpha: 1,
+		Custom: &model.Custom{
+			Loss:   loss.Func(1, 1, func(theta, row []float64) float64 { return math.Abs(row[0] - theta[0]) }),
+			Fields: []string{"x"}, Parameters: []string{"centre"},
+		},
+		Hypotheses: []particles.Hypothesis{{Theta: []float64{0}, Prior: 3}, {Theta: []float64{1}, Prior: 1}},
+		Watch:      map[string]string{"one": "centre == 1"},
+	})
+	r.send("", "[1, 1]")
+	r.flush()
+	near(t, "P(centre = 1)", r.Answers()[0].Watch["one"], 1/(1+3*math.Exp(-2)), 1e-12)
+}
+
+func FuzzIngest(f *testing.F) {
+	for _, seed := range []string{`{"y":1,"k":"a","t":1}`, `[{"y":0,"k":1,"t":"2020-01-01T00:00:00Z","x":"u"},7]`, "{\"y\":1e999}\n\xff", `{"y":1,"k":"a","t":-1e308}`} {
+		f.Add([]byte(seed))
+	}
+	spec := with(rate(), func(s *model.Spec) {
+		s.Key, s.Time, s.MaxKeys, s.Particles, s.HalfLife, s.KeyTTL = []string{"k"}, "t", 3, 32, time.Hour, time.Hour
+		s.Where, s.Derive = `x != "u"`, map[string]string{"y": "y ?? z"}
+	})
+	f.Fuzz(func(t *testing.T, data []byte) {
+		r := start(t, spec)
+		r.send("", string(data))
+		r.results()
+		stats, reader, want := r.Stats(), rows.NewMessageReader(r.Fields), 0
+		for reader.Reset(data); !errors.Is(reader.Next(), io.EOF); {
+			want++
+		}
+		if got := int(stats.Observations+stats.Filtered) + len(r.rejections); got != want {
+			t.Errorf("%d rows are accounted for, of %d", got, want)
+		}
+	})
+}
