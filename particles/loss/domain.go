@@ -5,8 +5,9 @@ import (
 	"math"
 )
 
+// checkLabel makes one comparison, since the CPU cannot predict which label comes next.
 func checkLabel(y float64) error {
-	if y != 0 && y != 1 {
+	if y*(1-y) != 0 {
 		return fmt.Errorf("target is %v, want 0 or 1", y)
 	}
 	return nil
