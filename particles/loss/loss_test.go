@@ -353,6 +353,22 @@ func TestHugeTargetsDoNotRoundAwayOtherRows(t *testing.T) {
 	})
 }
 
+func TestLargeTargetsWithinReachKeepTheirPrecision(t *testing.T) {
+	for i, c := range []struct{ sizes, theta, row []float64 }{
+		{[]float64{2e12, 1}, []float64{1.7e12, 0}, []float64{1.7e12 + 0.25, 1}},
+		{[]float64{1, 2}, []float64{0, 1}, []float64{-1.7e12 + 0.25, -1.7e12}},
+	} {
+		l := loss.Quantile(1, 0.9).(loss.Ranger).Within(c.sizes)
+		rows := loss.Rows{Values: c.row, Stride: 2}
+		if got, offset := sumAt(l, c.theta, rows), l.(loss.Offsetter).Offset(rows); got != 0.9*0.25 || offset != 0 {
+			t.Errorf("case %d: the loss is %v with an offset of %v", i, got, offset)
+		}
+		if offset := l.(loss.Offsetter).Offset(loss.Rows{Values: []float64{1e150, 1}, Stride: 2}); !agree(offset, 0.9e150, 1e150) {
+			t.Errorf("case %d: a wild row's offset is %v", i, offset)
+		}
+	}
+}
+
 func TestCheck(t *testing.T) {
 	for _, c := range []struct {
 		losses    []loss.Loss

@@ -2,6 +2,7 @@ package loss
 
 import (
 	"math"
+	"slices"
 
 	"example.com/gibbs/internal/vec"
 )
@@ -9,12 +10,21 @@ import (
 // hugeTarget is the size past which a row's loss would round away those of others.
 const hugeTarget = 1e12
 
+// A Ranger is an [Offsetter] that tells a wild row from data that are merely
+// large, where an offset would itself do the rounding.
+type Ranger interface {
+	// Within returns the same loss for parameters of up to about these sizes.
+	// It offsets no row that such parameters could fit.
+	Within(sizes []float64) Loss
+}
+
 // An offsetRegression grows linearly in a far target, so the part of the loss
 // that depends on the target alone can be left out.
 type offsetRegression struct {
 	regression
 	huge   regression // The loss less the offset.
 	offset func(y float64) float64
+	sizes  []float64 // Of the parameters; nil if unknown.
 }
 
 func withOffset(ordinary regression, lessOffset func(dst []float64, b block), offset func(y float64) float64) Loss {
@@ -25,27 +35,47 @@ func withOffset(ordinary regression, lessOffset func(dst []float64, b block), of
 			lessOffset(b.spare, b)
 			vec.AddRows(acc, b.rows, b.spare, b.weight)
 		},
-	}, offset}
+	}, offset, nil}
 }
 
-func isHuge(y float64) bool { return math.Abs(y) > hugeTarget }
+func (l *offsetRegression) Within(sizes []float64) Loss {
+	ranged := *l
+	ranged.sizes = slices.Clone(sizes[:l.facts.Parameters])
+	return &ranged
+}
+
+// isHuge takes values from the start of a row.
+func (l *offsetRegression) isHuge(row []float64) bool {
+	return math.Abs(row[0]) > hugeTarget && l.outOfReach(row)
+}
+
+func (l *offsetRegression) outOfReach(row []float64) bool {
+	var reach float64
+	for j, size := range l.sizes {
+		if j > 0 {
+			size *= math.Abs(row[j])
+		}
+		reach += size
+	}
+	return math.Abs(row[0]) > 100*reach
+}
 
 // overRuns cuts the rows into runs that are all ordinary or all huge. A run is
 // short enough to stay in cache between this scan and its use.
 func (l *offsetRegression) overRuns(rows Rows, visit func(l *regression, from int, run Rows)) {
 	for from, to, n := 0, 0, rows.Len(); from < n; from = to {
-		huge, part := isHuge(rows.Values[from*rows.Stride]), &l.regression
+		huge, part := l.isHuge(rows.Row(from)), &l.regression
 		if huge {
 			part = &l.huge
 		}
-		to += runLength(rows.Slice(from, min(n, from+4*blockRows)), huge)
+		to += l.runLength(rows.Slice(from, min(n, from+4*blockRows)), huge)
 		visit(part, from, rows.Slice(from, to))
 	}
 }
 
-func runLength(rows Rows, huge bool) (n int) {
+func (l *offsetRegression) runLength(rows Rows, huge bool) (n int) {
 	values, stride := rows.Values, uint(rows.Stride)
-	for i := uint(0); i < uint(len(values)) && isHuge(values[i]) == huge; i += stride {
+	for i := uint(0); i < uint(len(values)) && l.isHuge(values[i:]) == huge; i += stride {
 		n++
 	}
 	return n
@@ -61,8 +91,8 @@ func (l *offsetRegression) Sum(dst []float64, theta Points, rows Rows) {
 
 func (l *offsetRegression) Offset(rows Rows) (sum float64) {
 	for r := range rows.Len() {
-		if y := rows.Values[r*rows.Stride]; isHuge(y) {
-			sum += rows.Weight(r) * l.offset(y)
+		if row := rows.Row(r); l.isHuge(row) {
+			sum += rows.Weight(r) * l.offset(row[0])
 		}
 	}
 	return sum
