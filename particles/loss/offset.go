@@ -44,12 +44,7 @@ func (l *offsetRegression) Within(sizes []float64) Loss {
 	return &ranged
 }
 
-// isHuge takes values from the start of a row.
 func (l *offsetRegression) isHuge(row []float64) bool {
-	return math.Abs(row[0]) > hugeTarget && l.outOfReach(row)
-}
-
-func (l *offsetRegression) outOfReach(row []float64) bool {
 	var reach float64
 	for j, size := range l.sizes {
 		if j > 0 {
@@ -57,7 +52,7 @@ func (l *offsetRegression) outOfReach(row []float64) bool {
 		}
 		reach += size
 	}
-	return math.Abs(row[0]) > 100*reach
+	return math.Abs(row[0]) > max(hugeTarget, 100*reach)
 }
 
 // overRuns cuts the rows into runs that are all ordinary or all huge. A run is
@@ -68,17 +63,25 @@ func (l *offsetRegression) overRuns(rows Rows, visit func(l *regression, from in
 		if huge {
 			part = &l.huge
 		}
-		to += l.runLength(rows.Slice(from, min(n, from+4*blockRows)), huge)
+		end := min(n, from+4*blockRows)
+		if !huge && allSmall(rows.Slice(from, end)) {
+			to = end
+		}
+		for to < end && l.isHuge(rows.Row(to)) == huge {
+			to++
+		}
 		visit(part, from, rows.Slice(from, to))
 	}
 }
 
-func (l *offsetRegression) runLength(rows Rows, huge bool) (n int) {
-	values, stride := rows.Values, uint(rows.Stride)
-	for i := uint(0); i < uint(len(values)) && l.isHuge(values[i:]) == huge; i += stride {
-		n++
+// allSmall is a quick way to see that no row is huge.
+func allSmall(rows Rows) bool {
+	for i := uint(0); i < uint(len(rows.Values)); i += uint(rows.Stride) {
+		if y := rows.Values[i]; y*y > hugeTarget*hugeTarget {
+			return false
+		}
 	}
-	return n
+	return true
 }
 
 func (l *offsetRegression) Each(dst []float64, theta Points, rows Rows) {
@@ -90,6 +93,9 @@ func (l *offsetRegression) Sum(dst []float64, theta Points, rows Rows) {
 }
 
 func (l *offsetRegression) Offset(rows Rows) (sum float64) {
+	if allSmall(rows) {
+		return 0
+	}
 	for r := range rows.Len() {
 		if row := rows.Row(r); l.isHuge(row) {
 			sum += rows.Weight(r) * l.offset(row[0])
