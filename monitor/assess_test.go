@@ -133,7 +133,7 @@ func TestTheOrder(t *testing.T) {
 	r := assess(t, Config{}, auto)
 	j := -math.Log2(r.Rho)
 	if j != 5 && j != 6 {
-		t.Errorf("ρ = %v, want a power of 2 just under half the critical order, 1/16", r.Rho)
+		t.Errorf("ρ = %v, want a power of 2 somewhat under the critical order, 1/16", r.Rho)
 	}
 	near(t, "the grid's penalty", penalty(r), math.Log(1.5*(j+1)*(j+2)), 1e-9)
 

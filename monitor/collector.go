@@ -20,8 +20,6 @@ func (collector) Describe(ch chan<- *prometheus.Desc) {
 	}
 }
 
-// Collect sends each family's series nearly in the registry's own order, which
-// spares it most of its sorting.
 func (c collector) Collect(ch chan<- prometheus.Metric) {
 	e := exporter{ch: ch, pairs: map[label]*labelPair{}}
 	for _, m := range c.merged() {

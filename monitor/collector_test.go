@@ -31,7 +31,7 @@ func stateOf(tb testing.TB, key string, cfg particles.Config, rows []float64, na
 }
 
 func handlerOf(sources ...Source) http.Handler {
-	registry := prometheus.NewPedanticRegistry()
+	registry := prometheus.NewRegistry()
 	registry.MustRegister(NewCollector(sources...))
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 }

@@ -24,7 +24,7 @@ func (a *assessment) order(critical float64) (rho, penalty float64) {
 	if !(critical > 0) {
 		critical = a.Alpha // Calibration brings α close to it.
 	}
-	rho = min(a.Alpha, critical/2)
+	rho = min(a.Alpha, 0.6*critical) // At half, a correct model would flip between 1/2 and 1/4.
 	if a.facts.Unitless || a.facts.LogLikelihood {
 		rho = min(rho, 0.5)
 	}
