@@ -117,6 +117,35 @@ func TestAProvedFloorLiesBelowTheMinimum(t *testing.T) {
 	}
 }
 
+// The summed loss of a median is known exactly from the sorted rows.
+func TestFoldedBoundsAreNoLowerThanExactOnes(t *testing.T) {
+	const n, step = 40_000, 1e-4
+	for seed := range uint64(3) {
+		rows := draw(seed, n, gaussian(1))
+		pinned, free := snapshot(t, median(1, 0), rows), snapshot(t, median(1), rows)
+		if pinned.Mode != particles.Folded {
+			t.Fatalf("mode %s, want folded", pinned.Mode)
+		}
+		slices.Sort(rows)
+		sums := floats.CumSum(make([]float64, n), rows)
+		summed := func(theta float64) float64 {
+			below, _ := slices.BinarySearch(rows, theta)
+			return (theta*float64(2*below-n) + sums[n-1] - 2*sums[below-1]) / 2
+		}
+		var logs []float64
+		for theta := -0.1; theta < 0.1; theta += step {
+			logs = append(logs, pinned.Config.Priors[0].LogProb(theta)+math.Log(step)-summed(theta))
+		}
+		for s, centre := range map[*particles.Snapshot]float64{pinned: 0, free: rows[n/2]} {
+			exact := math.Log(20) - floats.LogSumExp(logs) - summed(centre)
+			b := assess(t, Config{}, s).Bounds[MeanDivergence]
+			if spare := b.Value*n - exact; !b.Certified || spare < 0 || spare > 2.5 {
+				t.Errorf("seed %d, centre %v: %+v is %v nats above the exact bound", seed, centre, b, spare)
+			}
+		}
+	}
+}
+
 func TestTheOrder(t *testing.T) {
 	rows := draw(5, 1000, gaussian(4))
 	fixed, auto := snapshot(t, squared(2), rows), snapshot(t, squared(0), rows)

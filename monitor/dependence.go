@@ -16,6 +16,9 @@ var (
 	sampleBlocks = []int{16, 128}
 )
 
+// rounding is the relative difference below which two slopes count as tied.
+const rounding = 1e-6
+
 // dependent reports whether sums over blocks of rows vary more than those of
 // independent rows would.
 //
@@ -57,18 +60,19 @@ func (s series) exceeds(blocks []int, limit float64) bool {
 
 // blockExcess is a z score for the variance of block sums of a centred series
 // being above that of its single rows. The difference is the sum of each row
-// times the b before it. For independent rows that is a martingale, and dividing
-// by its own spread keeps the upper tail at most normal, rare events included.
+// times the b before it. For independent rows that is a martingale. Dividing by
+// the larger of its observed and expected spreads keeps the upper tail at most
+// normal, rare events included.
 func blockExcess(x []float64, b int) float64 {
-	var before, sum, squares float64
+	var before, sum, observed, exposure float64
 	for i, v := range x {
 		term := v * before
-		sum, squares = sum+term, squares+term*term
+		sum, observed, exposure = sum+term, observed+term*term, exposure+before*before
 		if before += v; i >= b {
 			before -= x[i-b]
 		}
 	}
-	return sum / math.Sqrt(squares)
+	return sum / math.Sqrt(max(observed, exposure*floats.Dot(x, x)/float64(len(x))))
 }
 
 // squashed centres each series after squeezing it into (−1, 1) about its
@@ -85,8 +89,7 @@ func (s series) squashed() series {
 		}
 		slices.Sort(few)
 		median := few[len(few)/2]
-		// The second term keeps the rounding error among tied values from counting.
-		scale := few[len(few)*3/4] - few[len(few)/4] + 1e-6*math.Abs(median) + math.SmallestNonzeroFloat64
+		scale := few[len(few)*3/4] - few[len(few)/4] + rounding*math.Abs(median) + math.SmallestNonzeroFloat64
 		out[j] = make([]float64, len(x))
 		for i, v := range x {
 			out[j][i] = (v - median) / (math.Abs(v-median) + scale)
@@ -109,7 +112,12 @@ func counts(b loss.Bundler, rows loss.Rows) []float64 {
 func (s series) residuals(b loss.Bundler, rows loss.Rows) series {
 	sizes := counts(b, rows)
 	for _, x := range s[1:] {
-		floats.AddScaled(x, -floats.Sum(x)/floats.Sum(sizes), sizes)
+		mean := floats.Sum(x) / floats.Sum(sizes)
+		for i, size := range sizes {
+			if x[i] -= mean * size; math.Abs(x[i]) < rounding*math.Abs(mean*size) {
+				x[i] = 0
+			}
+		}
 	}
 	return s[1:]
 }

@@ -88,11 +88,15 @@ func TestDependentRows(t *testing.T) {
 		row  func(*rand.Rand, int) []float64
 		want bool
 	}{
-		"independent":     {median(1), 3000, gaussian(1), false},
-		"heavy tails":     {median(1), 3000, func(rng *rand.Rand, _ int) []float64 { return []float64{1 / rng.NormFloat64()} }, false},
-		"rare events":     {rate, 3000, coin(0.003), false},
-		"alternating":     {squared(1), 3000, func(_ *rand.Rand, i int) []float64 { return []float64{float64(i % 2)} }, false},
-		"uneven batches":  {binomial, 1000, batches(func(*rand.Rand) float64 { return 0.05 }), false},
+		"independent":    {median(1), 3000, gaussian(1), false},
+		"heavy tails":    {median(1), 3000, func(rng *rand.Rand, _ int) []float64 { return []float64{1 / rng.NormFloat64()} }, false},
+		"rare events":    {rate, 3000, coin(0.003), false},
+		"alternating":    {squared(1), 3000, func(_ *rand.Rand, i int) []float64 { return []float64{float64(i % 2)} }, false},
+		"uneven batches": {binomial, 1000, batches(func(*rand.Rand) float64 { return 0.05 }), false},
+		"no successes":   {binomial, 1000, batches(func(*rand.Rand) float64 { return 0 }), false},
+		"one success, at night": {binomial, 1000, func(rng *rand.Rand, i int) []float64 {
+			return []float64{float64(indicator(i == 440)), batches(func(*rand.Rand) float64 { return 0 })(rng, i)[1]}
+		}, false},
 		"varying batches": {binomial, 1000, batches(func(rng *rand.Rand) float64 { return 0.4 * rng.Float64() }), true},
 		"AR(0.5)":         {median(1), 500, correlated(0.5), true},
 		"AR(0.5) with outliers": {squared(1), 2000, func(rng *rand.Rand, i int) []float64 {
