@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +28,14 @@ type blobRef struct {
 	Checksum uint32 `json:"crc32c"`
 }
 
-func (r blobRef) String() string { return fmt.Sprintf("%016x-%d", r.Writer, r.Number) }
+func (r blobRef) String() string { return fmt.Sprintf("%016x-%012d", r.Writer, r.Number) }
+
+// inStoredOrder sorts blobs as they were written. The server loads a whole block of
+// its file to read or delete one message, so neighbours should go together.
+func inStoredOrder(refs []blobRef) []blobRef {
+	slices.SortFunc(refs, func(a, b blobRef) int { return cmp.Or(cmp.Compare(a.Writer, b.Writer), cmp.Compare(a.Number, b.Number)) })
+	return refs
+}
 
 // blobs are one slot's immutable byte strings in the state stream, a message to
 // a chunk. Every call retries through outages until its context ends.

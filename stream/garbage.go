@@ -3,6 +3,7 @@ package stream
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -25,7 +26,7 @@ func (s *storage) collect(ctx context.Context) error {
 	s.mu.Unlock()
 
 	var subjects []string
-	for _, ref := range garbage {
+	for _, ref := range inStoredOrder(garbage) {
 		s.cache.remove(ref)
 		for i := range ref.Chunks {
 			subjects = append(subjects, s.blobs.subject(ref, i))
@@ -69,6 +70,7 @@ func (s *storage) sweep(ctx context.Context, renew func(context.Context) error) 
 			strays = append(strays, subject)
 		}
 	}
+	slices.Sort(strays)
 	return each(ctx, strays, s.blobs.purge)
 }
 

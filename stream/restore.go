@@ -109,7 +109,7 @@ func (b *blobs) verified(ctx context.Context, ref blobRef) (manifest, error) {
 	if err != nil {
 		return m, err
 	}
-	return m, each(ctx, statesIn(m.parts), func(ctx context.Context, ref blobRef) error {
+	return m, each(ctx, inStoredOrder(statesIn(m.parts)), func(ctx context.Context, ref blobRef) error {
 		_, err := b.read(ctx, ref, nil)
 		return err
 	})

@@ -1,0 +1,161 @@
+package stream
+
+import (
+	"archive/zip"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"flag"
+	"io/fs"
+	"math"
+	"os"
+	"reflect"
+	"slices"
+	"testing"
+
+	"example.com/gibbs/model"
+)
+
+var writeSample = flag.String("write-sample", "", "write a sample of the present format to this file in testdata")
+
+func sampleSpecs() []model.Spec {
+	history, statistics := median("history"), median("statistics")
+	history.Key, history.Partitions, history.Alpha = []string{"k"}, 2, 0
+	statistics.Loss, statistics.HalfLifeRows = "normal", 1000
+	statistics.Priors = map[string]string{"mean": "normal(0, 10)", "sd": "halfnormal(5)"}
+	return []model.Spec{history, statistics}
+}
+
+// A sample is a zip of the stored messages, by subject, and of the answers that they gave.
+func TestWriteSample(t *testing.T) {
+	if *writeSample == "" {
+		t.Skip("pass -write-sample testdata/store-N.zip when the format gets a new version")
+	}
+	b := newBench(t)
+	r := b.run(onlyAtStop, sampleSpecs()...)
+	b.publish("gibbs.obs.history", rows(1, 4200, 1), rows(2, 30, 3))
+	b.publish("gibbs.obs.statistics", rows(3, 500, 1))
+	answers, err := json.Marshal([]*model.Posterior{b.await("history", "k0", 4210), b.await("history", "k2", 10), b.await("statistics", "", 500)})
+	b.must(err)
+	r.stop()
+
+	var file bytes.Buffer
+	archive := zip.NewWriter(&file)
+	add := func(name string, data []byte) {
+		w, err := archive.Create(name)
+		b.must(err)
+		_, err = w.Write(data)
+		b.must(err)
+	}
+	add("answers.json", answers)
+	for _, name := range []string{"KV_" + headBucket, stateStream} {
+		subjects, err := listSubjects(t.Context(), b.js, name, ">")
+		b.must(err)
+		for subject := range subjects {
+			message, err := b.stream(name).GetLastMsgForSubject(t.Context(), subject)
+			b.must(err)
+			add(subject, message.Data)
+		}
+	}
+	b.must(archive.Close())
+	b.must(os.WriteFile(*writeSample, file.Bytes(), 0o644))
+}
+
+func openSample(t testing.TB) (messages map[string][]byte, answers []model.Posterior) {
+	b := bench{TB: t}
+	archive, err := zip.OpenReader("testdata/store-1.zip")
+	b.must(err)
+	defer archive.Close()
+	messages = map[string][]byte{}
+	for _, file := range archive.File {
+		messages[file.Name], err = fs.ReadFile(archive, file.Name)
+		b.must(err)
+	}
+	b.must(json.Unmarshal(messages["answers.json"], &answers))
+	delete(messages, "answers.json")
+	return messages, answers
+}
+
+// The sample may have been made on another type of CPU, so its numbers need not recur to the last digit.
+func TestStoredSampleOpensAndGoesOn(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	messages, answers := openSample(t)
+	b.run(quick, median("other")).stop()
+	for subject, data := range messages {
+		b.publish(subject, data)
+	}
+	r := b.run(quick, sampleSpecs()...)
+	for _, want := range answers {
+		for i, p := range b.await(want.Model, want.Key, want.N).Parameters {
+			if w := want.Parameters[i]; !(math.Abs(float64((p.Mean-w.Mean)/w.SD)) < 0.5) {
+				t.Errorf("%s.%s has %+v, and had %+v", want.Model, want.Key, p, w)
+			}
+		}
+	}
+
+	// With these rows far above them, the median is found only if the stored rows are read.
+	b.publish("gibbs.obs.history", slices.Repeat([]byte(`{"k":"k0","y":30}`+"\n"), 2874))
+	got := b.await("history", "k0", 4210+2874)
+	if median := got.Parameters[0].Mean; math.Abs(float64(median)-1) > 0.1 || slices.Contains(got.Flags, "unverified") {
+		t.Errorf("the median is %v with flags %v, want the 84%% point of a standard normal", median, got.Flags)
+	}
+	if r.metric("gibbs_faults_total", faultCheckpoint)+r.metric("gibbs_faults_total", faultHistory) > 0 {
+		t.Error("the sample was found damaged")
+	}
+}
+
+func TestEveryFlippedBitOfAHeadIsCaughtOrHarmless(t *testing.T) {
+	messages, _ := openSample(t)
+	data := messages["$KV.gibbs.statistics.0"]
+	want, err := decodeHead(data)
+	if err != nil || want.Current == nil {
+		t.Fatal(want, err)
+	}
+	for bit := range 8 * len(data) {
+		flipped := slices.Clone(data)
+		flipped[bit/8] ^= 1 << (bit % 8)
+		if got, err := decodeHead(flipped); !isUnreadable(err) && !reflect.DeepEqual(got, want) {
+			t.Fatalf("%s was read", flipped)
+		}
+	}
+	if _, err := decodeHead(bytes.Replace(data, []byte(`"version":1`), []byte(`"version":2`), 1)); !errors.Is(err, errNewer) {
+		t.Errorf("a later version gives %v", err)
+	}
+}
+
+// FuzzCheckpoint reads bytes as a head and as a manifest, past the checksums that would refuse nearly all of them.
+func FuzzCheckpoint(f *testing.F) {
+	messages, _ := openSample(f)
+	for _, data := range messages {
+		var sealed sealedHead
+		if json.Unmarshal(data, &sealed) == nil {
+			f.Add([]byte(sealed.Head))
+		} else if bytes.HasPrefix(data, manifestMagic[:]) {
+			f.Add(data)
+		}
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		sealed, _ := json.Marshal(sealedHead{formatVersion, checksum(data), data})
+		for _, data := range [][]byte{data, sealed} {
+			if h, err := decodeHead(data); err == nil {
+				checkRoundTrip(t, h, decodeHead)
+			} else if !isUnreadable(err) {
+				t.Error(err)
+			}
+		}
+		if m, err := decodeManifest(data); err == nil {
+			checkRoundTrip(t, m, decodeManifest)
+		} else if !isUnreadable(err) {
+			t.Error(err)
+		}
+	})
+}
+
+func checkRoundTrip[T interface{ encode() ([]byte, error) }](t *testing.T, value T, decode func([]byte) (T, error)) {
+	data, err := value.encode()
+	again, decodeErr := decode(data)
+	if err != nil || decodeErr != nil || !reflect.DeepEqual(again, value) {
+		t.Errorf("%+v comes back as %+v (%v, %v)", value, again, err, decodeErr)
+	}
+}
