@@ -167,7 +167,8 @@ func startCluster(t testing.TB) *cluster {
 func connect(t testing.TB, urls string) jetstream.JetStream {
 	var nc *nats.Conn
 	eventually(t, func() (err error) {
-		nc, err = nats.Connect(urls, nats.MaxReconnects(-1), nats.ReconnectWait(20*time.Millisecond), nats.ReconnectJitter(0, 0))
+		nc, err = nats.Connect(urls, nats.MaxReconnects(-1), nats.ReconnectWait(20*time.Millisecond), nats.ReconnectJitter(0, 0),
+			nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
 		return err
 	})
 	t.Cleanup(nc.Close)
