@@ -53,8 +53,15 @@ groups:
         annotations:
           summary: "{{ $value }} partition(s) of {{ $labels.model }} have no owner"
 
+      - alert: GibbsPartitionTroubled
+        expr: sum by (model) (gibbs_partitions_troubled) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} partition(s) of {{ $labels.model }} have a fault that still stands; the log names it"
+
       - alert: GibbsStateOrInputLost
-        expr: sum by (model, fault) (increase(gibbs_faults_total{fault=~"input_gap|checkpoint_damaged|store_full"}[15m])) > 0
+        expr: sum by (model, fault) (increase(gibbs_faults_total{fault=~"input_gap|checkpoint_damaged|history_lost"}[15m])) > 0
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.model }} met the fault {{ $labels.fault }}; its log has the details"

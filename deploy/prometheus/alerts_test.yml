@@ -54,7 +54,14 @@ tests:
       - {series: 'gibbs_nats_connected{instance="c"}', values: 0x5}
       - {series: 'gibbs_partitions_unserved{instance="b", model="m"}', values: 2x5}
       - {series: 'gibbs_partitions_unserved{instance="b", model="n"}', values: 0 0 0 1 0}
+      - {series: 'gibbs_partitions_troubled{instance="b", model="m"}', values: 0 0 0 1 0}
+      - {series: 'gibbs_partitions_troubled{instance="b", model="n"}', values: 1x5}
     alert_rule_test:
+      - eval_time: 3m
+        alertname: GibbsPartitionTroubled
+        exp_alerts:
+          - exp_labels: {severity: critical, model: "n"}
+            exp_annotations: {summary: 1 partition(s) of n have a fault that still stands; the log names it}
       - eval_time: 3m
         alertname: GibbsUpdaterDown
         exp_alerts:

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	sensorModel, latencyModel, checkoutModel = "demo-sensor", "demo-latency", "demo-checkout"
+	sensorModel, latencyModel, checkoutModel = "demo-air", "demo-latency", "demo-checkout"
 
 	sensorMean, sensorSD = 20.0, 2.0
 	shownRadius          = 0.01
@@ -93,7 +93,7 @@ func sensorDivergence(theta []float64, rho float64) float64 {
 }
 
 func closeIn(ctx context.Context, p *Player) error {
-	p.printf("A simulated sensor reads %g with a noise of sd %g. Its rows go through NATS, and the posterior\n", sensorMean, sensorSD)
+	p.printf("A simulated thermometer reads %g with a noise of sd %g. Its rows go through NATS, and the posterior\n", sensorMean, sensorSD)
 	p.printf("closes in on those values. Its mass further than ε = %g from them has a certified bound.\n\n", shownRadius)
 	const layout = "%7v  %18s  %16s  %12s  %9s  %15s  %9s\n"
 	p.printf(layout, "rows", "mean", "sd", "mass outside", "at most", "mean divergence", "at most")

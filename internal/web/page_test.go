@@ -48,7 +48,7 @@ func TestPage(t *testing.T) {
 		b.shows(".tiles", `Rows\s+1,000.*Lag\s+none.*Flags\s+none`)
 		b.shows(".parameter .interval", `^0\.47\d to 0\.52\d$`)
 		b.shows(".watch", `biased\s+> 99.9%.*p > 0.4`)
-		b.shows("#masses tbody tr", `^\s*0\.1\s+< 0\.1%\s+1e-\d+\s+certified\|`)
+		b.shows("#masses tbody tr", `^\s*0\.1\s+< 0\.001\s+1e-\d+\s+certified\|`)
 	})
 
 	step("it follows new rows, and draws their history", func() {

@@ -10,7 +10,7 @@ var concentration = board{
 	},
 	rows: []row{
 		{"Now", []panel{
-			{title: "Radius bound", about: "Nearly all of the posterior lies within this divergence of the centre.", style: number, width: 6,
+			{title: "Radius bound", about: "By default, 95% of the posterior or more lies within this divergence of the centre.", style: number, width: 6,
 				queries: []query{{"radius", ofKey("gibbs_bound", `bound="radius"`)}}},
 			{title: "Mean divergence", about: "The posterior's average distance from the centre.", style: number, width: 6,
 				queries: []query{{"mean", ofKey("gibbs_divergence_mean")}}},
@@ -34,7 +34,7 @@ var concentration = board{
 				queries: []query{{"{{bound}}", "1 - " + ofKey("gibbs_bound_certified")}}},
 		}},
 		{"Divergence", []panel{
-			{title: "Divergence, and its bounds", about: "The mean should stay under mean_divergence, and the quantiles near or under radius.",
+			{title: "Divergence, and its bounds", about: "The mean should stay under mean_divergence, and q 0.9 under radius.",
 				style: logLines, width: 12,
 				queries: []query{
 					{"mean", ofKey("gibbs_divergence_mean")},

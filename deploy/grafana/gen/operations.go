@@ -13,8 +13,8 @@ var operations = board{
 				queries: []query{{"cut off", "sum(1 - gibbs_nats_connected)"}}},
 			{title: "Unserved partitions", about: "Their keys neither learn nor answer.", style: alarm, width: 4,
 				queries: []query{{"unserved", "sum(" + maxByModel("gibbs_partitions_unserved") + ")"}}},
-			{title: "Flags raised", about: "Over all exported keys.", style: alarm, width: 4,
-				queries: []query{{"flags", "sum(" + flagged + ")"}}},
+			{title: "Troubled partitions", about: "A fault still stands. The log and /readyz name it.", style: alarm, width: 4,
+				queries: []query{{"troubled", "sum(" + chosen("gibbs_partitions_troubled") + ")"}}},
 			{title: "Keys exported", about: "Keys that have series here.", style: number, width: 4, unit: "short",
 				queries: []query{{"keys", "sum(" + chosen("gibbs_keys_exported") + ")"}}},
 			{title: "Keys left out", about: "Keys past the cap on series. Queries reach them, but alerts do not.", style: alarm, width: 4, unit: "short",
@@ -30,10 +30,12 @@ var operations = board{
 				queries: []query{{"{{reason}}", rate("reason", "gibbs_rejected_total")}}},
 			{title: "Lag", about: "Messages stored but not yet learnt. Answers are late by this much, never wrong.", width: 8, unit: "short",
 				queries: []query{{"{{model}}", maxByModel("gibbs_lag_messages")}}},
-			{title: "Input stream", about: "How full it is. At 100%, publishers are refused.", style: shares, width: 12,
+			{title: "Queries", about: "Answered over NATS and HTTP, for all models.", width: 8, unit: "reqps",
+				queries: []query{{"{{kind}}, {{code}}", "sum by (kind, code) (rate(gibbs_queries_total[$__rate_interval]))"}}},
+			{title: "Input stream", about: "How full it is. At 100%, publishers are refused.", style: shares, width: 8,
 				queries: []query{{"{{model}}", maxByModel("gibbs_input_fill_ratio")}}},
-			{title: "Keys with a flag", about: "docs/flags.md says what to do about each.", width: 12,
-				queries: []query{{"{{flag}}", "sum by (flag) (" + flagged + ")"}}},
+			{title: "Keys with a flag", about: "docs/flags.md says what to do about each.", width: 8,
+				queries: []query{{"{{flag}}", "sum by (flag) (max by (model, key, flag) (" + chosen("gibbs_flag") + "))"}}},
 		}},
 		{"Checkpoints", []panel{
 			{title: "Messages since the last checkpoint", about: "What a crash would have to replay.", width: 8, unit: "short",
@@ -58,8 +60,6 @@ var operations = board{
 
 // ofUpdaters keeps the series of processes that are updaters, whatever their job is called.
 const ofUpdaters = " and on (job, instance) gibbs_nats_connected"
-
-var flagged = "max by (model, key, flag) (" + chosen("gibbs_flag") + ")"
 
 func chosen(metric string) string { return metric + `{model=~"$model"}` }
 

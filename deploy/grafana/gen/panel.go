@@ -51,6 +51,7 @@ func ofModel(metric string, matchers ...string) string {
 }
 
 func (p panel) build(id uint32) cog.Builder[dashboard.Panel] {
+	tooltip := common.NewVizTooltipOptionsBuilder().Mode(common.TooltipDisplayModeMulti).Sort(common.SortOrderDescending)
 	switch p.style {
 	case number, alarm:
 		b := stat.NewPanelBuilder().Height(4).Orientation(common.VizOrientationAuto).GraphMode(common.BigValueGraphModeNone).
@@ -63,12 +64,11 @@ func (p panel) build(id uint32) cog.Builder[dashboard.Panel] {
 	case timeline:
 		return describe(statetimeline.NewPanelBuilder(), p, id).Height(8).
 			ShowValue(common.VisibilityModeNever).MergeValues(true).
-			Legend(common.NewVizLegendOptionsBuilder().ShowLegend(false)).
+			Legend(common.NewVizLegendOptionsBuilder().ShowLegend(false)).Tooltip(tooltip).
 			ColorScheme(dashboard.NewFieldColorBuilder().Mode(dashboard.FieldColorModeIdThresholds)).
 			Thresholds(redFromOne())
 	}
-	b := describe(timeseries.NewPanelBuilder(), p, id).Height(8).LineWidth(2).
-		Tooltip(common.NewVizTooltipOptionsBuilder().Mode(common.TooltipDisplayModeMulti).Sort(common.SortOrderDescending)).
+	b := describe(timeseries.NewPanelBuilder(), p, id).Height(8).LineWidth(2).Tooltip(tooltip).
 		Legend(common.NewVizLegendOptionsBuilder().ShowLegend(true).
 			DisplayMode(common.LegendDisplayModeList).Placement(common.LegendPlacementBottom))
 	switch p.style {

@@ -1,13 +1,12 @@
 // The mass outside the balls and the divergence, each against its bounds.
 import { legend } from "./chart.js";
 import { html } from "./dom.js";
-import { fromLog, number, probability } from "./format.js";
+import { fromLog, number } from "./format.js";
 import { history, line } from "./history.js";
 import { figure, section, table } from "./parts.js";
-import { logarithmic } from "./scale.js";
-import { shares } from "./summary.js";
+import { linear, logarithmic } from "./scale.js";
 
-const centres = { minimiser: "the best possible fit", reference: "the reference", truth: "the known truth" };
+const centres = { minimiser: "the best possible value", reference: "the reference", truth: "the known truth" };
 const colours = 5;
 
 const boundTitles = {
@@ -25,12 +24,13 @@ export function concentration({ monitor, trail }) {
   if (!monitor?.balls?.length) return section("concentration", "Concentration", "Not assessed yet.");
   const assessed = trail.filter((point) => point.balls?.length === monitor.balls.length);
   return section("concentration", "Concentration",
-    `How much of the posterior lies further than ε from ${centres[monitor.centre]}, in divergence of order ρ = ${number(monitor.rho)}. ` +
+    `How much of the posterior fits worse than ${centres[monitor.centre]} by ε or more. ` +
       `A certified bound holds with ${number(100 * monitor.confidence, 6)}% confidence.`,
     html("div", { class: "pair" }, masses(monitor, assessed), divergence(monitor, assessed)));
 }
 
-const status = (bound) => html("span", { class: bound?.certified ? "tag good" : "tag" }, bound?.certified ? "certified" : "estimate");
+const status = (bound) => html("span", { class: bound.certified ? "tag good" : "tag" }, bound.certified ? "certified" : "estimate");
+const mass = (p) => (p !== null && p < 0.001 ? "< 0.001" : number(p, 2));
 const massBound = (ball) => Math.exp(Math.min(ball.log_mass_bound ?? NaN, 0));
 
 function masses({ balls }, trail) {
@@ -38,19 +38,19 @@ function masses({ balls }, trail) {
   return html("article", { class: "card", id: "masses" },
     figure("Mass outside each ball",
       history({
-        label: "Mass outside each ball, and its bound", trail, y: shares,
+        label: "Mass outside each ball, and its bound", trail, y: linear([0, 1], 0.03),
         marks: balls.flatMap((_, i) => [
           line(trail, `${colour(i)} bound`, (point) => massBound(point.balls[i])),
           line(trail, colour(i), (point) => point.balls[i].mass_outside),
         ]),
-        describe: (point) => point.balls.slice(0, colours).map((ball) => number(ball.mass_outside, 2)).join(" · "),
+        describe: (point) => point.balls.slice(0, colours).map((ball) => mass(ball.mass_outside)).join(" · "),
       }),
       legend([["line plain", "mass"], ["line plain bound", "its bound"]])),
     table([["Radius ε"], ["Mass outside", "number"], ["At most", "number"], ["Status", "number"]], balls.map((ball, i) => [
       legend([[`line ${colour(i)}`, number(ball.epsilon)]]),
-      probability(ball.mass_outside),
+      mass(ball.mass_outside),
       fromLog(ball.log_mass_bound),
-      status(ball.log_mass_bounds?.exponential),
+      ball.log_mass_bound < 0 ? status(ball.log_mass_bounds.exponential) : html("span", { class: "tag" }, "too early"),
     ])));
 }
 
@@ -61,17 +61,18 @@ function divergence(monitor, trail) {
     ["ball3", "99th percentile", (point) => point.divergence_q99],
     ["ball3 bound", "radius", (point) => point.radius],
   ];
-  const observed = { mean_divergence: monitor.divergence.mean, radius: monitor.divergence.q99 };
-  const positive = series.flatMap(([, , value]) => trail.map(value)).filter((x) => x > 0);
+  const values = series.flatMap(([, , value]) => trail.map(value));
+  const beaten = monitor.bounds.mean_divergence?.value < 0; // Then the divergences are negative, and have no logarithm.
+  const y = beaten ? linear([0, ...values.filter((x) => x < 0)], 0.2) : logarithmic(values.filter((x) => x > 0), 0.05);
   return html("article", { class: "card", id: "divergence" },
-    figure("Divergence",
+    figure(`Divergence of order ρ = ${number(monitor.rho)}`,
       history({
-        label: "Divergence, and its bounds", trail, y: logarithmic(positive, 0.05),
+        label: "Divergence, and its bounds", trail, y,
         marks: series.map(([style, , value]) => line(trail, style, value)),
         describe: (point) => `mean ${number(point.divergence_mean, 2)}, at most ${number(point.mean_divergence, 2)}`,
       }),
       legend(series.map(([style, text]) => [`line ${style}`, text]))),
     table([["Bound"], ["Observed", "number"], ["At most", "number"], ["Status", "number"]],
       Object.entries(monitor.bounds).map(([name, bound]) =>
-        [boundTitles[name] ?? name, number(observed[name], 2), number(bound.value, 2), status(bound)])));
+        [boundTitles[name] ?? name, name === "mean_divergence" && number(monitor.divergence.mean, 2), number(bound.value, 2), status(bound)])));
 }

@@ -17,9 +17,9 @@ async function show(signal) {
   const name = route().model ?? models[0]?.name;
   const model = models.find((m) => m.name === name);
   render(part("models"), modelList(models, name));
-  if (!model) {
+  if (!model || model.error) {
     part("key-browser").hidden = true;
-    render(part("view"), notice(`No model is named “${name}”.`));
+    render(part("view"), notice(model?.error ?? `No model is named “${name}”.`));
     return;
   }
   const page = await ask(name, "keys", keyFilter(name), signal);

@@ -34,7 +34,12 @@ const entry = (href, current, ...children) => html("li", {}, html("a", { href, "
 export const modelList = (models, current) =>
   models.map((model) => entry(link({ model: model.name, key: undefined, all: undefined }), model.name === current,
     html("span", { class: "name" }, model.name),
-    html("small", {}, model.lag > 1000 ? `${compact(model.lag)} behind` : counted(model.keys, "key"))));
+    html("small", {}, condition(model))));
+
+function condition({ error, lag, keys }) {
+  if (error) return "no answer";
+  return lag > 1000 ? `${compact(lag)} behind` : counted(keys, "key");
+}
 
 export function keyList(page, current) {
   if (page.keys.length === 0 && starts.length === 0) return html("p", { class: "hint" }, "No key matches.");

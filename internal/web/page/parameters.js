@@ -65,7 +65,8 @@ function smooth(heights) {
 function past(name, trail) {
   const [low, middle, high] = ["q05", "q50", "q95"].map((q) => (point) => point.parameters[name][q]);
   // The first intervals are as wide as the prior, and would flatten all the rest.
-  const settled = trail.slice(Math.floor(trail.length / 5));
+  const width = (point) => high(point) - low(point);
+  const settled = trail.filter((point, i) => 2 * i >= trail.length || width(point) <= 12 * width(trail.at(-1)));
   return history({
     label: `History of ${name}`, trail,
     y: linear([...settled.map(low), ...settled.map(high)], 0.15),

@@ -29,7 +29,7 @@ export const summary = (model, answer, flags) =>
     flags.length > 0 && html("ul", { class: "flags" },
       flags.map(({ flag, meaning }) => html("li", {}, html("span", {}, meaning), html("code", {}, flag)))));
 
-export const shares = linear([0, 0.5, 1], 0.03, (p) => `${Math.round(100 * p)}%`);
+const shares = linear([0, 1], 0.03, (p) => `${Math.round(100 * p)}%`);
 
 export function watches(model, { watch, trail }) {
   return watch && section("watches", "Watches", "The probability that each condition holds.",
