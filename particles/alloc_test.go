@@ -14,17 +14,23 @@ import (
 func TestTheSteadyStateAllocatesNothing(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	const warm, block, runs = 400_000, 4096, 20
-	p := problem{config(loss.Logistic(7), 0.5, priors(wide, 8)...), regression(warm+(runs+1)*block, 7, label, steady)}
+	p := problem{config(loss.Logistic(7), 0.5, priors(wide, 8)...), regression(warm+2*runs*block, 7, label, steady)}
 	p.History = newFaultyStore(t)
 	post, rest := start(t, p.Config), p.rows[8*warm:]
 	observe(t, post, p.rows[:8*warm])
-	allocations := testing.AllocsPerRun(runs, func() {
-		if _, err := post.Observe(t.Context(), rest[:8*block]); err != nil {
-			t.Fatal(err)
+	allocating := 0
+	for range runs {
+		if testing.AllocsPerRun(1, func() {
+			if _, err := post.Observe(t.Context(), rest[:8*block]); err != nil {
+				t.Fatal(err)
+			}
+			rest = rest[8*block:]
+		}) > 0 {
+			allocating++
 		}
-		rest = rest[8*block:]
-	})
-	if mode := snapshot(t, post).Mode; allocations != 0 || mode != particles.Folded {
-		t.Errorf("%v allocations a block in %s mode", allocations, mode)
+	}
+	// An audit, or the index of segments outgrowing its room, is not the steady state.
+	if mode := snapshot(t, post).Mode; allocating > 2 || mode != particles.Folded {
+		t.Errorf("%d of %d blocks allocated, in %s mode", allocating, runs, mode)
 	}
 }

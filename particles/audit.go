@@ -21,13 +21,12 @@ func (w *worker) keepUp() bool {
 	}
 	defer w.release(w.used)
 	w.folding.unchecked = true
-	return w.moveFence(w.frameOf(&w.cloud), min(2*w.folding.fence.leash, maxLeash))
+	return w.moveFence(fence{w.frameOf(&w.cloud).kept(), min(2*w.folding.fence.leash, maxLeash)})
 }
 
-func (w *worker) moveFence(f frame, leash float64) bool {
+func (w *worker) moveFence(to fence) bool {
 	p := w.stay()
-	p.to.fence = fence{f.kept(), leash}
-	w.folding.fence = p.to.fence
+	p.to.fence, w.folding.fence = to, to
 	return w.bridge(&w.cloud, &p)
 }
 
@@ -51,7 +50,7 @@ func (w *worker) audit() bool {
 func (w *worker) strayed() bool {
 	defer w.release(w.used)
 	f, anchor := w.frameOf(&w.cloud), w.folding.fence
-	if !(max(w.distance(f, anchor.mean), w.distance(anchor.frame, f.mean)) <= anchor.leash) {
+	if !(max(w.distance(f, anchor.mean), w.distance(anchor.frame, f.mean)) < min(anchor.leash, w.folding.outposts.leash(w.alpha))) {
 		return true
 	}
 	ratio := w.matrix(w.d, w.d) // L_anchor⁻¹·L
@@ -86,19 +85,18 @@ func positiveDefinite(a []float64, d int) bool {
 func (w *worker) auditOnce() bool {
 	defer w.release(w.used)
 	f := w.frameOf(&w.cloud)
-	probes, past := w.newProbes(f), w.wholePast()
-	exact, approximate := w.take(probeCount), w.take(probeCount)
-	w.evaluate(exact, probes.u, &past)
-	w.evaluate(approximate, probes.u, &w.tally)
-	v := probes.judge(exact, approximate, w.alpha)
+	probes, far := w.newProbes(f)
+	exact, folded, past := w.take(probes.N), w.take(probes.N), w.wholePast()
+	w.evaluate(exact, probes, &past)
+	w.evaluate(folded, probes, &w.tally)
+	v := w.judge(probes, far, exact, folded)
 	if v.misfit > maxMisfit {
 		return w.rebuild(blockMoves)
 	}
-	w.folding.misfit, w.folding.lookAhead = v.misfit, v.lookAhead
-	w.checked()
-	if !w.moveFence(f, v.leash) {
+	if !w.moveFence(w.adopt(v, f)) {
 		return false
 	}
+	w.checked()
 	w.tally.quadratic.terms[0] += v.bias
 	floats.AddConst(v.bias, w.cloud.loss)
 	w.cloud.logZ -= w.alpha * v.bias
@@ -115,26 +113,29 @@ func (p *Posterior) overfull() bool {
 	return p.folded() && int64(p.tally.rows.Len()) > 2*p.folding.keptThen+segmentRows
 }
 
-// review audits a folded tally, or rebuilds one that is exact, old or full of kept rows.
+// review rebuilds a tally that is exact, old, or slowed by its kept rows.
 func (w *worker) review() bool {
-	if w.overfull() {
+	if w.folded() && !w.forgettingDue() {
 		w.tally.rows = w.mergeDuplicates(w.tally.rows)
-	}
-	if w.folded() && !w.forgettingDue() && !w.overfull() && w.tally.rows.Len() <= siftRows {
-		return w.auditOnce() && w.audit()
+		// A pass costs about as much as moving the cloud over 1/(20·d) of the rows until the next review.
+		slowed := w.rows >= w.folding.next && int64(20*w.d*w.tally.rows.Len()) > w.rows-w.first
+		if !slowed && !w.overfull() {
+			w.scheduleReview()
+			return true
+		}
 	}
 	return w.rebuild(blockMoves) && w.audit()
 }
 
-// checked notes a pass over the log, and schedules the next: for when new rows have
-// matched the past's weight, or later after a close fit, or sooner in exact mode,
-// which has much to gain.
-func (w *worker) checked() {
+// checked notes a pass over the log.
+func (w *worker) checked() { w.folding.unchecked, w.folding.checkedAt = false, w.rows }
+
+// scheduleReview sets the next one for when new rows have matched the past's
+// weight, or sooner in exact mode, which has much to gain.
+func (w *worker) scheduleReview() {
 	wait := w.span
 	if !w.folded() {
 		wait /= 4
-	} else if w.folding.misfit < maxMisfit/4 {
-		wait *= 2
 	}
-	w.folding.unchecked, w.folding.checkedAt, w.folding.next = false, w.rows, w.rows+max(1, int64(wait))
+	w.folding.next = w.rows + max(1, int64(wait))
 }

@@ -41,7 +41,7 @@ func (w *worker) absorb() {
 		}
 	default:
 		if w.folded() {
-			p.added = w.fold(block.rows)
+			p.added = w.fold(block.rows, p.carry)
 		}
 		// After a long silence the past is all but gone, and the prior is the nearer start.
 		ok := p.carry*w.start.state.weight >= w.start.state.weight/16 && w.bridge(&w.cloud, &p)

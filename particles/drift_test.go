@@ -123,11 +123,12 @@ func TestAQuantileCrossesAGap(t *testing.T) {
 			p := problem{config(loss.Quantile(0, tau), 1, prior.Normal(0, 100)), append(normals(5*h, 6, 0.3), normals(3*h/2, 15, 0.3)...)}
 			p.HalfLife = halfLife
 			var c score
-			p.follow(t, 1300, func(p problem, s *particles.Snapshot) {
-				if s.N > int64(5*h) {
-					c.add(t, p.quadrature(box{0, 20}), s, 0.3)
-				}
-			})
+			post := start(t, p.Config)
+			observe(t, post, p.rows[:5*h])
+			for n, step := 5*h, h/100; n < len(p.rows); n += step {
+				observe(t, post, p.rows[n:n+step])
+				c.add(t, problem{p.Config, p.rows[:n+step]}.quadrature(box{0, 20}), snapshot(t, post), 0.3)
+			}
 			if c.missed > 0 || c.flagged > c.checkpoints/20 {
 				t.Errorf("half-life %v, τ = %v: %+v", halfLife, tau, c)
 			}

@@ -22,7 +22,7 @@ type folding struct {
 	fence     fence   // The cloud at the last audit or rebuild, and its leash.
 	lookAhead float64 // How many sds ahead to probe next.
 	threshold float64 // Rows that score above this are kept.
-	atomSpan  float64 // The span at the last rebuild, if the rows that it kept were mostly ties; otherwise 0.
+	outposts  outposts
 	keptThen  int64   // Rows kept by the last rebuild.
 	misfit    float64 // Found by the last audit or rebuild.
 	moving    bool    // The audits did not settle.
@@ -33,7 +33,7 @@ type folding struct {
 }
 
 func (f *folding) unfold() {
-	f.fence, f.misfit, f.moving, f.unchecked = fence{}, 0, false, false
+	f.fence, f.outposts, f.misfit, f.moving, f.unchecked = fence{}, outposts{}, 0, false, false
 }
 
 func (p *Posterior) foldable() bool {
@@ -41,30 +41,27 @@ func (p *Posterior) foldable() bool {
 	return p.needsHistory() && p.d <= maxFolded && rows >= foldFrom && (!p.forgets() || rows > foldFromFading)
 }
 
-// threshold returns the score above which a row is kept. On an atom of the data
-// the cloud shrinks as 1/n, and so do the scores of the tied rows, which still matter.
-func (s *state) threshold() float64 {
-	if f := &s.folding; f.atomSpan > 0 {
-		return f.threshold * f.atomSpan / s.span
-	}
-	return s.folding.threshold
-}
-
 // fold returns a block's tally: a quadratic for the rows that are quadratic across
-// the cloud, and the other rows as they are.
-func (w *worker) fold(rows loss.Rows) tally {
-	f := w.frameOf(&w.cloud)
-	s := w.newSieve(f, w.coloured(f, designFor(w.d).z), w.threshold())
+// the cloud, and the other rows as they are. The past is about to shrink by carry.
+func (w *worker) fold(rows loss.Rows, carry float64) tally {
+	f, z, o := w.frameOf(&w.cloud), designFor(w.d).z, &w.folding.outposts
+	s := w.newSieve(f, w.joined(w.coloured(f, z), o.u), w.folding.threshold)
 	kept := loss.Rows{Values: w.take(len(rows.Values))[:0], Stride: w.stride}
 	if rows.Weights != nil {
 		kept.Weights = w.take(rows.Len())[:0]
 	}
 	w.sift(&s, rows, func(row []float64, weight float64) { appendRow(&kept, row, weight) })
-	if !finite(vec.Sum(s.sums)) {
+	if !finite(vec.Sum(s.sums[:z.N])) {
 		kept = rows
 		clear(s.sums)
 	}
-	return tally{quadratic: quadratic{f, w.fit(s.sums)}, rows: kept, scale: 1}
+	q, fitted := quadratic{f, w.fit(s.sums[:z.N])}, w.floats(o.u.N)
+	w.addQuadratic(fitted, o.u, q)
+	replaceNonFinite(s.sums[z.N:], math.Inf(1))
+	for i, exact := range s.sums[z.N:] {
+		o.residuals[i] = carry*o.residuals[i] + exact - fitted[i]
+	}
+	return tally{quadratic: q, rows: kept, scale: 1}
 }
 
 // mergeFolded sets the tally to carry·tally + added. The old quadratic changes to

@@ -30,8 +30,8 @@ func (p *Posterior) code(c *codec) {
 	c.integers(&t.from, &t.to)
 
 	f := &p.folding
-	c.slice(&f.fence.mean, &f.fence.factor)
-	c.floats(&f.fence.leash, &f.lookAhead, &f.threshold, &f.atomSpan, &f.misfit, &f.forgotAt, &p.tuning.spreads)
+	c.slice(&f.fence.mean, &f.fence.factor, &f.outposts.u.Values, &f.outposts.residuals)
+	c.floats(&f.fence.leash, &f.lookAhead, &f.threshold, &f.outposts.far, &f.misfit, &f.forgotAt, &p.tuning.spreads)
 	c.integers(&f.keptThen, &f.checkedAt, &f.next, &p.tuning.next, &p.scouting.next)
 	c.booleans(&f.moving, &f.unchecked, &p.tuning.unresolved, &p.scouting.contested)
 	c.slice(&p.scouting.rivals.Values, &p.scouting.loss)
@@ -46,7 +46,7 @@ func (p *Posterior) code(c *codec) {
 		c.bytes(&segment)
 		p.log.memory[index] = segment
 	}
-	t.rows.Stride, p.scouting.rivals.N = p.stride, len(p.scouting.loss)
+	t.rows.Stride, f.outposts.u.N, p.scouting.rivals.N = p.stride, len(f.outposts.residuals), len(p.scouting.loss)
 }
 
 // consistent reports whether what was read has the shapes that the code relies on.
@@ -55,7 +55,7 @@ func (p *Posterior) consistent() bool {
 	isFrame := func(f frame) bool { return len(f.mean) == d && len(f.factor) == d*d }
 	whole := func(values []float64, size int) bool { return len(values)%size == 0 }
 	folded := d <= maxFolded && p.needsHistory() && isFrame(t.quadratic.frame) && isFrame(f.fence.frame) &&
-		len(t.quadratic.terms) == evenTerms(d)+d
+		len(t.quadratic.terms) == evenTerms(d)+d && f.outposts.u.N == loss.Lanes && len(f.outposts.u.Values) == d*loss.Lanes
 	sealedRows := h.sealed * segmentRows
 	logged := 0 <= h.oldest() && h.sealed < 1<<40 && h.tailFrom == max(0, sealedRows-recentRows) &&
 		sealedRows <= p.rows && p.rows <= h.rows() && h.rows() <= p.blockEnd && p.rows < p.blockEnd && p.blockEnd <= sealedRows+2*segmentRows

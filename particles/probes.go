@@ -2,38 +2,40 @@ package particles
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/stat"
+
+	"example.com/gibbs/particles/loss"
 )
 
-// The misfit is the sd of α·(exact − approximate loss) across the cloud. To first
-// order it bounds the error of any posterior mean, in posterior sds.
+// The misfit is the sd of α·(exact − folded loss) across the cloud. To first order
+// it bounds the error of any posterior mean, in posterior sds.
 const (
 	aimMisfit = 0.1  // A rebuild keeps rows until it is below this.
 	maxMisfit = 0.15 // An audit that finds more calls for a rebuild.
 
 	minLeash = 1.5
 	maxLeash = 32
-
-	probeCount = 64
-	probeGroup = 8
 )
 
-// probes are the points at which a folded loss is compared with the exact one: 32
-// particles, then four groups of 8 moved along the cloud's line of travel, near and
-// far, ahead and behind. The leash is as far out as the two losses still agree.
-type probes struct {
-	u   matrix
-	far float64
+// outposts are where a folded loss is known to be right or wrong: four groups of 8
+// particles, moved along the cloud's line of travel to near and far, ahead and
+// behind. A pass over the log sets their residuals and every folded block adds its
+// own, so they speak for the newest rows too.
+type outposts struct {
+	u         matrix
+	far       float64   // in sds; near is minLeash
+	residuals []float64 // exact − folded loss
 }
 
-func (w *worker) newProbes(f frame) probes {
-	here, last := w.thin(probeCount/2, w.rng.Float64()), w.folding.fence
-	p := probes{u: w.joined(here, here), far: max(w.folding.lookAhead, 2*minLeash)}
-	heading := w.floats(w.d)
-	if last.mean != nil {
-		f.solve(floats.SubTo(heading, f.mean, last.mean))
+const outpostGroup = loss.Lanes / 4
+
+// newProbes returns the points for a pass: 32 particles, then new outposts.
+func (w *worker) newProbes(f frame) (u matrix, far float64) {
+	here, heading := w.thin(loss.Lanes, w.rng.Float64()), w.floats(w.d)
+	if last := w.folding.fence.mean; last != nil {
+		f.solve(floats.SubTo(heading, f.mean, last))
 	}
 	if floats.Norm(heading, 2) == 0 {
 		for j := range heading {
@@ -41,51 +43,91 @@ func (w *worker) newProbes(f frame) probes {
 		}
 	}
 	floats.Scale(1/floats.Norm(heading, 2), heading)
+	u, far = w.joined(here, here), max(w.folding.lookAhead, 2*minLeash)
 	for j := range w.d {
-		step, moved := floats.Dot(f.row(j), heading[:j+1]), p.u.Parameter(j)[probeCount/2:]
+		step, moved := floats.Dot(f.row(j), heading[:j+1]), u.Parameter(j)[loss.Lanes:]
 		for i, x := range here.Parameter(j) { // Deal them out in turn, since a cloud may be in order.
-			moved[i%4*probeGroup+i/4] = x + step*[]float64{minLeash, -minLeash, p.far, -p.far}[i%4]
+			moved[i%4*outpostGroup+i/4] = x + step*[]float64{minLeash, -minLeash, far, -far}[i%4]
 		}
 	}
-	return p
+	return u, far
 }
 
-// A verdict is what the probes found.
+// A verdict is what a pass found at the probes.
 type verdict struct {
-	bias      float64 // The mean of exact − approximate at the particles.
-	misfit    float64 // At the particles or near them, whichever is worse.
-	leash     float64
-	lookAhead float64 // How far the next probes should go.
+	bias     float64 // The mean residual at the particles.
+	misfit   float64 // At the particles or the near outposts, whichever is worse.
+	outposts outposts
 }
 
-// judge compares the two losses at the probes. It overwrites exact.
-func (p probes) judge(exact, approximate []float64, alpha float64) verdict {
-	compare := func(from, to int) (mean, misfit float64) {
-		residuals := exact[from:from]
-		for i := from; i < to; i++ {
-			if finite(exact[i]) || finite(approximate[i]) { // They agree where both rule the probe out.
-				residuals = append(residuals, exact[i]-approximate[i])
-			}
+// judge compares the exact and the folded loss at the probes.
+func (w *worker) judge(probes matrix, far float64, exact, folded []float64) verdict {
+	residuals := make([]float64, probes.N)
+	for i := range residuals {
+		if residuals[i] = exact[i] - folded[i]; finite(exact[i]) != finite(folded[i]) {
+			residuals[i] = math.Inf(1)
 		}
-		if len(residuals) < 2 {
-			return 0, 0
-		}
-		if mean, sd := stat.MeanStdDev(residuals, nil); finite(sd) {
-			return mean, alpha * sd
-		}
+	}
+	o := outposts{matrix{N: loss.Lanes}, far, residuals[loss.Lanes:]}
+	for j := range w.d {
+		o.u.Values = append(o.u.Values, probes.Parameter(j)[loss.Lanes:]...)
+	}
+	bias, here := spread(residuals[:loss.Lanes])
+	near, _ := o.misfits(w.alpha)
+	return verdict{bias, max(w.alpha*here, near), o}
+}
+
+// misfits returns the worst slope of the residuals, in nats per sd: within the near
+// groups, and within or on the way to the far ones.
+func (o *outposts) misfits(alpha float64) (near, far float64) {
+	var means, sds [4]float64
+	for k := range sds {
+		means[k], sds[k] = spread(o.residuals[k*outpostGroup:][:outpostGroup])
+	}
+	onTheWay := max(math.Abs(means[2]-means[0]), math.Abs(means[3]-means[1])) / (o.far - minLeash)
+	return alpha * max(sds[0], sds[1]), alpha * max(sds[2], sds[3], onTheWay)
+}
+
+// leash returns how many sds the cloud may travel from where the outposts were set.
+func (o *outposts) leash(alpha float64) float64 {
+	switch near, far := o.misfits(alpha); {
+	case near > maxMisfit:
+		return 0
+	case far > maxMisfit:
+		return minLeash
+	}
+	return o.far
+}
+
+// nextFar returns how far out to set the next outposts. A quadratic's error grows
+// as the square of the distance.
+func (o *outposts) nextFar(alpha float64) float64 {
+	_, far := o.misfits(alpha)
+	return min(o.far*min(max(math.Sqrt(aimMisfit/2/far), 0.4), 2.5), maxLeash)
+}
+
+// spread returns the mean and sd of up to 32 residuals. It skips a NaN: there the
+// two losses agree that the point is impossible.
+func spread(residuals []float64) (mean, sd float64) {
+	var room [loss.Lanes]float64
+	known := slices.DeleteFunc(append(room[:0], residuals...), math.IsNaN)
+	if len(known) < 2 {
+		return 0, 0
+	}
+	for _, r := range known {
+		mean += r / float64(len(known))
+	}
+	for _, r := range known {
+		sd += square(r - mean)
+	}
+	if !finite(sd) {
 		return 0, math.Inf(1)
 	}
-	bias, here := compare(0, probeCount/2)
-	var out [4]float64
-	for k := range out {
-		_, out[k] = compare(probeCount/2+k*probeGroup, probeCount/2+(k+1)*probeGroup)
-	}
-	near, far := max(out[0], out[1]), max(out[2], out[3])
-	// A quadratic's error grows as the square of the distance; aim a little short of the limit.
-	v := verdict{bias, max(here, near), minLeash, p.far * min(max(math.Sqrt(aimMisfit/far), 0.4), 2.5)}
-	v.lookAhead = min(v.lookAhead, maxLeash)
-	if far <= maxMisfit {
-		v.leash = p.far
-	}
-	return v
+	return mean, math.Sqrt(sd / float64(len(known)-1))
+}
+
+// adopt makes a verdict the folded loss's warrant, and returns the fence to go with it.
+func (w *worker) adopt(v verdict, f frame) fence {
+	w.folding.misfit, w.folding.outposts, w.folding.lookAhead = v.misfit, v.outposts, v.outposts.nextFar(w.alpha)
+	return fence{f.kept(), v.outposts.leash(w.alpha)}
 }

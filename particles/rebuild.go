@@ -22,18 +22,15 @@ func (w *worker) rebuild(moves int) bool {
 	p.added, p.to.fence = w.wholePast(), fence{}
 	f := w.frameOf(&w.cloud)
 	if best := w.foldPast(f); best.misfit <= maxMisfit {
-		p.added, p.to.fence = best.tally, fence{f.kept(), best.leash}
-		w.folding.misfit, w.folding.lookAhead = best.misfit, best.lookAhead
+		p.added, p.to.fence = best.tally, w.adopt(best.verdict, f)
 		w.folding.threshold, w.folding.keptThen = best.threshold, int64(best.tally.rows.Len())
-		if w.folding.atomSpan = 0; best.ties {
-			w.folding.atomSpan = w.span
-		}
 	} else {
 		w.folding.unfold()
 	}
 	unchanged := p.base.to == w.rows && p.added.to == w.rows && p.base.from == p.added.from
 	w.tally, w.folding.fence = p.added, p.to.fence
 	w.checked()
+	w.scheduleReview()
 	return unchanged || w.bridge(&w.cloud, &p)
 }
 
@@ -43,7 +40,6 @@ type attempt struct {
 	tally     tally
 	threshold float64
 	top       float64 // The highest score that was folded.
-	ties      bool    // Most kept rows had an equal.
 }
 
 // foldPast lowers the threshold, a pass at a time, until the rows that it folds
@@ -53,28 +49,26 @@ func (w *worker) foldPast(f frame) attempt {
 	if !w.foldable() || f.collapsed() {
 		return best
 	}
-	probes, threshold := w.newProbes(f), maxScore
-	if w.folded() {
-		threshold = min(maxScore, 2*w.threshold())
-	}
+	probes, far := w.newProbes(f)
+	threshold := maxScore
 	for range maxPasses {
-		a, ok := w.foldPastAt(f, probes, threshold)
+		a, ok := w.foldPastAt(f, probes, far, threshold)
 		if ok && a.misfit < best.misfit {
 			best = a
 		}
 		if !ok || best.misfit <= aimMisfit {
 			break
 		}
-		threshold = a.top / 4
+		threshold = a.top / 5
 	}
 	return best
 }
 
 // foldPastAt makes one pass. It fails if it would keep too many rows to save any work.
-func (w *worker) foldPastAt(f frame, p probes, threshold float64) (a attempt, ok bool) {
+func (w *worker) foldPastAt(f frame, probes matrix, far, threshold float64) (a attempt, ok bool) {
 	defer w.release(w.used)
 	z := designFor(w.d).z
-	s := w.newSieve(f, w.joined(w.coloured(f, z), p.u), threshold)
+	s := w.newSieve(f, w.joined(w.coloured(f, z), probes), threshold)
 	kept, limit := newDistinct(w.facts.Fields, w.stride), int(min(maxKept, (w.rows-w.first)/2))
 	for from := w.first; from < w.rows; from = (from/segmentRows + 1) * segmentRows {
 		w.scan(from, min(w.rows, (from/segmentRows+1)*segmentRows), w.clock, func(_ int64, rows loss.Rows) { w.sift(&s, rows, kept.add) })
@@ -82,18 +76,17 @@ func (w *worker) foldPastAt(f frame, p probes, threshold float64) (a attempt, ok
 			return a, false
 		}
 	}
-	q, fitted := quadratic{f.kept(), slices.Clone(w.fit(s.sums[:z.N]))}, w.floats(probeCount)
-	w.addQuadratic(fitted, p.u, q)
-	v, ok := p.judge(s.sums[z.N:], fitted, w.alpha), finite(q.terms[0])
+	q, fitted := quadratic{f.kept(), slices.Clone(w.fit(s.sums[:z.N]))}, w.floats(probes.N)
+	w.addQuadratic(fitted, probes, q)
+	v, ok := w.judge(probes, far, s.sums[z.N:], fitted), finite(q.terms[0])
 	q.terms[0] += v.bias
-	return attempt{v, tally{quadratic: q, rows: kept.rows, scale: 1}, threshold, s.top, kept.merged > kept.rows.Len()}, ok
+	return attempt{v, tally{quadratic: q, rows: kept.rows, scale: 1}, threshold, s.top}, ok
 }
 
 // distinct collects weighted rows, and merges equal ones. A quantile of whole
 // numbers sits on a value that a fixed share of all rows have, and must keep them all.
 type distinct struct {
 	rows   loss.Rows
-	merged int
 	fields int
 	index  map[string]int
 	key    []byte
@@ -113,7 +106,6 @@ func (d *distinct) add(row []float64, weight float64) {
 	}
 	spellOutWeights(&d.rows)
 	d.rows.Weights[i] += weight
-	d.merged++
 }
 
 func (s *setup) mergeDuplicates(rows loss.Rows) loss.Rows {

@@ -55,11 +55,11 @@ func newState(s *setup) state {
 }
 
 // arrays lists what is changed in place.
-func (s *state) arrays() [8][]float64 {
+func (s *state) arrays() [9][]float64 {
 	q := &s.tally.quadratic
 	return [...][]float64{
 		s.cloud.u.Values, s.cloud.logW, s.cloud.loss,
-		s.tally.statistic, q.frame.mean, q.frame.factor, q.terms, s.scouting.loss,
+		s.tally.statistic, q.frame.mean, q.frame.factor, q.terms, s.folding.outposts.residuals, s.scouting.loss,
 	}
 }
 
@@ -69,7 +69,7 @@ func (s *state) folded() bool { return s.tally.quadratic.terms != nil }
 // A backup is a state to return to. It lives in the worker's arena.
 type backup struct {
 	state  state
-	arrays [8][]float64
+	arrays [9][]float64
 }
 
 func (w *worker) backup() backup {
