@@ -29,7 +29,7 @@ type Config struct {
 	Lease              time.Duration // How long a silent owner keeps its partitions. Zero means 6 s.
 	CheckpointInterval time.Duration // Least time between a partition's checkpoints. Zero means 5 s.
 
-	MemoryBytes int64  // For posteriors, shared evenly among the models. Zero means 256 MiB a model.
+	MemoryBytes int64  // For posteriors, shared evenly among the models and their partitions. Zero means 160 MiB a model.
 	Dir         string // For scratch files and cached history. Empty means the system's temporary directory.
 
 	Logger *slog.Logger // Nil means slog.Default.

@@ -3,6 +3,8 @@ package stream
 import (
 	"archive/zip"
 	"bytes"
+	"context"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"flag"
@@ -11,9 +13,11 @@ import (
 	"os"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	"example.com/gibbs/model"
+	"example.com/gibbs/particles"
 )
 
 var writeSample = flag.String("write-sample", "", "write a sample of the present format to this file in testdata")
@@ -158,4 +162,45 @@ func checkRoundTrip[T interface{ encode() ([]byte, error) }](t *testing.T, value
 	if err != nil || decodeErr != nil || !reflect.DeepEqual(again, value) {
 		t.Errorf("%+v comes back as %+v (%v, %v)", value, again, err, decodeErr)
 	}
+}
+
+// stateOnly is the storage of one key that has no history.
+type stateOnly []byte
+
+func (s stateOnly) Load(context.Context, uint64) ([]byte, error) { return s, nil }
+func (stateOnly) History(uint64) particles.Store                 { return nil }
+
+// FuzzState overwrites part of the sample's index or of a key's state, mends the checksum, and resumes from them.
+// Any error will do, but no panic, hang or endless allocation.
+func FuzzState(f *testing.F) {
+	messages, _ := openSample(f)
+	b := bench{TB: f}
+	store := blobs{prefix: statePrefix + "statistics.0."}
+	h, err := decodeHead(messages["$KV.gibbs.statistics.0"])
+	b.must(err)
+	m, err := decodeManifest(messages[store.subject(h.Current.Manifest, 0)])
+	b.must(err)
+	saved := messages[store.subject(statesIn(m.parts)[0], 0)]
+	backlog := 12 + int(binary.LittleEndian.Uint32(saved[4:]))
+	for frame := range uint8(3) {
+		f.Add(frame, uint16(0), []byte{})
+		f.Add(frame, uint16(8), []byte{0xff, 0xff, 0xff, 0x7f})
+	}
+	dir := f.TempDir()
+	f.Fuzz(func(t *testing.T, which uint8, at uint16, patch []byte) {
+		index, state := slices.Clone(m.index), slices.Clone(saved)
+		frame := [][]byte{index, state[:backlog], state[backlog:]}[which%3]
+		body := frame[:len(frame)-4]
+		copy(body[int(at)%len(body):], patch)
+		binary.LittleEndian.PutUint32(frame[len(body):], checksum(body))
+
+		set, err := model.New(sampleSpecs()[1], model.WithStorage(stateOnly(state), index), model.WithDir(dir))
+		if err == nil {
+			defer set.Close()
+			_, err = set.Answer(t.Context(), model.Query{Kind: model.KindPosterior})
+		}
+		if len(patch) == 0 && err != nil || err != nil && strings.Contains(err.Error(), "runtime error") {
+			t.Error(err)
+		}
+	})
 }

@@ -25,7 +25,7 @@ func (s *Service) newSet(m *runningModel, partition int, store *storage, index [
 		model.OnReject(func(r model.Rejection) { s.reject(m, r) }),
 	}
 	if s.cfg.MemoryBytes > 0 {
-		options = append(options, model.WithMemory(s.cfg.MemoryBytes/int64(len(s.models))))
+		options = append(options, model.WithMemory(s.cfg.MemoryBytes/int64(len(s.models)*m.description.Partitions)))
 	}
 	set, err := model.New(m.spec, options...)
 	if errors.Is(err, particles.ErrMismatch) {
