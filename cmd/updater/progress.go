@@ -13,19 +13,17 @@ const patience = 500 * time.Millisecond
 
 // A progress is a bar on standard error, drawn only on a terminal and only for long work.
 type progress struct {
-	bar     *progressbar.ProgressBar // Nil off a terminal.
-	started time.Time
-	done    int64
+	bar *progressbar.ProgressBar // Nil off a terminal.
 }
 
 // newProgress starts a bar for total bytes or items; -1 is an unknown total.
 func newProgress(label string, total int64, inBytes bool) *progress {
-	p := &progress{started: time.Now()}
+	p := &progress{}
 	if total == 0 || !term.IsTerminal(int(os.Stderr.Fd())) {
 		return p
 	}
 	p.bar = progressbar.NewOptions64(total,
-		progressbar.OptionSetWriter(os.Stderr),
+		progressbar.OptionSetWriter(lateWriter{time.Now().Add(patience)}),
 		progressbar.OptionSetDescription(label),
 		progressbar.OptionShowBytes(inBytes),
 		progressbar.OptionShowCount(),
@@ -39,9 +37,8 @@ func newProgress(label string, total int64, inBytes bool) *progress {
 
 // Add records n more units of work.
 func (p *progress) Add(n int) {
-	p.done += int64(n)
-	if p.bar != nil && time.Since(p.started) > patience {
-		_ = p.bar.Set64(p.done)
+	if p.bar != nil {
+		_ = p.bar.Add(n) // It fails only past the total, as when a file grows.
 	}
 }
 
@@ -50,4 +47,14 @@ func (p *progress) Close() {
 	if p.bar != nil {
 		_ = p.bar.Clear()
 	}
+}
+
+// A lateWriter is standard error, silent until a given time.
+type lateWriter struct{ from time.Time }
+
+func (w lateWriter) Write(p []byte) (int, error) {
+	if time.Now().Before(w.from) {
+		return len(p), nil
+	}
+	return os.Stderr.Write(p)
 }

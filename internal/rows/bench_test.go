@@ -2,6 +2,7 @@ package rows
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -87,5 +88,37 @@ func BenchmarkMessage(b *testing.B) {
 			}
 			b.ReportMetric(float64(b.Elapsed())/float64(b.N*rows*8), "ns/value")
 		})
+	}
+}
+
+// BenchmarkEvents reads, then re-encodes, rows with a time, a key and text that is not wanted.
+func BenchmarkEvents(b *testing.B) {
+	const rows = 10_000
+	for format, content := range map[string]string{
+		"csv":       "t,key,y,note\n" + strings.Repeat(`2024-01-31T09:30:00Z,eu,212.5,"GET /cart, 200"`+"\n", rows),
+		"local-csv": "t;key;y;note\n" + strings.Repeat(`31/01/2024 09:30;eu;1.212,5;"GET ""/cart"""`+"\n", rows),
+		"json":      strings.Repeat(`{"t":"2024-01-31T09:30:00Z","key":"eu","y":212.5,"note":"GET \"/cart\""}`+"\n", rows),
+	} {
+		for _, encode := range []bool{false, true} {
+			b.Run(fmt.Sprintf("%s/encode=%t", format, encode), func(b *testing.B) {
+				var line []byte
+				b.ReportAllocs()
+				for b.Loop() {
+					r, _ := Open(strings.NewReader(content), []string{"t", "key", "y"}, Options{})
+					for r.Next() == nil {
+						_, timeErr := r.Time(0)
+						_, keyErr := r.Text(1)
+						_, err := r.Number(2)
+						if err = cmp.Or(timeErr, keyErr, err); err == nil && encode {
+							line, err = r.AppendJSON(line[:0])
+						}
+						if err != nil {
+							b.Fatal(err)
+						}
+					}
+				}
+				b.ReportMetric(float64(b.Elapsed())/float64(b.N*rows), "ns/row")
+			})
+		}
 	}
 }

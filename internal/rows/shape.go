@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"slices"
 	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // A shape is a valid JSON row with its strings, numbers and literals cut out.
@@ -18,6 +20,8 @@ type shape struct {
 	read   int    // How much of the row has been cut up.
 	unfit  bool   // A wanted field is an object or an array.
 	ready  bool
+
+	unquoted []byte // The matched row's strings that had escapes.
 }
 
 // A gap is the place of one value.
@@ -28,7 +32,7 @@ type gap struct {
 
 func (s *shape) reset() {
 	clear(s.filled)
-	*s = shape{text: s.text[:0], gaps: s.gaps[:0], filled: s.filled}
+	*s = shape{text: s.text[:0], gaps: s.gaps[:0], filled: s.filled, unquoted: s.unquoted}
 }
 
 // addValue cuts out row[start:end].
@@ -57,6 +61,7 @@ func (s *shape) match(cells []cell, b []byte) int {
 	if !s.ready {
 		return 0
 	}
+	s.unquoted = s.unquoted[:0]
 	var unwanted cell
 	i, from := 0, 0
 	for _, gap := range s.gaps {
@@ -69,7 +74,7 @@ func (s *shape) match(cells []cell, b []byte) int {
 		if gap.field >= 0 {
 			c = &cells[gap.field]
 		}
-		length := c.readScalar(b[i:])
+		length := s.readScalar(c, b[i:])
 		if length == 0 {
 			return 0
 		}
@@ -81,8 +86,8 @@ func (s *shape) match(cells []cell, b []byte) int {
 	return i + len(s.text) - from
 }
 
-// readScalar reads the number, literal or string without escapes that starts b, and returns its length, or 0.
-func (c *cell) readScalar(b []byte) (length int) {
+// readScalar reads the number, literal or string that starts b, and returns its length, or 0.
+func (s *shape) readScalar(c *cell, b []byte) (length int) {
 	if len(b) >= decimalSlack {
 		if x, n := shortDecimal((*[decimalSlack]byte)(b), '.'); n > 0 && b[n]|0x20 != 'e' {
 			c.set(b[:n], x, parsed)
@@ -90,15 +95,7 @@ func (c *cell) readScalar(b []byte) (length int) {
 		}
 	}
 	if len(b) > 0 && b[0] == '"' {
-		var seen byte
-		for i := 1; i < len(b) && b[i] >= ' ' && b[i] != '\\'; i++ {
-			if b[i] == '"' && (seen < utf8.RuneSelf || utf8.Valid(b[1:i])) {
-				c.set(b[1:i], 0, spelt)
-				return i + 1
-			}
-			seen |= b[i]
-		}
-		return 0
+		return s.readString(c, b)
 	}
 	switch length = numberLength(b); {
 	case bytes.HasPrefix(b, []byte("null")):
@@ -111,4 +108,32 @@ func (c *cell) readScalar(b []byte) (length int) {
 	}
 	c.set(b[:length], 0, spelt)
 	return length
+}
+
+// readString leaves to jsontext all but printable ASCII without escapes.
+func (s *shape) readString(c *cell, b []byte) (length int) {
+	end, plain := 1, true
+	for ; end < len(b) && b[end] != '"'; end++ {
+		if b[end] == '\\' {
+			end++
+			plain = false
+		} else if b[end] < ' ' {
+			return 0
+		} else if b[end] >= utf8.RuneSelf {
+			plain = false
+		}
+	}
+	if end >= len(b) {
+		return 0
+	}
+	text := b[1:end]
+	if !plain {
+		unquoted, err := jsontext.AppendUnquote(s.unquoted, b[:end+1])
+		if err != nil {
+			return 0
+		}
+		text, s.unquoted = unquoted[len(s.unquoted):], unquoted
+	}
+	c.set(text, 0, spelt)
+	return end + 1
 }

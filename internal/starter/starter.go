@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -76,13 +77,28 @@ func (d *Draft) Config(r *rows.Reader) ([]byte, error) {
 	}
 	for _, name := range d.names {
 		if !columns[r.Index(name)].present {
-			d.addPrior(name, "cauchy", 0, 10)
+			d.guessPrior(name)
 		}
 	}
 	if d.spec.Expr == "" {
 		d.choosePriors(columns[0], d.chooseFeatures(columns, count, r))
 	}
 	return d.yaml(), nil
+}
+
+// guessPrior gives a parameter of an expression the support that the way it is written suggests.
+func (d *Draft) guessPrior(name string) {
+	written := func(pattern string) bool {
+		return regexp.MustCompile(strings.ReplaceAll(pattern, "θ", regexp.QuoteMeta(name))).MatchString(strings.ReplaceAll(d.spec.Expr, " ", ""))
+	}
+	switch {
+	case written(`\(1-θ\)`): // A share.
+		d.addPrior(name, "beta", 1, 1)
+	case written(`(log|sqrt)\(θ\)|/θ\b|exp\(-θ\*`): // A scale, or a rate of decay.
+		d.addPrior(name, "halfcauchy", 10)
+	default:
+		d.addPrior(name, "cauchy", 0, 10)
+	}
 }
 
 func (d *Draft) chooseFeatures(columns []*column, count float64, r *rows.Reader) (features []*column) {

@@ -1,0 +1,70 @@
+package starter
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"example.com/gibbs/internal/config"
+	"example.com/gibbs/internal/rows"
+	"example.com/gibbs/model"
+	"example.com/gibbs/particles/prior"
+)
+
+func draft(t *testing.T, spec model.Spec, file string) model.Spec {
+	t.Helper()
+	d, err := New(spec)
+	if err != nil {
+		t.Fatal(err)
+	}
+	r, err := rows.Open(strings.NewReader(file), d.Fields(), rows.Options{All: d.ChoosesFeatures()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	text, err := d.Config(r)
+	if err != nil {
+		t.Fatal(err)
+	}
+	specs, err := config.Parse("draft", text)
+	if err != nil {
+		t.Fatalf("%v\n%s", err, text)
+	}
+	return specs[0]
+}
+
+func TestEveryLossGetsAValidConfig(t *testing.T) {
+	const file = "y,no,1e3,a: b #c,\"[d, e]\",null\n1,2,3,4,5,6\n0,1,1,1,1,1\n"
+	for _, name := range model.Losses() {
+		spec := model.Spec{Name: "2024", Loss: name, Target: "y"}
+		if name == "expr" {
+			spec.Expr = "y > 0 ? (y - a)^2 / s + log(s) : 0"
+		}
+		if got := draft(t, spec, file); len(got.Features) > 0 && strings.Join(got.Features, "|") != "no|1e3|a: b #c|[d, e]|null" {
+			t.Errorf("%s: features %q", name, got.Features)
+		}
+	}
+}
+
+// The truth lies in the body of each prior whatever the columns' units and origins.
+func TestPriorsCoverTheTruth(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	for range 100 {
+		unitX, unitY := math.Pow10(rng.IntN(15)-7), math.Pow10(rng.IntN(15)-7)
+		originX, originY := unitX*math.Pow10(rng.IntN(5)), unitY*math.Pow10(rng.IntN(10))
+		file := "x,y\n"
+		for range 50 {
+			x := rng.NormFloat64()
+			file += fmt.Sprintf("%v,%v\n", originX+unitX*x, originY+unitY*(3*x+rng.NormFloat64()))
+		}
+		slope := 3 * unitY / unitX
+		spec := draft(t, model.Spec{Name: "m", Loss: "linear", Target: "y"}, file)
+		for name, truth := range map[string]float64{"intercept": originY - slope*originX, "x": slope, "sd": unitY} {
+			p, _ := prior.Parse(spec.Priors[name])
+			if level := p.CDF(truth); level < 0.1 || level > 0.9 {
+				t.Fatalf("%s = %v is at level %.3f of %v", name, truth, level, p)
+			}
+		}
+	}
+}
