@@ -76,6 +76,9 @@ func (c *initCmd) Run(ctx context.Context) error {
 	if _, err := config.Parse("the new config", text); err != nil {
 		return err
 	}
+	if draft.PassedOver != nil {
+		fmt.Fprintf(os.Stderr, "%s has bad rows, which will stop fit unless it is given --skip-bad; one is at %v\n", in.name, draft.PassedOver)
+	}
 	if c.Output == "" {
 		_, err = os.Stdout.Write(text)
 		return err

@@ -54,8 +54,10 @@ func (r *Reader) appendCell(dst []byte, field int) ([]byte, error) {
 	}
 	switch {
 	case t.uses[field] == asTime && !c.missing():
-		x, err := r.Time(field)
-		return strconv.AppendFloat(dst, x, 'f', -1, 64), err
+		// A date that a message can hold stays as it is spelt, since it may be a key too.
+		if x, err := r.Time(field); err != nil || c.kind == parsed || t.dateSpellings != nil {
+			return strconv.AppendFloat(dst, x, 'f', -1, 64), err
+		}
 	case t.uses[field] == asValue && c.kind == parsed:
 		if t.mark != ',' && numberLength(c.text) == len(c.text) || countDigits(c.text) == len(c.text) && c.text[0] != '0' {
 			return append(dst, c.text...), nil

@@ -2,6 +2,7 @@ package rows
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"encoding/csv"
 	"errors"
@@ -17,7 +18,7 @@ import (
 func gzipped(text string) string {
 	var b bytes.Buffer
 	w := gzip.NewWriter(&b)
-	w.Write([]byte(text))
+	_, _ = w.Write([]byte(text))
 	w.Close()
 	return b.String()
 }
@@ -128,14 +129,14 @@ func TestTimes(t *testing.T) {
 		{"01/02/2024\n13/02/2024", "", february1 + " | 1.7077824e+09"},
 		{"01/02/2024\n02/13/2024\n13/02/2024", "", january2 + " | 1.7077824e+09 | value@4"},
 		{"01/02/2024", "dmy", february1},
-		{"1/2/24", "mdy", january2},
+		{"1/2/24\n01.02.2024", "mdy", january2 + " | " + january2},
 		{"20240201", "ymd", february1},
 		{"45323", "serial", february1},
 		{"45323", "seconds", "45323"},
 		{"0\n45323", "", "0 | 45323"},
 		{"1706693400000\n2024-02-30\n2024-01-31 09:30 EST\nNA", "", "value@2 | value@3 | value@4 | missing@5"},
 		{"01/02/2024", "", `STOP line 2, column 1 (t): "01/02/2024" could have the day or the month first; say which with --dates dmy or --dates mdy`},
-		{"24/01/31", "", `STOP line 2, column 1 (t): "24/01/31" does not show which part is the year; say with --dates dmy, mdy or ymd`},
+		{"24/01/31", "", `STOP line 2, column 1 (t): "24/01/31" does not show the order of its day, month and year; say with --dates dmy, mdy or ymd`},
 		{"20240201", "", `STOP line 2, column 1 (t): "20240201" could be a date or seconds since 1970; say which with --dates ymd or --dates seconds`},
 		{"45323.5", "", `STOP line 2, column 1 (t): "45323.5" could be a spreadsheet's date or seconds since 1970; say which with --dates serial or --dates seconds`},
 	} {
@@ -152,14 +153,16 @@ func TestWhatEncodingCSVWritesIsReadBack(t *testing.T) {
 		w := csv.NewWriter(&file)
 		w.Comma = rapid.SampledFrom([]rune(",;\t")).Draw(rt, "separator")
 		w.UseCRLF = rapid.Bool().Draw(rt, "crlf")
-		w.Write([]string{"k1", "y", "k2"})
+		records := [][]string{{"k1", "y", "k2"}}
 		var want []string
 		for i := range rapid.IntRange(0, 20).Draw(rt, "rows") {
 			record := []string{text.Draw(rt, "k1"), fmt.Sprint(float64(i) / 4), text.Draw(rt, "k2")}
-			w.Write(record)
+			records = append(records, record)
 			want = append(want, strings.Join(record, " "))
 		}
-		w.Flush()
+		if err := w.WriteAll(records); err != nil {
+			rt.Fatal(err)
+		}
 		if got := readFile(t, file.String(), "k1 y k2", Options{}); got != strings.Join(want, " | ") {
 			rt.Fatalf("%q gave %q", file.String(), got)
 		}
@@ -168,8 +171,7 @@ func TestWhatEncodingCSVWritesIsReadBack(t *testing.T) {
 
 func TestMalformedOutranksMissing(t *testing.T) {
 	r, _ := Open(strings.NewReader("a,b,c\n1,NA,oops\n"), []string{"a", "b", "c"}, Options{})
-	r.Next()
-	err := r.Numbers(make([]float64, 3), []int{0, 1, 2})
+	err := cmp.Or(r.Next(), r.Numbers(make([]float64, 3), []int{0, 1, 2}))
 	if want := `line 2, column 3 (c): "oops" is not a finite number`; err == nil || err.Error() != want {
 		t.Errorf("got %v, want %s", err, want)
 	}

@@ -16,10 +16,10 @@ var (
 	}
 	// orderedDates need the file or the user to say which part comes first.
 	orderedDates = map[string][]string{"dmy": {"2/1/2006", "2-1-2006"}, "mdy": {"1/2/2006", "1-2-2006"}}
-	// shortDates need the user, since even the year could be anywhere.
+	// shortDates need the user: even the year could be anywhere, or the order is against custom.
 	shortDates = map[string][]string{
 		"dmy": {"2/1/06", "2-1-06", "2.1.06"},
-		"mdy": {"1/2/06", "1-2-06", "1.2.06"},
+		"mdy": {"1/2/06", "1-2-06", "1.2.06", "1.2.2006"},
 		"ymd": {"06/1/2", "06-1-2", "06.1.2", "20060102"},
 	}
 	clocks = []string{"T15:04:05", " 15:04:05", "T15:04", " 15:04", " 3:04:05 PM", " 3:04 PM", ", 15:04:05", ":15:04:05"}
@@ -46,6 +46,11 @@ func (r *Reader) anyTime(field int) (float64, error) {
 		t.uses[field] = asTime
 	}
 	if c.kind == spelt {
+		if t != nil && t.dateSpellings != nil {
+			if at, ok := t.calendar.parse(c.text, t.dateSpellings); ok {
+				return seconds(at), nil
+			}
+		}
 		if at, ok := r.calendar.parse(c.text, clearDates); ok {
 			return seconds(at), nil
 		}
@@ -58,9 +63,11 @@ func (r *Reader) anyTime(field int) (float64, error) {
 		return c.number, nil
 	case c.kind == parsed:
 		return t.numberedTime(field)
-	case c.kind == spelt && t != nil && !c.missing():
-		if at, ok, err := t.localDate(field); ok || err != nil {
-			return seconds(at), err
+	case c.kind == spelt && t != nil && t.dateSpellings == nil:
+		if err := t.settleDates(field); err != nil {
+			return 0, err
+		} else if t.dateSpellings != nil {
+			return r.anyTime(field)
 		}
 	}
 	return 0, r.refuse(field, "a time such as 2024-01-31T09:30:00Z, or seconds since 1970")
@@ -91,27 +98,24 @@ func (t *table) numberedTime(field int) (float64, error) {
 	return c.number, nil
 }
 
-// localDate reads a date such as 01/02/2024 in the order that the user or the dates after it give.
-func (t *table) localDate(field int) (at time.Time, ok bool, err error) {
+// settleDates finds the order of a date such as 01/02/2024, if the field is one, from the dates after it.
+func (t *table) settleDates(field int) error {
 	text := t.r.cells[field].text
-	if at, ok = t.calendar.parse(text, t.dateSpellings); ok || t.dateSpellings != nil {
-		return at, ok, nil
+	if len(possibleOrders(text, shortDates)) > 0 {
+		return t.r.ambiguous(field, "%s does not show the order of its day, month and year; say with --dates dmy, mdy or ymd", excerpt(text))
 	}
 	if len(possibleOrders(text, orderedDates)) == 0 {
-		if len(possibleOrders(text, shortDates)) > 0 {
-			err = t.r.ambiguous(field, "%s does not show which part is the year; say with --dates dmy, mdy or ymd", excerpt(text))
-		}
-		return at, false, err
+		return nil
 	}
 	for record := range t.recordsAhead(math.MaxInt) {
 		if column := t.columns[field]; column < len(record) {
 			if orders := possibleOrders(record[column], orderedDates); len(orders) == 1 {
 				t.dateSpellings = orderedDates[orders[0]]
-				return t.localDate(field)
+				return nil
 			}
 		}
 	}
-	return at, false, t.r.ambiguous(field, "%s could have the day or the month first; say which with --dates dmy or --dates mdy", excerpt(text))
+	return t.r.ambiguous(field, "%s could have the day or the month first; say which with --dates dmy or --dates mdy", excerpt(text))
 }
 
 // possibleOrders returns the orders in which text starts with a date.
@@ -158,6 +162,9 @@ func (c *calendar) parse(text []byte, dates []string) (time.Time, bool) {
 			for _, zone := range zones {
 				if at, err = time.Parse(date+clock+zone, string(text)); err == nil {
 					c.layout = date + clock + zone
+					if c.layout == "2006-1-2T15:04:05Z07:00" {
+						c.layout = time.RFC3339 // A narrower layout, which time.Parse reads several times faster.
+					}
 					return at, true
 				} else if zone == "" && !hasExtraText(err) {
 					break

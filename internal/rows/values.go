@@ -119,7 +119,8 @@ func (r *Reader) refuse(field int, want string) *Error {
 // interpret makes a spelt cell parsed if it spells a finite number. It fails only on ambiguity.
 func (r *Reader) interpret(field int) (err error) {
 	c := &r.cells[field]
-	x, ok := 0.0, false
+	var x float64
+	var ok bool
 	if r.table != nil {
 		x, ok, err = r.table.localNumber(field)
 	} else {

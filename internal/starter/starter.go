@@ -23,6 +23,9 @@ const width = 2.5
 
 // A Draft is a model that lacks its priors.
 type Draft struct {
+	// PassedOver is a bad row that Config met in the fields that the model reads, if any.
+	PassedOver error
+
 	spec    model.Spec
 	names   []string // In spec.Expr.
 	priors  [][2]string
@@ -65,12 +68,11 @@ func (d *Draft) Config(r *rows.Reader) ([]byte, error) {
 	if err := r.Require(distinct(d.numeric(), d.spec.Key)...); err != nil {
 		return nil, err
 	}
-	numeric := d.numeric()
-	columns, count, err := survey(r, func(name string) bool { return slices.Contains(d.spec.Key, name) && !slices.Contains(numeric, name) })
+	columns, count, err := d.survey(r)
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range numeric {
+	for _, name := range d.numeric() {
 		if c := columns[r.Index(name)]; c.count == 0 {
 			return nil, cmp.Or(c.problem, fmt.Errorf("no row has a value for %q", name))
 		}
@@ -82,6 +84,9 @@ func (d *Draft) Config(r *rows.Reader) ([]byte, error) {
 	}
 	if d.spec.Expr == "" {
 		d.choosePriors(columns[0], d.chooseFeatures(columns, count, r))
+	}
+	for _, name := range distinct(d.numeric(), d.names) {
+		d.PassedOver = cmp.Or(d.PassedOver, columns[r.Index(name)].problem)
 	}
 	return d.yaml(), nil
 }

@@ -1,9 +1,12 @@
 package starter
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"math"
+	"slices"
+	"strings"
 
 	"example.com/gibbs/internal/rows"
 )
@@ -53,7 +56,7 @@ func (c *column) unfit(rows float64) string {
 		return "constant"
 	case !c.falls && c.count >= 10 && (c.first == 0 || c.first == 1) && c.last-c.first == c.count-1 && c.mean*2 == c.first+c.last:
 		return "row numbers"
-	case !c.falls && c.first > 9e8:
+	case !c.falls && (c.first > 9e8 || c.first > 3e4 && slices.Contains([]string{"ts", "time", "timestamp", "date"}, strings.ToLower(c.name))):
 		return "times"
 	case c.name == "intercept" || c.name == "sd":
 		return "a parameter's name"
@@ -61,16 +64,14 @@ func (c *column) unfit(rows float64) string {
 	return ""
 }
 
-// survey sums up each of a reader's fields but those to skip. It passes over bad rows, which fit will report.
-func survey(r *rows.Reader, skip func(name string) bool) (columns []*column, count float64, err error) {
-	var firstBad error
+// survey sums up each of a reader's fields but the keys. It passes over bad rows, and notes the first.
+func (d *Draft) survey(r *rows.Reader) (columns []*column, count float64, err error) {
+	numeric := d.numeric()
 	for r.Row() < surveyRows {
 		if err := r.Next(); errors.Is(err, io.EOF) {
 			break
 		} else if isBadRow(err) {
-			if firstBad == nil {
-				firstBad = err
-			}
+			d.PassedOver = cmp.Or(d.PassedOver, err)
 			continue
 		} else if err != nil {
 			return nil, 0, err
@@ -80,17 +81,15 @@ func survey(r *rows.Reader, skip func(name string) bool) (columns []*column, cou
 			if i == len(columns) {
 				columns = append(columns, &column{name: name})
 			}
-			if c := columns[i]; !skip(name) {
+			if c := columns[i]; slices.Contains(numeric, name) || !slices.Contains(d.spec.Key, name) {
 				if err := c.read(r, i); err != nil {
 					return nil, 0, err
 				}
 			}
 		}
 	}
-	if count == 0 && firstBad == nil {
-		return nil, 0, errors.New("it has no rows")
-	} else if count == 0 {
-		return nil, 0, firstBad
+	if count == 0 {
+		return nil, 0, cmp.Or(d.PassedOver, errors.New("it has no rows"))
 	}
 	return columns, count, nil
 }
