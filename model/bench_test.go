@@ -31,7 +31,7 @@ func TestIngestAllocatesNothingPerRow(t *testing.T) {
 	r, message := start(t, spec, model.OnDemand()), model.Message{Data: events(10_000, 3)}
 	if allocations := testing.AllocsPerRun(20, func() {
 		must(t, r.Ingest(t.Context(), message))
-	}); allocations > 100 {
+	}); allocations > 1000 { // Workers and blocks allocate a little; a row that did would make 10,000.
 		t.Errorf("%v allocations for 10,000 rows", allocations)
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"errors"
-	"math"
 	"slices"
 )
 
@@ -54,7 +53,7 @@ func newAtoms(values, weights []float64) *atoms {
 		// Offsets from the slice's first value keep a slice of equal values exact.
 		first, offset := cloud[i].value, 0.0
 		for room := 1.0; room > 1e-9; {
-			taken := math.Min(room, cloud[i].weight)
+			taken := min(room, cloud[i].weight)
 			if i == len(cloud)-1 {
 				taken = room
 			}

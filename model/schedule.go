@@ -180,7 +180,8 @@ func (s *Set) nextJob() job {
 	}
 	paused := s.quietTicks >= pauseTicks
 	if background && s.unassessed.len() > 0 && s.assessors == 0 && monitorBudget.open(now) {
-		if k := s.unassessed.take(func(k *key) bool { return !now.Before(k.assessAt) || paused && k.queued == 0 && !s.stale.has(k) }); k != nil {
+		due := func(k *key) bool { return !now.Before(k.assessAt) || paused && k.queued == 0 && !s.stale.has(k) }
+		if k := s.unassessed.take(due); k != nil {
 			return job{key: k, assess: true, paid: true}
 		}
 	}
@@ -190,7 +191,7 @@ func (s *Set) nextJob() job {
 	if k := s.stored.take(anyKey); k != nil {
 		return job{key: k}
 	}
-	caughtUp := func(k *key) bool { return (k.queued == 0 || s.deferred.has(k)) && !(s.flushing && k.assessing) }
+	caughtUp := func(k *key) bool { return (k.queued == 0 || s.deferred.has(k)) && (!s.flushing || !k.assessing) }
 	if s.flushing || background && paused {
 		if k := s.stale.take(caughtUp); k != nil {
 			return job{key: k, refresh: true, assess: s.flushing}

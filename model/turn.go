@@ -12,6 +12,7 @@ const (
 	turnTime     = 20 * time.Millisecond // A key learns for about this long before the next has its turn.
 	firstChunk   = 256                   // Rows in a turn's first call of Observe; each call doubles it.
 	largestChunk = 8192
+	spareValues  = 1 << 18 // The largest buffer that an idle key keeps for its next rows.
 )
 
 // unlocked runs work, which must hold key k, outside s.mu. An error fails the Set,
@@ -51,7 +52,7 @@ func (s *Set) do(j job) {
 	}
 	k.busy = false
 	s.weigh(k)
-	if k.owed != nil || !k.work.empty() || !k.queue.empty() && !k.waiting && !s.deferred.has(k) || k.dropped && !k.freed {
+	if s.needsTurn(k) {
 		s.ready.join(k)
 	}
 	if j.assess && snapshot != nil {
@@ -62,6 +63,12 @@ func (s *Set) do(j job) {
 	} else if j.paid {
 		k.refreshAt = refreshBudget.spend(start, time.Now())
 	}
+}
+
+// needsTurn reports whether a key has work that no tick or refresh will bring round.
+func (s *Set) needsTurn(k *key) bool {
+	unscheduledRows := !k.work.empty() || !k.queue.empty() && !k.waiting && !s.deferred.has(k)
+	return unscheduledRows || k.owed != nil || k.dropped && !k.freed
 }
 
 // learn gives a key's backlog one turn, once any cut has had its state.
@@ -83,7 +90,7 @@ func (s *Set) learn(k *key) {
 	s.unlocked(k, func() error { return s.observe(k) })
 	s.account(k, k.work.bytes()-before.bytes(), int64((len(k.work.values)-len(before.values))/s.width))
 	s.stale.join(k)
-	if k.queued == 0 && s.resident.len() > fewKeys {
+	if k.queued == 0 && (s.resident.len() > fewKeys || max(cap(k.buffer.values), cap(k.queue.values)) > spareValues) {
 		k.work, k.buffer, k.queue = batch{}, batch{}, batch{}
 	}
 }
