@@ -2,7 +2,6 @@ package loss_test
 
 import (
 	"fmt"
-	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -93,11 +92,10 @@ func BenchmarkStatistic(b *testing.B) {
 
 // plainSums are the losses as loops in plain Go, for one point.
 var plainSums = map[string]func(theta []float64, rows loss.Rows) float64{
-	"logistic": func(theta []float64, rows loss.Rows) (sum float64) {
+	"hinge": func(theta []float64, rows loss.Rows) (sum float64) {
 		for r := range rows.Len() {
 			row := rows.Row(r)
-			z := eta(theta, row) * (1 - 2*row[0])
-			sum += max(z, 0) + math.Log1p(math.Exp(-math.Abs(z)))
+			sum += max(0, 1-(2*row[0]-1)*eta(theta, row))
 		}
 		return sum
 	},
@@ -109,12 +107,19 @@ var plainSums = map[string]func(theta []float64, rows loss.Rows) float64{
 		}
 		return sum
 	},
-	"expr": func(theta []float64, rows loss.Rows) (sum float64) {
+}
+
+// plainSum calls the formula for each row, unless it is cheap enough for that to matter.
+func (s specimen) plainSum() func(theta []float64, rows loss.Rows) float64 {
+	if inlined := plainSums[s.name]; inlined != nil {
+		return inlined
+	}
+	return func(theta []float64, rows loss.Rows) (sum float64) {
 		for r := range rows.Len() {
-			sum += plainCurve(theta, rows.Row(r))
+			sum += s.plain(theta, rows.Row(r))
 		}
 		return sum
-	},
+	}
 }
 
 // BenchmarkVersusPlainGo sums 256 rows at 2048 particles, with d = 8 for the
@@ -123,10 +128,7 @@ func BenchmarkVersusPlainGo(b *testing.B) {
 	const tiles = 2048 / loss.Tile
 	rng := rand.New(rand.NewPCG(1, 1))
 	for _, s := range specimens(7) {
-		plain := plainSums[s.name]
-		if plain == nil {
-			continue
-		}
+		plain := s.plainSum()
 		b.Run(s.name, func(b *testing.B) {
 			rows, dst := s.rows(rng, 256, 0, false), vec.Make(loss.Tile)
 			var cloud []loss.Points

@@ -49,7 +49,8 @@ func TestMinimumIsTheLossAtTheMaximumLikelihood(t *testing.T) {
 	var squares float64
 	for i := range x {
 		line = append(line, y[i], x[i])
-		squares += math.Pow(y[i]-intercept-slope*x[i], 2)
+		residual := y[i] - intercept - slope*x[i]
+		squares += residual * residual
 	}
 	for i, c := range []struct {
 		loss       loss.Loss

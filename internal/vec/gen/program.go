@@ -95,8 +95,8 @@ func (p *program) parts(v *value) int {
 	return 1
 }
 
-// allocate gives each value its registers, and a spare one to a step that needs it. A result
-// takes over those of an argument that it outlives.
+// allocate gives each value its registers, and a spare one to a step that
+// needs it. A result takes over those of an argument that it outlives.
 func (p *program) allocate() bool {
 	busyUntil := slices.Repeat([]int{-1}, p.target.registers)
 	take := func(now int) int {
