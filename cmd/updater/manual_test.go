@@ -1,0 +1,166 @@
+//go:build unix
+
+package main
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"example.com/gibbs/internal/config"
+)
+
+var fencedBlock = regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```")
+
+func pages(t *testing.T, patterns ...string) (paths []string) {
+	for _, pattern := range patterns {
+		found, err := filepath.Glob("../../" + pattern)
+		if err != nil || len(found) == 0 {
+			t.Fatalf("no page matches %s", pattern)
+		}
+		paths = append(paths, found...)
+	}
+	return paths
+}
+
+var (
+	manualCommand = regexp.MustCompile(`(?m)(?:^|\$ |\| )(?:\w+=\S+ )*(?:\./)?(?:updater|go run \./cmd/updater) ([a-z][^|<>#&)\n]*)`)
+	shellWord     = regexp.MustCompile(`'[^']*'|"[^"]*"|\S+`)
+	relativeLink  = regexp.MustCompile(`\]\(([^:)#]*)(?:#([^)]*))?\)`)
+	pageHeading   = regexp.MustCompile(`(?m)^#+ (.*)`)
+	notInAnchor   = regexp.MustCompile(`[^\pL\d_ -]`)
+)
+
+// TestManual checks every page: its configs load, its command lines parse and its links lead somewhere.
+func TestManual(t *testing.T) {
+	for _, page := range pages(t, "README.md", "docs/*.md", "docs/guides/*.md") {
+		text := readText(t, page)
+		for _, block := range fencedBlock.FindAllStringSubmatch(text, -1) {
+			if language, body := block[1], block[2]; language == "yaml" && strings.Contains("\n"+body, "\nmodels:") {
+				if _, err := config.Parse(page, []byte(body)); err != nil {
+					t.Error(err)
+				}
+			} else if language == "sh" || language == "console" {
+				for _, command := range manualCommand.FindAllStringSubmatch(strings.ReplaceAll(body, "\\\n", ""), -1) {
+					args := shellWord.FindAllString(command[1], -1)
+					if _, err := newParser(t.Context()).Parse(args); err != nil {
+						t.Errorf("%s: updater %s: %v", page, command[1], err)
+					}
+				}
+			}
+		}
+		for _, link := range relativeLink.FindAllStringSubmatch(fencedBlock.ReplaceAllString(text, ""), -1) {
+			target := page
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(page), link[1])
+			}
+			if _, err := os.Stat(target); err != nil || link[2] != "" && !slices.Contains(anchors(readText(t, target)), link[2]) {
+				t.Errorf("%s: the link %s leads nowhere", page, link[0])
+			}
+		}
+	}
+}
+
+func anchors(text string) (names []string) {
+	for _, heading := range pageHeading.FindAllStringSubmatch(text, -1) {
+		names = append(names, strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-"))
+	}
+	return names
+}
+
+// TestGuides follows each guide from its Markdown. A block that opens with "# name" is saved under
+// that name, and each command of a console block must print the lines that stand below it.
+func TestGuides(t *testing.T) {
+	for _, page := range pages(t, "docs/guides/*.md") {
+		t.Run(filepath.Base(page), func(t *testing.T) {
+			shell := guideShell{t: t, dir: t.TempDir(), nats: freeAddress(t)}
+			must(t, os.CopyFS(filepath.Join(shell.dir, "docs/guides"), os.DirFS(filepath.Dir(page))))
+			for _, block := range fencedBlock.FindAllStringSubmatch(readText(t, page), -1) {
+				first, _, _ := strings.Cut(block[2], "\n")
+				if name, ok := strings.CutPrefix(first, "# "); ok {
+					must(t, os.WriteFile(filepath.Join(shell.dir, name), []byte(block[2]), 0o600))
+				} else if block[1] == "console" {
+					for _, step := range strings.Split("\n"+block[2], "\n$ ")[1:] {
+						command, output, _ := strings.Cut(step, "\n")
+						shell.run(command, output)
+					}
+				}
+			}
+		})
+	}
+}
+
+// A guideShell runs commands as typed, but against a service on ports of its own.
+type guideShell struct {
+	t               *testing.T
+	dir, nats, http string
+}
+
+func (s *guideShell) run(command, want string) {
+	if file, ok := strings.CutPrefix(command, "updater serve --config "); ok {
+		service := startUpdater(s.t, filepath.Join(s.dir, file), "--listen", s.nats)
+		service.awaitReady()
+		s.http = service.http
+		return
+	}
+	try := func() error {
+		cmd := exec.Command("sh", "-c", strings.ReplaceAll(command, "127.0.0.1:9747", s.http))
+		cmd.Dir = s.dir
+		cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + s.dir, "NATS_URL=nats://" + s.nats, "GIBBS_VECTOR=" + os.Getenv("GIBBS_VECTOR")}
+		got, err := cmd.CombinedOutput()
+		if err != nil || !showsInOrder(string(got), want) {
+			return fmt.Errorf("%s: %v, printed:\n%s\nwant:\n%s", command, err, got, want) //nolint:errorlint // It may be nil.
+		}
+		return nil
+	}
+	words := strings.Fields(command)
+	s.t.Run(words[0]+" "+words[1], func(t *testing.T) {
+		needProgram(t, words[0])
+		if slices.Contains([]string{"pub", "publish", "fit", "init", "check"}, words[1]) {
+			must(t, try())
+		} else {
+			eventually(t, try) // An answer follows its rows a moment later.
+		}
+	})
+}
+
+func showsInOrder(got, want string) bool {
+	lines := strings.Split(got, "\n")
+	for line := range strings.Lines(want) {
+		i := slices.IndexFunc(lines, func(candidate string) bool { return readsAs(candidate, line) })
+		if i < 0 {
+			return false
+		}
+		if strings.Trim(line, " .\n") != "" {
+			lines = lines[i+1:]
+		}
+	}
+	return true
+}
+
+var outputToken = regexp.MustCompile(`[-+]?\d+(\.\d+)?(e[-+]\d+)?|\S`)
+
+// readsAs compares two lines. Spacing does not count, "..." stands for the rest of the line, and
+// numbers may differ as much as two runs on different CPUs do; counts, by a row that nats did not send.
+func readsAs(got, want string) bool {
+	want, open := strings.CutSuffix(strings.TrimSpace(want), "...")
+	a, b := outputToken.FindAllString(got, -1), outputToken.FindAllString(want, -1)
+	if open {
+		a = a[:min(len(a), len(b))]
+	}
+	return slices.EqualFunc(a, b, func(a, b string) bool {
+		x, errA := strconv.ParseFloat(a, 64)
+		y, errB := strconv.ParseFloat(b, 64)
+		if count, err := strconv.Atoi(b); err == nil && count > 100 {
+			return x == y || x == y-1
+		}
+		return a == b || errA == nil && errB == nil && math.Abs(x-y) <= 0.25*math.Abs(y)+0.005
+	})
+}
