@@ -1,6 +1,8 @@
 // Asks the service. Paths are relative, so the page also works behind a proxy's prefix.
 import { encode } from "./route.js";
 
+export const patience = 20_000;
+
 // A Refusal says why there is no answer. It is lasting if the question is at fault, not the service.
 export class Refusal extends Error {}
 
@@ -20,6 +22,24 @@ async function get(path, signal) {
 export const listModels = async (signal) => (await get("models", signal)).models;
 
 export const ask = (model, kind, args, signal) => get(`models/${encodeURIComponent(model)}/${kind}?${encode(args)}`, signal);
+
+export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+
+let ranking = {};
+
+// Gives a model's latest comparison, or its Refusal. Ranking thousands of keys can take seconds,
+// so this does not wait long for a new one, and asks again only after three times as long a rest.
+export async function compare(model) {
+  if (ranking.model !== model) ranking = { model, due: 0 };
+  const mine = ranking;
+  const start = performance.now();
+  if (start >= mine.due) {
+    mine.due = Infinity;
+    const keep = (answer) => Object.assign(mine, { answer, due: start + 4 * (performance.now() - start) });
+    await Promise.race([ask(model, "compare", {}, AbortSignal.timeout(patience)).then(keep, keep), sleep(200)]);
+  }
+  return mine.answer;
+}
 
 const meanings = new Map();
 

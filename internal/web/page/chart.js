@@ -7,13 +7,14 @@ const percent = (share) => `${(100 * share).toFixed(2)}%`;
 
 // A mark is {style, points: [[x, y], …], closed}. A probe is {x, text}, shown under the pointer.
 export function chart({ label, x, y, marks, probes = [] }) {
-  return html("div", { class: y.ticks.length ? "chart" : "chart bare" },
+  const long = y.ticks.some(({ text }) => text.length > 8); // Such labels go inside the chart.
+  return html("div", { class: long || y.ticks.length === 0 ? "chart bare" : "chart" },
     svg("svg", { role: "img", "aria-label": label },
       y.ticks.map(({ value, text }) => {
         const top = percent(1 - y.at(value));
         return [
           svg("line", { class: "grid", x2: "100%", y1: top, y2: top }),
-          svg("text", { class: "y", x: -7, y: top }, text),
+          svg("text", long ? { y: top, dy: -3 } : { class: "y", x: -7, y: top }, text),
         ];
       }),
       svg("line", { class: "axis", x2: "100%", y1: "100%", y2: "100%" }),

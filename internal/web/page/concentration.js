@@ -1,7 +1,7 @@
 // The mass outside the balls and the divergence, each against its bounds.
 import { legend } from "./chart.js";
 import { html } from "./dom.js";
-import { fromLog, number } from "./format.js";
+import { counted, fromLog, number } from "./format.js";
 import { history, line } from "./history.js";
 import { figure, section, table } from "./parts.js";
 import { linear, logarithmic } from "./scale.js";
@@ -20,12 +20,13 @@ const boundTitles = {
   zhang_rate: "Zhang’s rate",
 };
 
-export function concentration({ monitor, trail }) {
+export function concentration({ n, monitor, trail }) {
   if (!monitor?.balls?.length) return section("concentration", "Concentration", "Not assessed yet.");
   const assessed = trail.filter((point) => point.balls?.length === monitor.balls.length);
   return section("concentration", "Concentration",
     `How much of the posterior fits worse than ${centres[monitor.centre]} by ε or more. ` +
-      `A certified bound holds with ${number(100 * monitor.confidence, 6)}% confidence.`,
+      `A certified bound holds with ${number(100 * monitor.confidence, 6)}% confidence.` +
+      (monitor.n < 0.95 * n ? ` As of ${counted(monitor.n, "row")}.` : ""),
     html("div", { class: "pair" }, masses(monitor, assessed), divergence(monitor, assessed)));
 }
 

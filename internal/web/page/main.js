@@ -1,5 +1,5 @@
 // Keeps the page in step with the service and with the address.
-import { Refusal, ask, explain, listModels } from "./api.js";
+import { Refusal, ask, compare, explain, listModels, patience, sleep } from "./api.js";
 import { comparison } from "./comparison.js";
 import { concentration } from "./concentration.js";
 import { html, render } from "./dom.js";
@@ -10,7 +10,7 @@ import { heading, notice, summary, watches } from "./summary.js";
 
 const pause = 1000;
 const part = (id) => document.getElementById(id);
-const refusal = (error) => (error.lasting ? error : Promise.reject(error));
+const lastingRefusal = (error) => (error.lasting ? error : Promise.reject(error));
 
 async function show(signal) {
   const models = await listModels(signal);
@@ -35,8 +35,8 @@ async function show(signal) {
 async function posterior(model, key, signal) {
   if (key === undefined) return notice("No rows yet. Publish some to ", html("code", {}, model.subject ?? `gibbs.obs.${model.name}`), ".");
   const [answer, standings] = await Promise.all([
-    ask(model.name, "posterior", { key, trail: true, density: true }, signal).catch(refusal),
-    model.compare && model.keys > 1 && ask(model.name, "compare", {}, signal).catch(refusal),
+    ask(model.name, "posterior", { key, trail: true, density: true }, signal).catch(lastingRefusal),
+    model.compare && model.keys > 1 && compare(model.name),
   ]);
   if (answer instanceof Refusal) return notice(answer.message);
   const flags = await Promise.all(answer.flags.map((flag) => explain(flag, signal)));
@@ -58,7 +58,7 @@ async function follow() {
   while (!signal.aborted && !document.hidden) {
     const start = performance.now();
     try {
-      await show(AbortSignal.any([signal, AbortSignal.timeout(20_000)]));
+      await show(AbortSignal.any([signal, AbortSignal.timeout(patience)]));
       report();
     } catch (error) {
       if (signal.aborted) return;
@@ -66,7 +66,7 @@ async function follow() {
       if (!(error instanceof Refusal)) console.error(error);
     }
     // A slow answer stretches the pause, so that an open page cannot keep the service busy.
-    await new Promise((resolve) => setTimeout(resolve, Math.min(Math.max(pause, 3 * (performance.now() - start)), 10 * pause)));
+    await sleep(Math.min(Math.max(pause, 3 * (performance.now() - start)), 10 * pause));
   }
 }
 

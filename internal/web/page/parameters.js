@@ -56,8 +56,9 @@ function density(name, { low, high, heights }, now) {
   });
 }
 
-// Evens out the sampling noise of a histogram, over two bins each way.
+// Evens out the sampling noise of a histogram, unless that would blunt a narrow peak.
 function smooth(heights) {
+  if (Math.max(...heights) > 0.12 * heights.reduce((sum, height) => sum + height)) return heights;
   const at = (i) => heights[Math.min(Math.max(i, 0), heights.length - 1)];
   return heights.map((_, i) => [1, 2, 3, 2, 1].reduce((sum, weight, j) => sum + weight * at(i + j - 2), 0) / 9);
 }
