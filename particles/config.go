@@ -91,6 +91,13 @@ func (c Config) checked() (Config, error) {
 			return c, fmt.Errorf("parameter %d: %w", j, err)
 		}
 	}
+	if ranger, ok := c.Loss.(loss.Ranger); ok {
+		sizes := make([]float64, d)
+		for j, p := range c.Priors {
+			sizes[j] = max(-p.Quantile(0.05), p.Quantile(0.95))
+		}
+		c.Loss = ranger.Within(sizes)
+	}
 	return c, nil
 }
 

@@ -91,33 +91,34 @@ func (f frame) logDeterminant() float64 {
 	return sum
 }
 
-// whiten sets z = L⁻¹(u − m).
-func (f frame) whiten(z, u matrix) {
+// whiten sets z = L⁻¹(u − m), by forward substitution. The two must not overlap.
+func (w *worker) whiten(f frame, z, u matrix) {
+	defer w.release(w.used)
+	centred := w.take(u.N)
 	for j, m := range f.mean {
-		column, row := z.Parameter(j), f.row(j)
-		vec.Affine(column, u.Parameter(j), 1, -m)
-		for k := range j {
-			vec.AddScaled(column, z.Parameter(k), -row[k])
-		}
-		vec.Affine(column, column, 1/row[j], 0)
+		vec.Affine(centred, u.Parameter(j), -1, m)
+		addCombination(z.Parameter(j), centred, f.row(j)[:j], z)
+		vec.Affine(z.Parameter(j), z.Parameter(j), -1/f.row(j)[j], 0)
 	}
 }
 
 // colour sets u = m + L·z. The two must not overlap.
 func (f frame) colour(u, z matrix) {
 	for j, m := range f.mean {
-		column, row := u.Parameter(j), f.row(j)
-		vec.Affine(column, z.Parameter(j), row[j], 0)
-		for k := range j {
-			vec.AddScaled(column, z.Parameter(k), row[k])
-		}
-		vec.Affine(column, column, 1, m)
+		addCombination(u.Parameter(j), nil, f.row(j), z)
+		vec.Affine(u.Parameter(j), u.Parameter(j), 1, m)
 	}
+}
+
+// addCombination sets dst = base + Σ shares[k]·x.Parameter(k). A nil base is zero.
+func addCombination(dst, base, shares []float64, x matrix) {
+	k := len(shares)
+	vec.Product(dst, base, vec.Matrix{Values: shares, Rows: 1, Cols: k}, vec.Matrix{Values: x.Values, Rows: k, Cols: x.N, Stride: x.N})
 }
 
 func (w *worker) whitened(f frame, u matrix) matrix {
 	z := matrix{Values: w.take(len(u.Values)), N: u.N}
-	f.whiten(z, u)
+	w.whiten(f, z, u)
 	return z
 }
 

@@ -64,6 +64,7 @@ func TestHardDataMatchesQuadrature(t *testing.T) {
 		"near 1.7e9, normal":             {problem{config(loss.Normal(), 1, prior.Normal(0, 1e10), sd), normals(1000, 1.7e9, 0.5)}, []box{{1.7e9 - 9, 1.7e9 + 9}, logSD}},
 		"near 1.7e9, normal by moves":    {problem{config(loss.Normal(), 1, prior.Cauchy(0, 1e9), sd), normals(1000, 1.7e9, 0.5)}, []box{{1.7e9 - 9, 1.7e9 + 9}, logSD}},
 		"near 1.7e9, quantile":           {problem{config(loss.Quantile(0, 0.5), 1, prior.Normal(0, 1e10)), normals(20000, 1.7e9, 0.5)}, []box{{1.7e9 - 9, 1.7e9 + 9}}},
+		"near 1.7e12, quantile":          {problem{config(loss.Quantile(0, 0.5), 0.01, prior.Normal(0, 1e13)), normals(40000, 1.7e12, 100)}, []box{{1.7e12 - 99, 1.7e12 + 99}}},
 		"prior sd of 1e8":                {problem{config(loss.Logistic(1), 1, priors(prior.Normal(0, 1e8), 2)...), regression(300, 1, label, steady)}, []box{{-9, 9}, {-9, 9}}},
 		"positive, with a truth near 0":  {problem{config(formula(t, "(y - a)^2/2", "a"), 1, prior.HalfNormal(1)), normals(3000, 1e-4, 1)}, []box{{-25, 3}}},
 		"a rate that sees only zeros":    {problem{config(loss.Poisson(), 1, prior.Exponential(1)), make([]float64, 3000)}, []box{{-35, 3}}},
@@ -72,7 +73,11 @@ func TestHardDataMatchesQuadrature(t *testing.T) {
 		"a quantile of whole numbers":    {problem{config(loss.Quantile(0, 0.9), 1, wide), regression(60000, 0, count, func(float64) float64 { return 3 })}, []box{{0, 40}}},
 		"a support that depends on rows": {problem{config(formula(t, "y < a ? log(a) : 1/0", "a"), 1, prior.LogNormal(0, 2)), normals(700, 5, 0.01)}, []box{{-5, 5}}},
 	} {
-		t.Run(name, func(t *testing.T) { c.quadrature(c.box...).require(t, c.sample(t)) })
+		t.Run(name, func(t *testing.T) {
+			s := c.sample(t)
+			c.Config = s.Config
+			c.quadrature(c.box...).require(t, s)
+		})
 	}
 }
 

@@ -60,13 +60,13 @@ func (m *mover) resample() {
 }
 
 // move sweeps until the particles have forgotten where they began. It reports
-// whether the cloud was lagging: whether its mean log density shifted.
+// whether the cloud was lagging: whether its mean, or mean log density, shifted.
 func (m *mover) move() (lagging bool) {
 	n := m.now.u.N
 	logT, z := m.logDensity(m.now), m.whitened(m.frame, m.now.u)
 	startU, startZ, startLogT := m.clone(m.now.u.Values), m.clone(z.Values), m.clone(logT)
 	next := walkers{m.matrix(n, m.d), m.take(n), m.take(n)}
-	noise := 4.5 / math.Sqrt(float64(n))
+	noise := max(0.1, 4.5/sqrt(n)) // Chance explains a correlation below this.
 
 	m.cloud.unmixed = true
 	for sweep, fits := 0, true; sweep < maxSweeps && m.cloud.unmixed; sweep++ {
@@ -86,16 +86,25 @@ func (m *mover) move() (lagging bool) {
 		}
 		m.release(used)
 
-		m.frame.whiten(z, m.now.u)
+		m.whiten(m.frame, z, m.now.u)
 		worst := m.correlation(logT, startLogT)
 		for j := range m.d {
 			worst = max(worst, m.correlation(z.Parameter(j), startZ[j*n:][:n]))
 		}
-		m.cloud.unmixed = worst >= max(0.1, noise)
+		m.cloud.unmixed = worst >= noise
 	}
-	before, _ := m.centre(startLogT)
-	after, sd := m.centre(logT)
-	return math.Abs(after-before) > max(0.2, math.Sqrt2*noise)*sd
+	lagging = m.shifted(logT, startLogT, noise)
+	for j := range m.d {
+		lagging = lagging || m.shifted(z.Parameter(j), startZ[j*n:][:n], noise)
+	}
+	return lagging
+}
+
+// shifted reports whether a sample's mean has moved by more than chance allows.
+func (w *worker) shifted(now, start []float64, noise float64) bool {
+	before, _ := w.centre(start)
+	after, sd := w.centre(now)
+	return math.Abs(after-before) > math.Sqrt2*noise*sd
 }
 
 // assess evaluates proposals, and returns their log density.

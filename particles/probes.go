@@ -85,7 +85,11 @@ func (o *outposts) misfits(alpha float64) (near, far float64) {
 		means[k], sds[k] = spread(o.residuals[k*outpostGroup:][:outpostGroup])
 	}
 	onTheWay := max(math.Abs(means[2]-means[0]), math.Abs(means[3]-means[1])) / (o.far - minLeash)
-	return alpha * max(sds[0], sds[1]), alpha * max(sds[2], sds[3], onTheWay)
+	near, far = alpha*max(sds[0], sds[1]), alpha*max(sds[2], sds[3], onTheWay)
+	if o.far <= 2*minLeash { // These lie in the cloud's own tails, where a gross error hides mass.
+		near = max(near, far/3)
+	}
+	return near, far
 }
 
 // leash returns how many sds the cloud may travel from where the outposts were set.

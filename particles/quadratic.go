@@ -28,10 +28,8 @@ func (w *worker) addQuadratic(dst []float64, u matrix, q quadratic) {
 	z, slope, sum := w.whitened(q.frame, u), w.take(u.N), w.floats(u.N)
 	products, linear := q.terms[1:], q.terms[evenTerms(w.d):]
 	for j := range w.d {
-		vec.Affine(slope, z.Parameter(j), products[j], linear[j])
-		for k := range j {
-			vec.AddScaled(slope, z.Parameter(k), products[k])
-		}
+		addCombination(slope, nil, products[:j+1], z)
+		vec.Affine(slope, slope, 1, linear[j])
 		vec.AddProduct(sum, slope, z.Parameter(j))
 		products = products[j+1:]
 	}

@@ -50,15 +50,18 @@ func (r *reservoir) offer(rows loss.Rows, first int64) {
 	}
 }
 
-// prune raises the threshold past an eighth of the rows.
+// prune raises the threshold past about an eighth of the rows.
 func (r *reservoir) prune() {
 	var priorities [reservoirRows]float64
 	for i, number := range r.numbers {
 		priorities[i] = r.priority(r.rows, i, number)
 	}
-	sorted := priorities
-	slices.Sort(sorted[:])
-	r.threshold = sorted[reservoirRows/8]
+	var some [reservoirRows / 16]float64
+	for i := range some {
+		some[i] = priorities[16*i]
+	}
+	slices.Sort(some[:])
+	r.threshold = some[len(some)/8]
 	kept := 0
 	for i, number := range r.numbers {
 		if priorities[i] > r.threshold {

@@ -8,8 +8,8 @@ import (
 
 // Reweighting cannot see mass that grows beyond the last particle, as when a
 // quantile nears a gap in the data and its loss turns flat. So before a cloud is
-// published, the target is probed far out along each parameter.
-var tailRadii = [...]float64{4.5, 7, 11, 17, 26, 40, 62, 96}
+// published, the target is probed this many sds past its edges.
+var tailSteps = [...]float64{0.5, 1, 2, 4, 8, 16, 32, 64}
 
 // maxLeak is how far, in sds, mass outside the cloud may shift a mean.
 const maxLeak = 0.05
@@ -33,25 +33,27 @@ func (w *worker) mendTails() {
 // The density along a line through the mean stands in for a parameter's marginal.
 func (w *worker) leakReach() (reach float64) {
 	defer w.release(w.used)
-	const perSide = len(tailRadii)
-	f, z := w.frameOf(&w.cloud), w.matrix(padded(2*perSide*w.d+1), w.d) // The last point is the mean.
-	for side := range 2 * w.d {
-		for k, radius := range tailRadii {
-			f.setAlong(z, side*perSide+k, side/2, radius*float64(1-side%2*2))
+	const perSide = len(tailSteps)
+	f, edges := w.frameOf(&w.cloud), w.take(2*w.d)
+	z := w.matrix(padded(len(edges)*perSide+1), w.d) // The last point is the mean.
+	for j := range w.d {
+		edges[2*j] = (floats.Max(w.cloud.u.Parameter(j)) - f.mean[j]) / f.sd(j)
+		edges[2*j+1] = (floats.Min(w.cloud.u.Parameter(j)) - f.mean[j]) / f.sd(j)
+	}
+	for side, edge := range edges {
+		for k, step := range tailSteps {
+			f.setAlong(z, side*perSide+k, side/2, edge+math.Copysign(step, edge))
 		}
 	}
 	u, losses, bare := w.coloured(f, z), w.take(z.N), terms{laws: w.cfg.Priors, alpha: w.alpha}
 	w.evaluate(losses, u, &w.tally)
 	logT := w.logTarget(u, losses, bare)
 	peak := max(floats.Max(logT), floats.Max(w.logTarget(w.cloud.u, w.cloud.loss, bare)))
-	for side := range 2 * w.d {
-		j, leak, moment := side/2, 0.0, 0.0
-		edge := []func([]float64) float64{floats.Max, floats.Min}[side%2](w.cloud.u.Parameter(j))
-		for k, radius := range tailRadii {
-			if radius > math.Abs(edge-f.mean[j])/f.sd(j) {
-				mass := math.Exp(logT[side*perSide+k]-peak) * 0.45 * radius / math.Sqrt(2*math.Pi) // Radii are 45% apart.
-				leak, moment = leak+mass*radius, moment+mass*radius*radius
-			}
+	for side, edge := range edges {
+		leak, moment := 0.0, 0.0
+		for k, step := range tailSteps { // Each probe stands for a stretch of 3/4 of its step.
+			mass, radius := math.Exp(logT[side*perSide+k]-peak)*0.75*step/math.Sqrt(2*math.Pi), math.Abs(edge)+step
+			leak, moment = leak+mass*radius, moment+mass*radius*radius
 		}
 		if leak > maxLeak {
 			reach = max(reach, moment/leak)

@@ -4,8 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
-
 	"example.com/gibbs/particles/loss"
 )
 
@@ -32,7 +30,8 @@ func (s *setup) capped() bool { return s.facts.Unitless || s.facts.LogLikelihood
 func (p *Posterior) tuningDue() bool { return p.cfg.Alpha == 0 && p.rows >= p.tuning.next }
 
 // warmUpAlpha returns α for a block that has just been entered. During the warm-up
-// of a loss with units, one row is worth about one nat across the prior.
+// of a loss with units, one row is worth about one nat across the prior. The
+// spread is scaled up from the best quarter of the prior, as the rest may explode.
 func (w *worker) warmUpAlpha(rows loss.Rows) float64 {
 	if w.cfg.Alpha != 0 || w.capped() || w.rows > w.warmUp() {
 		return w.alpha
@@ -41,7 +40,7 @@ func (w *worker) warmUpAlpha(rows loss.Rows) float64 {
 	for losses := range slices.Chunk(w.each(w.constrain(w.priorDraws()), rows), loss.Tile) {
 		losses = slices.DeleteFunc(losses, func(v float64) bool { return !finite(v) })
 		if slices.Sort(losses); len(losses) > 0 {
-			w.tuning.spreads += losses[len(losses)*9/10] - losses[len(losses)/10]
+			w.tuning.spreads += 5 * (losses[len(losses)/4] - losses[len(losses)/50])
 		}
 	}
 	if alpha := float64(w.rows) / w.tuning.spreads; alpha > 0 && finite(alpha) {
@@ -66,7 +65,7 @@ func (w *worker) tune() {
 		// Near its aim the ratio is proportional to α, and one step needs no second look.
 		factor, last := 1/ratio, 0.75 <= ratio && ratio <= 1/0.75
 		if !last {
-			factor = min(max(math.Pow(ratio, -2.0/3), 1.0/16), 16)
+			factor = min(max(math.Pow(ratio, -2.0/3), 1.0/16), max(16, 0.25/math.Sqrt(ratio)))
 		}
 		if w.capped() {
 			factor = min(factor, 1/w.alpha)
@@ -102,59 +101,4 @@ func (w *worker) setAlpha(alpha float64) bool {
 	p := w.stay()
 	p.to.alpha, w.alpha = alpha, alpha
 	return w.bridge(&w.cloud, &p) && w.sound() && w.audit() || w.restart(w.cfg.Priors)
-}
-
-// measure returns the largest ratio, over the parameters, of sampling variance to
-// posterior variance, and the largest such ratio before its margins. Both are 0 if
-// the rows show no variation.
-//
-// For parameter j it takes the losses of runs of rows on either side of the mean,
-// √3 sds along that parameter. The runs' slopes vary as the estimate would.
-func (w *worker) measure() (ratio, variance float64) {
-	defer w.release(w.used)
-	if w.span <= float64(w.d) {
-		return 0, 0
-	}
-	f, z := w.frameOf(&w.cloud), w.matrix(padded(2*w.d+1), w.d)
-	for j := range w.d {
-		f.setAlong(z, 2*j, j, math.Sqrt(3))
-		f.setAlong(z, 2*j+1, j, -math.Sqrt(3))
-	}
-	losses, weights := w.runLosses(w.coloured(f, z))
-	atMean := floats.Sum(losses.Parameter(2 * w.d))
-	for j := range w.d {
-		r, v := w.varianceRatio(losses.Parameter(2*j), losses.Parameter(2*j+1), weights, atMean)
-		ratio, variance = max(ratio, r), max(variance, v)
-	}
-	return ratio, variance
-}
-
-// varianceRatio is measure for one parameter, from each run's loss above and below the mean.
-func (w *worker) varianceRatio(above, below, weights []float64, atMean float64) (ratio, variance float64) {
-	scale := w.alpha / (2 * math.Sqrt(3))
-	drift := scale * (floats.Sum(above) - floats.Sum(below)) / floats.Sum(weights)
-	var lagged, fourth, size, previous float64
-	for k, weight := range weights {
-		s := scale*(above[k]-below[k]) - weight*drift
-		variance, lagged, fourth, previous = variance+s*s, lagged+s*previous, fourth+s*s*s*s, s
-		size += square(w.alpha * (above[k] + below[k]))
-	}
-	if !finite(fourth) || variance <= 1e-24*size {
-		return 0, 0
-	}
-	// Correlation left between the runs inflates the variance, as in an AR(1) series.
-	phi := min(max(lagged/variance, 0), 0.9)
-	inflation := (1 + phi) / (1 - phi)
-	// The prior's share of the precision does not vary from sample to sample.
-	dataShare := min(max(w.alpha*(floats.Sum(above)+floats.Sum(below)-2*atMean)/3, 0.1), 1)
-	if w.facts.Stepwise {
-		dataShare = 0.5
-	}
-	// Few informative runs call for a margin, as Student's t does.
-	margin := square(1 + 1.5/max(1, variance*variance/(inflation*fourth)))
-	ratio = variance * inflation / dataShare * w.span / (w.span - float64(w.d))
-	if w.capped() { // Only what exceeds a correct model's variance is in doubt.
-		return ratio + (margin-1)*max(0, ratio-w.alpha), variance
-	}
-	return margin * ratio, variance
 }

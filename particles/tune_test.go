@@ -64,3 +64,18 @@ func TestConstantRowsLeaveAlphaUnresolved(t *testing.T) {
 		t.Errorf("mean %v, flags %v", s.Mean(), s.Flags)
 	}
 }
+
+// Half of these priors gives losses of e¹⁰⁰, which must not set α.
+func TestAutomaticAlphaIgnoresAWallOfHugeLosses(t *testing.T) {
+	rng, rows := newRand(), []float64{}
+	for range 500 {
+		time := 100 * rng.Float64()
+		rows = append(rows, 250*math.Exp(-0.03*time)+5*rng.NormFloat64(), time)
+	}
+	for _, rate := range []prior.Prior{prior.Normal(0, 1), prior.Cauchy(0, 10)} {
+		s := problem{config(formula(t, "abs(y - a*exp(-b*t))", "a", "b"), 0, prior.Cauchy(0, 10), rate), rows}.sample(t)
+		if a := s.Summary(0); math.Abs(a.Mean-250) > 4*a.SD || a.SD > 2 || len(s.Flags) > 0 {
+			t.Errorf("%v: α = %.3g, height %.1f ± %.1f, flags %v", rate, s.Alpha, a.Mean, a.SD, s.Flags)
+		}
+	}
+}
