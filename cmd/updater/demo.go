@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"golang.org/x/term"
@@ -41,6 +43,7 @@ func (c *demoCmd) Run(ctx context.Context) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
+	signal.Ignore(syscall.SIGPIPE) // Or "updater demo | head" would leave the folder behind.
 
 	scenario := demo.Truth()
 	if c.Scenario == "robustness" {

@@ -97,19 +97,38 @@ func TestGuides(t *testing.T) {
 	}
 }
 
+func TestNATSCommandsOfTheSubjectsPage(t *testing.T) {
+	needProgram(t, "nats")
+	shell := guideShell{t: t, dir: t.TempDir(), nats: freeAddress(t)}
+	shell.serve(writeFile(t, "models.yaml", `models: [{name: latency, loss: quantile, target: ms, priors: {"*": "cauchy(0, 1000)"}}]`))
+	outputs := map[string]string{"pub": "", "request": `{"model":"latency","key":"eu","n":1,...`, "service": "Service: gibbs ..."}
+	for _, line := range regexp.MustCompile(`(?m)^nats (pub|request|service) .*`).FindAllStringSubmatch(readText(t, "../../docs/subjects.md"), -1) {
+		shell.run(line[0], outputs[line[1]])
+	}
+	if shell.commands < len(outputs) {
+		t.Errorf("found only %d commands", shell.commands)
+	}
+}
+
 // A guideShell runs commands as typed, but against a service on ports of its own.
 type guideShell struct {
 	t               *testing.T
 	dir, nats, http string
+	commands        int
+}
+
+func (s *guideShell) serve(config string) {
+	service := startUpdater(s.t, config, "--listen", s.nats)
+	service.awaitReady()
+	s.http = service.http
 }
 
 func (s *guideShell) run(command, want string) {
 	if file, ok := strings.CutPrefix(command, "updater serve --config "); ok {
-		service := startUpdater(s.t, filepath.Join(s.dir, file), "--listen", s.nats)
-		service.awaitReady()
-		s.http = service.http
+		s.serve(filepath.Join(s.dir, file))
 		return
 	}
+	s.commands++
 	try := func() error {
 		cmd := exec.Command("sh", "-c", strings.ReplaceAll(command, "127.0.0.1:9747", s.http))
 		cmd.Dir = s.dir
