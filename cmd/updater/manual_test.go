@@ -22,16 +22,17 @@ var fencedBlock = regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```")
 func pages(t *testing.T, patterns ...string) (paths []string) {
 	for _, pattern := range patterns {
 		found, err := filepath.Glob("../../" + pattern)
-		if err != nil || len(found) == 0 {
-			t.Fatalf("no page matches %s", pattern)
-		}
+		must(t, err)
 		paths = append(paths, found...)
+	}
+	if len(paths) == 0 {
+		t.Fatalf("no page matches %s", patterns)
 	}
 	return paths
 }
 
 var (
-	manualCommand = regexp.MustCompile(`(?m)(?:^|\$ |\| )(?:\w+=\S+ )*(?:\./)?(?:updater|go run \./cmd/updater) ([a-z][^|<>#&)\n]*)`)
+	manualCommand = regexp.MustCompile(`(?m)(?:^|\$ |\| )(?:\w+=\S+ )*(?:\./)?(?:updater|go run \./cmd/updater) ([a-z](?:'[^']*'|"[^"]*"|[^|<>#&)\n])*)`)
 	shellWord     = regexp.MustCompile(`'[^']*'|"[^"]*"|\S+`)
 	relativeLink  = regexp.MustCompile(`\]\(([^:)#]*)(?:#([^)]*))?\)`)
 	pageHeading   = regexp.MustCompile(`(?m)^#+ (.*)`)
@@ -40,7 +41,7 @@ var (
 
 // TestManual checks every page: its configs load, its command lines parse and its links lead somewhere.
 func TestManual(t *testing.T) {
-	for _, page := range pages(t, "README.md", "docs/*.md", "docs/guides/*.md") {
+	for _, page := range pages(t, "*.md", "docs/*.md", "docs/guides/*.md") {
 		text := readText(t, page)
 		for _, block := range fencedBlock.FindAllStringSubmatch(text, -1) {
 			if language, body := block[1], block[2]; language == "yaml" && strings.Contains("\n"+body, "\nmodels:") {

@@ -23,7 +23,9 @@ func startAPI(t testing.TB) *service {
 	s := startService(t, apiModels)
 	s.publish("coin", 100, func(i int) string { return fmt.Sprintf(`{"who": "A", "y": %t}`, i < 30) })
 	s.publish("coin", 100, func(i int) string { return fmt.Sprintf(`{"who": %q, "y": %t}`, oddKey, i < 70) })
-	s.publish("line", 100, func(i int) string { return fmt.Sprintf(`{"x": %d, "y": %g}`, i/2, float64(1+i/2*2)+0.2*float64(i%2)-0.1) })
+	s.publish("line", 100, func(i int) string {
+		return fmt.Sprintf(`{"x": %d, "y": %g}`, i/2, float64(1+i/2*2)+0.2*float64(i%2)-0.1)
+	})
 	s.awaitRows("/api/v1/models/coin/posterior?key=A", 100)
 	s.awaitRows("/api/v1/models/coin/posterior?key="+url.QueryEscape(oddKey), 100)
 	s.awaitRows("/api/v1/models/line/posterior", 100)
