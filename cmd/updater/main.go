@@ -34,6 +34,7 @@ var sections = []struct {
 }
 
 type command struct {
+	name   string
 	rank   int
 	option kong.Option
 }
@@ -45,7 +46,7 @@ func register(name, summary string, flags any) {
 	for i, section := range sections {
 		if j := slices.Index(section.names, name); j >= 0 {
 			option := kong.DynamicCommand(name, summary, section.title+":", flags)
-			commands = append(commands, command{100*i + j, option})
+			commands = append(commands, command{name, 100*i + j, option})
 			return
 		}
 	}
@@ -76,13 +77,13 @@ func main() {
 }
 
 func run(ctx context.Context, args []string) error {
-	parser := newParser(ctx)
-	answerCompletion(parser)
 	if len(args) == 0 {
 		args = []string{"--help"}
 	} else if args[0] == "help" {
 		args = append(args[1:], "--help")
 	}
+	parser := newParser(ctx, args[0])
+	answerCompletion(parser)
 	parsed, err := parser.Parse(args)
 	if err != nil {
 		help := "updater"
@@ -94,7 +95,8 @@ func run(ctx context.Context, args []string) error {
 	return parsed.Run()
 }
 
-func newParser(ctx context.Context) *kong.Kong {
+// newParser knows just the named command, which saves a millisecond, or all if there is none such.
+func newParser(ctx context.Context, name string) *kong.Kong {
 	var global struct {
 		Version versionFlag `help:"Print the version."`
 	}
@@ -106,8 +108,11 @@ func newParser(ctx context.Context) *kong.Kong {
 		kong.Vars{"losses": strings.Join(model.Losses(), ", ")},
 	}
 	slices.SortFunc(commands, func(a, b command) int { return cmp.Compare(a.rank, b.rank) })
+	known := slices.ContainsFunc(commands, func(c command) bool { return c.name == name })
 	for _, c := range commands {
-		options = append(options, c.option)
+		if !known || c.name == name {
+			options = append(options, c.option)
+		}
 	}
 	return kong.Must(&global, options...)
 }
