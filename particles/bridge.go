@@ -6,7 +6,7 @@ import (
 	"example.com/gibbs/internal/vec"
 )
 
-// Moves that one bridge may spend.
+// Moves that one bridge may spend. A move of many sweeps counts as several.
 const (
 	blockMoves   = 100
 	restartMoves = 1000

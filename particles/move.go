@@ -21,9 +21,9 @@ func (w *worker) refresh(c *cloud, now walkers, p *path, beta float64) bool {
 		if m.frame.collapsed() {
 			return false
 		}
-		p.moves--
 		m.resample()
 		lagging := m.move()
+		p.moves -= 1 + m.sweeps/10
 		w.release(used)
 		if !lagging {
 			return true
@@ -36,11 +36,12 @@ func (w *worker) refresh(c *cloud, now walkers, p *path, beta float64) bool {
 // A mover runs Metropolis sweeps over a cloud, at one point of a path.
 type mover struct {
 	*worker
-	cloud *cloud
-	now   walkers
-	path  path
-	beta  float64
-	frame frame // taken before resampling, and fixed throughout
+	cloud  *cloud
+	now    walkers
+	path   path
+	beta   float64
+	frame  frame // taken before resampling, and fixed throughout
+	sweeps int
 }
 
 func (m *mover) resample() {
@@ -69,12 +70,12 @@ func (m *mover) move() (lagging bool) {
 	noise := max(0.1, 4.5/sqrt(n)) // Chance explains a correlation below this.
 
 	m.cloud.unmixed = true
-	for sweep, fits := 0, true; sweep < maxSweeps && m.cloud.unmixed; sweep++ {
+	for fits := true; m.sweeps < maxSweeps && m.cloud.unmixed; m.sweeps++ {
 		used := m.used
-		if fits || sweep%4 == 0 {
+		if fits || m.sweeps%4 == 0 {
 			nextLogQ := m.proposeAfresh(next.u)
 			nextLogT := m.assess(next)
-			if sweep == 0 {
+			if m.sweeps == 0 {
 				m.estimateLogZ(nextLogT, nextLogQ)
 			}
 			hastings := m.studentLogDensity(z)

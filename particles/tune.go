@@ -58,19 +58,21 @@ func (w *worker) tune() {
 	}
 	w.tuning.next = w.rows + max(4, int64(wait))
 	ratio, variance := w.measure()
+	gain := 2.0 / 3 // Halved at each overshoot.
 	for range maxTuningRounds {
 		if w.tuning.unresolved = variance == 0; w.tuning.unresolved {
 			return
 		}
-		// Near its aim the ratio is proportional to α, and one step needs no second look.
-		factor, last := 1/ratio, 0.75 <= ratio && ratio <= 1/0.75
-		if !last {
-			factor = min(max(math.Pow(ratio, -2.0/3), 1.0/16), max(16, 0.25/math.Sqrt(ratio)))
+		factor := min(max(math.Pow(ratio, -gain), 1.0/16), max(16, 0.25/math.Sqrt(ratio)))
+		// After many rows the ratio is proportional to α, and a short step needs no second pass.
+		last := w.span > settledSpan && 0.75 <= ratio && ratio <= 1/0.75
+		if last {
+			factor = 1 / ratio
 		}
 		if w.capped() {
 			factor = min(factor, 1/w.alpha)
 		}
-		if 0.9 <= ratio && ratio <= 1.1 || math.Abs(factor-1) < 1e-9 {
+		if 0.9 <= ratio && ratio <= 1.1 || math.Abs(factor-1) < 0.02 {
 			return
 		}
 		used, before := w.used, w.backup()
@@ -83,10 +85,13 @@ func (w *worker) tune() {
 		}
 		newRatio, newVariance := w.measure()
 		// On an atom of the data a higher α sharpens nothing, and would grow without end.
-		if factor > 1 && newVariance < variance*math.Pow(factor, 0.25) {
+		if factor > 1.2 && newVariance < variance*math.Pow(factor, 0.25) {
 			w.rollBack(&before)
 			w.tuning.unresolved = ratio < 0.5
 			return
+		}
+		if (ratio > 1) != (newRatio > 1) {
+			gain /= 2
 		}
 		ratio, variance = newRatio, newVariance
 		w.release(used)
@@ -100,5 +105,5 @@ func (w *worker) setAlpha(alpha float64) bool {
 	}
 	p := w.stay()
 	p.to.alpha, w.alpha = alpha, alpha
-	return w.bridge(&w.cloud, &p) && w.sound() && w.audit() || w.restart(w.cfg.Priors)
+	return w.bridge(&w.cloud, &p) && w.sound() && w.audit() || w.direct && w.drawDirectly()
 }
