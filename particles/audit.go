@@ -21,7 +21,7 @@ func (w *worker) keepUp() bool {
 	}
 	defer w.release(w.used)
 	w.folding.unchecked = true
-	return w.moveFence(fence{w.frameOf(&w.cloud).kept(), min(2*w.folding.fence.leash, maxLeash)})
+	return w.moveFence(w.newFence(w.frameOf(&w.cloud), min(2*w.folding.fence.leash, maxLeash)))
 }
 
 func (w *worker) moveFence(to fence) bool {

@@ -31,7 +31,7 @@ func (p *Posterior) code(c *codec) {
 
 	f := &p.folding
 	c.slice(&f.fence.mean, &f.fence.factor, &f.outposts.u.Values, &f.outposts.residuals)
-	c.floats(&f.fence.leash, &f.lookAhead, &f.threshold, &f.outposts.far, &f.misfit, &f.forgotAt, &p.tuning.spreads)
+	c.floats(&f.fence.leash, &f.fence.radius, &f.lookAhead, &f.threshold, &f.outposts.far, &f.misfit, &f.forgotAt, &p.tuning.spreads)
 	c.integers(&f.keptThen, &f.checkedAt, &f.next, &p.tuning.next, &p.scouting.next)
 	c.booleans(&f.moving, &f.unchecked, &p.tuning.unresolved, &p.scouting.contested)
 	c.slice(&p.scouting.rivals.Values, &p.scouting.loss)

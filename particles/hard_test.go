@@ -197,3 +197,14 @@ func TestPriorConflict(t *testing.T) {
 		}
 	}
 }
+
+func TestAnUnusedFeatureKeepsItsHeavyTailedPrior(t *testing.T) {
+	rows := mapColumn(regression(30_000, 2, noisy, steady), 3, 2, func([]float64) float64 { return 0 })
+	free := prior.Cauchy(0, 10)
+	problem{config(loss.Quantile(2, 0.9), 1, priors(free, 3)...), rows}.follow(t, 5, func(_ problem, s *particles.Snapshot) {
+		got := s.Summary(2)
+		if mass := free.CDF(got.Q95) - free.CDF(got.Q05); math.Abs(mass-0.9) > 0.04 || !s.Trusted() {
+			t.Errorf("n = %d: the 90%% interval holds %.2f of the prior, flags %v", s.N, mass, s.Flags)
+		}
+	})
+}

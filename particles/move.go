@@ -70,9 +70,14 @@ func (m *mover) move() (lagging bool) {
 	noise := max(0.1, 4.5/sqrt(n)) // Chance explains a correlation below this.
 
 	m.cloud.unmixed = true
-	for fits := true; m.sweeps < maxSweeps && m.cloud.unmixed; m.sweeps++ {
+	fits, priorFits, slowest := true, true, 0
+	for ; m.sweeps < maxSweeps && m.cloud.unmixed; m.sweeps++ {
 		used := m.used
-		if fits || m.sweeps%4 == 0 {
+		switch {
+		case priorFits && m.sweeps >= 5 && m.sweeps%2 == 1:
+			hastings := m.proposeFromPrior(next.u, slowest)
+			priorFits = m.accept(next, logT, m.assess(next), hastings) >= n/4
+		case fits || m.sweeps%4 == 0:
 			nextLogQ := m.proposeAfresh(next.u)
 			nextLogT := m.assess(next)
 			if m.sweeps == 0 {
@@ -81,31 +86,26 @@ func (m *mover) move() (lagging bool) {
 			hastings := m.studentLogDensity(z)
 			vec.Sub(hastings, hastings, nextLogQ)
 			fits = m.accept(next, logT, nextLogT, hastings) >= n/4
-		} else {
+		default:
 			m.proposeDifferences(next.u, matrix{Values: startU, N: n})
 			m.accept(next, logT, m.assess(next), m.floats(n))
 		}
 		m.release(used)
 
 		m.whiten(m.frame, z, m.now.u)
-		worst := m.correlation(logT, startLogT)
+		worst := math.Inf(-1)
 		for j := range m.d {
-			worst = max(worst, m.correlation(z.Parameter(j), startZ[j*n:][:n]))
+			if r := m.correlation(z.Parameter(j), startZ[j*n:][:n]); r > worst {
+				worst, slowest = r, j
+			}
 		}
-		m.cloud.unmixed = worst >= noise
+		m.cloud.unmixed = max(worst, m.correlation(logT, startLogT)) >= noise
 	}
 	lagging = m.shifted(logT, startLogT, noise)
 	for j := range m.d {
 		lagging = lagging || m.shifted(z.Parameter(j), startZ[j*n:][:n], noise)
 	}
 	return lagging
-}
-
-// shifted reports whether a sample's mean has moved by more than chance allows.
-func (w *worker) shifted(now, start []float64, noise float64) bool {
-	before, _ := w.centre(start)
-	after, sd := w.centre(now)
-	return math.Abs(after-before) > math.Sqrt2*noise*sd
 }
 
 // assess evaluates proposals, and returns their log density.
@@ -156,25 +156,4 @@ func (m *mover) estimateLogZ(logT, logQ []float64) {
 	if logSum, ess := m.normalise(logW); ess > n/32 {
 		m.cloud.logZ = logSum - math.Log(n)
 	}
-}
-
-// centre returns the mean and sd of x.
-func (w *worker) centre(x []float64) (mean, sd float64) {
-	defer w.release(w.used)
-	n, centred := float64(len(x)), w.take(len(x))
-	mean = vec.Sum(x) / n
-	vec.Affine(centred, x, 1, -mean)
-	return mean, math.Sqrt(vec.Dot(centred, centred) / n)
-}
-
-// correlation is Pearson's, or 0 if either sample is constant.
-func (w *worker) correlation(x, y []float64) float64 {
-	defer w.release(w.used)
-	a, b := w.take(len(x)), w.take(len(x))
-	vec.Affine(a, x, 1, -vec.Sum(x)/float64(len(x)))
-	vec.Affine(b, y, 1, -vec.Sum(y)/float64(len(y)))
-	if r := vec.Dot(a, b) / math.Sqrt(vec.Dot(a, a)) / math.Sqrt(vec.Dot(b, b)); finite(r) {
-		return r
-	}
-	return 0
 }

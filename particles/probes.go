@@ -133,5 +133,5 @@ func spread(residuals []float64) (mean, sd float64) {
 // adopt makes a verdict the folded loss's warrant, and returns the fence to go with it.
 func (w *worker) adopt(v verdict, f frame) fence {
 	w.folding.misfit, w.folding.outposts, w.folding.lookAhead = v.misfit, v.outposts, v.outposts.nextFar(w.alpha)
-	return fence{f.kept(), v.outposts.leash(w.alpha)}
+	return w.newFence(f, v.outposts.leash(w.alpha))
 }

@@ -3,6 +3,8 @@ package particles
 import (
 	"math"
 
+	"gonum.org/v1/gonum/floats"
+
 	"example.com/gibbs/internal/vec"
 )
 
@@ -77,4 +79,27 @@ func (m *mover) proposeDifferences(u, start matrix) {
 			u.Values[at+i] = m.now.u.Values[at+i] + step*(start.Values[at+a]-start.Values[at+b])
 		}
 	}
+}
+
+// proposeFromPrior redraws coordinate j from its prior, and carries the others along
+// by their regression on it. This mixes a parameter that the rows leave free, however
+// heavy its prior's tails. It returns the log Hastings ratios.
+func (m *mover) proposeFromPrior(u matrix, j int) []float64 {
+	law, now, drawn := m.path.to.laws[j], m.now.u.Parameter(j), u.Parameter(j)
+	for i := range drawn {
+		drawn[i] = law.Draw(&m.rng)
+	}
+	hastings, change := m.take(u.N), m.take(u.N)
+	law.LogDensity(hastings, now)
+	law.LogDensity(change, drawn)
+	vec.Sub(hastings, hastings, change)
+	vec.Sub(change, drawn, now)
+	for k := range m.d {
+		if shared := min(j, k) + 1; k != j {
+			covariance := floats.Dot(m.frame.row(j)[:shared], m.frame.row(k)[:shared])
+			copy(u.Parameter(k), m.now.u.Parameter(k))
+			vec.AddScaled(u.Parameter(k), change, covariance/square(m.frame.sd(j)))
+		}
+	}
+	return hastings
 }

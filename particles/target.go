@@ -103,27 +103,3 @@ func (w *worker) logTarget(u matrix, tallied []float64, t terms) []float64 {
 	replaceNonFinite(dst, math.Inf(-1))
 	return dst
 }
-
-// A fence keeps the cloud near its anchor, where the quadratic was checked. The
-// zero fence is no fence.
-type fence struct {
-	frame
-	leash float64 // How many sds the cloud's mean may travel before an audit.
-}
-
-// subtractFence subtracts e²/2 + e⁴/200, where e is how far a point lies beyond
-// any that a cloud at twice its leash would reach.
-func (w *worker) subtractFence(dst []float64, u matrix, f fence) {
-	if f.mean == nil {
-		return
-	}
-	defer w.release(w.used)
-	radius, norms := math.Sqrt(float64(w.d))+4+2*f.leash, w.take(u.N)
-	squaredNorms(norms, w.whitened(f.frame, u))
-	for i, norm := range norms {
-		if norm > radius*radius {
-			e := math.Sqrt(norm) - radius
-			dst[i] -= e * e * (0.5 + e*e/200)
-		}
-	}
-}
