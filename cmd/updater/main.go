@@ -95,8 +95,8 @@ func run(ctx context.Context, args []string) error {
 	return parsed.Run()
 }
 
-// newParser knows just the named command, which saves a millisecond, or all if there is none such.
-func newParser(ctx context.Context, name string) *kong.Kong {
+// newParser knows just the named commands, which starts faster, or all if none is named.
+func newParser(ctx context.Context, names ...string) *kong.Kong {
 	var global struct {
 		Version versionFlag `help:"Print the version."`
 	}
@@ -108,9 +108,10 @@ func newParser(ctx context.Context, name string) *kong.Kong {
 		kong.Vars{"losses": strings.Join(model.Losses(), ", ")},
 	}
 	slices.SortFunc(commands, func(a, b command) int { return cmp.Compare(a.rank, b.rank) })
-	known := slices.ContainsFunc(commands, func(c command) bool { return c.name == name })
+	named := func(c command) bool { return slices.Contains(names, c.name) }
+	all := !slices.ContainsFunc(commands, named)
 	for _, c := range commands {
-		if !known || c.name == name {
+		if all || named(c) {
 			options = append(options, c.option)
 		}
 	}
