@@ -1,7 +1,7 @@
 package particles
 
 import (
-	"encoding/binary"
+	"slices"
 
 	"example.com/gibbs/particles/loss"
 )
@@ -51,129 +51,37 @@ func (p *Posterior) code(c *codec) {
 
 // consistent reports whether what was read has the shapes that the code relies on.
 func (p *Posterior) consistent() bool {
-	t, f, h, d := &p.tally, &p.folding, &p.log, p.d
+	return p.logConsistent() && p.tallyConsistent() && p.samplesConsistent() &&
+		p.alpha > 0 && 0 <= p.span && p.span <= float64(p.rows) &&
+		finite(p.clock) && finite(p.log.clock) && len(p.gate.reach) == p.facts.Fields
+}
+
+func (p *Posterior) logConsistent() bool {
+	h, sealedRows := &p.log, p.log.sealed*segmentRows
+	return 0 <= h.oldest() && h.sealed < 1<<40 && h.tailFrom == max(0, sealedRows-recentRows) && len(h.tail)%p.stride == 0 &&
+		slices.IsSorted([]int64{sealedRows, p.rows, h.rows(), p.blockEnd, sealedRows + 2*segmentRows}) && p.rows < p.blockEnd &&
+		0 <= p.first && p.first <= p.rows && (!p.needsHistory() || h.oldest() <= p.first/segmentRows) &&
+		(p.needsHistory() || len(h.checksums) == 0)
+}
+
+func (p *Posterior) tallyConsistent() bool {
+	t, f, d := &p.tally, &p.folding, p.d
 	isFrame := func(f frame) bool { return len(f.mean) == d && len(f.factor) == d*d }
-	whole := func(values []float64, size int) bool { return len(values)%size == 0 }
+	exact := t.quadratic.terms == nil && f.fence.mean == nil
 	folded := d <= maxFolded && p.needsHistory() && isFrame(t.quadratic.frame) && isFrame(f.fence.frame) &&
 		len(t.quadratic.terms) == evenTerms(d)+d && f.outposts.u.N == loss.Lanes && len(f.outposts.u.Values) == d*loss.Lanes
-	sealedRows := h.sealed * segmentRows
-	logged := 0 <= h.oldest() && h.sealed < 1<<40 && h.tailFrom == max(0, sealedRows-recentRows) &&
-		sealedRows <= p.rows && p.rows <= h.rows() && h.rows() <= p.blockEnd && p.rows < p.blockEnd && p.blockEnd <= sealedRows+2*segmentRows
-	readable := 0 <= p.first && p.first <= p.rows && t.to <= p.rows &&
-		(t.from >= t.to || p.needsHistory() && t.from >= p.first) && (!p.needsHistory() || h.oldest() <= p.first/segmentRows)
-	return logged && readable && p.alpha > 0 && 0 <= p.span && p.span <= float64(p.rows) &&
-		(folded || t.quadratic.terms == nil && f.fence.mean == nil) &&
-		whole(h.tail, p.stride) && whole(t.rows.Values, p.stride) && whole(p.chunks.values, p.chunks.size) &&
-		(t.rows.Weights == nil || len(t.rows.Weights) == t.rows.Len()) &&
-		len(p.gate.reach) == p.facts.Fields && len(p.reservoir.numbers) < reservoirRows &&
-		len(p.reservoir.rows.Values) == len(p.reservoir.numbers)*p.stride &&
-		len(p.scouting.rivals.Values) == d*len(p.scouting.loss) && (p.scouting.loss == nil || len(p.scouting.loss) == loss.Lanes && p.cfg.Priors != nil)
+	return (exact || folded) && t.to <= p.rows && (t.from >= t.to || p.needsHistory() && t.from >= p.first) &&
+		len(t.rows.Values)%p.stride == 0 && (t.rows.Weights == nil || len(t.rows.Weights) == t.rows.Len())
 }
 
-// A codec appends fields to data or, when reading, consumes them from it. After
-// damage it reads nothing more.
-type codec struct {
-	data             []byte
-	reading, damaged bool
-}
-
-func (c *codec) consume(n int) []byte {
-	if c.damaged = c.damaged || n > len(c.data); c.damaged {
-		return nil
-	}
-	head := c.data[:n:n]
-	c.data = c.data[n:]
-	return head
-}
-
-// integers are zigzag varints.
-func (c *codec) integers(fields ...*int64) {
-	for _, field := range fields {
-		if !c.reading {
-			c.data = binary.AppendVarint(c.data, *field)
-			continue
-		}
-		v, size := binary.Varint(c.data)
-		c.damaged = c.damaged || size <= 0
-		if c.consume(size) != nil {
-			*field = v
+func (p *Posterior) samplesConsistent() bool {
+	r, s := &p.reservoir, &p.scouting
+	for k := range p.chunks.len() {
+		if rows := p.chunks.at(k)[chunkRows]; !(1 <= rows && rows <= float64(p.rows)) {
+			return false
 		}
 	}
-}
-
-func (c *codec) booleans(fields ...*bool) {
-	for _, field := range fields {
-		var v int64
-		if *field {
-			v = 1
-		}
-		c.integers(&v)
-		*field = v != 0
-	}
-}
-
-// length codes a count of items, each of which takes at least size bytes.
-func (c *codec) length(n, size int) int {
-	v := int64(n)
-	c.integers(&v)
-	if c.reading && (c.damaged || v < 0 || v > int64(len(c.data)/size)) {
-		c.damaged = true
-		return 0
-	}
-	return int(v)
-}
-
-// array codes float64s whose number is known.
-func (c *codec) array(values []float64) {
-	if !c.reading {
-		c.data = appendFloats(c.data, values)
-	} else if data := c.consume(8 * len(values)); !c.damaged {
-		decodeFloats(values, data)
-	}
-}
-
-func (c *codec) floats(fields ...*float64) {
-	for _, field := range fields {
-		v := [1]float64{*field}
-		c.array(v[:])
-		*field = v[0]
-	}
-}
-
-// slice codes a length and then float64s. An empty slice reads back as nil.
-func (c *codec) slice(fields ...*[]float64) {
-	for _, field := range fields {
-		if n := c.length(len(*field), 8); c.reading {
-			*field = append([]float64(nil), make([]float64, n)...)
-		}
-		c.array(*field)
-	}
-}
-
-func (c *codec) bytes(field *[]byte) {
-	if n := c.length(len(*field), 1); c.reading {
-		*field = append([]byte(nil), c.consume(n)...)
-	} else {
-		c.data = append(c.data, *field...)
-	}
-}
-
-func (c *codec) text(field *string) {
-	data := []byte(*field)
-	c.bytes(&data)
-	*field = string(data)
-}
-
-// codeIntegers codes a length, and then each value's difference from the one before.
-func codeIntegers[T int64 | uint32](c *codec, field *[]T) {
-	if n := c.length(len(*field), 1); c.reading {
-		*field = make([]T, n)
-	}
-	var previous int64
-	for i := range *field {
-		step := int64((*field)[i]) - previous
-		c.integers(&step)
-		previous += step
-		(*field)[i] = T(previous)
-	}
+	return len(p.chunks.values)%p.chunks.size == 0 &&
+		len(r.numbers) < reservoirRows && len(r.rows.Values) == len(r.numbers)*p.stride &&
+		len(s.rivals.Values) == p.d*len(s.loss) && (s.loss == nil || len(s.loss) == loss.Lanes && p.cfg.Priors != nil)
 }

@@ -105,7 +105,7 @@ func (w *worker) addChunks(rows loss.Rows) {
 		rows = rows.Slice(n, rows.Len())
 	}
 	old := 0
-	for w.forgets() && w.clock-c.at(old)[chunkClock] > chunkLifetime*w.cfg.HalfLife {
+	for w.forgets() && old < c.len()-1 && w.clock-c.at(old)[chunkClock] > chunkLifetime*w.cfg.HalfLife {
 		old++
 	}
 	if old > 0 {
