@@ -135,3 +135,13 @@ func TestAQuantileCrossesAGap(t *testing.T) {
 		}
 	}
 }
+
+// So small an α leaves the cloud wide for ever, and the summed loss far from quadratic.
+func TestAWideCloudIsFoldedAboutASample(t *testing.T) {
+	p := problem{config(loss.Logistic(3), 0.001, priors(wide, 4)...), regression(80_000, 3, label, levelShift)}
+	p.follow(t, 4, func(p problem, s *particles.Snapshot) {
+		if p.importance(t, s).require(t, s); s.Mode != particles.Folded {
+			t.Errorf("n = %d: %s mode", s.N, s.Mode)
+		}
+	})
+}

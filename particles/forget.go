@@ -24,7 +24,7 @@ func (w *worker) weighted(rows loss.Rows, clock float64) loss.Rows {
 	}
 	weights, rate := w.floats(padded(rows.Len())), math.Ln2/w.cfg.HalfLife
 	for i := range rows.Len() {
-		weights[i] = max((clockOf(rows, i)-clock)*rate, -oldestAge*math.Ln2)
+		weights[i] = min(max((clockOf(rows, i)-clock)*rate, -oldestAge*math.Ln2), 0)
 	}
 	vec.Exp(weights, weights)
 	rows.Weights = weights[:rows.Len()]

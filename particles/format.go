@@ -31,8 +31,8 @@ func (p *Posterior) code(c *codec) {
 
 	f := &p.folding
 	c.slice(&f.fence.mean, &f.fence.factor, &f.outposts.u.Values, &f.outposts.residuals)
-	c.floats(&f.fence.leash, &f.fence.radius, &f.lookAhead, &f.threshold, &f.outposts.far, &f.misfit, &f.forgotAt, &p.tuning.spreads)
-	c.integers(&f.keptThen, &f.checkedAt, &f.next, &p.tuning.next, &p.scouting.next)
+	c.floats(&f.fence.leash, &f.fence.radius, &f.lookAhead, &f.mesh.threshold, &f.outposts.far, &f.misfit, &f.forgotAt, &p.tuning.spreads)
+	c.integers(&f.mesh.every, &f.keptThen, &f.checkedAt, &f.next, &p.tuning.next, &p.scouting.next)
 	c.booleans(&f.moving, &f.unchecked, &p.tuning.unresolved, &p.scouting.contested)
 	c.slice(&p.scouting.rivals.Values, &p.scouting.loss)
 
@@ -58,7 +58,8 @@ func (p *Posterior) consistent() bool {
 
 func (p *Posterior) logConsistent() bool {
 	h, sealedRows := &p.log, p.log.sealed*segmentRows
-	return 0 <= h.oldest() && h.sealed < 1<<40 && h.tailFrom == max(0, sealedRows-recentRows) && len(h.tail)%p.stride == 0 &&
+	return 0 <= h.oldest() && h.sealed < 1<<40 && h.tailFrom == max(0, sealedRows-recentRows) && len(h.tail)%p.stride == 0 && isVector(h.tail, len(h.tail)) &&
+		(!p.forgets() || p.clock <= h.clock || p.rows == 0) &&
 		slices.IsSorted([]int64{sealedRows, p.rows, h.rows(), p.blockEnd, sealedRows + 2*segmentRows}) && p.rows < p.blockEnd &&
 		0 <= p.first && p.first <= p.rows && (!p.needsHistory() || h.oldest() <= p.first/segmentRows) &&
 		(p.needsHistory() || len(h.checksums) == 0)
@@ -70,7 +71,7 @@ func (p *Posterior) tallyConsistent() bool {
 	exact := t.quadratic.terms == nil && f.fence.mean == nil
 	folded := d <= maxFolded && p.needsHistory() && isFrame(t.quadratic.frame) && isFrame(f.fence.frame) &&
 		len(t.quadratic.terms) == evenTerms(d)+d && f.outposts.u.N == loss.Lanes && len(f.outposts.u.Values) == d*loss.Lanes
-	return (exact || folded) && t.to <= p.rows && (t.from >= t.to || p.needsHistory() && t.from >= p.first) &&
+	return (exact || folded) && f.mesh.every <= p.rows && t.to <= p.rows && (t.from >= t.to || p.needsHistory() && t.from >= p.first) &&
 		len(t.rows.Values)%p.stride == 0 && (t.rows.Weights == nil || len(t.rows.Weights) == t.rows.Len())
 }
 

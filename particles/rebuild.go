@@ -9,7 +9,7 @@ import (
 
 const (
 	maxKept   = 1 << 16
-	maxPasses = 6
+	maxPasses = 5
 )
 
 // rebuild folds the whole log afresh where the cloud now is. If no quadratic fits,
@@ -23,7 +23,7 @@ func (w *worker) rebuild(moves int) bool {
 	f := w.frameOf(&w.cloud)
 	if best := w.foldPast(f); best.misfit <= maxMisfit {
 		p.added, p.to.fence = best.tally, w.adopt(best.verdict, f)
-		w.folding.threshold, w.folding.keptThen = best.threshold, int64(best.tally.rows.Len())
+		w.folding.mesh, w.folding.keptThen = best.mesh, int64(best.tally.rows.Len())
 	} else {
 		w.folding.unfold()
 	}
@@ -34,42 +34,53 @@ func (w *worker) rebuild(moves int) bool {
 	return unchanged || w.bridge(&w.cloud, &p)
 }
 
-// An attempt is the whole log folded at one threshold.
+// An attempt is the whole log folded with one mesh.
 type attempt struct {
 	verdict
-	tally     tally
-	threshold float64
-	top       float64 // The highest score that was folded.
+	tally tally
+	mesh  mesh
+	top   float64 // The highest score that was folded.
 }
 
-// foldPast lowers the threshold, a pass at a time, until the rows that it folds
-// fit a quadratic or it keeps too many. It returns the best attempt.
+// foldPast tries meshes, a pass each, until the rows that one folds fit a quadratic:
+// lower and lower thresholds, then ever larger samples. It returns the best attempt.
 func (w *worker) foldPast(f frame) attempt {
 	best := attempt{verdict: verdict{misfit: math.Inf(1)}}
 	if !w.foldable() || f.collapsed() {
 		return best
 	}
 	probes, far := w.newProbes(f)
-	threshold := maxScore
-	for range maxPasses {
-		a, ok := w.foldPastAt(f, probes, far, threshold)
+	try := func(m mesh) (top float64, ok bool) {
+		a, ok := w.foldPastAt(f, probes, far, m)
 		if ok && a.misfit < best.misfit {
 			best = a
 		}
-		if !ok || best.misfit <= aimMisfit {
-			break
-		}
-		threshold = a.top / 5
+		return a.top, ok
+	}
+	// Where a sample was needed last time, one pass is enough to see that it still is.
+	passes := maxPasses
+	if w.folded() && w.folding.mesh.every > 0 {
+		passes = 1
+	}
+	for threshold, ok := maxScore, true; ok && passes > 0 && best.misfit > aimMisfit; passes-- {
+		threshold, ok = try(mesh{threshold: threshold})
+		threshold /= 10
+	}
+	for size := int64(1024); size <= min(maxKept/4, (w.rows-w.first)/8) && best.misfit > aimMisfit; size *= 4 {
+		try(mesh{maxScore, (w.rows - w.first) / size})
 	}
 	return best
 }
 
 // foldPastAt makes one pass. It fails if it would keep too many rows to save any work.
-func (w *worker) foldPastAt(f frame, probes matrix, far, threshold float64) (a attempt, ok bool) {
+func (w *worker) foldPastAt(f frame, probes matrix, far float64, m mesh) (a attempt, ok bool) {
 	defer w.release(w.used)
 	z := designFor(w.d).z
-	s := w.newSieve(f, w.joined(w.coloured(f, z), probes), threshold)
+	s := w.newSieve(f, w.joined(w.coloured(f, z), probes), m)
 	kept, limit := newDistinct(w.facts.Fields, w.stride), int(min(maxKept, (w.rows-w.first)/2))
+	if m.threshold < maxScore { // Past this, a sample is the cheaper way.
+		limit = min(limit, maxKept/8)
+	}
 	for from := w.first; from < w.rows; from = (from/segmentRows + 1) * segmentRows {
 		w.scan(from, min(w.rows, (from/segmentRows+1)*segmentRows), w.clock, func(_ int64, rows loss.Rows) { w.sift(&s, rows, kept.add) })
 		if kept.rows.Len() > limit {
@@ -80,7 +91,7 @@ func (w *worker) foldPastAt(f frame, probes matrix, far, threshold float64) (a a
 	w.addQuadratic(fitted, probes, q)
 	v, ok := w.judge(probes, far, s.sums[z.N:], fitted), finite(q.terms[0])
 	q.terms[0] += v.bias
-	return attempt{v, tally{quadratic: q, rows: kept.rows, scale: 1}, threshold, s.top}, ok
+	return attempt{v, tally{quadratic: q, rows: kept.rows, scale: 1}, m, s.top}, ok
 }
 
 // distinct collects weighted rows, and merges equal ones. A quantile of whole
