@@ -95,8 +95,8 @@ func TestKeysFromTheSubjectAreChecked(t *testing.T) {
 }
 
 func TestWhereAndDeriveReadTablesAndMessagesAlike(t *testing.T) {
-	const table = "status,zip,region,ok,http.ms,Load Time,note\n200,01234,NA,true,250,3,\n"
-	const message = `{"status": 200, "zip": "01234", "region": "NA", "ok": 1, "http": {"ms": "250"}, "Load Time": 3, "note": null}`
+	const table = "status,zip,region,ok,http.ms,Load Time,note,date,log\n200,01234,NA,true,250,3,,2024-03-01T17:30:00Z,1\n"
+	const message = `{"status": 200, "zip": "01234", "region": "NA", "ok": 1, "http": {"ms": "250"}, "Load Time": 3, "note": null, "date": "2024-03-01T17:30:00Z", "log": 1}`
 	for condition, want := range map[string]bool{
 		`status == 200 && status == "200"`:                        true,
 		`status in [200, 204] and status in 200..299`:             true,
@@ -105,6 +105,7 @@ func TestWhereAndDeriveReadTablesAndMessagesAlike(t *testing.T) {
 		`zip == "01234" && zip startsWith "0" && zip[:2] == "01"`: true,
 		`zip == 1234`: true,
 		`region == "NA" && lower(region) matches "^n"`: true,
+		`date(date).Hour() == 17 && log(log) == 0`:     true,
 		`region == 1`: false,
 		`ok && ok == true && ok == 1 && !(not ok)`:                     true,
 		`http.ms > 200 && http?.ms < 300 && $env["Load Time"] == 3`:    true,

@@ -108,6 +108,7 @@ func TestEachMistakeHasItsLine(t *testing.T) {
 		head + "    where: !ok && a > 1\n":               `7: `,
 		head + "    where: \"a\" == b\n":                 `7: `,
 		head + "    where: a ? b : c\n":                  `7: not valid YAML`,
+		head + "    key: " + strings.Repeat("[", 100):    `7: nested over 64 deep`,
 		head + "    alpha: 0":                            `7: alpha: "0" is neither auto nor a positive number`,
 		head + "    alpha:":                              `7: alpha: it has no value`,
 		head + "    alpha: .nan":                         `7: alpha: ".nan" is neither`,

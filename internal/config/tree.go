@@ -8,7 +8,9 @@ import (
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
+	"github.com/goccy/go-yaml/token"
 )
 
 type shape int
@@ -49,7 +51,11 @@ func errorAt(line int, format string, args ...any) error {
 }
 
 func parseTree(text []byte) (*node, error) {
-	file, err := parser.ParseBytes(text, 0)
+	tokens := lexer.Tokenize(string(text))
+	if err := checkDepth(tokens); err != nil {
+		return nil, err
+	}
+	file, err := parser.Parse(tokens, 0)
 	if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
 		hint := ` (quote "*", and any value that holds ": " or starts with a symbol)`
 		if strings.Contains(syntax.GetMessage(), "already defined") {
@@ -69,6 +75,28 @@ func parseTree(text []byte) (*node, error) {
 		return anchors{}.resolve(documents[0].Body)
 	}
 	return nil, errorAt(lineOf(documents[1].Body), "a second YAML document; list every model under one models:")
+}
+
+// checkDepth refuses deep nesting, on which the parser's memory grows quadratically.
+func checkDepth(tokens token.Tokens) error {
+	const maxDepth = 64
+	brackets, dashes := 0, 0
+	for _, t := range tokens {
+		switch t.Type {
+		case token.SequenceStartType, token.MappingStartType:
+			brackets++
+		case token.SequenceEndType, token.MappingEndType:
+			brackets--
+		case token.SequenceEntryType:
+			dashes++
+		default:
+			dashes = 0
+		}
+		if brackets+dashes > maxDepth {
+			return errorAt(t.Position.Line, "nested over %d deep", maxDepth)
+		}
+	}
+	return nil
 }
 
 func lineOf(n ast.Node) int { return n.GetToken().Position.Line }
