@@ -15,7 +15,7 @@ const mainPackage = "./cmd/updater"
 
 // manual lists what goes into an archive beside the program.
 var manual = []string{
-	"*.md", "LICENSE*", "docs/*.md", "docs/*.png", "docs/*.svg", "docs/guides/*.md",
+	"*.md", "LICENSE*", "docs/*.*", "docs/guides/*",
 	"deploy/grafana/dashboards/*", "deploy/grafana/provisioning/*/*",
 	"deploy/kubernetes/*", "deploy/prometheus/*", "deploy/systemd/*",
 }
