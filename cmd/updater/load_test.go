@@ -88,27 +88,28 @@ func BenchmarkKeys(b *testing.B) {
 }
 
 func benchmarkKeys(b *testing.B, keys int) {
-	const rows = 300
+	const first, more = 300, 3_000_000
+	rows := int64(first + more/keys)
 	listen := freeAddress(b)
 	u := startUpdater(b, keyedModel(b, "tau: 0.9"), "--listen", listen)
 	u.awaitReady()
 	js := connect(b, listen)
 	began := time.Now()
-	must(b, publishRows(b.Context(), js, "m", keys, keys*rows))
+	must(b, publishRows(b.Context(), js, "m", keys, keys*first))
 	for key := range keys {
-		awaitRows(b, js, "m", key, rows)
+		awaitRows(b, js, "m", key, first)
 	}
 	b.ReportMetric(time.Since(began).Seconds(), "first-rows-s")
 
 	// Publishing runs ahead of the service, so that it takes rows in as fast as it can.
 	var publisher sync.WaitGroup
 	publisher.Go(func() {
-		if err := publishRows(b.Context(), js, "m", keys, keys*rows); err != nil {
+		if err := publishRows(b.Context(), js, "m", keys, more); err != nil {
 			b.Error(err)
 		}
 	})
 	var queries, scrapes []time.Duration
-	for last := (model.Posterior{}); last.N < 2*rows; time.Sleep(2 * time.Millisecond) {
+	for last := (model.Posterior{}); last.N < rows; time.Sleep(2 * time.Millisecond) {
 		began := time.Now()
 		must(b, askJSON(js, "posterior", "m", fmt.Sprint("k", rand.IntN(keys)), &last))
 		queries = append(queries, time.Since(began))
@@ -123,7 +124,7 @@ func benchmarkKeys(b *testing.B, keys int) {
 	b.ReportMetric(quantile(queries, 0.5).Seconds()*1000, "query-p50-ms")
 	b.ReportMetric(quantile(queries, 0.99).Seconds()*1000, "query-p99-ms")
 	b.ReportMetric(quantile(scrapes, 0.5).Seconds(), "scrape-s")
-	awaitRows(b, js, "m", keys-1, 2*rows)
+	awaitRows(b, js, "m", keys-1, rows)
 
 	began = time.Now()
 	u.signal(syscall.SIGTERM)
@@ -134,10 +135,10 @@ func benchmarkKeys(b *testing.B, keys int) {
 	began = time.Now()
 	u.start()
 	u.awaitReady()
-	awaitRows(b, js, "m", keys-1, 2*rows)
+	awaitRows(b, js, "m", keys-1, rows)
 	b.ReportMetric(time.Since(began).Seconds(), "restart-s")
 	for key := range keys {
-		awaitRows(b, js, "m", key, 2*rows)
+		awaitRows(b, js, "m", key, rows)
 	}
 	b.ReportMetric(time.Since(began).Seconds(), "all-keys-asked-s")
 	u.kill()
