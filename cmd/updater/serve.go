@@ -1,11 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"os"
+	"runtime/debug"
 
 	"example.com/gibbs/internal/config"
+	"example.com/gibbs/internal/cores"
 )
 
 func init() {
@@ -34,6 +37,7 @@ func (c *serveCmd) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	tuneRuntime(cmp.Or(int64(c.Memory), int64(len(specs))*160<<20))
 	options := &slog.HandlerOptions{Level: c.LogLevel}
 	log := slog.New(slog.NewTextHandler(os.Stderr, options))
 	if c.LogJSON {
@@ -47,4 +51,13 @@ func (c *serveCmd) Run(ctx context.Context) error {
 		log.Info("ready", "nats", run.natsURL, "http", run.httpURL)
 	}
 	return run.wait()
+}
+
+// tuneRuntime keeps processors free for the network, and has garbage collected early enough that
+// the process stays within a bound that follows from the memory for posteriors.
+func tuneRuntime(posteriors int64) {
+	cores.Reserve(2)
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(3*posteriors + 200<<20)
+	}
 }
