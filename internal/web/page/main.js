@@ -13,6 +13,7 @@ const part = (id) => document.getElementById(id);
 const lastingRefusal = (error) => (error.lasting ? error : Promise.reject(error));
 
 async function show(signal) {
+  const view = location.hash;
   const models = await listModels(signal);
   const name = route().model ?? models[0]?.name;
   const model = models.find((m) => m.name === name);
@@ -23,13 +24,16 @@ async function show(signal) {
     return;
   }
   const page = await ask(name, "keys", keyFilter(name), signal);
+  if (location.hash !== view) return; // A click came meanwhile, and starts a round of its own.
   const key = route().key ?? page.keys[0]?.key;
   // Pin the choice, lest a new key or a search take its place.
   history.replaceState(null, "", link({ model: name, key }));
   part("key-browser").hidden = model.keys === 0 || (model.keys === 1 && key === "");
   render(part("keys"), keyList(page, key));
   document.title = [key, name, "updater"].filter(Boolean).join(" · ");
-  render(part("view"), heading(model, key), await posterior(model, key, signal));
+  const sections = await posterior(model, key, signal);
+  signal.throwIfAborted();
+  render(part("view"), heading(model, key), sections);
 }
 
 async function posterior(model, key, signal) {
