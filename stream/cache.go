@@ -10,8 +10,8 @@ import (
 // cacheBytes bounds the history that one model keeps in local files.
 const cacheBytes = 2 << 30
 
-// A cache keeps history segments in local files, so that a pass over the past seldom
-// asks NATS. Passes run in order, which defeats eviction: when it is full it takes no more.
+// A cache keeps the history segments that have been read in local files, so that later passes
+// spare NATS. Passes run in order, which defeats eviction: when it is full it takes no more.
 // A file that cannot be written or read is only a miss.
 type cache struct {
 	dir  string

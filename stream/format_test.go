@@ -33,7 +33,7 @@ func sampleSpecs() []model.Spec {
 // A sample is a zip of the stored messages, by subject, and of the answers that they gave.
 func TestWriteSample(t *testing.T) {
 	if *writeSample == "" {
-		t.Skip("pass -write-sample testdata/store-N.zip when the format gets a new version")
+		t.Skip("when the format gets a new version: go test ./stream -run WriteSample -write-sample testdata/store-N.zip")
 	}
 	b := newBench(t)
 	r := b.run(onlyAtStop, sampleSpecs()...)

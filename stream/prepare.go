@@ -8,6 +8,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"example.com/gibbs/particles"
 )
 
 // startPatience outlasts an election in the NATS cluster.
@@ -83,8 +85,8 @@ func (s *Service) checkStored(ctx context.Context, m *runningModel, state jetstr
 			}
 		case h.Current != nil && !checked:
 			err := s.tryIndex(ctx, m, state, parseSlot(key), h.Current)
-			if checked = err == nil; errors.Is(err, ErrConfigChanged) {
-				return err
+			if checked = err == nil; errors.Is(err, particles.ErrMismatch) {
+				return configChanged(m.spec.Name, err)
 			}
 		}
 	}

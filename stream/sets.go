@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"example.com/gibbs/model"
-	"example.com/gibbs/particles"
 )
 
 // A flood of bad rows must not become a flood of notices or log lines. These are a second, for each model.
@@ -27,11 +26,7 @@ func (s *Service) newSet(m *runningModel, partition int, store *storage, index [
 	if s.cfg.MemoryBytes > 0 {
 		options = append(options, model.WithMemory(s.cfg.MemoryBytes/int64(len(s.models)*m.description.Partitions)))
 	}
-	set, err := model.New(m.spec, options...)
-	if errors.Is(err, particles.ErrMismatch) {
-		return nil, configChanged(m.spec.Name, err)
-	}
-	return set, err
+	return model.New(m.spec, options...)
 }
 
 func (s *Service) reject(m *runningModel, r model.Rejection) {

@@ -48,7 +48,7 @@ func (s *storage) find(p part) (blobRef, bool) {
 	return ref, ok
 }
 
-func (s *storage) put(ctx context.Context, p part, data []byte) (blobRef, error) {
+func (s *storage) put(ctx context.Context, p part, data []byte) error {
 	ref, err := s.blobs.write(ctx, data)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -56,7 +56,7 @@ func (s *storage) put(ctx context.Context, p part, data []byte) (blobRef, error)
 	if err == nil {
 		s.live[p] = ref
 	}
-	return ref, err
+	return err
 }
 
 // passed returns the segments forgotten so far. A state saved later has no use for them.
@@ -68,7 +68,7 @@ func (s *storage) passed() map[uint64][]int64 {
 
 // save writes the state of a key, and lets go of the first segments that it forgot.
 func (s *storage) save(ctx context.Context, id uint64, state []byte, passed []int64) error {
-	if _, err := s.put(ctx, part{id, stateSegment}, state); err != nil {
+	if err := s.put(ctx, part{id, stateSegment}, state); err != nil {
 		return err
 	}
 	s.mu.Lock()
@@ -120,11 +120,7 @@ type history struct {
 }
 
 func (h history) Put(ctx context.Context, index int64, data []byte) error {
-	ref, err := h.put(ctx, part{h.id, index}, data)
-	if err == nil {
-		h.cache.put(ref, data)
-	}
-	return err
+	return h.put(ctx, part{h.id, index}, data)
 }
 
 func (h history) Get(ctx context.Context, index int64, buf []byte) ([]byte, error) {

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"example.com/gibbs/model"
+	"example.com/gibbs/particles"
 )
 
 const (
@@ -57,9 +58,12 @@ func (t *tenure) run(leaving, held context.Context) error {
 	for pause := t.service.cfg.tick(); leaving.Err() == nil; pause = min(2*pause, 10*t.service.cfg.Lease) {
 		err := t.serve(leaving, held)
 		t.trouble.forget(doingRun)
-		if errors.Is(err, ErrConfigChanged) {
-			refusal = err
+		if errors.Is(err, particles.ErrMismatch) {
+			refusal = configChanged(t.slot.Model, err)
 			break
+		}
+		if errors.Is(err, particles.ErrCorrupt) {
+			err = fmt.Errorf(`%w; "updater reset %s" starts again from the input that NATS holds`, err, t.slot.Model)
 		}
 		if leaving.Err() == nil {
 			t.trouble.raise(faultOf(err), doingRun, err)
@@ -82,7 +86,7 @@ func (t *tenure) run(leaving, held context.Context) error {
 }
 
 func faultOf(err error) string {
-	if isUnreadable(err) || errors.Is(err, errStoreGone) {
+	if isUnreadable(err) || errors.Is(err, particles.ErrCorrupt) || errors.Is(err, errStoreGone) {
 		return faultCheckpoint
 	}
 	return faultModel
@@ -113,7 +117,8 @@ func (t *tenure) serve(leaving, held context.Context) error {
 		return err
 	}
 	t.reader.Store(r)
-	t.trouble.clear(doingRun)
+	// What failed before may fail again as soon as its key is loaded.
+	defer time.AfterFunc(t.service.cfg.Lease, func() { t.trouble.clear(doingRun) }).Stop()
 	t.log.Info("serving the partition", "stream", at.Stream, "from", at.Sequence+1)
 	t.service.wake()
 	defer func() {
