@@ -24,19 +24,19 @@ type key struct {
 	// Owned by admission.
 	time    float64       // The latest time of its rows.
 	place   *list.Element // In Set.silence.
-	retired bool
+	retired bool          // Admission's own copy of dropped.
 
 	// Guarded by Set.mu.
 	queue               batch
-	queued              int64   // Bytes in queue and work.
-	latest              float64 // A copy of time.
-	busy                bool    // A worker holds the key.
-	waiting             bool    // In Set.waiting.
-	changed             bool    // In Set.changed.
-	assessing           bool
-	evicted             bool
-	dropped             bool
-	freed               bool
+	queued              int64     // Bytes in queue and work.
+	latest              float64   // A copy of time.
+	busy                bool      // A worker holds the key.
+	waiting             bool      // In Set.waiting.
+	changed             bool      // In Set.changed.
+	assessing           bool      // The monitor is at work on one of its snapshots.
+	evicted             bool      // Its posterior has left memory.
+	dropped             bool      // It has expired,
+	freed               bool      // and a worker has released what it held.
 	owed                *Cut      // The cut that waits for its state,
 	owedRows            batch     // and the part of queue that came before that cut.
 	bytes               int64     // Its share of Set.memory.

@@ -6,7 +6,8 @@ import (
 	"example.com/gibbs/particles"
 )
 
-const defaultMemory = 160 << 20
+// DefaultMemory is the memory for a model's posteriors, in bytes, without [WithMemory].
+const DefaultMemory = 160 << 20
 
 // An Option changes how a [Set] runs. None changes a key's result.
 type Option func(*options)
@@ -30,7 +31,7 @@ func OnReject(report func(Rejection)) Option { return func(o *options) { o.onRej
 func OnDemand() Option { return func(o *options) { o.onDemand = true } }
 
 // WithMemory sets the memory for posteriors, beyond which the least recently
-// used wait in a scratch file. The default is 160 MiB, divided among partitions.
+// used wait in a scratch file. The default is [DefaultMemory], divided among partitions.
 func WithMemory(bytes int64) Option { return func(o *options) { o.memory = bytes } }
 
 // WithDir sets the folder for the scratch file. The default is [os.TempDir].

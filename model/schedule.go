@@ -1,9 +1,10 @@
 package model
 
 import (
-	"runtime"
 	"sync"
 	"time"
+
+	"example.com/gibbs/internal/cores"
 )
 
 const (
@@ -147,7 +148,7 @@ func (s *Set) onTick() (more bool) {
 	defer s.mu.Unlock()
 	s.quietTicks++
 	s.idleTicks++
-	s.cores = runtime.GOMAXPROCS(0)
+	s.cores = cores.Count()
 	s.promote()
 	pending := s.ready.len() + s.stored.len()
 	if !s.options.onDemand || s.flushing {

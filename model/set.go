@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"sync"
 	"sync/atomic"
 
+	"example.com/gibbs/internal/cores"
 	"example.com/gibbs/internal/rows"
 )
 
@@ -71,12 +71,12 @@ func New(spec Spec, opts ...Option) (*Set, error) {
 		return nil, fmt.Errorf("%s has no partition %d", p.Name, s.options.partition)
 	}
 	if s.options.memory <= 0 {
-		s.options.memory = int64(s.ownShare(defaultMemory))
+		s.options.memory = int64(s.ownShare(DefaultMemory))
 	}
 	s.scratch = &scratchFile{dir: s.options.dir}
 	s.prior = sync.OnceValues(s.viewPrior)
 	s.messages = s.Feed(rows.NewMessageReader(p.Fields), "")
-	s.progress.L, s.alarm, s.cores, s.ticking = &s.mu, make(chan struct{}, 1), runtime.GOMAXPROCS(0), true
+	s.progress.L, s.alarm, s.cores, s.ticking = &s.mu, make(chan struct{}, 1), cores.Count(), true
 	s.rejected = map[Reason]*atomic.Int64{}
 	for _, reason := range reasons {
 		s.rejected[reason] = new(atomic.Int64)
