@@ -33,7 +33,9 @@ func (r blobRef) String() string { return fmt.Sprintf("%016x-%012d", r.Writer, r
 // inStoredOrder sorts blobs as they were written. The server loads a whole block of
 // its file to read or delete one message, so neighbours should go together.
 func inStoredOrder(refs []blobRef) []blobRef {
-	slices.SortFunc(refs, func(a, b blobRef) int { return cmp.Or(cmp.Compare(a.Writer, b.Writer), cmp.Compare(a.Number, b.Number)) })
+	slices.SortFunc(refs, func(a, b blobRef) int {
+		return cmp.Or(cmp.Compare(a.Writer, b.Writer), cmp.Compare(a.Number, b.Number))
+	})
 	return refs
 }
 

@@ -1,7 +1,9 @@
 package stream
 
 import (
+	"bytes"
 	"errors"
+	"os"
 	"slices"
 	"testing"
 	"time"
@@ -112,7 +114,8 @@ func TestWithNoSoundCheckpointTheInputIsReplayed(t *testing.T) {
 func TestDamageBeyondRepairIsNamedUntilReset(t *testing.T) {
 	t.Parallel()
 	for name, damage := range map[string]func(*bench){
-		"blobs": func(b *bench) { b.must(b.stream(stateStream).Purge(b.Context())) },
+		"blobs":  func(b *bench) { b.must(b.stream(stateStream).Purge(b.Context())) },
+		"bucket": func(b *bench) { b.must(b.js.DeleteKeyValue(b.Context(), headBucket)) },
 		"head": func(b *bench) {
 			b.publish("$KV.gibbs.m.0", []byte(`{"version":1,"crc32c":7,"head":{}}`))
 		},
@@ -124,7 +127,7 @@ func TestDamageBeyondRepairIsNamedUntilReset(t *testing.T) {
 			b.must(b.stream("GIBBS_OBS_m").Purge(t.Context(), jetstream.WithPurgeSequence(2)))
 			r := b.launch(quick, spec)
 			r.awaitFault(faultCheckpoint)
-			b.eventually(func() error { return mentions(r.Ready(), "model m", "damaged") })
+			b.eventually(func() error { return mentions(r.Ready(), "model m", "damaged", "updater reset m") })
 			_, failure := request(t.Context(), b.js.Conn(), "gibbs.query.posterior.m", nil, time.Minute)
 			b.must(mentions(failure, "damaged"))
 
@@ -133,6 +136,22 @@ func TestDamageBeyondRepairIsNamedUntilReset(t *testing.T) {
 			b.eventually(r.Ready)
 		})
 	}
+}
+
+func TestDamagedFileOfHeadsIsNamed(t *testing.T) {
+	t.Parallel()
+	b, spec, sent := twoCheckpoints(t)
+	b.outage(func() {
+		path := b.options.StoreDir + "/jetstream/$G/streams/KV_gibbs/msgs/1.blk"
+		data, err := os.ReadFile(path)
+		b.must(err)
+		data[bytes.LastIndex(data, []byte("epoch"))] ^= 4
+		b.must(os.WriteFile(path, data, 0o600))
+	})
+	r := b.launch(quick, spec)
+	b.eventually(func() error { return mentions(r.Ready(), "damaged", "nats kv del gibbs") })
+	b.must(b.js.DeleteKeyValue(t.Context(), headBucket))
+	b.expect(spec, sent...)
 }
 
 func TestDeletedStoresAreRebuiltWhileRunning(t *testing.T) {

@@ -313,7 +313,7 @@ func mentions(err error, words ...string) error {
 	}
 	for _, word := range words {
 		if !strings.Contains(err.Error(), word) {
-			return fmt.Errorf("%q does not mention %q", err, word)
+			return fmt.Errorf("%q does not mention %q", err.Error(), word)
 		}
 	}
 	return nil

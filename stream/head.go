@@ -45,6 +45,7 @@ type head struct {
 	Claim      string `json:"claim"` // Random, and new at each claim.
 	Epoch      uint64 `json:"epoch"` // Counts the claims.
 	Partitions int    `json:"partitions"`
+	Reset      bool   `json:"reset,omitempty"` // It follows a head that was deleted on purpose.
 
 	Origin   *position   `json:"origin,omitempty"` // Where the first owner began to read.
 	Current  *checkpoint `json:"current,omitempty"`

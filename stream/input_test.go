@@ -56,6 +56,9 @@ func TestUnusableInputIsRefusedWithTheRemedy(t *testing.T) {
 	b.run(Config{CreateStreams: true}, spec)
 	b.publish("b.x", rows(1, 3, 1))
 	b.await("m", "x", 3)
+
+	spec.Name, spec.Subject = "wider", "*.x"
+	b.must(mentions(errors.New(b.run(quick, spec).log.text()), "only part of the model's subject"))
 }
 
 func TestUnusableServerIsRefused(t *testing.T) {

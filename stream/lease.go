@@ -35,7 +35,12 @@ type renewal struct {
 func claim(ctx context.Context, heads jetstream.KeyValue, s slot, h head, revision uint64, cfg Config) (*lease, error) {
 	l := &lease{heads: heads, key: s.String(), period: cfg.Lease, revision: revision}
 	h.Owner, h.Claim, h.Epoch = cfg.Name, rand.Text(), h.Epoch+1
-	return l, l.write(ctx, h)
+	err := l.write(ctx, h, l.update)
+	if revision == 0 && errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
+		h.Reset = true // Create succeeds only over the marker that a deletion leaves.
+		err = l.write(ctx, h, func(ctx context.Context, value []byte) (uint64, error) { return heads.Create(ctx, l.key, value) })
+	}
+	return l, err
 }
 
 // head returns the head as last written.
@@ -51,7 +56,7 @@ func (l *lease) swap(ctx context.Context, change func(*head)) error {
 	defer l.swapping.Unlock()
 	next := l.head()
 	change(&next)
-	err := l.write(ctx, next)
+	err := l.write(ctx, next, l.update)
 	if !errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
 		return err
 	}
@@ -68,20 +73,20 @@ func (l *lease) swap(ctx context.Context, change func(*head)) error {
 	}
 	// An earlier swap of ours was stored, and its acknowledgement lost.
 	l.revision = max(l.revision, revision)
-	return l.write(ctx, next)
+	return l.write(ctx, next, l.update)
 }
 
-func (l *lease) write(ctx context.Context, h head) error {
+func (l *lease) update(ctx context.Context, value []byte) (uint64, error) {
+	return l.heads.Update(ctx, l.key, value, l.revision)
+}
+
+func (l *lease) write(ctx context.Context, h head, put func(context.Context, []byte) (uint64, error)) error {
 	value, err := h.encode()
 	if err != nil {
 		return err
 	}
-	sent, revision := time.Now(), l.revision
-	if revision == 0 {
-		revision, err = l.heads.Create(ctx, l.key, value)
-	} else {
-		revision, err = l.heads.Update(ctx, l.key, value, revision)
-	}
+	sent := time.Now()
+	revision, err := put(ctx, value)
 	if err == nil {
 		l.revision = revision
 		l.last.Store(&renewal{h, sent})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -36,10 +37,17 @@ func (s *Service) prepare(ctx context.Context) error {
 		}
 		err := patiently(ctx, func(ctx context.Context) error {
 			input, err := s.findInput(ctx, m)
-			if err != nil || !isOurs(input.CachedInfo().Config.Name) {
+			if err != nil {
 				return err
 			}
-			return s.resize(ctx, input.CachedInfo().Config.Name, s.cfg.InputBytes)
+			cfg := input.CachedInfo().Config
+			if !slices.ContainsFunc(cfg.Subjects, m.pattern.within) {
+				s.cfg.Logger.Warn("the stream holds only part of the model's subject", "model", name, "stream", cfg.Name, "holds", cfg.Subjects)
+			}
+			if !isOurs(cfg.Name) {
+				return nil
+			}
+			return s.resize(ctx, cfg.Name, s.cfg.InputBytes)
 		})
 		if err != nil {
 			return fmt.Errorf("model %s: %w", name, err)

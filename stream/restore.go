@@ -47,7 +47,7 @@ func (t *tenure) restore(ctx context.Context, dir string) (*storage, []byte, pos
 		return store, m.index, c.Position, err
 	}
 
-	origin, err := t.origin(ctx, damage)
+	origin, err := t.origin(ctx, store, damage)
 	if err == nil {
 		err = t.swap(ctx, func(h *head) { h.Origin, h.Current, h.Previous = &origin, nil, nil })
 	}
@@ -67,31 +67,46 @@ func (t *tenure) keepPrevious(ctx context.Context, store *storage, previous *che
 
 // origin returns where a slot with no sound checkpoint begins. If damage is why it has
 // none, that must give back every row.
-func (t *tenure) origin(ctx context.Context, damage error) (position, error) {
+func (t *tenure) origin(ctx context.Context, store *storage, damage error) (position, error) {
 	h := t.lease.head()
 	if damage == nil && h.Origin != nil {
 		return *h.Origin, nil
 	}
+	if h.Origin == nil && !h.Reset {
+		if orphans, err := store.blobs.list(ctx); err != nil {
+			return position{}, err
+		} else if len(orphans) > 0 {
+			damage = fmt.Errorf("the bucket %s is %w: the store holds checkpoints, but their head is missing", headBucket, errDamaged)
+		}
+	}
 	var first position
-	var gap error
+	var whole bool
 	err := t.trouble.retry(ctx, "opening the input", func(ctx context.Context) error {
 		stream, err := t.service.findInput(ctx, t.model)
-		if err == nil && damage != nil {
-			_, gap, err = locate(ctx, t.service.js, stream, h.Current.Position)
+		if err != nil {
+			return err
 		}
-		if err == nil {
-			first = start(stream.CachedInfo())
+		first = start(stream.CachedInfo())
+		whole = first.Sequence == 0 || h.Origin != nil && first.Sequence <= h.Origin.Sequence
+		if h.Current != nil {
+			_, gap, err := locate(ctx, t.service.js, stream, h.Current.Position)
+			whole = whole && gap == nil && h.Current.Position.After == 0
+			return err
 		}
-		return err
+		return nil
 	})
-	if err != nil || damage == nil {
+	switch {
+	case err != nil || damage == nil:
 		return first, err
-	}
-	if gap != nil || h.Current.Position.After != 0 || h.Origin == nil || first.Sequence > h.Origin.Sequence {
-		return first, fmt.Errorf(`%w, and the input no longer holds the rows to rebuild it; "updater reset %s" starts again from those it does`, damage, t.slot.Model)
+	case !whole:
+		return first, beyondRepair(t.slot.Model, fmt.Errorf("%w, and the input no longer holds all the rows", damage))
 	}
 	t.trouble.report(faultCheckpoint, "no checkpoint is sound: replaying the whole input", damage)
 	return first, nil
+}
+
+func beyondRepair(model string, damage error) error {
+	return fmt.Errorf(`%w; "updater reset %s" starts again from the input that NATS holds`, damage, model)
 }
 
 func (b *blobs) manifest(ctx context.Context, ref blobRef) (manifest, error) {

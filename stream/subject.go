@@ -85,6 +85,12 @@ func (p pattern) match(subject string) (key string, ok bool) {
 	return key, subject == ""
 }
 
+// within reports whether a stream's subject takes in the whole pattern.
+func (p pattern) within(subject string) bool {
+	_, ok := pattern{tokens: strings.Split(subject, ".")}.match(p.subject)
+	return ok && (strings.HasSuffix(subject, ">") || !strings.HasSuffix(p.subject, ">"))
+}
+
 // Subject returns the subject on which rows reach a key of a model. configured is
 // the model's subject setting, and empty by default.
 func Subject(model, configured, key string) (string, error) {

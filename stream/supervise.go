@@ -3,6 +3,7 @@ package stream
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -22,6 +23,7 @@ type sighting struct {
 	head     head
 	revision uint64
 	since    time.Time
+	refused  bool // A claim at this revision was.
 }
 
 func (s *Service) supervise(parent context.Context) error {
@@ -109,9 +111,16 @@ func (v *supervisor) look(ctx context.Context, at slot) (sighting, error) {
 		return err
 	})
 	if last, ok := v.sightings[at]; ok && last.revision == seen.revision {
-		seen.since = last.since
+		seen.since, seen.refused = last.since, last.refused
 	}
 	v.sightings[at] = seen
+	if err == nil && seen.refused && time.Since(seen.since) > v.cfg.Lease && seen.revision == 0 {
+		// The server hides a record that fails its own checksum, and can neither overwrite nor delete it.
+		return seen, fmt.Errorf(`the server's file of heads is %w; after "nats kv del %s" each model is rebuilt from its input`, errDamaged, headBucket)
+	}
+	if errors.Is(err, errDamaged) {
+		err = beyondRepair(at.Model, err)
+	}
 	return seen, err
 }
 
@@ -153,8 +162,12 @@ func (v *supervisor) act(ctx context.Context, owners map[slot]string) {
 		case t != nil && owner != v.cfg.Name:
 			t.leave()
 		case owners[at] == "" && owner == v.cfg.Name:
-			// A swap that is refused or lost only means another look.
-			if err := v.claim(ctx, at); err != nil && ctx.Err() == nil && !errors.Is(err, jetstream.ErrKeyExists) && !errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
+			err := v.claim(ctx, at)
+			if errors.Is(err, jetstream.ErrKeyExists) || errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
+				seen := v.sightings[at]
+				seen.refused = true
+				v.sightings[at] = seen
+			} else if err != nil && ctx.Err() == nil {
 				v.noteSurvey(ctx, err)
 				return
 			}

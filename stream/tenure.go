@@ -63,7 +63,7 @@ func (t *tenure) run(leaving, held context.Context) error {
 			break
 		}
 		if errors.Is(err, particles.ErrCorrupt) {
-			err = fmt.Errorf(`%w; "updater reset %s" starts again from the input that NATS holds`, err, t.slot.Model)
+			err = beyondRepair(t.slot.Model, err)
 		}
 		if leaving.Err() == nil {
 			t.trouble.raise(faultOf(err), doingRun, err)

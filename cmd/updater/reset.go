@@ -2,14 +2,13 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"strings"
-
-	"github.com/nats-io/nats.go/jetstream"
 
 	"example.com/gibbs/internal/broker"
 	"example.com/gibbs/stream"
@@ -34,13 +33,19 @@ Examples:
 }
 
 func (c *resetCmd) Run(ctx context.Context) error {
-	js, where, disconnect, err := c.openStore()
+	folder, err := c.lockStopped()
+	if err != nil {
+		return err
+	} else if folder != nil {
+		defer folder.Close()
+	}
+	link, err := stackFlags{natsFlags: c.natsFlags}.openNATS(folder, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return err
 	}
-	defer disconnect()
+	defer link.close()
 	if !c.Yes {
-		fmt.Fprintf(os.Stderr, "Delete all that model %s has learnt, in %s? Rows that NATS no longer holds cannot be learnt again. [y/N] ", c.Model, where)
+		fmt.Fprintf(os.Stderr, "Delete all that model %s has learnt, in %s? Rows that NATS no longer holds cannot be learnt again. [y/N] ", c.Model, cmp.Or(link.url, c.Data))
 		reply, err := bufio.NewReader(interruptible(ctx, os.Stdin)).ReadString('\n')
 		if err != nil {
 			fmt.Fprintln(os.Stderr)
@@ -49,35 +54,28 @@ func (c *resetCmd) Run(ctx context.Context) error {
 			return errors.New("nothing was deleted; answer y, or pass --yes")
 		}
 	}
-	if err := stream.Reset(ctx, js, c.Model); err != nil {
+	if err := stream.Reset(ctx, link.js, c.Model); err != nil {
 		return err
 	}
 	fmt.Printf("deleted the stored state of model %s\n", c.Model)
 	return nil
 }
 
-// openStore reaches the named server, or the one that runs in the data folder, or else opens that folder itself.
-func (c *resetCmd) openStore() (js jetstream.JetStream, where string, disconnect func(), err error) {
-	log := slog.New(slog.DiscardHandler)
-	if c.NATS == "" {
-		if !broker.HasStore(c.Data) {
-			return nil, "", nil, fmt.Errorf("%s holds no store; name the service's folder with --data, or its server with --nats", c.Data)
-		}
-		folder, err := broker.Lock(c.Data)
-		if err == nil {
-			js, _, stop, err := stackFlags{}.openNATS(folder, log)
-			if err != nil {
-				return nil, "", nil, errors.Join(err, folder.Close())
-			}
-			return js, c.Data, func() { stop(); folder.Close() }, nil
-		}
-		if !errors.Is(err, broker.ErrLocked) {
-			return nil, "", nil, err
-		}
-		if c.NATS, err = broker.URL(c.Data); err != nil {
-			return nil, "", nil, fmt.Errorf("%s is %w; name its server with --nats", c.Data, broker.ErrLocked)
-		}
+// lockStopped takes the data folder if no server is named and no service runs in it.
+// If one does, it points the flags at that service's server.
+func (c *resetCmd) lockStopped() (*broker.Folder, error) {
+	if c.NATS != "" {
+		return nil, nil
 	}
-	js, err = c.connect(log)
-	return js, withoutCredentials(c.NATS), func() { js.Conn().Close() }, err
+	if !broker.HasStore(c.Data) {
+		return nil, fmt.Errorf("%s holds no store; name the service's folder with --data, or its server with --nats", c.Data)
+	}
+	folder, err := broker.Lock(c.Data)
+	if !errors.Is(err, broker.ErrLocked) {
+		return folder, err
+	}
+	if c.NATS, err = broker.URL(c.Data); err != nil {
+		return nil, fmt.Errorf("%s is %w; name its server with --nats", c.Data, broker.ErrLocked)
+	}
+	return nil, nil
 }

@@ -75,19 +75,19 @@ func (f stackFlags) start(ctx context.Context, data string, log *slog.Logger, sp
 		return nil, err
 	}
 	closers = append(closers, func() { site.Close() })
-	js, natsURL, disconnect, err := f.openNATS(folder, log)
+	link, err := f.openNATS(folder, log)
 	if err != nil {
 		return nil, err
 	}
-	closers = append(closers, disconnect)
+	closers = append(closers, link.close)
 
 	cfg := f.config()
 	cfg.Name, cfg.Logger = folder.Name, log
 	if cfg.Dir, err = folder.Scratch(); err != nil {
 		return nil, err
 	}
-	s := &stack{natsURL: natsURL, httpURL: site.url, client: stream.NewClient(js), done: make(chan struct{})}
-	if s.service, err = stream.New(js, cfg, specs...); err != nil {
+	s := &stack{natsURL: link.url, httpURL: site.url, client: stream.NewClient(link.js), done: make(chan struct{})}
+	if s.service, err = stream.New(link.js, cfg, specs...); err != nil {
 		return nil, err
 	}
 	registry := prometheus.NewRegistry()
@@ -108,6 +108,9 @@ func (f stackFlags) start(ctx context.Context, data string, log *slog.Logger, sp
 		}
 		return nil
 	})
+	if link.embedded != nil {
+		group.Go(func() error { return link.embedded.Watch(ctx) })
+	}
 	go func() {
 		s.err = group.Wait()
 		closeAll()
@@ -145,31 +148,41 @@ func (f stackFlags) check() error {
 	return f.checkExposure("--listen", f.Listen, f.Token+f.Password != "", "NATS_TOKEN")
 }
 
+// A link is a connection to NATS, with the server if that is embedded.
+type link struct {
+	js       jetstream.JetStream
+	url      string // Without credentials.
+	embedded *broker.Broker
+}
+
 // openNATS connects to the outside server, or starts the embedded one.
-func (f stackFlags) openNATS(folder *broker.Folder, log *slog.Logger) (js jetstream.JetStream, url string, disconnect func(), err error) {
-	if f.NATS != "" {
-		js, err = f.connect(log)
-		return js, withoutCredentials(f.NATS), func() { js.Conn().Close() }, err
-	}
-	server, err := broker.Start(folder, broker.Config{
-		Listen: f.Listen, SyncAlways: f.Sync == "always", Token: f.Token, User: f.User, Password: f.Password, Logger: log,
-	})
-	if err != nil {
-		return nil, "", nil, fmt.Errorf("the embedded NATS server: %w", err)
-	}
-	f.NATS = server.URL
+func (f stackFlags) openNATS(folder *broker.Folder, log *slog.Logger) (l link, err error) {
 	var options []nats.Option
-	if server.URL == "" {
-		options = append(options, nats.InProcessServer(server))
+	if f.NATS == "" {
+		l.embedded, err = broker.Start(folder, broker.Config{
+			Listen: f.Listen, SyncAlways: f.Sync == "always", Token: f.Token, User: f.User, Password: f.Password, Logger: log,
+		})
+		if err != nil {
+			return l, fmt.Errorf("the embedded NATS server: %w", err)
+		}
+		if f.NATS = l.embedded.URL; f.NATS == "" {
+			options = append(options, nats.InProcessServer(l.embedded))
+		}
 	}
-	if js, err = f.connect(log, options...); err != nil {
-		server.Close()
-		return nil, "", nil, err
+	l.url = withoutCredentials(f.NATS)
+	if l.js, err = f.connect(log, options...); err != nil {
+		l.close()
 	}
-	return js, server.URL, func() {
-		js.Conn().Close()
-		server.Close()
-	}, nil
+	return l, err
+}
+
+func (l link) close() {
+	if l.js != nil {
+		l.js.Conn().Close()
+	}
+	if l.embedded != nil {
+		l.embedded.Close()
+	}
 }
 
 // ready waits until /readyz would answer 200. Its error is the stack's, or else the context's.

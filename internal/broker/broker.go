@@ -2,6 +2,7 @@
 package broker
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -96,6 +97,21 @@ func (b *Broker) await(fatal <-chan string) error {
 		default:
 			if b.ReadyForConnections(100 * time.Millisecond) {
 				return nil
+			}
+		}
+	}
+}
+
+// Watch returns nil when ctx ends, or sooner the reason why the server no longer works.
+// After a failed write, as on a full disk, a stream takes nothing more until a restart.
+func (b *Broker) Watch(ctx context.Context) error {
+	for ticks := time.Tick(time.Second); ; {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticks:
+			if health := b.Healthz(nil); strings.Contains(health.Error, "write error") || !b.JetStreamEnabled() {
+				return fmt.Errorf("the embedded NATS server can store no more: %s", health.Error)
 			}
 		}
 	}
