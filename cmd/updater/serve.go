@@ -9,6 +9,7 @@ import (
 
 	"example.com/gibbs/internal/config"
 	"example.com/gibbs/internal/cores"
+	"example.com/gibbs/model"
 )
 
 func init() {
@@ -37,7 +38,7 @@ func (c *serveCmd) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	tuneRuntime(cmp.Or(int64(c.Memory), int64(len(specs))*160<<20))
+	tuneRuntime(cmp.Or(int64(c.Memory), int64(len(specs))*model.DefaultMemory))
 	options := &slog.HandlerOptions{Level: c.LogLevel}
 	log := slog.New(slog.NewTextHandler(os.Stderr, options))
 	if c.LogJSON {
