@@ -220,6 +220,20 @@ func TestRejectedRowsAreAnnouncedAndCounted(t *testing.T) {
 	}
 }
 
+func TestOddMessagesDoNotStopTheReader(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	r := b.run(quick, median("m"))
+	deep := bytes.Repeat([]byte("["), int(b.js.Conn().MaxPayload()))
+	b.publish("gibbs.obs.m", nil, deep, deep, deep, deep, deep, []byte("\xff\xfe"))
+	b.publish("gibbs.obs.m.\xff", []byte("1"))
+	b.publish("gibbs.obs.m", []byte("1"))
+	b.await("m", "", 1)
+	if rejected, faults := r.metric("gibbs_rejected_total"), r.metric("gibbs_faults_total", faultGap); rejected < 7 || faults > 0 {
+		t.Errorf("%v rejected, and %v gaps", rejected, faults)
+	}
+}
+
 func TestLagIsWhatIsUnread(t *testing.T) {
 	t.Parallel()
 	b, spec := newBench(t), median("m")

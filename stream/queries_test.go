@@ -89,7 +89,7 @@ func TestSubjectsAndKeysAgree(t *testing.T) {
 			t.Errorf("%+v: subject %q (%v), key %q (%v)", c, subject, err, key, ok)
 		}
 	}
-	for _, c := range [][2]string{{"", "a b"}, {"", "a..b"}, {"", "*"}, {"logs", "a"}, {"logs.*", ""}, {"logs.*", "a.b"}, {"a.>.b", "x"}, {"gibbs.>", "x"}, {"gibbs.obs.*", "x"}} {
+	for _, c := range [][2]string{{"", "a b"}, {"", "\xff"}, {"", "a..b"}, {"", "*"}, {"logs", "a"}, {"logs.*", ""}, {"logs.*", "a.b"}, {"a.>.b", "x"}, {"gibbs.>", "x"}, {"gibbs.obs.*", "x"}} {
 		if subject, err := Subject("m", c[0], c[1]); err == nil {
 			t.Errorf("%q gives %q", c, subject)
 		}

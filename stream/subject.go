@@ -5,6 +5,9 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
+	"unicode/utf8"
+
+	"example.com/gibbs/model"
 )
 
 const (
@@ -28,9 +31,9 @@ type pattern struct {
 	tokens  []string // Nil for the default, which takes any key or none.
 }
 
-func newPattern(model, subject string) (pattern, error) {
+func newPattern(name, subject string) (pattern, error) {
 	if subject == "" {
-		return pattern{subject: inputPrefix + model}, nil
+		return pattern{subject: inputPrefix + name}, nil
 	}
 	p := pattern{subject, strings.Split(subject, ".")}
 	for i, token := range p.tokens {
@@ -93,10 +96,13 @@ func (p pattern) within(subject string) bool {
 
 // Subject returns the subject on which rows reach a key of a model. configured is
 // the model's subject setting, and empty by default.
-func Subject(model, configured, key string) (string, error) {
-	p, err := newPattern(model, configured)
+func Subject(name, configured, key string) (string, error) {
+	p, err := newPattern(name, configured)
 	if err != nil {
 		return "", err
+	}
+	if len(key) > model.MaxKeyBytes || !utf8.ValidString(key) {
+		return "", fmt.Errorf("a key is at most %d bytes of UTF-8", model.MaxKeyBytes)
 	}
 	var parts []string
 	if key != "" {
@@ -117,18 +123,18 @@ func Subject(model, configured, key string) (string, error) {
 		case token == ">" && len(parts) > 0:
 			p.tokens[i], parts = strings.Join(parts, "."), nil
 		case !isLiteral(token):
-			return "", fmt.Errorf("model %s reads %s, so the key must fill its wildcards", model, configured)
+			return "", fmt.Errorf("model %s reads %s, so the key must fill its wildcards", name, configured)
 		}
 	}
 	if len(parts) > 0 {
-		return "", fmt.Errorf("model %s reads %s, which has no room for the key %q", model, configured, key)
+		return "", fmt.Errorf("model %s reads %s, which has no room for the key %q", name, configured, key)
 	}
 	return strings.Join(p.tokens, "."), nil
 }
 
 // Reads reports whether a model reads a subject. configured is as in [Subject].
-func Reads(model, configured, subject string) bool {
-	p, err := newPattern(model, configured)
+func Reads(name, configured, subject string) bool {
+	p, err := newPattern(name, configured)
 	_, ok := p.match(subject)
 	return ok && err == nil
 }
