@@ -130,6 +130,7 @@ func benchmarkKeys(b *testing.B, keys int) {
 	u.signal(syscall.SIGTERM)
 	must(b, u.cmd.Wait())
 	b.ReportMetric(time.Since(began).Seconds(), "stop-s")
+	b.ReportMetric((u.cmd.ProcessState.UserTime() + u.cmd.ProcessState.SystemTime()).Seconds(), "cpu-s")
 	peak := peakMegabytes(u)
 
 	began = time.Now()
