@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"gonum.org/v1/gonum/mat"
+
 	"example.com/gibbs/particles"
 	"example.com/gibbs/particles/loss"
 	"example.com/gibbs/particles/prior"
@@ -23,6 +25,16 @@ func TestTheCriticalOrderIsOneOverTheVariance(t *testing.T) {
 	for _, k := range []int{7, 31} {
 		r := assess(t, Config{}, snapshot(t, logistic(k, 1), draw(1, 3000, labelled(k))))
 		near(t, "critical order of a correct model", float64(r.CriticalRho), 1, 0.15)
+	}
+}
+
+// A few separable rows leave some slopes vanishingly small.
+func TestTheCriticalOrderAtExtremeScales(t *testing.T) {
+	for _, scale := range []float64{1, 1e-170, 1e170} {
+		scores := mat.NewSymDense(4, []float64{2, 0, 0, 0, 0, 0, 0, 0, 0, 0, 2e-130, 1e-130, 0, 0, 1e-130, 2e-130})
+		scores.ScaleSym(scale, scores)
+		a := &assessment{Snapshot: &particles.Snapshot{Alpha: 1, Weight: 1, ESS: 1e12}, sampleSize: 1e12, frame: &frame{scores: scores}}
+		near(t, "critical order", a.criticalRho()*scale, 0.5, 1e-4)
 	}
 }
 

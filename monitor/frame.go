@@ -129,15 +129,34 @@ func (s series) covariance(shares []float64) *mat.SymDense {
 // criticalRho is 1/λ, for the largest eigenvalue λ of H⁻¹V: H is the risk's
 // curvature, which the posterior shows, and V the covariance of the slopes.
 func (a *assessment) criticalRho() float64 {
-	var eigen mat.EigenSym
-	if a.frame == nil || !finite(mat.Trace(a.frame.scores)) || !eigen.Factorize(a.frame.scores, false) {
+	if a.frame == nil {
 		return math.NaN()
 	}
-	values := eigen.Values(nil)
-	k := float64(len(values))
-	mean := floats.Sum(values) / k
+	k := float64(a.frame.scores.SymmetricDim())
+	mean := mat.Trace(a.frame.scores) / k
+	if mean == 0 {
+		return math.Inf(1)
+	}
 	// Sampling noise alone spreads equal eigenvalues up to the Marchenko–Pastur edge.
 	edge := (1 + math.Sqrt((k-1)/a.sampleSize)) * (1 + math.Sqrt((k-1)/a.ESS))
-	top := max(mean, floats.Max(values)-mean*(edge*edge-1))
+	top := mean * max(1, spread(a.frame.scores, mean)-(edge*edge-1))
 	return 1 / (a.Alpha * a.Weight * top)
+}
+
+// spread returns the largest eigenvalue of a covariance over their mean, or NaN.
+// It factors cov/mean + I, because gonum panics on a block of tiny entries.
+func spread(cov *mat.SymDense, mean float64) float64 {
+	if !finite(mean) || !finite(1/mean) {
+		return math.NaN()
+	}
+	var shifted mat.SymDense
+	shifted.ScaleSym(1/mean, cov)
+	for j := range shifted.SymmetricDim() {
+		shifted.SetSym(j, j, shifted.At(j, j)+1)
+	}
+	var eigen mat.EigenSym
+	if !eigen.Factorize(&shifted, false) {
+		return math.NaN()
+	}
+	return floats.Max(eigen.Values(nil)) - 1
 }
