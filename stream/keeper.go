@@ -57,11 +57,13 @@ func (k *keeper) run(reading, working context.Context) error {
 }
 
 func (k *keeper) due() bool {
-	wait := k.service.cfg.CheckpointInterval
-	if !k.crowded() {
-		wait = max(wait, min(time.Duration(k.set.Changed()/(checkpointRate/1000))*time.Millisecond, checkpointLimit))
+	bytes := k.set.Changed()
+	if current := k.lease.head().Current; current != nil {
+		bytes += int64(current.Manifest.Size)
 	}
-	return time.Since(k.when) >= wait
+	paced := min(time.Duration(bytes/(checkpointRate/1000))*time.Millisecond, checkpointLimit)
+	since := time.Since(k.when)
+	return since >= k.service.cfg.CheckpointInterval && (since >= paced || k.crowded())
 }
 
 // crowded reports whether the input stream needs room, which only commits can make.
