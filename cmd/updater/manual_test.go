@@ -142,7 +142,10 @@ func (s *guideShell) run(command, want string) {
 	}
 	words := strings.Fields(command)
 	s.t.Run(words[0]+" "+words[1], func(t *testing.T) {
-		needProgram(t, words[0])
+		needProgram(t, "sh")
+		for _, stage := range strings.Split(command, " | ") {
+			needProgram(t, strings.Fields(stage)[0])
+		}
 		if slices.Contains([]string{"pub", "publish", "fit", "init", "check"}, words[1]) {
 			must(t, try())
 		} else {
