@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"slices"
 
 	"example.com/gibbs/internal/vec"
 	"example.com/gibbs/particles/loss"
@@ -128,46 +127,6 @@ func (p *Posterior) countTame(ctx context.Context, rows loss.Rows) (n int, err e
 		}
 	})
 	return n, err
-}
-
-// admitWild closes the open block at a wild row, on trial, unless the row is
-// plainly hopeless.
-func (p *Posterior) admitWild(ctx context.Context, row loss.Rows) (int, error) {
-	if err := p.inspect(ctx, func(w *worker) { must(w.hopeless(row)) }); err != nil {
-		return 0, err
-	}
-	before := p.log
-	p.log.append(&p.setup, row)
-	if !p.failed() {
-		if err := p.closeBlock(ctx, true); err != nil {
-			p.log = before
-			return 0, err
-		}
-	}
-	p.reservoir.offer(p.log.open(before.rows()), before.rows())
-	return 1, nil
-}
-
-// hopeless refuses a wild row without the cost of a trial.
-func (w *worker) hopeless(row loss.Rows) error {
-	least := func(u matrix) float64 {
-		losses := w.floats(u.N)
-		w.sumRows(losses, w.constrain(u), row)
-		replaceNonFinite(losses, math.Inf(1))
-		return w.alpha * slices.Min(losses)
-	}
-	underCloud := least(w.cloud.u)
-	switch {
-	case !finite(underCloud) && !w.failed() && (w.cfg.Hypotheses != nil || w.rows > 4*w.warmUp()):
-		return errNoFiniteLoss
-	case w.cfg.Hypotheses != nil || underCloud <= maxEnergy:
-		return nil
-	case !finite(underCloud) && !finite(least(w.priorDraws())): // A young cloud may be vague enough to overflow.
-		return errNoFiniteLoss
-	case (w.failed() || w.needsHistory() && w.rows > loss.Tile) && least(w.priorDraws()) > maxEnergy:
-		return errUnsampleable
-	}
-	return nil
 }
 
 // priorDraws returns the same tile of draws from the prior at every call.

@@ -7,7 +7,11 @@ import (
 	"gonum.org/v1/gonum/lapack/lapack64"
 )
 
-const maxAudits = 30
+// Audits in a row.
+const (
+	blockAudits   = 8
+	restartAudits = 30
+)
 
 // keepUp is audit after a block. On a stream that keeps drifting it waits for the
 // past to grow by an eighth between passes, which bounds the cost per row. Until
@@ -31,11 +35,17 @@ func (w *worker) moveFence(to fence) bool {
 }
 
 // audit checks the folded loss against the log for as long as the cloud keeps
-// leaving the place where it was last checked. It returns false if a bridge gives up.
-func (w *worker) audit() bool {
-	for round := 0; w.folded(); round++ {
+// leaving the place where it was last checked. It returns false if a bridge gives
+// up, or if the cloud is so far from home that a restart is the shorter way.
+func (w *worker) audit() bool { return w.auditUpTo(blockAudits) && !w.folding.moving }
+
+// settleIn is audit after a restart, which has no shorter way: the cloud may end up moving.
+func (w *worker) settleIn() bool { return w.auditUpTo(restartAudits) && w.sound() }
+
+func (w *worker) auditUpTo(rounds int) bool {
+	for ; w.folded(); rounds-- {
 		w.folding.moving = w.folding.unchecked || w.strayed()
-		if !w.folding.moving || round == maxAudits {
+		if !w.folding.moving || rounds == 0 {
 			break
 		}
 		if !w.auditOnce() {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"math"
 
-	"example.com/gibbs/internal/vec"
 	"example.com/gibbs/particles/loss"
 )
 
@@ -13,9 +12,10 @@ import (
 func (p *Posterior) closeBlock(ctx context.Context, onTrial bool) error {
 	from := p.rows
 	err := p.transact(ctx, func(w *worker) {
-		w.absorb()
-		if onTrial && w.failed() {
-			must(errUnsampleable)
+		if onTrial {
+			w.absorbOnTrial()
+		} else {
+			w.absorb(w.alpha)
 		}
 		if w.chunked() {
 			w.addChunks(w.log.open(from))
@@ -27,24 +27,26 @@ func (p *Posterior) closeBlock(ctx context.Context, onTrial bool) error {
 	return err
 }
 
-// absorb brings the cloud up to the last row in the log.
-func (w *worker) absorb() {
+// absorb brings the cloud up to the last row in the log, and to a new α.
+func (w *worker) absorb(alpha float64) {
 	p := w.stay()
+	p.to.alpha = alpha
 	block := w.enter(&p)
 	switch {
 	case w.cfg.Hypotheses != nil:
 		w.absorbIntoHypotheses(&p)
 	case w.failed():
 		w.extend(&p)
-		if w.rows >= w.retryAt {
+		if w.rows >= w.retryAt && w.worthRetrying() {
 			w.restartOrFail()
 		}
 	default:
 		if w.folded() {
 			p.added = w.fold(block.rows, p.carry)
 		}
-		// After a long silence the past is all but gone, and the prior is the nearer start.
-		ok := p.carry*w.start.state.weight >= w.start.state.weight/16 && w.bridge(&w.cloud, &p)
+		// After a long silence or a great fall in α, the past is all but gone, and the prior is the nearer start.
+		faded := w.start.state.weight > 0 && p.carry*alpha < w.alpha/16
+		ok := !faded && w.bridge(&w.cloud, &p)
 		w.extend(&p)
 		if !ok || !w.sound() || !w.keepUp() {
 			w.restartOrFail()
@@ -53,6 +55,7 @@ func (w *worker) absorb() {
 		}
 	}
 	w.recordRegret(&block, p.expected)
+	w.noteSurprise(&block, p.spread)
 	if !w.failed() {
 		w.cloud.count, w.cloud.weight = w.count, w.weight
 	}
@@ -71,10 +74,7 @@ type block struct {
 func (w *worker) enter(p *path) block {
 	rows := w.log.open(w.rows)
 	if w.forgets() {
-		if w.rows > 0 {
-			p.carry = w.decay(w.log.clock - w.clock)
-		}
-		w.clock = w.log.clock
+		p.carry, w.clock = w.decay(w.log.clock-w.clock), w.log.clock
 		rows = w.weighted(rows, w.clock)
 	}
 	b := block{rows: rows, count: w.log.count - w.count}
@@ -96,7 +96,9 @@ func (w *worker) enter(p *path) block {
 		w.referenceLoss = p.carry*w.referenceLoss + b.referenceLoss
 	}
 	w.followRivals(p)
-	p.to.alpha = w.warmUpAlpha(rows)
+	if w.warmingUp() {
+		p.to.alpha = w.warmUpAlpha(rows)
+	}
 	return b
 }
 
@@ -133,16 +135,14 @@ func (w *worker) extend(p *path) {
 	}
 }
 
-// sound reports whether float64 can still tell the particles' losses apart.
-func (w *worker) sound() bool {
+// meanLoss returns the cloud's mean of the summed loss.
+func (w *worker) meanLoss(c *cloud) float64 {
 	defer w.release(w.used)
-	weights := w.weights(&w.cloud)
-	mean := vec.Dot(weights, w.cloud.loss)
-	if !finite(mean) {
-		mean = expectation(weights, w.cloud.loss)
-	}
-	return math.Abs(w.alpha*mean) <= maxEnergy
+	return expectation(w.weights(c), c.loss)
 }
+
+// sound reports whether float64 can still tell the particles' losses apart.
+func (w *worker) sound() bool { return math.Abs(w.alpha*w.meanLoss(&w.cloud)) <= maxEnergy }
 
 // recordRegret adds a block's loss under the cloud that had not yet seen it. It
 // leaves out the warm-up and wild rows, whose losses would swamp all later ones.

@@ -20,7 +20,7 @@ type path struct {
 	carry       float64
 	moves       int // The bridge gives up when it has spent these.
 
-	expected float64 // Result: the mean of added under the cloud as it was.
+	expected, spread float64 // Results: the mean and sd of added under the cloud as it was.
 }
 
 // stay returns the path from the main cloud's target to itself, for the caller to change.
@@ -54,11 +54,11 @@ func (w *worker) bridge(c *cloud, p *path) bool {
 	n := c.u.N
 	now := walkers{c.u, c.loss, w.take(n)}
 	w.evaluate(now.added, c.u, &p.added)
-	p.expected = vec.Dot(w.weights(c), now.added)
-	if !finite(p.expected) {
-		p.expected = expectation(w.weights(c), now.added)
-	}
-	gain, logW := w.take(n), w.take(n)
+	gain, logW, weights := w.take(n), w.take(n), w.weights(c)
+	p.expected = expectation(weights, now.added)
+	vec.Affine(gain, now.added, 1, -p.expected)
+	vec.Mul(gain, gain, gain)
+	p.spread = math.Sqrt(expectation(weights, gain))
 	for beta := 0.0; ; {
 		w.gain(gain, now, p)
 		top := vec.Max(gain)

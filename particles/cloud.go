@@ -122,6 +122,9 @@ func (w *worker) joined(a, b matrix) matrix {
 
 // expectation returns Σ weights·x, in which a weight of zero hides any value.
 func expectation(weights, x []float64) float64 {
+	if sum := vec.Dot(weights, x); finite(sum) {
+		return sum
+	}
 	sum := 0.0
 	for i, weight := range weights {
 		if weight > 0 {

@@ -35,7 +35,7 @@ type Config struct {
 	// HalfLife is the age at which a row counts half: in rows or, if Timed, in
 	// the unit of the rows' times. Zero never forgets.
 	HalfLife float64
-	Timed    bool // Each row ends with one more value, its time.
+	Timed    bool // Each row ends with one more value, its time. A late row counts as new.
 
 	// Reference is a value of θ whose loss is tracked exactly. It may change at Restore.
 	Reference []float64

@@ -145,3 +145,24 @@ func TestAWideCloudIsFoldedAboutASample(t *testing.T) {
 		}
 	})
 }
+
+func TestARowDatedAheadDoesNotSilenceTheRest(t *testing.T) {
+	cfg := config(loss.Huber(0, 1), 1, wide)
+	cfg.HalfLife, cfg.Timed = 60, true
+	rows := []float64{-3, 3600}
+	for i, y := range normals(500, 2, 1) {
+		rows = append(rows, y, float64(i))
+	}
+	if s := (problem{cfg, rows}).sample(t); s.Weight != 501 || math.Abs(s.Mean()[0]-2) > 0.2 {
+		t.Errorf("weight %v, mean %v", s.Weight, s.Mean())
+	}
+}
+
+func TestBundledTrialsFadeAsSingleRowsWould(t *testing.T) {
+	cfg := config(loss.Binomial(), 1, prior.Beta(1, 1))
+	cfg.HalfLife = 1000
+	got := problem{cfg, []float64{10, 700, 0, 0, 300, 1300}}.sample(t).Weight
+	if want := (1 - 0.25) / (1 - math.Exp2(-0.001)); math.Abs(got-want) > 1e-6 {
+		t.Errorf("2000 trials weigh %v, want %v", got, want)
+	}
+}

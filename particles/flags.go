@@ -16,7 +16,7 @@ const (
 	Unverified      Flag = "unverified"       // Rows that a pass needed are lost.
 	Failed          Flag = "failed"           // The posterior could not be sampled; this is the last good estimate.
 	PriorConflict   Flag = "prior_conflict"   // The posterior sits in the far tail of a prior.
-	AlphaUnresolved Flag = "alpha_unresolved" // The rows show too little variation to choose α.
+	AlphaUnresolved Flag = "alpha_unresolved" // The rows do not settle α: too few, too alike, or ruled by one outlier.
 )
 
 // Trusted reports whether the sampler vouches for the cloud.
@@ -39,7 +39,7 @@ func (w *worker) flags(s *Snapshot) (flags []Flag) {
 	raise(Unverified, w.lostUntil > w.first)
 	raise(Failed, w.failed())
 	raise(PriorConflict, conflict)
-	raise(AlphaUnresolved, w.tuning.unresolved)
+	raise(AlphaUnresolved, w.tuning.unresolved || w.warmingUp() && w.rows > 0 && w.tuning.next == w.firstTuning())
 	return flags
 }
 

@@ -15,7 +15,22 @@ const (
 )
 
 // decay returns the weight of a row of this age.
-func (s *setup) decay(age float64) float64 { return math.Exp2(-min(age/s.cfg.HalfLife, oldestAge)) }
+func (s *setup) decay(age float64) float64 {
+	if !s.forgets() {
+		return 1
+	}
+	return math.Exp2(-min(max(age, 0)/s.cfg.HalfLife, oldestAge))
+}
+
+// bundleAge returns the age at which a bundle of observations weighs as much as they
+// would have, had they come one by one.
+func (s *setup) bundleAge(count float64) float64 {
+	if count <= 1 {
+		return 0
+	}
+	rate := math.Ln2 / s.cfg.HalfLife
+	return -math.Log(math.Expm1(-rate*count)/(count*math.Expm1(-rate))) / rate
+}
 
 // weighted gives logged rows their weights as at clock.
 func (w *worker) weighted(rows loss.Rows, clock float64) loss.Rows {

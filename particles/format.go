@@ -32,8 +32,8 @@ func (p *Posterior) code(c *codec) {
 	f := &p.folding
 	c.slice(&f.fence.mean, &f.fence.factor, &f.outposts.u.Values, &f.outposts.residuals)
 	c.floats(&f.fence.leash, &f.fence.radius, &f.lookAhead, &f.mesh.threshold, &f.outposts.far, &f.misfit, &f.forgotAt, &p.tuning.spreads)
-	c.integers(&f.mesh.every, &f.keptThen, &f.checkedAt, &f.next, &p.tuning.next, &p.scouting.next)
-	c.booleans(&f.moving, &f.unchecked, &p.tuning.unresolved, &p.scouting.contested)
+	c.integers(&f.mesh.every, &f.keptThen, &f.checkedAt, &f.next, &p.tuning.next, &p.tuning.falseAlarms, &p.tuning.changedAt, &p.scouting.next)
+	c.booleans(&f.moving, &f.unchecked, &p.tuning.surprised, &p.tuning.unresolved, &p.scouting.contested)
 	c.slice(&p.scouting.rivals.Values, &p.scouting.loss)
 
 	c.slice(&p.gate.reach, &p.chunks.values, &p.reservoir.rows.Values, &p.log.tail)

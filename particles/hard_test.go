@@ -208,3 +208,29 @@ func TestAnUnusedFeatureKeepsItsHeavyTailedPrior(t *testing.T) {
 		}
 	})
 }
+
+func TestARareFeatureSwitchesMode(t *testing.T) {
+	rows := mapColumn(regression(14_000, 1, noisy, steady), 2, 1, func(row []float64) float64 { return 0 })
+	for i, y := range map[int]float64{3000: 20, 3100: 21, 9000: 120, 9010: 121, 9020: 119, 9030: 120.5} {
+		rows[2*i], rows[2*i+1] = y, 1
+	}
+	for run := range uint64(3) {
+		cfg := config(loss.Student(1, 4), 1, wide, prior.Normal(0, 200), prior.HalfCauchy(1))
+		cfg.Seed += run
+		if s := (problem{cfg, rows}).sample(t); math.Abs(s.Mean()[1]-120) > 2 && s.Trusted() {
+			t.Errorf("seed %d: four rows say 120 and two say 20, but the mean is %.1f", cfg.Seed, s.Mean()[1])
+		}
+	}
+}
+
+func TestARowImpossibleOnlyUnderTheCloudCounts(t *testing.T) {
+	p := problem{config(formula(t, "y < a ? log(a) : 1/0", "a"), 1, prior.LogNormal(2, 2)), append(normals(700, 5, 0.01), 20)}
+	p.quadrature(box{-5, 5}).require(t, p.sample(t))
+}
+
+func TestACountThatWouldFailLaterIsRefusedNow(t *testing.T) {
+	post := start(t, config(loss.Poisson(), 1, prior.Gamma(1, 0.1)))
+	if taken, err := post.Observe(t.Context(), []float64{3, 4, 2, 1.7e13}); taken != 3 || !errors.Is(err, particles.ErrImpossible) {
+		t.Errorf("took %d rows, with error %v", taken, err)
+	}
+}

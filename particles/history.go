@@ -56,6 +56,9 @@ func (h *history) open(from int64) loss.Rows {
 	return loss.Rows{Values: h.tail[int(from-h.tailFrom)*h.stride:], Stride: h.stride}
 }
 
+// recent returns up to n of the last rows, for n no more than recentRows.
+func (h *history) recent(n int64) loss.Rows { return h.open(max(0, h.rows()-n)) }
+
 // append logs rows as observed, and under forgetting stamps each with its clock.
 func (h *history) append(s *setup, rows loss.Rows) {
 	if !s.forgets() && s.bundler == nil {
@@ -65,15 +68,18 @@ func (h *history) append(s *setup, rows loss.Rows) {
 	}
 	for i := range rows.Len() {
 		row, first := rows.Row(i), h.rows() == 0
-		h.tail = append(h.tail, row...)
-		h.count += int64(s.observations(row))
-		if s.cfg.Timed {
+		count := s.observations(row)
+		h.tail = append(h.tail, row[:s.facts.Fields]...)
+		h.count += int64(count)
+		switch {
+		case s.cfg.Timed: // A late row counts as new, so that one row dated ahead cannot silence the rest.
 			if time := row[len(row)-1]; first || time > h.clock {
 				h.clock = time
 			}
-		} else if s.forgets() {
-			h.clock = float64(h.count)
 			h.tail = append(h.tail, h.clock)
+		case s.forgets():
+			h.clock = float64(h.count)
+			h.tail = append(h.tail, h.clock-s.bundleAge(count))
 		}
 	}
 }

@@ -6,25 +6,33 @@ import (
 	"gonum.org/v1/gonum/floats"
 )
 
-// measure returns the largest ratio, over the parameters, of sampling variance to
-// posterior variance, and the largest such ratio before its margins. Both are 0 if
+// A measurement compares sampling variance with posterior variance. It is zero if
 // the rows show no variation.
+type measurement struct {
+	ratio    float64 // Of the two, with margins, for the worst parameter.
+	variance float64 // The largest such ratio before its margins.
+	lopsided bool    // Of many runs, one decides the ratio.
+}
+
+// measure makes one pass over the rows.
 //
 // For parameter j it takes the losses of runs of rows on either side of the mean,
 // √3 sds along that parameter. The runs' slopes vary as the estimate would.
-func (w *worker) measure() (ratio, variance float64) {
+func (w *worker) measure() (m measurement) {
 	defer w.release(w.used)
 	if w.span <= float64(w.d) {
-		return 0, 0
+		return m
 	}
 	u, halvings := w.stencil()
 	losses, weights := w.runLosses(u)
 	atCentre := floats.Sum(losses.Parameter(2 * w.d))
 	for j := range w.d {
-		r, v := w.varianceRatio(losses.Parameter(2*j), losses.Parameter(2*j+1), weights, atCentre, halvings[j] > 0)
-		ratio, variance = max(ratio, r), max(variance, v)
+		one := w.measureOne(losses.Parameter(2*j), losses.Parameter(2*j+1), weights, atCentre, halvings[j] > 0)
+		if m.variance = max(m.variance, one.variance); one.ratio > m.ratio {
+			m.ratio, m.lopsided = one.ratio, one.lopsided
+		}
 	}
-	return ratio, variance
+	return m
 }
 
 // maxBend is four times the second difference of α·loss across a normal cloud's stencil.
@@ -39,8 +47,8 @@ func (w *worker) stencil() (u matrix, halvings []float64) {
 	losses, halvings := w.take(z.N), w.floats(w.d)
 	u = w.coloured(f, z)
 	w.evaluate(losses, u, &w.tally)
-	if w.alpha*(losses[0]-expectation(w.weights(&w.cloud), w.cloud.loss)) > 2 {
-		copy(f.mean, w.point(w.cloud.u, floats.MaxIdx(w.logTarget(w.cloud.u, w.cloud.loss, w.terms()))))
+	if w.alpha*(losses[0]-w.meanLoss(&w.cloud)) > 2 {
+		copy(f.mean, w.bestParticle(&w.cloud))
 	}
 	for round, bent := 0, true; bent && round < 40; round++ {
 		for j, k := range halvings {
@@ -59,18 +67,18 @@ func (w *worker) stencil() (u matrix, halvings []float64) {
 	return u, halvings
 }
 
-// varianceRatio is measure for one parameter, from each run's loss above and below the mean.
-func (w *worker) varianceRatio(above, below, weights []float64, atCentre float64, shrunk bool) (ratio, variance float64) {
+// measureOne is measure for one parameter, from each run's loss above and below the mean.
+func (w *worker) measureOne(above, below, weights []float64, atCentre float64, shrunk bool) measurement {
 	scale := w.alpha / (2 * math.Sqrt(3))
 	drift := scale * (floats.Sum(above) - floats.Sum(below)) / floats.Sum(weights)
-	var lagged, fourth, size, previous float64
+	var variance, lagged, fourth, size, previous float64
 	for k, weight := range weights {
 		s := scale*(above[k]-below[k]) - weight*drift
 		variance, lagged, fourth, previous = variance+s*s, lagged+s*previous, fourth+s*s*s*s, s
 		size += square(w.alpha * (above[k] + below[k]))
 	}
 	if !finite(fourth) || variance <= 1e-24*size {
-		return 0, 0
+		return measurement{}
 	}
 	// Correlation left between the runs inflates the variance, as in an AR(1) series.
 	phi := min(max(lagged/variance, 0), 0.9)
@@ -84,9 +92,11 @@ func (w *worker) varianceRatio(above, below, weights []float64, atCentre float64
 	}
 	// Few informative runs call for a margin, as Student's t does.
 	margin := square(1 + 1.5/max(1, variance*variance/(inflation*fourth)))
-	ratio = variance * inflation / dataShare * w.span / (w.span - float64(w.d))
+	ratio := variance * inflation / dataShare * w.span / (w.span - float64(w.d))
+	doubtful := ratio
 	if w.capped() { // Only what exceeds a correct model's variance is in doubt.
-		return ratio + (margin-1)*max(0, ratio-w.alpha), variance
+		doubtful = max(0, ratio-w.alpha)
 	}
-	return margin * ratio, variance
+	lopsided := len(weights) >= 64 && variance*variance < 1.2*fourth && doubtful > ratio/2
+	return measurement{ratio + (margin-1)*doubtful, variance, lopsided}
 }

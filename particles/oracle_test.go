@@ -39,13 +39,14 @@ func (p problem) weightedRows() loss.Rows {
 	if p.HalfLife == 0 {
 		return rows
 	}
-	now, from := math.Inf(-1), 0
+	now, from, latest := math.Inf(-1), 0, make([]float64, rows.Len())
 	for i := range rows.Len() {
 		now = max(now, clock(i))
+		latest[i] = now
 	}
 	rows.Weights = make([]float64, rows.Len())
 	for i := range rows.Weights {
-		if rows.Weights[i] = max(math.Exp2((clock(i)-now)/p.HalfLife), 1e-300); i == from && rows.Weights[i] < 1e-9 {
+		if rows.Weights[i] = max(math.Exp2((latest[i]-now)/p.HalfLife), 1e-300); i == from && rows.Weights[i] < 1e-9 {
 			from++
 		}
 	}

@@ -12,8 +12,8 @@ import (
 // The misfit is the sd of α·(exact − folded loss) across the cloud. To first order
 // it bounds the error of any posterior mean, in posterior sds.
 const (
-	aimMisfit = 0.1  // A rebuild keeps rows until it is below this.
-	maxMisfit = 0.15 // An audit that finds more calls for a rebuild.
+	aimMisfit = 0.09 // A rebuild keeps rows until it is below this.
+	maxMisfit = 0.12 // An audit that finds more calls for a rebuild.
 
 	minLeash = 1.5
 	maxLeash = 32

@@ -15,23 +15,28 @@ const (
 // rebuild folds the whole log afresh where the cloud now is. If no quadratic fits,
 // the tally becomes exact. It returns false if the bridge gives up.
 func (w *worker) rebuild(moves int) bool {
-	defer w.release(w.used)
 	w.forgetOldRows()
 	p := w.stay()
-	p.carry, p.moves = 0, moves
-	p.added, p.to.fence = w.wholePast(), fence{}
-	f := w.frameOf(&w.cloud)
-	if best := w.foldPast(f); best.misfit <= maxMisfit {
-		p.added, p.to.fence = best.tally, w.adopt(best.verdict, f)
-		w.folding.mesh, w.folding.keptThen = best.mesh, int64(best.tally.rows.Len())
-	} else {
-		w.folding.unfold()
-	}
+	w.tally, _ = w.refold()
+	p.added, p.to.fence, p.carry, p.moves = w.tally, w.folding.fence, 0, moves
 	unchanged := p.base.to == w.rows && p.added.to == w.rows && p.base.from == p.added.from
-	w.tally, w.folding.fence = p.added, p.to.fence
-	w.checked()
 	w.scheduleReview()
 	return unchanged || w.bridge(&w.cloud, &p)
+}
+
+// refold returns the whole past folded about the cloud, and sets the fence to go
+// with it. If no quadratic fits, it returns the exact tally and false.
+func (w *worker) refold() (tally, bool) {
+	defer w.release(w.used)
+	f := w.frameOf(&w.cloud)
+	best := w.foldPast(f)
+	if w.checked(); best.misfit > maxMisfit {
+		w.folding.unfold()
+		return w.wholePast(), false
+	}
+	w.folding.fence = w.adopt(best.verdict, f)
+	w.folding.mesh, w.folding.keptThen = best.mesh, int64(best.tally.rows.Len())
+	return best.tally, true
 }
 
 // An attempt is the whole log folded with one mesh.
@@ -92,37 +97,4 @@ func (w *worker) foldPastAt(f frame, probes matrix, far float64, m mesh) (a atte
 	v, ok := w.judge(probes, far, s.sums[z.N:], fitted), finite(q.terms[0])
 	q.terms[0] += v.bias
 	return attempt{v, tally{quadratic: q, rows: kept.rows, scale: 1}, m, s.top}, ok
-}
-
-// distinct collects weighted rows, and merges equal ones. A quantile of whole
-// numbers sits on a value that a fixed share of all rows have, and must keep them all.
-type distinct struct {
-	rows   loss.Rows
-	fields int
-	index  map[string]int
-	key    []byte
-}
-
-func newDistinct(fields, stride int) *distinct {
-	return &distinct{rows: loss.Rows{Stride: stride}, fields: fields, index: map[string]int{}}
-}
-
-func (d *distinct) add(row []float64, weight float64) {
-	d.key = appendFloats(d.key[:0], row[:d.fields])
-	i, seen := d.index[string(d.key)]
-	if !seen {
-		d.index[string(d.key)] = d.rows.Len()
-		appendRow(&d.rows, row, weight)
-		return
-	}
-	spellOutWeights(&d.rows)
-	d.rows.Weights[i] += weight
-}
-
-func (s *setup) mergeDuplicates(rows loss.Rows) loss.Rows {
-	d := newDistinct(s.facts.Fields, s.stride)
-	for i := range rows.Len() {
-		d.add(rows.Row(i), rows.Weight(i))
-	}
-	return d.rows
 }

@@ -116,10 +116,14 @@ func (c *countdown) Err() error {
 func TestCancellingLosesNothing(t *testing.T) {
 	p := everyKind(14_000)["folded"]
 	post, rng, cancelled := start(t, p.Config), newRand(), 0
-	for rest := p.rows; len(rest) > 0; {
+	for rest, patience := p.rows, int64(0); len(rest) > 0; {
 		ctx := &countdown{Context: t.Context()}
-		ctx.left.Store(rng.Int64N(2000))
+		ctx.left.Store(patience + rng.Int64N(2000))
 		taken, err := post.Observe(ctx, rest)
+		// A cancelled step starts over, so a long one needs more time at each try.
+		if patience += 500; taken > 0 {
+			patience = 0
+		}
 		if rest = rest[3*taken:]; errors.Is(err, context.Canceled) {
 			cancelled++
 		} else if err != nil {

@@ -89,21 +89,3 @@ func (r *reservoir) before(end int64, clock float64) loss.Rows {
 	}
 	return sample
 }
-
-// appendRow adds a weighted row. Weights stay nil while all are 1, which is faster to sum.
-func appendRow(rows *loss.Rows, row []float64, weight float64) {
-	if weight != 1 {
-		spellOutWeights(rows)
-	}
-	if rows.Weights != nil {
-		rows.Weights = append(rows.Weights, weight)
-	}
-	rows.Values = append(rows.Values, row...)
-}
-
-func spellOutWeights(rows *loss.Rows) {
-	if rows.Weights == nil {
-		rows.Weights = make([]float64, rows.Len())
-		fill(rows.Weights, 1)
-	}
-}

@@ -1,6 +1,8 @@
 package particles
 
 import (
+	"slices"
+
 	"example.com/gibbs/particles/loss"
 	"example.com/gibbs/particles/prior"
 )
@@ -8,14 +10,12 @@ import (
 // maxEnergy is the largest α·loss at which float64 still resolves a hundredth of a nat.
 const maxEnergy = 1e14
 
-// sketchFrom is the number of rows from which a restart begins on a sample of them.
-const sketchFrom = 4 * reservoirRows
-
 // restartOrFail rebuilds the cloud from the prior. If that fails too, the last good
 // cloud stays, flagged, until the log has grown by a tenth.
 func (w *worker) restartOrFail() {
-	if w.restart(w.cfg.Priors) {
+	if w.restart() {
 		w.retryAt = 0
+		w.rememberHome()
 		return
 	}
 	w.rollBackCloud(&w.start)
@@ -25,55 +25,87 @@ func (w *worker) restartOrFail() {
 	}
 }
 
-// restart draws a new cloud from the laws given, and bridges it to the posterior.
-func (w *worker) restart(start []prior.Prior) bool {
+// worthRetrying reports whether a restart might now succeed. Rows that are all equal
+// leave a scale without a posterior, and a restart takes long to find that out.
+func (w *worker) worthRetrying() bool {
+	rows, fields := w.log.recent(recentRows), w.facts.Fields
+	for i := 1; i < rows.Len(); i++ {
+		if !slices.Equal(rows.Row(i)[:fields], rows.Row(0)[:fields]) {
+			return true
+		}
+	}
+	return false
+}
+
+// restart draws a new cloud from the prior, and bridges it to the posterior.
+func (w *worker) restart() bool {
 	if w.direct {
 		return w.drawDirectly()
 	}
 	w.forgetOldRows()
-	if w.foldable() && w.rows-w.first >= sketchFrom {
-		if w.bridgeFrom(start, w.sketch()) && w.rebuild(restartMoves) && w.audit() && w.sound() {
+	if w.foldsFirst() {
+		sketch := w.sketch()
+		w.startFrom(w.cfg.Priors)
+		if w.arriveAt(w.cfg.Priors, sketch) && w.rebuild(restartMoves) && w.settleIn() {
 			return true
 		}
 	}
-	return w.bridgeFrom(start, w.wholePast()) && w.sound()
+	w.startFrom(w.cfg.Priors)
+	return w.arriveAt(w.cfg.Priors, w.wholePast())
 }
 
-// bridgeFrom draws the main cloud from start, and bridges it to the prior and t.
-func (w *worker) bridgeFrom(start []prior.Prior, t tally) bool {
-	w.tally = t
-	w.folding.unfold()
-	w.drawFrom(&w.cloud, start)
-	return w.bridge(&w.cloud, &path{from: terms{laws: start}, to: w.terms(), added: t, moves: restartMoves})
-}
-
-// sketch returns a cheap stand-in for the whole past, good enough to find where to
-// fold it: the reservoir scaled up, with the latest block and the kept rows, which
-// hold any row that outweighs the rest.
-func (w *worker) sketch() tally {
-	latest := w.start.state.rows
-	sketch := loss.Rows{Stride: w.stride}
-	add := func(rows loss.Rows, scale float64) {
-		for i := range rows.Len() {
-			appendRow(&sketch, rows.Row(i), scale*rows.Weight(i))
-		}
-	}
-	block, sample := w.weighted(w.log.open(latest), w.clock), w.reservoir.before(latest, w.clock)
-	_, blockSpan := w.sumWeights(block)
-	_, sampleSpan := w.sumWeights(sample)
-	add(block, 1)
-	add(sample, max(w.span-blockSpan, 1)/sampleSpan)
-	if w.tally.rows.Len() <= reservoirRows {
-		add(w.tally.rows, w.tally.scale)
-	}
-	return tally{rows: sketch, scale: 1}
-}
-
-// restartNear restarts from a normal law about centre, widen times as wide as the cloud.
+// restartNear is restart from a normal law about centre, widen times as wide as the cloud.
 func (w *worker) restartNear(centre []float64, widen float64) bool {
 	f, start := w.frameOf(&w.cloud), make([]prior.Prior, w.d)
 	for j, x := range centre {
 		start[j] = prior.Normal(x, widen*f.sd(j))
 	}
-	return w.restart(start)
+	if w.startFrom(start); w.foldsFirst() {
+		if t, ok := w.refold(); ok && w.arriveAt(start, t) && w.settleIn() {
+			return true
+		}
+		w.startFrom(start)
+	}
+	return w.arriveAt(start, w.wholePast())
+}
+
+// foldsFirst reports whether the past is so long that a restart should avoid moving on all of it.
+func (w *worker) foldsFirst() bool { return w.foldable() && w.rows-w.first >= 4*reservoirRows }
+
+func (w *worker) startFrom(laws []prior.Prior) {
+	w.folding.unfold()
+	w.drawFrom(&w.cloud, laws)
+}
+
+// arriveAt bridges a cloud just drawn from start to the prior and t.
+func (w *worker) arriveAt(start []prior.Prior, t tally) bool {
+	w.tally = t
+	return w.bridge(&w.cloud, &path{from: terms{laws: start}, to: w.terms(), added: t, moves: restartMoves}) && w.sound()
+}
+
+// sketch returns a cheap stand-in for the whole past, good enough to find where to
+// fold it. The latest block and the kept rows, which hold any row that outweighs the
+// rest, count as they are; the reservoir is scaled up to stand for the others.
+func (w *worker) sketch() tally {
+	latest, sketch := w.start.state.rows, newDistinct(w.facts.Fields, w.stride)
+	rest := w.span
+	add := func(rows loss.Rows, scale float64) {
+		for i := range rows.Len() {
+			sketch.add(rows.Row(i), scale*rows.Weight(i))
+			rest -= scale * rows.Weight(i)
+		}
+	}
+	others, sample := loss.Rows{Stride: w.stride}, w.reservoir.before(latest, w.clock)
+	if kept := &w.start.state.tally; kept.rows.Len() <= 2*reservoirRows {
+		add(kept.rows, kept.scale*w.decay(w.clock-w.start.state.clock))
+	}
+	for i := range sample.Len() {
+		if !sketch.has(sample.Row(i)) {
+			appendRow(&others, sample.Row(i), sample.Weight(i))
+		}
+	}
+	add(w.weighted(w.log.open(latest), w.clock), 1)
+	_, span := w.sumWeights(others)
+	add(others, max(rest, 1)/span)
+	return tally{rows: sketch.rows, scale: 1}
 }

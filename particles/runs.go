@@ -77,8 +77,7 @@ func (w *worker) chunkAt(k int, clock float64) []float64 {
 }
 
 func (w *worker) age(chunk []float64, clock float64) {
-	if w.forgets() && chunk[chunkRows] > 0 {
-		factor := w.decay(clock - chunk[chunkClock])
+	if factor := w.decay(clock - chunk[chunkClock]); factor < 1 {
 		w.sufficient.Discount(chunk[chunkHeader:], factor)
 		chunk[chunkWeight] *= factor
 	}

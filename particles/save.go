@@ -136,7 +136,7 @@ func (p *Posterior) witness(ctx context.Context) (size float64, err error) {
 		for i := range u.N {
 			copyPoint(u, i, w.cloud.u, i)
 		}
-		for _, v := range w.each(w.constrain(u), w.log.open(max(0, w.log.rows()-loss.Lanes))) {
+		for _, v := range w.each(w.constrain(u), w.log.recent(loss.Lanes)) {
 			if finite(v) {
 				size += math.Asinh(math.Abs(v))
 			}

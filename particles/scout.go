@@ -7,7 +7,6 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"example.com/gibbs/internal/vec"
 	"example.com/gibbs/particles/loss"
 	"example.com/gibbs/particles/prior"
 )
@@ -20,34 +19,34 @@ type scouting struct {
 	next      int64     // The next scout is due past this row number.
 	rivals    matrix    // No points before the first scout.
 	loss      []float64 // of each rival over the whole past
-	contested bool      // A mode that the cloud lacks may hold real mass.
+	contested bool      // Since the last scout, a restart near a rival has failed, or ended in a near tie.
 }
 
-const (
-	scoutRows = 512
-	nearTie   = 4 // Nats within which another mode cannot be ignored.
-)
+const scoutRows = 512
 
-func (p *Posterior) scoutDue() bool {
-	hidesModes := !p.facts.Convex && !p.direct && p.cfg.Hypotheses == nil
-	return hidesModes && p.rows > p.scouting.next
-}
+func (s *setup) hidesModes() bool { return !s.facts.Convex && !s.direct && s.cfg.Hypotheses == nil }
+
+func (p *Posterior) scoutDue() bool { return p.hidesModes() && p.rows > p.scouting.next }
 
 // scout looks at a sample of the whole past; at the latest rows, since a new mode
 // shows there first; and at the past again under wider priors, if the real ones
 // might hold the cloud back from the data.
 func (w *worker) scout() {
 	defer w.release(w.used)
+	// Places that no scout fills hold the strongest old rival, or else a particle.
+	old, _ := w.leadingRival()
+	if old == nil {
+		old = w.bestParticle(&w.cloud)
+	}
+	rivals := w.repeated(old)
 	w.scouting = scouting{next: w.rows + int64(w.span/4)}
 	sample := w.wholePast()
 	if w.sufficient == nil && w.rows-w.first > scoutRows {
 		sample = w.thinnedReservoir()
 	}
-	// Places that no scout fills hold a particle, which is no threat.
-	rivals := w.repeated(w.point(w.cloud.u, floats.MaxIdx(w.cloud.logW)))
 	w.explore(rivals, 0, w.cfg.Priors, sample)
 	if latest := min(scoutRows, int64(w.span/4)); w.sufficient == nil && latest >= w.warmUp() {
-		w.explore(rivals, 1, w.cfg.Priors, tally{rows: w.log.open(w.rows - latest), scale: 1})
+		w.explore(rivals, 1, w.cfg.Priors, tally{rows: w.log.recent(latest), scale: 1})
 	}
 	if laws := w.widenedPriors(); laws != nil {
 		w.explore(rivals, 2, laws, sample)
@@ -56,18 +55,10 @@ func (w *worker) scout() {
 	w.reviewRivals()
 }
 
-// watch makes these points the rivals.
-func (w *worker) watch(rivals matrix) {
-	past := w.wholePast()
-	w.scouting.rivals = matrix{Values: slices.Clone(rivals.Values), N: rivals.N}
-	w.scouting.loss = make([]float64, rivals.N)
-	w.evaluate(w.scouting.loss, rivals, &past)
-}
-
 // widenedPriors returns priors under which any unbounded parameter may be as large
 // as the latest rows' values, or nil if the real ones allow that already.
 func (w *worker) widenedPriors() (laws []prior.Prior) {
-	rows, reach := w.log.open(max(0, w.rows-scoutRows)), 0.0
+	rows, reach := w.log.recent(scoutRows), 0.0
 	for i := range rows.Len() {
 		reach = max(reach, floats.Norm(rows.Row(i)[:w.facts.Fields], math.Inf(1)))
 	}
@@ -114,60 +105,4 @@ func (w *worker) explore(rivals matrix, third int, laws []prior.Prior, t tally) 
 	for k, i := range order[:share] {
 		copyPoint(rivals, third*share+k, c.u, i)
 	}
-}
-
-// followRivals adds a block to the rivals' losses.
-func (w *worker) followRivals(p *path) {
-	if s := &w.scouting; s.rivals.N > 0 {
-		defer w.release(w.used)
-		added := w.take(s.rivals.N)
-		w.evaluate(added, s.rivals, &p.added)
-		vec.AddScaled(added, s.loss, p.carry)
-		copy(s.loss, added)
-	}
-}
-
-// leadingRival returns the best rival that lies outside the cloud, and by how many
-// nats its density exceeds that of the best particle.
-func (w *worker) leadingRival() (rival []float64, lead float64) {
-	s, bare := &w.scouting, terms{laws: w.cfg.Priors, alpha: w.alpha}
-	if lead = math.Inf(-1); s.rivals.N == 0 {
-		return nil, lead
-	}
-	ours, f := vec.Max(w.logTarget(w.cloud.u, w.cloud.loss, bare)), w.frameOf(&w.cloud)
-	for i, logT := range w.logTarget(s.rivals, s.loss, bare) {
-		point := w.point(s.rivals, i)
-		outside := w.distance(f, point) > sqrt(w.d)+4 || logT-ours > float64(10+w.d)
-		if outside && logT-ours > lead {
-			rival, lead = point, logT-ours
-		}
-	}
-	return rival, lead
-}
-
-// reviewRivals restarts the cloud around a rival that has overtaken it, and keeps
-// whichever mode has more mass.
-func (w *worker) reviewRivals() {
-	defer w.release(w.used)
-	rival, lead := w.leadingRival()
-	if lead <= 0 {
-		return
-	}
-	before := w.backup()
-	home := w.point(w.cloud.u, floats.MaxIdx(w.logTarget(w.cloud.u, w.cloud.loss, w.terms())))
-	arrived := w.restartNear(rival, 1)
-	gain := w.cloud.logZ - before.state.cloud.logZ
-	if !arrived || gain <= 0 {
-		w.rollBack(&before)
-		w.scouting = scouting{next: w.scouting.next, contested: !arrived || gain > -nearTie}
-		return
-	}
-	w.watch(w.repeated(home))
-}
-
-// contested reports whether a mode that the cloud lacks may hold real mass.
-func (w *worker) contested() bool {
-	defer w.release(w.used)
-	_, lead := w.leadingRival()
-	return w.scouting.contested || lead > -nearTie
 }

@@ -79,13 +79,15 @@ func (p *Posterior) Snapshot(ctx context.Context) (snap *Snapshot, err error) {
 // catchUp absorbs the open rows, and makes the checks that matter only to a cloud
 // that is published.
 func (w *worker) catchUp() {
-	if w.rows < w.log.rows() {
-		w.absorb()
+	if from := w.rows; from < w.log.rows() {
+		if w.absorb(w.alpha); !w.failed() && w.tuningDue() {
+			w.tuneCopy(from)
+		}
 	}
 	switch {
 	case w.cfg.Hypotheses != nil || w.weight == 0:
 	case w.failed():
-		if w.sufficient != nil || w.rows <= recentRows { // A restart is cheap.
+		if cheap := w.sufficient != nil || w.rows <= recentRows; cheap && w.worthRetrying() {
 			w.restartOrFail()
 		}
 	case w.direct || !w.audit():
@@ -108,7 +110,7 @@ func (w *worker) snapshot() *Snapshot {
 		Mode: w.mode(), Misfit: w.folding.misfit, Undefined: w.undefined,
 		Weights: vec.Make(c.u.N), Losses: slices.Clone(c.loss), Regret: w.regret,
 		MinLoss: math.NaN(), ReferenceLoss: math.NaN(),
-		Sample: w.reservoir.before(w.rows, w.clock), Recent: w.log.open(max(0, w.rows-recentRows)),
+		Sample: w.reservoir.before(w.rows, w.clock), Recent: w.log.recent(recentRows),
 		Config: w.cfg,
 	}
 	s.Recent.Values = slices.Clone(s.Recent.Values)

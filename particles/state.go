@@ -49,7 +49,7 @@ func newState(s *setup) state {
 	if s.sufficient != nil {
 		st.tally.statistic = make([]float64, s.sufficient.StatisticSize())
 	}
-	st.tuning.next = s.warmUp()
+	st.tuning.next = s.firstTuning()
 	st.folding.next = foldFrom
 	return st
 }
@@ -87,10 +87,18 @@ func (w *worker) rollBack(b *backup) {
 	}
 }
 
+// cloud returns the cloud as it was, in the backup's own memory.
+func (b *backup) cloud() cloud {
+	c := b.state.cloud
+	c.u.Values, c.logW, c.loss = b.arrays[0], b.arrays[1], b.arrays[2]
+	return c
+}
+
 // rollBackCloud returns to the backup's cloud alone.
 func (w *worker) rollBackCloud(b *backup) {
 	w.cloud, w.alpha = b.state.cloud, b.state.alpha
-	copy(w.cloud.u.Values, b.arrays[0])
-	copy(w.cloud.logW, b.arrays[1])
-	copy(w.cloud.loss, b.arrays[2])
+	old := b.cloud()
+	copy(w.cloud.u.Values, old.u.Values)
+	copy(w.cloud.logW, old.logW)
+	copy(w.cloud.loss, old.loss)
 }

@@ -23,7 +23,7 @@ func (w *worker) mendTails() {
 		return
 	}
 	before := w.backup()
-	if !w.restartNear(w.frameOf(&w.cloud).mean, reach) {
+	if !w.restartNear(w.frameOf(&w.cloud).mean, reach) || w.cloud.logZ < before.state.cloud.logZ-1 {
 		w.rollBack(&before)
 	}
 	w.cloud.unmixed = w.cloud.unmixed || w.leakReach() > 0

@@ -1,6 +1,7 @@
 package particles
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -11,9 +12,12 @@ import (
 // Holmes and Walker), per parameter: no posterior variance may be below the
 // sampling variance of its estimate.
 type tuning struct {
-	next       int64   // The row number of the next measurement.
-	spreads    float64 // Σ over the warm-up's rows of the loss's spread under the prior.
-	unresolved bool
+	next        int64   // The row number of the next measurement.
+	surprised   bool    // A surprise has brought it forward.
+	falseAlarms int64   // Surprises since the last scheduled measurement that left α much as it was.
+	changedAt   int64   // Near this row a surprise cut α. Measurements thin out from there.
+	spreads     float64 // Σ over the warm-up's rows of the loss's spread under the prior.
+	unresolved  bool
 }
 
 const (
@@ -24,18 +28,33 @@ const (
 // warmUp returns the number of rows before α can be measured.
 func (s *setup) warmUp() int64 { return int64(max(8, 4*s.d)) }
 
+// firstTuning returns the row at which it is. A few bundles already show whether their rates differ.
+func (s *setup) firstTuning() int64 {
+	if s.bundler != nil {
+		return 3
+	}
+	return s.warmUp()
+}
+
 // capped reports whether α stays at or below 1: a loss without units has a natural scale.
 func (s *setup) capped() bool { return s.facts.Unitless || s.facts.LogLikelihood }
 
 func (p *Posterior) tuningDue() bool { return p.cfg.Alpha == 0 && p.rows >= p.tuning.next }
 
-// warmUpAlpha returns α for a block that has just been entered. During the warm-up
-// of a loss with units, one row is worth about one nat across the prior. The
-// spread is scaled up from the best quarter of the prior, as the rest may explode.
-func (w *worker) warmUpAlpha(rows loss.Rows) float64 {
-	if w.cfg.Alpha != 0 || w.capped() || w.rows > w.warmUp() {
-		return w.alpha
+// warmingUp reports whether α still comes from the prior alone.
+func (p *Posterior) warmingUp() bool { return p.cfg.Alpha == 0 && !p.capped() && p.rows <= p.warmUp() }
+
+// priorAlpha returns the α of the warm-up, at which one row is worth about one nat across the prior.
+func (p *Posterior) priorAlpha() float64 {
+	if alpha := float64(min(p.rows, p.warmUp())) / p.tuning.spreads; alpha > 0 && finite(alpha) {
+		return alpha
 	}
+	return cmp.Or(p.cfg.Alpha, 1)
+}
+
+// warmUpAlpha adds rows just entered to the warm-up. A row's spread is scaled up from
+// the best quarter of the prior, as the rest may explode.
+func (w *worker) warmUpAlpha(rows loss.Rows) float64 {
 	defer w.release(w.used)
 	for losses := range slices.Chunk(w.each(w.constrain(w.priorDraws()), rows), loss.Tile) {
 		losses = slices.DeleteFunc(losses, func(v float64) bool { return !finite(v) })
@@ -43,67 +62,115 @@ func (w *worker) warmUpAlpha(rows loss.Rows) float64 {
 			w.tuning.spreads += 5 * (losses[len(losses)/4] - losses[len(losses)/50])
 		}
 	}
-	if alpha := float64(w.rows) / w.tuning.spreads; alpha > 0 && finite(alpha) {
-		return alpha
+	return w.priorAlpha()
+}
+
+// noteSurprise brings the next measurement forward if a block told the cloud far
+// more than its share. At the right α, its α·loss has an sd of √(d·share). Each
+// false alarm doubles the limit, which bounds the passes that they cost.
+func (w *worker) noteSurprise(b *block, spread float64) {
+	t, limit := &w.tuning, 1+5*math.Sqrt(float64(w.d)*b.weight/w.weight)
+	if w.cfg.Alpha == 0 && w.rows > w.warmUp() && w.rows < t.next && w.alpha*spread > math.Ldexp(limit, int(t.falseAlarms)) {
+		t.next, t.surprised = w.rows, true
 	}
-	return w.alpha
+}
+
+// alphaRange returns the limits of an automatic α. A likelihood with a scale among
+// its parameters needs a few rows' worth of weight, or its posterior is the prior.
+func (w *worker) alphaRange() (low, high float64) {
+	if !w.capped() {
+		return 0, math.Inf(1)
+	}
+	if w.facts.LogLikelihood && !w.facts.Convex {
+		low = min(1, float64(w.d+6)/w.weight)
+	}
+	return low, 1
 }
 
 // tune measures and adjusts α until the tightest parameter's variance is right.
 func (w *worker) tune() {
 	defer w.release(w.used)
-	wait := min(float64(w.rows)/2, w.span*math.Ln2)
-	if w.span > settledSpan {
-		wait = w.span
+	if !w.audit() { // A cloud that its fence holds back would mislead the measurement.
+		if w.restartOrFail(); w.failed() {
+			return
+		}
 	}
-	w.tuning.next = w.rows + max(4, int64(wait))
-	ratio, variance := w.measure()
-	gain := 2.0 / 3 // Halved at each overshoot.
+	t, before := &w.tuning, w.alpha
+	t.unresolved = !w.search()
+	switch {
+	case !t.surprised:
+		t.falseAlarms = 0
+	case w.alpha > before/2:
+		t.falseAlarms++
+	default:
+		t.changedAt = w.rows - int64(min(w.span/8, segmentRows))
+	}
+	wait := min(float64(w.rows-t.changedAt)/2, w.span*math.Ln2)
+	if w.span > settledSpan {
+		wait = min(float64(w.rows-t.changedAt), w.span)
+	}
+	t.next, t.surprised = w.rows+max(w.firstTuning()/2, int64(wait)), false
+}
+
+// tuneCopy is tune for a snapshot whose open rows, from this row number on, were a surprise.
+func (w *worker) tuneCopy(from int64) {
+	if w.chunked() {
+		filed := w.chunks
+		defer func() { w.chunks = filed }()
+		w.chunks.values = slices.Clone(filed.values)
+		w.addChunks(w.log.open(from))
+	}
+	w.tune()
+}
+
+// search reports whether it has found an α that the rows support.
+func (w *worker) search() bool {
+	low, high := w.alphaRange()
+	m, gain := w.measure(), 2.0/3 // The gain is halved at each overshoot.
 	for range maxTuningRounds {
-		if w.tuning.unresolved = variance == 0; w.tuning.unresolved {
-			return
+		if m.variance == 0 {
+			return false
 		}
-		factor := min(max(math.Pow(ratio, -gain), 1.0/16), max(16, 0.25/math.Sqrt(ratio)))
+		factor := min(max(math.Pow(m.ratio, -gain), 1.0/16), max(16, 0.25/math.Sqrt(m.ratio)))
 		// After many rows the ratio is proportional to α, and a short step needs no second pass.
-		last := w.span > settledSpan && 0.75 <= ratio && ratio <= 1/0.75
+		last := w.span > settledSpan && 0.75 <= m.ratio && m.ratio <= 1/0.75
 		if last {
-			factor = 1 / ratio
+			factor = 1 / m.ratio
 		}
-		if w.capped() {
-			factor = min(factor, 1/w.alpha)
-		}
-		if 0.9 <= ratio && ratio <= 1.1 || math.Abs(factor-1) < 0.02 {
-			return
+		alpha := min(max(factor*w.alpha, low), high)
+		if factor = alpha / w.alpha; 0.9 <= m.ratio && m.ratio <= 1.1 || math.Abs(factor-1) < 0.02 {
+			return m.ratio < 2 && !m.lopsided
 		}
 		used, before := w.used, w.backup()
-		if !w.setAlpha(factor * w.alpha) {
+		if !w.setAlpha(alpha) {
 			w.rollBack(&before)
-			break
+			return false
 		}
 		if last {
-			return
+			return !m.lopsided
 		}
-		newRatio, newVariance := w.measure()
+		next := w.measure()
 		// On an atom of the data a higher α sharpens nothing, and would grow without end.
-		if factor > 1.2 && newVariance < variance*math.Pow(factor, 0.25) {
+		if factor > 1.2 && next.variance < m.variance*math.Pow(factor, 0.25) {
 			w.rollBack(&before)
-			w.tuning.unresolved = ratio < 0.5
-			return
+			return m.ratio >= 0.5
 		}
-		if (ratio > 1) != (newRatio > 1) {
+		// A wider cloud may reach steeper losses, and α would then fall without end.
+		if factor < 0.5 && next.ratio > m.ratio {
+			w.rollBack(&before)
+			return false
+		}
+		if (m.ratio > 1) != (next.ratio > 1) {
 			gain /= 2
 		}
-		ratio, variance = newRatio, newVariance
+		m = next
 		w.release(used)
 	}
-	w.tuning.unresolved = true
+	return false
 }
 
 func (w *worker) setAlpha(alpha float64) bool {
-	if w.capped() {
-		alpha = min(alpha, 1)
-	}
 	p := w.stay()
 	p.to.alpha, w.alpha = alpha, alpha
-	return w.bridge(&w.cloud, &p) && w.sound() && w.audit() || w.direct && w.drawDirectly()
+	return w.bridge(&w.cloud, &p) && w.sound() && w.audit() || (w.direct || w.folded()) && w.restart()
 }

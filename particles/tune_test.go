@@ -79,3 +79,30 @@ func TestAutomaticAlphaIgnoresAWallOfHugeLosses(t *testing.T) {
 		}
 	}
 }
+
+func TestOneOutlierDoesNotBringBackThePrior(t *testing.T) {
+	rows := slices.Insert(normals(1000, 200, 20), 300, 5000)
+	s := problem{config(loss.Normal(), 0, prior.Normal(0, 1000), prior.HalfCauchy(100)), rows}.sample(t)
+	if mean := s.Summary(0); math.Abs(mean.Mean-205) > 20 || mean.SD > 80 || !slices.Contains(s.Flags, particles.AlphaUnresolved) {
+		t.Errorf("mean %.0f ± %.0f, flags %v", mean.Mean, mean.SD, s.Flags)
+	}
+}
+
+func TestAutomaticAlphaGivesWayWhenTheNoiseGrows(t *testing.T) {
+	for _, quiet := range []float64{1e-6, 1} {
+		const n, loud = 20_000, 100
+		rows := append(normals(2*n, 0, quiet), normals(n, 0, loud)...)
+		for _, cfg := range []particles.Config{config(formula(t, "(y - a)^2", "a"), 0, wide), config(loss.Huber(0, 1e6), 0, wide)} {
+			problem{cfg, rows}.follow(t, 30, func(_ problem, s *particles.Snapshot) {
+				if s.N <= 2*n {
+					return
+				}
+				ideal := loud * math.Sqrt(float64(s.N-2*n)) / float64(s.N)
+				// On the way, α may lag by one measurement, or keep a margin while few rows are loud.
+				if ratio := s.Summary(0).SD / ideal; ratio < 0.4 || s.N == 3*n && (ratio < 0.6 || ratio > 1.6) {
+					t.Errorf("at row %d, after an sd of %v: %.2g times the ideal width", s.N, quiet, ratio)
+				}
+			})
+		}
+	}
+}
