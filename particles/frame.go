@@ -4,7 +4,10 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/lapack/lapack64"
 
 	"example.com/gibbs/internal/vec"
 )
@@ -91,30 +94,16 @@ func (f frame) logDeterminant() float64 {
 	return sum
 }
 
-// whiten sets z = L⁻¹(u − m), by forward substitution. The two must not overlap.
+// whiten sets z = L⁻¹(u − m).
 func (w *worker) whiten(f frame, z, u matrix) {
 	defer w.release(w.used)
-	centred := w.take(u.N)
-	for j, m := range f.mean {
-		vec.Affine(centred, u.Parameter(j), -1, m)
-		addCombination(z.Parameter(j), centred, f.row(j)[:j], z)
-		vec.Affine(z.Parameter(j), z.Parameter(j), -1/f.row(j)[j], 0)
-	}
+	inverse := w.clone(f.factor)
+	lapack64.Trtri(blas64.Triangular{Uplo: blas.Lower, Diag: blas.NonUnit, N: w.d, Stride: w.d, Data: inverse})
+	w.apply(affine{from: f.mean, triangle: inverse}, z, u)
 }
 
-// colour sets u = m + L·z. The two must not overlap.
-func (f frame) colour(u, z matrix) {
-	for j, m := range f.mean {
-		addCombination(u.Parameter(j), nil, f.row(j), z)
-		vec.Affine(u.Parameter(j), u.Parameter(j), 1, m)
-	}
-}
-
-// addCombination sets dst = base + Σ shares[k]·x.Parameter(k). A nil base is zero.
-func addCombination(dst, base, shares []float64, x matrix) {
-	k := len(shares)
-	vec.Product(dst, base, vec.Matrix{Values: shares, Rows: 1, Cols: k}, vec.Matrix{Values: x.Values, Rows: k, Cols: x.N, Stride: x.N})
-}
+// colour sets u = m + L·z.
+func (w *worker) colour(f frame, u, z matrix) { w.apply(affine{to: f.mean, triangle: f.factor}, u, z) }
 
 func (w *worker) whitened(f frame, u matrix) matrix {
 	z := matrix{Values: w.take(len(u.Values)), N: u.N}
@@ -124,7 +113,7 @@ func (w *worker) whitened(f frame, u matrix) matrix {
 
 func (w *worker) coloured(f frame, z matrix) matrix {
 	u := matrix{Values: w.take(len(z.Values)), N: z.N}
-	f.colour(u, z)
+	w.colour(f, u, z)
 	return u
 }
 

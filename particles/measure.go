@@ -55,7 +55,7 @@ func (w *worker) stencil() (u matrix, halvings []float64) {
 			f.setAlong(z, 2*j, j, math.Sqrt(3)*math.Exp2(-k))
 			f.setAlong(z, 2*j+1, j, -math.Sqrt(3)*math.Exp2(-k))
 		}
-		f.colour(u, z)
+		w.colour(f, u, z)
 		w.evaluate(losses, u, &w.tally)
 		bent = false
 		for j := range halvings {

@@ -6,45 +6,73 @@ import (
 	"example.com/gibbs/internal/vec"
 )
 
-// shifted reports whether a sample's mean has moved by more than chance allows.
-func (w *worker) shifted(now, start []float64, noise float64) bool {
-	before, _ := w.centre(start)
-	after, sd := w.centre(now)
-	return math.Abs(after-before) > math.Sqrt2*noise*sd
+// marks hold what is needed of some samples, as they were when a move began.
+type marks struct {
+	means   []float64
+	clipped matrix
 }
 
-// centre returns the mean and sd of x.
-func (w *worker) centre(x []float64) (mean, sd float64) {
-	defer w.release(w.used)
-	n, centred := float64(len(x)), w.take(len(x))
-	mean = vec.Sum(x) / n
-	vec.Affine(centred, x, 1, -mean)
-	return mean, math.Sqrt(vec.Dot(centred, centred) / n)
-}
-
-// clipped returns x about its mean, clipped at three times its mean deviation. Under
-// a heavy tail, a few far particles would otherwise decide every correlation.
-func (w *worker) clipped(x []float64) []float64 {
-	n, centred := float64(len(x)), w.take(len(x))
-	defer w.release(w.used)
-	limit := w.take(len(x))
-	vec.Affine(centred, x, 1, -vec.Sum(x)/n)
-	vec.Abs(limit, centred)
-	deviation := vec.Sum(limit) / n
-	fill(limit[:vec.Lanes], 3*deviation)
-	vec.Smaller(centred, centred, limit[:vec.Lanes])
-	fill(limit[:vec.Lanes], -3*deviation)
-	vec.Larger(centred, centred, limit[:vec.Lanes])
-	vec.Affine(centred, centred, 1, -vec.Sum(centred)/n)
-	return centred
-}
-
-// correlation is that of two clipped samples, or 0 if either is constant.
-func (w *worker) correlation(x, y []float64) float64 {
-	defer w.release(w.used)
-	a, b := w.clipped(x), w.clipped(y)
-	if r := vec.Dot(a, b) / math.Sqrt(vec.Dot(a, a)) / math.Sqrt(vec.Dot(b, b)); finite(r) {
-		return r
+func (w *worker) mark(samples matrix) marks {
+	count := len(samples.Values) / samples.N
+	m := marks{w.take(count), matrix{Values: w.take(len(samples.Values)), N: samples.N}}
+	for j := range count {
+		m.means[j] = w.clip(m.clipped.Parameter(j), samples.Parameter(j))
 	}
-	return 0
+	return m
+}
+
+// leastChanged returns the sample whose clipped values are most correlated with its mark.
+func (w *worker) leastChanged(samples matrix, m marks) (which int, correlation float64) {
+	defer w.release(w.used)
+	now := w.take(samples.N)
+	correlation = math.Inf(-1)
+	for j := range m.means {
+		w.clip(now, samples.Parameter(j))
+		if r := vec.Dot(now, m.clipped.Parameter(j)); r > correlation {
+			which, correlation = j, r
+		}
+	}
+	return which, correlation
+}
+
+// shifted reports whether any sample's mean has moved by more than chance allows.
+func (w *worker) shifted(samples matrix, m marks, noise float64) bool {
+	defer w.release(w.used)
+	n, centred := float64(samples.N), w.take(samples.N)
+	for j, before := range m.means {
+		after := centre(centred, samples.Parameter(j))
+		if math.Abs(after-before) > math.Sqrt2*noise*math.Sqrt(vec.Dot(centred, centred)/n) {
+			return true
+		}
+	}
+	return false
+}
+
+// centre sets dst to x less its mean, which it returns.
+func centre(dst, x []float64) (mean float64) {
+	mean = vec.Sum(x) / float64(len(x))
+	vec.Affine(dst, x, 1, -mean)
+	return mean
+}
+
+// clip sets dst to x about its mean, clipped at three times its mean deviation: under a heavy
+// tail, a few far particles would otherwise decide every correlation. The result has length 1,
+// or is 0 if x is constant. It returns the mean of x.
+func (w *worker) clip(dst, x []float64) (mean float64) {
+	defer w.release(w.used)
+	mean = centre(dst, x)
+	limit := w.take(len(x))
+	vec.Abs(limit, dst)
+	deviation := vec.Sum(limit) / float64(len(x))
+	fill(limit[:vec.Lanes], 3*deviation)
+	vec.Smaller(dst, dst, limit[:vec.Lanes])
+	fill(limit[:vec.Lanes], -3*deviation)
+	vec.Larger(dst, dst, limit[:vec.Lanes])
+	centre(dst, dst)
+	if length := math.Sqrt(vec.Dot(dst, dst)); length > 0 && finite(length) {
+		vec.Affine(dst, dst, 1/length, 0)
+	} else {
+		clear(dst)
+	}
+	return mean
 }

@@ -65,7 +65,8 @@ func (m *mover) resample() {
 func (m *mover) move() (lagging bool) {
 	n := m.now.u.N
 	logT, z := m.logDensity(m.now), m.whitened(m.frame, m.now.u)
-	startU, startZ, startLogT := m.clone(m.now.u.Values), m.clone(z.Values), m.clone(logT)
+	density := matrix{Values: logT, N: n}
+	startU, startZ, startDensity := m.clone(m.now.u.Values), m.mark(z), m.mark(density)
 	next := walkers{m.matrix(n, m.d), m.take(n), m.take(n)}
 	noise := max(0.1, 4.5/sqrt(n)) // Chance explains a correlation below this.
 
@@ -93,19 +94,12 @@ func (m *mover) move() (lagging bool) {
 		m.release(used)
 
 		m.whiten(m.frame, z, m.now.u)
-		worst := math.Inf(-1)
-		for j := range m.d {
-			if r := m.correlation(z.Parameter(j), startZ[j*n:][:n]); r > worst {
-				worst, slowest = r, j
-			}
-		}
-		m.cloud.unmixed = max(worst, m.correlation(logT, startLogT)) >= noise
+		var worst float64
+		slowest, worst = m.leastChanged(z, startZ)
+		_, ofDensity := m.leastChanged(density, startDensity)
+		m.cloud.unmixed = max(worst, ofDensity) >= noise
 	}
-	lagging = m.shifted(logT, startLogT, noise)
-	for j := range m.d {
-		lagging = lagging || m.shifted(z.Parameter(j), startZ[j*n:][:n], noise)
-	}
-	return lagging
+	return m.shifted(density, startDensity, noise) || m.shifted(z, startZ, noise)
 }
 
 // assess evaluates proposals, and returns their log density.

@@ -31,7 +31,7 @@ func (m *mover) proposeAfresh(u matrix) []float64 {
 		copy(column[half+copy(column[half:], column[j:half]):], column[:j])
 		vec.Mul(column, column, stretch)
 	}
-	m.frame.colour(u, z)
+	m.colour(m.frame, u, z)
 	return m.studentLogDensity(z)
 }
 

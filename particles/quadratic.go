@@ -25,13 +25,14 @@ func evenTerms(d int) int { return 1 + d*(d+1)/2 }
 // addQuadratic adds q to dst.
 func (w *worker) addQuadratic(dst []float64, u matrix, q quadratic) {
 	defer w.release(w.used)
-	z, slope, sum := w.whitened(q.frame, u), w.take(u.N), w.floats(u.N)
-	products, linear := q.terms[1:], q.terms[evenTerms(w.d):]
+	slope := affine{to: q.terms[evenTerms(w.d):], triangle: w.floats(w.d * w.d)} // q = constant + z·slope(z)
 	for j := range w.d {
-		addCombination(slope, nil, products[:j+1], z)
-		vec.Affine(slope, slope, 1, linear[j])
-		vec.AddProduct(sum, slope, z.Parameter(j))
-		products = products[j+1:]
+		copy(slope.triangle[j*w.d:], q.terms[evenTerms(j):evenTerms(j+1)])
+	}
+	z, slopes, sum := w.whitened(q.frame, u), matrix{Values: w.take(len(u.Values)), N: u.N}, w.floats(u.N)
+	w.apply(slope, slopes, z)
+	for j := range w.d {
+		vec.AddProduct(sum, slopes.Parameter(j), z.Parameter(j))
 	}
 	vec.Affine(sum, sum, 1, q.terms[0])
 	vec.Add(dst, dst, sum)

@@ -16,6 +16,8 @@ type worker struct {
 	ctx     context.Context
 	rng     rand.Rand // Draws from the state's source.
 	crew    crew
+	summing summing
+	mapping mapping
 	start   backup // The state when the step began.
 	parents []int  // Of each particle, while resampling.
 	segment []byte // The last segment read.
