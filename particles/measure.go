@@ -94,8 +94,8 @@ func (w *worker) measureOne(above, below, weights []float64, atCentre float64, s
 	margin := square(1 + 1.5/max(1, variance*variance/(inflation*fourth)))
 	ratio := variance * inflation / dataShare * w.span / (w.span - float64(w.d))
 	doubtful := ratio
-	if w.capped() { // Only what exceeds a correct model's variance is in doubt.
-		doubtful = max(0, ratio-w.alpha)
+	if w.capped() { // Only what a correct model would not show by chance is in doubt.
+		doubtful = max(0, ratio-w.alpha*(1+2*math.Sqrt(2/float64(len(weights)))))
 	}
 	lopsided := len(weights) >= 64 && variance*variance < 1.2*fourth && doubtful > ratio/2
 	return measurement{ratio + (margin-1)*doubtful, variance, lopsided}

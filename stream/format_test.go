@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"flag"
+	"fmt"
 	"io/fs"
 	"math"
 	"os"
@@ -15,6 +16,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"gonum.org/v1/gonum/floats"
 
 	"example.com/gibbs/model"
 	"example.com/gibbs/particles"
@@ -30,6 +33,8 @@ func sampleSpecs() []model.Spec {
 	return []model.Spec{history, statistics}
 }
 
+func sampleHistory() [][]byte { return [][]byte{rows(1, 4200, 1), rows(2, 30, 3)} }
+
 // A sample is a zip of the stored messages, by subject, and of the answers that they gave.
 func TestWriteSample(t *testing.T) {
 	if *writeSample == "" {
@@ -37,7 +42,7 @@ func TestWriteSample(t *testing.T) {
 	}
 	b := newBench(t)
 	r := b.run(onlyAtStop, sampleSpecs()...)
-	b.publish("gibbs.obs.history", rows(1, 4200, 1), rows(2, 30, 3))
+	b.publish("gibbs.obs.history", sampleHistory()...)
 	b.publish("gibbs.obs.statistics", rows(3, 500, 1))
 	answers, err := json.Marshal([]*model.Posterior{b.await("history", "k0", 4210), b.await("history", "k2", 10), b.await("statistics", "", 500)})
 	b.must(err)
@@ -99,14 +104,37 @@ func TestStoredSampleOpensAndGoesOn(t *testing.T) {
 	}
 
 	// With these rows far above them, the median is found only if the stored rows are read.
-	b.publish("gibbs.obs.history", slices.Repeat([]byte(`{"k":"k0","y":30}`+"\n"), 2874))
+	more := slices.Repeat([]byte(`{"k":"k0","y":30}`+"\n"), 2874)
+	b.publish("gibbs.obs.history", more)
 	got := b.await("history", "k0", 4210+2874)
-	if median := got.Parameters[0].Mean; math.Abs(float64(median)-1) > 0.1 || slices.Contains(got.Flags, "unverified") {
-		t.Errorf("the median is %v with flags %v, want the 84%% point of a standard normal", median, got.Flags)
+	want := exactMedian(slices.Concat(append(sampleHistory(), more)...), float64(got.Alpha))
+	// Four standard errors, with as few as 64 effective particles.
+	if p := got.Parameters[0]; !(math.Abs(float64(p.Mean)-want) < 0.5*float64(p.SD)) || slices.Contains(got.Flags, "unverified") {
+		t.Errorf("the median is %+v with flags %v, want %v", p, got.Flags, want)
 	}
 	if r.metric("gibbs_faults_total", faultCheckpoint)+r.metric("gibbs_faults_total", faultHistory) > 0 {
 		t.Error("the sample was found damaged")
 	}
+}
+
+// exactMedian returns by quadrature the posterior mean of the model median, for key k0.
+func exactMedian(lines []byte, alpha float64) float64 {
+	grid := floats.Span(make([]float64, 4000), -5, 35)
+	logDensity := floats.MulTo(make([]float64, len(grid)), grid, grid)
+	floats.Scale(-1.0/200, logDensity)
+	for line := range bytes.Lines(lines) {
+		var y float64
+		if _, err := fmt.Sscanf(string(line), `{"k":"k0","y":%g}`, &y); err == nil {
+			for i, theta := range grid {
+				logDensity[i] -= alpha * math.Abs(y-theta) / 2
+			}
+		}
+	}
+	mean, logTotal := 0.0, floats.LogSumExp(logDensity)
+	for i, theta := range grid {
+		mean += theta * math.Exp(logDensity[i]-logTotal)
+	}
+	return mean
 }
 
 func TestEveryFlippedBitOfAHeadIsCaughtOrHarmless(t *testing.T) {
