@@ -19,6 +19,7 @@ type binding struct {
 	derived  map[string]*derivation
 	row      uint64         // Advances with each row, which makes derived values stale.
 	boxed    map[string]any // Recent texts, so that a formula reads them without allocating.
+	calendar rows.Calendar
 }
 
 const maxBoxed, maxBoxedBytes = 1024, 64
@@ -29,6 +30,7 @@ type derivation struct {
 	program *formula.Program
 	row     uint64
 	value   any
+	err     error
 }
 
 // A field is a place in the reader, or else derived.
@@ -56,6 +58,9 @@ func (b *binding) field(name, within string) field {
 func (b *binding) bind(f *formula.Formula, within string) *formula.Program {
 	return f.Bind(func(use formula.Use) formula.Fetch {
 		source := b.field(use.Field, within)
+		if use.Passed {
+			return b.pass(source, use.Lenient)
+		}
 		return func() (any, error) {
 			value, err := b.valueAs(source, use.Kind)
 			if err != nil && use.Lenient {
@@ -67,6 +72,19 @@ func (b *binding) bind(f *formula.Formula, within string) *formula.Program {
 			return value, err
 		}
 	})
+}
+
+// pass hands a formula the field itself, so that what reads the result decides its type: 007 stays 007 as a key.
+func (b *binding) pass(source field, nilIfMissing bool) formula.Fetch {
+	var itself any = source
+	return func() (any, error) {
+		if nilIfMissing {
+			if value, err := b.value(source); value == nil {
+				return nil, err
+			}
+		}
+		return itself, nil
+	}
 }
 
 // run evaluates the formula of a setting on the current row.
@@ -87,19 +105,28 @@ func (b *binding) refuse(f field, cause error) error {
 	return err
 }
 
+// resolve computes a derived field, and follows it to the field that it passes on, if any.
+func (b *binding) resolve(f field) field {
+	for f.derivation != nil {
+		if f.row != b.row {
+			f.value, f.err = b.run(f.program, f.name)
+			f.row = b.row
+		}
+		passed, ok := f.value.(field)
+		if !ok {
+			break
+		}
+		f = passed
+	}
+	return f
+}
+
 // value returns a field in its own type, or nil if it is missing.
 func (b *binding) value(f field) (any, error) {
-	if f.derivation == nil {
+	if f = b.resolve(f); f.derivation == nil {
 		return b.reader.Value(f.index)
 	}
-	if f.row != b.row {
-		value, err := b.run(f.program, f.name)
-		if err != nil {
-			return nil, err
-		}
-		f.value, f.row = value, b.row
-	}
-	return f.value, nil
+	return f.value, f.err
 }
 
 // present is value, with an error in place of nil.
@@ -141,14 +168,14 @@ func (b *binding) box(text []byte) any {
 }
 
 func (b *binding) number(f field) (float64, error) {
-	if f.derivation == nil {
+	if f = b.resolve(f); f.derivation == nil {
 		return b.reader.Number(f.index)
 	}
 	value, err := b.present(f)
 	if err != nil {
 		return 0, err
 	}
-	x, _ := formula.Float(value)
+	x := formula.Float(value)
 	if text, ok := value.(string); ok {
 		if parsed, err := strconv.ParseFloat(text, 64); err == nil {
 			x = parsed
@@ -162,7 +189,7 @@ func (b *binding) number(f field) (float64, error) {
 
 // text returns bytes that are valid until the next row.
 func (b *binding) text(f field) ([]byte, error) {
-	if f.derivation == nil {
+	if f = b.resolve(f); f.derivation == nil {
 		return b.reader.Text(f.index)
 	}
 	value, err := b.present(f)
@@ -175,8 +202,8 @@ func (b *binding) text(f field) ([]byte, error) {
 		}
 		return []byte(v), nil
 	case float64:
-		return strconv.AppendFloat(nil, v, 'f', -1, 64), nil
-	case int, bool:
+		return strconv.AppendFloat(nil, v+0, 'f', -1, 64), nil // -0 + 0 is 0.
+	case int, int64, bool, time.Weekday, time.Month:
 		return fmt.Append(nil, v), nil
 	}
 	return nil, b.refuse(f, fmt.Errorf("derived as a %T, which is not text", value))
@@ -184,21 +211,18 @@ func (b *binding) text(f field) ([]byte, error) {
 
 // time returns epoch seconds.
 func (b *binding) time(f field) (float64, error) {
-	if f.derivation == nil {
+	if f = b.resolve(f); f.derivation == nil {
 		return b.reader.Time(f.index)
 	}
-	value, _ := b.value(f)
-	if text, ok := value.(string); ok {
-		if t, err := time.Parse(time.RFC3339, text); err == nil {
-			return seconds(t), nil
-		}
+	text, isText := f.value.(string)
+	if at, ok := b.calendar.Parse([]byte(text)); ok {
+		return rows.Seconds(at), nil
 	}
-	return b.number(f)
-}
-
-func seconds(t time.Time) float64 {
-	x, _ := formula.Float(t)
-	return x
+	x, err := b.number(f)
+	if err != nil && isText {
+		err = b.refuse(f, fmt.Errorf("derived as %.40q, which is not a time such as 2024-01-31T09:30:00Z", text))
+	}
+	return x, err
 }
 
 // columns are fields that are read together, as numbers.

@@ -46,7 +46,7 @@ func (s *Set) Ingest(ctx context.Context, m Message) error {
 	if f.setKey(m.Key); !f.ours && len(f.keys) == 0 {
 		return nil
 	}
-	f.stored, f.arrival = m.Time.UnixNano(), seconds(m.Time)
+	f.stored, f.arrival = m.Time.UnixNano(), rows.Seconds(m.Time)
 	f.reader.Reset(m.Data)
 	for err := f.reader.Next(); err != io.EOF; err = f.reader.Next() { //nolint:errorlint // EOF is never wrapped.
 		at := origin{Sequence: m.Sequence, Position: int64(f.reader.Row()), Rows: 1}

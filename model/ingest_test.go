@@ -98,10 +98,16 @@ func TestWhereAndDeriveReadTablesAndMessagesAlike(t *testing.T) {
 	const table = "status,zip,region,ok,http.ms,Load Time,note,date,log\n200,01234,NA,true,250,3,,2024-03-01T17:30:00Z,1\n"
 	const message = `{"status": 200, "zip": "01234", "region": "NA", "ok": 1, "http": {"ms": "250"}, "Load Time": 3, "note": null, "date": "2024-03-01T17:30:00Z", "log": 1}`
 	for condition, want := range map[string]bool{
-		`status == 200 && status == "200"`:                        true,
-		`status in [200, 204] and status in 200..299`:             true,
-		`status in ["500"] || status >= 500`:                      false,
-		`status % 3 == 2`:                                         true,
+		`status == 200 && status == "200"`:                               true,
+		`status in [200, 204] and status in 200..299`:                    true,
+		`status in ["500"] || status >= 500`:                             false,
+		`seconds in 0..1 && seconds not in 1..2 && status in 0..9999999`: true,
+		`note in 0..1 || region in 0..1`:                                 false,
+		`postcode == "01234" && postcode + 1 == 1235 && area == "NA"`:    true,
+		`date("2024-03-01T17:30:00").Hour() == 17 && date("1 Mar 2024").Day() == 1 && date("17:30:00").Minute() == 30`: true,
+		`weekday == 5 && weekday == "Friday" && date(date).Unix() % 60 == 0`:                                           true,
+		`zip != "http://a"`: true,
+		`status % 3 == 2`:   true,
 		`zip == "01234" && zip startsWith "0" && zip[:2] == "01"`: true,
 		`zip == 1234`: true,
 		`region == "NA" && lower(region) matches "^n"`: true,
@@ -119,6 +125,7 @@ func TestWhereAndDeriveReadTablesAndMessagesAlike(t *testing.T) {
 		spec := with(rate(), func(s *model.Spec) {
 			s.Where, s.Target, s.Particles = condition, "slow", 32
 			s.Derive = map[string]string{"slow": "seconds > 0.2", "seconds": "http.ms / 1000", "tag": `region + "-" + status`}
+			s.Derive["postcode"], s.Derive["area"], s.Derive["weekday"] = "note ?? zip", "ok ? region : zip", "date(date).Weekday()"
 		})
 		fromTable, fromMessage := start(t, spec), start(t, spec)
 		bad := fromTable.read(table)
@@ -143,6 +150,45 @@ func TestADerivedFieldMayReplaceItsInput(t *testing.T) {
 	if got := derived.Answers()[0].LastObservation; got.Unix() != 1700000000 {
 		t.Errorf("last observation = %v", got)
 	}
+}
+
+func TestDerivedKeysAreNeitherMergedNorSplit(t *testing.T) {
+	for source, want := range map[string]map[string]int64{
+		"a ?? b":   {"007": 1, "7": 1, "1234567890123456789": 1, "1234567890123456788": 1},
+		"round(x)": {"0": 4},
+	} {
+		r := start(t, with(rate(), func(s *model.Spec) { s.Key, s.Derive = []string{"k"}, map[string]string{"k": source} }))
+		r.read("a,b,x,y\n007,,0.1,1\n7,,-0.1,1\n1234567890123456789,,0,1\n,1234567890123456788,0,1\n")
+		same(t, r.counts(), want)
+	}
+}
+
+func TestADerivedTimeMayBeSpeltLikeAGivenOne(t *testing.T) {
+	for _, source := range []string{`day + " " + clock`, "absent ?? local", `date(day + "T" + clock)`} {
+		r := start(t, with(rate(), func(s *model.Spec) { s.Time, s.Derive = "t", map[string]string{"t": source} }))
+		bad := r.read("day,clock,local,y\n2024-01-31,09:30,31/01/2024 09:30,1\n")
+		if r.flush(); r.Answers()[0].LastObservation.Unix() != 1706693400 {
+			t.Errorf("%s: got %v, %v", source, r.Answers()[0].LastObservation, bad)
+		}
+	}
+}
+
+func TestMisleadingFormulasAreRefused(t *testing.T) {
+	for source, want := range map[string]string{
+		"ms // 100":                      "would start a comment",
+		"id == 1234567890123456789":      "put it in quotes",
+		"id in [1, 1234567890123456789]": "put it in quotes",
+	} {
+		err := with(rate(), func(s *model.Spec) { s.Derive = map[string]string{"x": source} }).Check()
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v", source, err)
+		}
+	}
+}
+
+func TestAWatchOnARangeCoversItsFractions(t *testing.T) {
+	r := start(t, with(rate(), func(s *model.Spec) { s.Watch = map[string]string{"within": "100*p in 20..70"} }))
+	near(t, "P(0.2 ≤ p ≤ 0.7)", r.Answers()[0].Watch["within"], 0.5, 0.05)
 }
 
 func TestAFileNamesTheLineOfABadRow(t *testing.T) {

@@ -132,7 +132,7 @@ func (in *Inspector) readTime() (err error) {
 		return nil
 	}
 	if in.arrival == 0 { // A file's rows arrive as they are read.
-		if in.lastNow = seconds(time.Now()); in.time <= in.lastNow+maxAhead.Seconds() {
+		if in.lastNow = rows.Seconds(time.Now()); in.time <= in.lastNow+maxAhead.Seconds() {
 			return nil
 		}
 	}

@@ -5,26 +5,21 @@ import (
 	"fmt"
 	"hash/crc32"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
+	"example.com/gibbs/model/internal/formula"
 	"example.com/gibbs/particles"
 )
-
-var tokens = regexp.MustCompile("(?s)\"(\\\\.|[^\"\\\\])*\"|'(\\\\.|[^'\\\\])*'|`[^`]*`|[\\pL\\pN_.]+|\\S")
-
-// respace rewrites an expression so that its spacing, outside quotes, does not matter.
-func respace(source string) string { return strings.Join(tokens.FindAllString(source, -1), " ") }
 
 // settings returns, in a fixed spelling, each setting on which a key's result depends.
 func (p *plan) settings() map[string]string {
 	s := p.spec
 	settings := map[string]string{
-		"loss": p.Loss, "target": s.Target, "trials": s.Trials, "expr": respace(s.Expr),
+		"loss": p.Loss, "target": s.Target, "trials": s.Trials, "expr": formula.Respace(s.Expr),
 		"features": strings.Join(s.Features, ", "), "key": strings.Join(s.Key, ", "),
 		"alpha": "auto", "particles": fmt.Sprint(cmp.Or(s.Particles, 2048)), "seed": fmt.Sprint(s.Seed),
-		"subject": s.Subject, "where": respace(s.Where), "time": s.Time, "partitions": fmt.Sprint(s.Partitions),
+		"subject": s.Subject, "where": formula.Respace(s.Where), "time": s.Time, "partitions": fmt.Sprint(s.Partitions),
 	}
 	for setting, value := range map[string]float64{"tau": s.Tau, "delta": s.Delta, "df": s.DF} {
 		if slices.Contains(builtins[s.Loss].settings, setting) {
@@ -53,7 +48,7 @@ func (p *plan) settings() map[string]string {
 		settings["priors."+p.Parameters[j]] = chosen.String()
 	}
 	for name, source := range s.Derive {
-		settings["derive."+name] = respace(source)
+		settings["derive."+name] = formula.Respace(source)
 	}
 	maps.DeleteFunc(settings, func(_, value string) bool { return value == "" })
 	return settings

@@ -77,7 +77,7 @@ type Reader struct {
 	cells     []cell // The current row, by field.
 	raw       []byte // Its bytes.
 	row, line int
-	calendar  calendar
+	calendar  Calendar
 }
 
 // A cell is one field of the current row.

@@ -22,7 +22,7 @@ type table struct {
 
 	dates         string // Options.Dates, or "seconds" once a number has been taken for that.
 	dateSpellings []string
-	calendar      calendar
+	calendar      Calendar
 
 	record   [][]byte
 	quoted   quotedRecords

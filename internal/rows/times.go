@@ -48,11 +48,11 @@ func (r *Reader) anyTime(field int) (float64, error) {
 	if c.kind == spelt {
 		if t != nil && t.dateSpellings != nil {
 			if at, ok := t.calendar.parse(c.text, t.dateSpellings); ok {
-				return seconds(at), nil
+				return Seconds(at), nil
 			}
 		}
-		if at, ok := r.calendar.parse(c.text, clearDates); ok {
-			return seconds(at), nil
+		if at, ok := r.calendar.Parse(c.text); ok {
+			return Seconds(at), nil
 		}
 		if err := r.interpret(field); err != nil {
 			return 0, err
@@ -73,7 +73,8 @@ func (r *Reader) anyTime(field int) (float64, error) {
 	return 0, r.refuse(field, "a time such as 2024-01-31T09:30:00Z, or seconds since 1970")
 }
 
-func seconds(at time.Time) float64 { return float64(at.Unix()) + float64(at.Nanosecond())/1e9 }
+// Seconds returns a time in seconds since 1970.
+func Seconds(at time.Time) float64 { return float64(at.Unix()) + float64(at.Nanosecond())/1e9 }
 
 // numberedTime reads a number as a time. It stops if a table's first one looks like a date.
 func (t *table) numberedTime(field int) (float64, error) {
@@ -85,7 +86,7 @@ func (t *table) numberedTime(field int) (float64, error) {
 		at, err := time.Parse("20060102", string(c.text))
 		switch packed := err == nil && at.Year() >= 1900 && at.Year() < 2100; {
 		case packed && t.dates == "ymd":
-			return seconds(at), nil
+			return Seconds(at), nil
 		case t.dates == "ymd":
 			return 0, t.r.refuse(field, "a date such as 20240131")
 		case packed:
@@ -137,10 +138,13 @@ func possibleOrders(text []byte, spellings map[string][]string) (orders []string
 	return orders
 }
 
-// A calendar parses dates, trying first the layout that last worked. What it returns never depends on that.
-type calendar struct{ layout string }
+// A Calendar parses dates, trying first the layout that last worked. What it returns never depends on that.
+type Calendar struct{ layout string }
 
-func (c *calendar) parse(text []byte, dates []string) (time.Time, bool) {
+// Parse reads a date whose spelling leaves no doubt, with or without a time of day.
+func (c *Calendar) Parse(text []byte) (time.Time, bool) { return c.parse(text, clearDates) }
+
+func (c *Calendar) parse(text []byte, dates []string) (time.Time, bool) {
 	if len(text) < len("1/2/06") || len(text) > 64 {
 		return time.Time{}, false
 	}

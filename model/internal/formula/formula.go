@@ -10,9 +10,8 @@ package formula
 import (
 	"errors"
 	"fmt"
-	"math"
+	"regexp"
 	"strings"
-	"time"
 
 	"github.com/expr-lang/expr"
 	"github.com/expr-lang/expr/checker"
@@ -47,6 +46,8 @@ type Use struct {
 	Lenient bool
 	// Guarded says that the formula provides for the field's absence, with ?? or a test for nil.
 	Guarded bool
+	// Passed says that the value, unless it is nil, is the formula's result. It may then be of any type.
+	Passed bool
 }
 
 // A Fetch returns the current value of one use.
@@ -59,10 +60,21 @@ type Formula struct {
 	result Kind
 }
 
+var (
+	quoted = regexp.MustCompile(`(?s)"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|` + "`[^`]*`")
+	tokens = regexp.MustCompile(quoted.String() + `|[\pL\pN_.]+|\S`)
+)
+
+// Respace rewrites an expression so that its spacing, outside quotes, does not matter.
+func Respace(source string) string { return strings.Join(tokens.FindAllString(source, -1), " ") }
+
 // Parse checks source. If result is Truth, it must be a condition.
 func Parse(source string, result Kind) (*Formula, error) {
 	if len(source) > MaxBytes {
 		return nil, fmt.Errorf("the expression has %d bytes, the limit is %d", len(source), MaxBytes)
+	}
+	if strings.Contains(quoted.ReplaceAllString(source, `""`), "//") {
+		return nil, errors.New("// would start a comment; divide with /, or with floor(a / b)")
 	}
 	f := &Formula{source: source, result: result}
 	_, err := f.compile(func(use Use) Fetch {
@@ -108,11 +120,6 @@ type fetchError struct{ error }
 
 var signatures = map[Kind]any{Any: new(func() any), Number: new(func() float64), Text: new(func() string), Truth: new(func() bool)}
 
-var functions = map[string]func(float64) float64{
-	"log": math.Log, "log10": math.Log10, "log1p": math.Log1p, "exp": math.Exp,
-	"sqrt": math.Sqrt, "sin": math.Sin, "cos": math.Cos,
-}
-
 func (f *Formula) compile(fetch func(Use) Fetch) (*vm.Program, error) {
 	tree, err := parser.Parse(f.source)
 	if err != nil {
@@ -122,12 +129,7 @@ func (f *Formula) compile(fetch func(Use) Fetch) (*vm.Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	options := []expr.Option{
-		expr.Function(modulo, func(x ...any) (any, error) { return math.Mod(toFloat(x[0]), toFloat(x[1])), nil }, new(func(any, any) float64)),
-	}
-	for name, fn := range functions {
-		options = append(options, expr.Function(name, func(x ...any) (any, error) { return fn(toFloat(x[0])), nil }, new(func(any) float64)))
-	}
+	options := library()
 	for i, use := range uses {
 		read, signature := fetch(use), signatures[use.Kind]
 		if use.Lenient {
@@ -155,31 +157,6 @@ func (f *Formula) compile(fetch func(Use) Fetch) (*vm.Program, error) {
 		return nil, err
 	}
 	return compiler.Compile(tree, config)
-}
-
-// Float returns a value as a number: true is 1, false is 0, and times are in seconds.
-func Float(value any) (x float64, ok bool) {
-	switch v := value.(type) {
-	case float64:
-		return v, true
-	case int:
-		return float64(v), true
-	case time.Duration:
-		return v.Seconds(), true
-	case time.Time:
-		return float64(v.Unix()) + float64(v.Nanosecond())/1e9, true
-	case bool:
-		if v {
-			return 1, true
-		}
-		return 0, true
-	}
-	return math.NaN(), false
-}
-
-func toFloat(value any) float64 {
-	x, _ := Float(value)
-	return x
 }
 
 // oneLine replaces the drawing in an error of expr-lang with the place in the source.

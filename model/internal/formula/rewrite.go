@@ -1,15 +1,14 @@
 package formula
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 
 	"github.com/expr-lang/expr/ast"
 )
-
-// modulo stands in for %, which expr-lang defines on integers only.
-const modulo = "$mod"
 
 func callName(use int) string { return "$" + strconv.Itoa(use) }
 
@@ -28,27 +27,52 @@ func (v visitor) Visit(node *ast.Node) { v(node) }
 func rewrite(root *ast.Node, result Kind) (uses []Use, err error) {
 	fields := findFields(root)
 	wanted := expectations{}
-	wanted.set(*root, Use{Kind: result})
+	wanted.set(*root, Use{Kind: result, Passed: true})
 	ast.Walk(root, visitor(func(node *ast.Node) { wanted.ofOperands(*node) }))
 	ast.Walk(root, visitor(func(node *ast.Node) {
 		if field, ok := fields[*node]; ok {
 			use := wanted[*node]
-			use.Field = field
+			use.Field, use.Passed = field, use.Passed && use.Kind == Any
 			ast.Patch(node, call(callName(len(uses))))
 			uses = append(uses, use)
 		}
-		switch n := (*node).(type) {
-		case *ast.BinaryNode:
-			if n.Operator == "%" {
-				ast.Patch(node, call(modulo, n.Left, n.Right))
-			}
-		case *ast.BuiltinNode:
-			if n.Name == "now" {
-				err = errors.New("now() is not allowed: a row must give the same result when it is read again")
-			}
-		}
+		err = cmp.Or(err, adapt(node))
 	}))
 	return uses, err
+}
+
+// adapt replaces or refuses a node that would not mean on rows what it seems to.
+func adapt(node *ast.Node) error {
+	switch n := (*node).(type) {
+	case *ast.BinaryNode:
+		switch span, _ := n.Right.(*ast.BinaryNode); {
+		case n.Operator == "%":
+			ast.Patch(node, call(modulo, n.Left, n.Right))
+		case n.Operator == "in" && span != nil && span.Operator == "..":
+			ast.Patch(node, call(between, n.Left, span.Left, span.Right))
+		case n.Operator == "in" || n.Operator == "==" || n.Operator == "!=":
+			return checkExact(n.Left, n.Right)
+		}
+	case *ast.BuiltinNode:
+		if n.Name == "now" {
+			return errors.New("now() is not allowed: a row must give the same result when it is read again")
+		} else if n.Name == "date" && len(n.Arguments) == 1 {
+			ast.Patch(node, call(date, n.Arguments...))
+		}
+	}
+	return nil
+}
+
+// checkExact refuses an identifier so long that, as a float64, it would match its neighbours too.
+func checkExact(nodes ...ast.Node) (err error) {
+	for _, node := range nodes {
+		if list, ok := node.(*ast.ArrayNode); ok {
+			err = cmp.Or(err, checkExact(list.Nodes...))
+		} else if n, ok := node.(*ast.IntegerNode); ok && int64(n.Value) >= 1<<53 {
+			return fmt.Errorf("%d is too long to match exactly as a number; put it in quotes", n.Value)
+		}
+	}
+	return err
 }
 
 func call(name string, arguments ...ast.Node) ast.Node {
@@ -99,7 +123,7 @@ func (e expectations) set(node ast.Node, use Use) {
 	if use.Kind == Any {
 		use.Kind = known.Kind
 	}
-	use.Lenient, use.Guarded = use.Lenient || known.Lenient, use.Guarded || known.Guarded
+	use.Lenient, use.Guarded, use.Passed = use.Lenient || known.Lenient, use.Guarded || known.Guarded, use.Passed || known.Passed
 	e[node] = use
 	switch n := node.(type) {
 	case *ast.ConditionalNode:
@@ -108,7 +132,7 @@ func (e expectations) set(node ast.Node, use Use) {
 		switch n.Operator {
 		case "??":
 			e.set(n.Right, use)
-			e.set(n.Left, Use{Kind: use.Kind, Lenient: true, Guarded: true})
+			e.set(n.Left, Use{Kind: use.Kind, Lenient: true, Guarded: true, Passed: use.Passed})
 		case "+":
 			e.setAll(Use{Kind: use.Kind}, n.Left, n.Right)
 		}
