@@ -112,7 +112,7 @@ func union(names, more []string) []string {
 // pass gives every row to every model, and prints the snapshots.
 func (c *fitCmd) pass(ctx context.Context, in *input, fits []*fitting) error {
 	for _, f := range fits {
-		f.feed = f.set.Feed(in.Reader, "")
+		f.attach(in.Reader)
 	}
 	nextPrint, nextTrace := c.Every, 0
 	if c.Plot != "" {
@@ -144,7 +144,7 @@ func (c *fitCmd) pass(ctx context.Context, in *input, fits []*fitting) error {
 		}
 	}
 	for _, f := range fits {
-		if err := f.finish(ctx, in.Row()); err != nil {
+		if err := f.finish(ctx); err != nil {
 			return err
 		}
 	}

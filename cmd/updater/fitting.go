@@ -22,8 +22,10 @@ import (
 type fitting struct {
 	model.Description
 	set    *model.Set
+	reader *rows.Reader
 	feed   *model.Feed
 	trails map[string]plot.Trail // By key, for the plot.
+	unseen []int                 // The model's fields that no row has had yet, by their index in the reader.
 
 	mu    sync.Mutex // The set's workers skip rows too.
 	skips skips
@@ -43,9 +45,20 @@ func newFitting(spec model.Spec, skipBad bool, fail func(error)) (f *fitting, er
 	return f, err
 }
 
+// attach makes r the source of the rows.
+func (f *fitting) attach(r *rows.Reader) {
+	f.reader, f.feed = r, f.set.Feed(r, "")
+	for _, name := range f.Fields {
+		f.unseen = append(f.unseen, r.Index(name))
+	}
+}
+
 // add takes the reader's current row, or skips it if it was unreadable.
 func (f *fitting) add(ctx context.Context, unreadable error) (err error) {
 	if err = unreadable; err == nil {
+		if len(f.unseen) > 0 {
+			f.unseen = slices.DeleteFunc(f.unseen, f.reader.Has)
+		}
 		if err = f.feed.Add(ctx); err == nil {
 			return nil
 		}
@@ -65,15 +78,16 @@ func (f *fitting) flush(ctx context.Context) error {
 }
 
 // finish learns the last rows, and refuses to pass off the prior as an answer if none could be read.
-func (f *fitting) finish(ctx context.Context, rowCount int) error {
+func (f *fitting) finish(ctx context.Context) error {
+	rowCount := f.reader.Row()
 	if rowCount == 0 {
 		return errors.New("it has no rows")
 	}
 	if err := f.flush(ctx); err != nil {
 		return err
 	}
-	if f.skips.missing.count+f.skips.bad.count == rowCount {
-		return fmt.Errorf("model %s can use none of its %s; the first is at %w", f.Name, plural(rowCount, "row"), cmp.Or(f.skips.missing.first, f.skips.bad.first))
+	if skipped := f.skips.missing.count + f.skips.bad.count; skipped > 0 && skipped+int(f.set.Stats().Filtered) == rowCount {
+		return fmt.Errorf("model %s can use none of its %s; the first is at %w", f.Name, plural(skipped, "row"), cmp.Or(f.skips.missing.first, f.skips.bad.first))
 	}
 	return nil
 }
@@ -83,6 +97,9 @@ func (f *fitting) report() {
 	f.skips.report(f.Name)
 	if filtered := f.set.Stats().Filtered; filtered > 0 {
 		fmt.Fprintf(os.Stderr, "%s: where filtered out %s\n", f.Name, plural(int(filtered), "row"))
+	}
+	for _, field := range f.unseen {
+		fmt.Fprintf(os.Stderr, "%s: no row has the field %q; is it spelt as in the file?\n", f.Name, f.reader.Columns()[field])
 	}
 	seen := map[string]string{}
 	for _, answer := range f.set.Answers() {

@@ -137,18 +137,23 @@ func (t *table) next() error {
 func (t *table) checkRecord() error {
 	got, want := len(t.record), len(t.header)
 	if got > want && !isBlank(t.record[want:]) || got < want && slices.Max(t.header[got:]) != "" {
-		return faultf(ErrSyntax, "the row has %d cells, but the header on line %d has %d", got, t.headerLine, want)
+		return faultf(ErrSyntax, "the header on line %d has %d cells, but the row has %d", t.headerLine, want, got)
 	}
 	if t.hasTotal || !slices.ContainsFunc(t.record, isTotal) {
 		return nil
 	}
 	for _, line := range t.r.in.lines(headerLines) {
-		if record, ok := split(nil, line, t.separator); !ok || !isBlank(record) {
+		if record, ok := split(nil, line, t.separator); !ok || !t.isNote(record) {
 			t.hasTotal = true
 			return nil
 		}
 	}
 	return faultf(ErrSyntax, "the last row looks like a row of totals, not an observation; delete it")
+}
+
+// isNote reports whether a record has nothing but, at most, a remark in the first of several columns.
+func (t *table) isNote(record [][]byte) bool {
+	return isBlank(record) || len(t.header) > 1 && isBlank(record[1:])
 }
 
 func isTotal(text []byte) bool {

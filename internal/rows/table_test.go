@@ -82,6 +82,7 @@ func TestTables(t *testing.T) {
 		{"y,x\n1\n1,2,3\n1,2,,\n\"1,2\n3,4\n", "y", Options{}, "syntax@2 | syntax@3 | 1 | syntax@5 | 3"},
 		{"k,y\n\"a\nb\",1\n5\" disk,x\n\xff,2\n", "k y", Options{}, "a\nb 1 | value@4 | syntax@5"},
 		{"k,y\na,1\nb,2\nTotal,3\n,\n", "y", Options{}, "1 | 2 | syntax@4"},
+		{"k,y\na,1\nTotal,1\n\nSource: sales,\n", "y", Options{}, "1 | syntax@3 | missing@5"},
 		{"k,y\ntotal,1\nb,2\ntotal,3\n", "y", Options{}, "1 | 2 | 3"},
 		{"v\n1.5\nTrue\nNA\neu\n", "v", Options{}, "1.5 | true | <nil> | eu"},
 		{"y,Y\n1,2\n", "Y y", Options{}, "2 1"},

@@ -51,6 +51,12 @@ func (r *Reader) Numbers(dst []float64, fields []int) (missing error) {
 	return missing
 }
 
+// Has reports whether the current row has anything in a field, even NA.
+func (r *Reader) Has(field int) bool {
+	c := &r.cells[field]
+	return c.kind == compound || c.kind != absent && len(c.text) > 0
+}
+
 // Text returns a field as it is spelt, valid until the next row. Only an empty one is missing: NA may be a name.
 func (r *Reader) Text(field int) ([]byte, error) {
 	if r.table != nil {

@@ -15,6 +15,7 @@ import (
 
 	"example.com/gibbs/internal/rows"
 	"example.com/gibbs/model"
+	"example.com/gibbs/particles"
 	"example.com/gibbs/particles/loss"
 )
 
@@ -83,7 +84,11 @@ func (d *Draft) Config(r *rows.Reader) ([]byte, error) {
 		}
 	}
 	if d.spec.Expr == "" {
-		d.choosePriors(columns[0], d.chooseFeatures(columns, count, r))
+		features := d.chooseFeatures(columns, count, r)
+		if len(features) >= particles.MaxParameters {
+			return nil, fmt.Errorf("it has %d features, and a model may have %d parameters; choose some with --features", len(features), particles.MaxParameters)
+		}
+		d.choosePriors(columns[0], features)
 	}
 	for _, name := range distinct(d.numeric(), d.names) {
 		d.PassedOver = cmp.Or(d.PassedOver, columns[r.Index(name)].problem)
@@ -107,17 +112,17 @@ func (d *Draft) guessPrior(name string) {
 }
 
 func (d *Draft) chooseFeatures(columns []*column, count float64, r *rows.Reader) (features []*column) {
+	for _, name := range d.spec.Features {
+		features = append(features, columns[r.Index(name)])
+	}
 	if d.ChoosesFeatures() {
 		for _, c := range columns[len(d.Fields()):] {
 			if why := c.unfit(count); why != "" {
 				d.leftOut = append(d.leftOut, fmt.Sprintf("%q (%s)", c.name, why))
 			} else {
-				d.spec.Features = append(d.spec.Features, c.name)
+				d.spec.Features, features = append(d.spec.Features, c.name), append(features, c)
 			}
 		}
-	}
-	for _, name := range d.spec.Features {
-		features = append(features, columns[r.Index(name)])
 	}
 	return features
 }

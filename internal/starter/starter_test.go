@@ -1,6 +1,7 @@
 package starter
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -66,5 +67,29 @@ func TestPriorsCoverTheTruth(t *testing.T) {
 				t.Fatalf("%s = %v is at level %.3f of %v", name, truth, level, p)
 			}
 		}
+	}
+}
+
+func TestASpreadsheetsDatesAreNoFeature(t *testing.T) {
+	spec := draft(t, model.Spec{Name: "m", Loss: "linear", Target: "y"}, "created_at,x,y\n45294,1,1\n45294.5,3,2\n45296,2,4\n")
+	if got := strings.Join(spec.Features, " "); got != "x" {
+		t.Errorf("features = %s", got)
+	}
+}
+
+func TestAVeryWideFileAsksForAChoice(t *testing.T) {
+	const width = 20_000
+	file := []byte("y")
+	for i := range width {
+		file = fmt.Appendf(file, ",x%d", i)
+	}
+	file = fmt.Appendf(file, "\n0%s\n1%s\n", strings.Repeat(",0", width), strings.Repeat(",1", width))
+	d, _ := New(model.Spec{Name: "m", Loss: "linear", Target: "y"})
+	r, err := rows.Open(bytes.NewReader(file), d.Fields(), rows.Options{All: true})
+	if err == nil {
+		_, err = d.Config(r)
+	}
+	if err == nil || !strings.Contains(err.Error(), "choose some with --features") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"io"
 	"math"
+	"regexp"
 	"slices"
-	"strings"
 
 	"example.com/gibbs/internal/rows"
 )
@@ -45,6 +45,8 @@ func (c *column) scale() float64 {
 	return 1
 }
 
+var timeName = regexp.MustCompile(`(?i)(^|[ ._-])(at|ts|time|timestamp|date)$`)
+
 // unfit says why a column of a file with this many rows is no feature, or returns "".
 func (c *column) unfit(rows float64) string {
 	switch {
@@ -56,7 +58,7 @@ func (c *column) unfit(rows float64) string {
 		return "constant"
 	case !c.falls && c.count >= 10 && (c.first == 0 || c.first == 1) && c.last-c.first == c.count-1 && c.mean*2 == c.first+c.last:
 		return "row numbers"
-	case !c.falls && (c.first > 9e8 || c.first > 3e4 && slices.Contains([]string{"ts", "time", "timestamp", "date"}, strings.ToLower(c.name))):
+	case !c.falls && (c.first > 9e8 || c.first > 3e4 && timeName.MatchString(c.name)):
 		return "times"
 	case c.name == "intercept" || c.name == "sd":
 		return "a parameter's name"
