@@ -292,3 +292,19 @@ func hypotheses(values ...float64) (all []particles.Hypothesis) {
 	}
 	return all
 }
+
+func TestPredictTakesADerivedFeatureOrItsSources(t *testing.T) {
+	r := start(t, with(median(), func(s *model.Spec) {
+		s.Features, s.Derive = []string{"eu", "kb"}, map[string]string{"eu": `region == "eu"`, "kb": "kb / 1000"}
+	}))
+	at := func(row string) model.Summary { return ask[model.Prediction](t, r, "predict", row).Fitted }
+	want := at(`{"region": "eu", "kb": 5}`)
+	for _, row := range []string{`{"eu": true, "kb": 5}`, `{"region": "eu", "eu": 0, "kb": 5}`} {
+		if got := at(row); got != want {
+			t.Errorf("%s: got %v, want %v", row, got, want)
+		}
+	}
+	if at(`{"eu": false, "kb": 5}`) == want {
+		t.Error("eu has no effect")
+	}
+}

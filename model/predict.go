@@ -3,6 +3,7 @@ package model
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"example.com/gibbs/internal/rows"
@@ -19,7 +20,50 @@ type Prediction struct {
 // A predictor reads features from a query's row.
 type predictor struct {
 	*binding
-	features columns
+	features []feature
+}
+
+// A feature that is derived may be given in place of its sources.
+type feature struct {
+	field
+	given   int   // Its own place in the reader; -1 if that holds a source.
+	sources []int // Likewise.
+}
+
+func (p *plan) newPredictor() *predictor {
+	inputs, _, _ := p.inputs(usesOf(p.features()...))
+	names := slices.Clone(inputs)
+	for _, name := range p.features() {
+		names = appendNew(names, name)
+	}
+	pr := &predictor{binding: newBinding(p, rows.NewMessageReader(names))}
+	for _, name := range p.features() {
+		f := feature{field: pr.field(name, ""), given: -1}
+		if !slices.Contains(inputs, name) {
+			f.given = slices.Index(names, name)
+		}
+		sources, _, _ := p.inputs(usesOf(name))
+		for _, source := range sources {
+			f.sources = append(f.sources, slices.Index(names, source))
+		}
+		pr.features = append(pr.features, f)
+	}
+	return pr
+}
+
+// read fills dst from the current row.
+func (p *predictor) read(dst []float64) (err error) {
+	p.row++
+	lacks := func(source int) bool { return !p.reader.Has(source) }
+	for j, f := range p.features {
+		if f.given >= 0 && p.reader.Has(f.given) && slices.ContainsFunc(f.sources, lacks) {
+			f.field = field{index: f.given}
+		}
+		if dst[j], err = p.number(f.field); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (p *plan) features() []string {
@@ -36,17 +80,14 @@ func (s *Set) readFeatures(row []byte) ([]float64, error) {
 	}
 	p, _ := s.predictors.Get().(*predictor)
 	if p == nil {
-		inputs, _, _ := s.inputs(usesOf(names...))
-		b := newBinding(s.plan, rows.NewMessageReader(inputs))
-		p = &predictor{b, b.columns(names)}
+		p = s.newPredictor()
 	}
 	defer s.predictors.Put(p)
 	p.reader.Reset(row)
-	p.row++
 	features := make([]float64, len(names))
 	err := p.reader.Next()
 	if err == nil {
-		err = p.numbers(features, p.features)
+		err = p.read(features)
 	}
 	if bad, ok := errors.AsType[*rows.Error](err); ok && bad.Field != "" {
 		return nil, badRequest("%s: %v", bad.Field, bad.Err)
