@@ -2,7 +2,6 @@ package rows
 
 import (
 	"bytes"
-	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -44,31 +43,59 @@ func (r *Reader) AppendJSON(dst []byte) ([]byte, error) {
 
 func (r *Reader) appendCell(dst []byte, field int) ([]byte, error) {
 	c, t := &r.cells[field], r.table
-	if t.uses[field] == asValue && c.kind == spelt {
+	use := &t.uses[field]
+	if *use&(asText|asTime) == 0 && c.kind == spelt {
 		if err := r.interpret(field); err != nil {
 			return dst, err
 		}
 		if c.kind == spelt && (len(possibleOrders(c.text, orderedDates)) > 0 || t.dateSpellings != nil && len(possibleOrders(c.text, shortDates)) > 0) {
-			t.uses[field] = asTime
+			*use |= asTime
 		}
 	}
 	switch {
-	case t.uses[field] == asTime && !c.missing():
-		// A date that a message can hold stays as it is spelt, since it may be a key too.
-		if x, err := r.Time(field); err != nil || c.kind == parsed || t.dateSpellings != nil {
-			return strconv.AppendFloat(dst, x, 'f', -1, 64), err
+	case *use&asTime != 0 && !c.missing():
+		x, err := r.Time(field)
+		if err != nil {
+			return dst, err
 		}
-	case t.uses[field] == asValue && c.kind == parsed:
-		if t.mark != ',' && numberLength(c.text) == len(c.text) || countDigits(c.text) == len(c.text) && c.text[0] != '0' {
-			return append(dst, c.text...), nil
+		if at, ok := r.calendar.Parse(c.text); ok && Seconds(at) == x || *use&asText != 0 && spells(c.text, x) {
+			break
 		}
-		if x, ok := parseFloat(c.text); !ok || x != c.number { // Else it stays text: 007 may be a key.
-			return jsontext.AppendFloat(dst, c.number, 64), nil
-		}
+		return r.appendNumber(dst, field, x)
+	case c.kind != parsed || *use&(asText|asNumber) == asText:
+	case *use&asText == 0 && isJSONNumber(c.text, t.mark):
+		return append(dst, c.text...), nil
+	case !spells(c.text, c.number): // Else it stays text: 007 may be a key.
+		return r.appendNumber(dst, field, c.number)
 	}
 	text, err := r.cleanText(field)
 	if err != nil {
 		return dst, err
 	}
 	return jsontext.AppendQuote(dst, text)
+}
+
+// rewrites reports whether AppendJSON may change even a cell that nextPlain reads.
+func (t *table) rewrites() bool {
+	return t.mark == ',' || t.dateSpellings != nil || t.dates == "serial"
+}
+
+// appendNumber writes x in place of a cell's own spelling, unless the cell has another meaning too.
+func (r *Reader) appendNumber(dst []byte, field int, x float64) ([]byte, error) {
+	c, use := &r.cells[field], r.table.uses[field]
+	if use&asText != 0 || use&asNumber != 0 && c.kind == parsed && c.number != x {
+		return dst, r.ambiguous(field, "the model reads %s in two ways, and a message cannot hold both; save the file with plain numbers and dates, such as 1234.5 and 2024-01-31", excerpt(c.text))
+	}
+	return jsontext.AppendFloat(dst, x, 64), nil
+}
+
+// spells reports whether a message would read text as x.
+func spells(text []byte, x float64) bool {
+	read, ok := parseFloat(text)
+	return ok && read == x
+}
+
+// isJSONNumber reports whether a number of a table with this decimal mark means the same in JSON.
+func isJSONNumber(text []byte, mark int) bool {
+	return mark != ',' && numberLength(text) == len(text) || countDigits(text) == len(text) && text[0] != '0'
 }

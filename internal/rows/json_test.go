@@ -1,6 +1,7 @@
 package rows
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -87,5 +88,28 @@ func TestAppendJSON(t *testing.T) {
 		if string(got) != c.want || err != nil {
 			t.Errorf("%q\n got %s (%v)\nwant %s", c.content, got, err, c.want)
 		}
+	}
+}
+
+func TestAppendJSONKeepsBothMeaningsOfAFieldOrStops(t *testing.T) {
+	for cell, want := range map[string]string{
+		"1.5": `{"x":"1.5"}`, "1706693400": `{"x":"1706693400"}`, "2024-01-31": `{"x":"2024-01-31"}`,
+		"1,5": "cannot hold both", "1,234.5": "cannot hold both", "31/01/2024": "cannot hold both",
+	} {
+		r, _ := Open(strings.NewReader("x;z\n"+cell+";1\n"), []string{"x"}, Options{})
+		_ = r.Next()
+		if r.Numbers(make([]float64, 1), []int{0}) != nil {
+			_, _ = r.Time(0)
+		}
+		_, _ = r.Text(0)
+		if line, err := r.AppendJSON(nil); !strings.Contains(fmt.Sprint(string(line), err), want) {
+			t.Errorf("%s: got %s, %v", cell, line, err)
+		}
+	}
+	r, _ := Open(strings.NewReader("x,z\n"+strings.Repeat("45323,1\n", 20)), []string{"x"}, Options{Dates: "serial"})
+	_, _ = r.Next(), r.Numbers(make([]float64, 1), []int{0})
+	_, _ = r.Time(0)
+	if line, err := r.AppendJSON(nil); err == nil {
+		t.Errorf("a day that is also a number became %s", line)
 	}
 }

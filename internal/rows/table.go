@@ -30,13 +30,13 @@ type table struct {
 	hasTotal bool // "Total" has been seen as an ordinary value.
 }
 
-// A use is how a field was last asked for, which AppendJSON follows.
+// A use is the set of ways in which a field has been asked for, which AppendJSON follows.
 type use uint8
 
 const (
-	asValue use = iota
-	asText
+	asText use = 1 << iota
 	asTime
+	asNumber // Noted at least where the spelling may not be JSON's.
 )
 
 func newTable(r *Reader, options Options) (*table, error) {

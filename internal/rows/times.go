@@ -43,7 +43,7 @@ func (r *Reader) Time(field int) (float64, error) {
 func (r *Reader) anyTime(field int) (float64, error) {
 	c, t := &r.cells[field], r.table
 	if t != nil {
-		t.uses[field] = asTime
+		t.uses[field] |= asTime
 	}
 	if c.kind == spelt {
 		if t != nil && t.dateSpellings != nil {

@@ -17,6 +17,9 @@ var (
 
 // Number returns a field as a finite number. Text that spells one counts, and true and false are 1 and 0.
 func (r *Reader) Number(field int) (float64, error) {
+	if r.table != nil {
+		r.table.uses[field] |= asNumber
+	}
 	c := &r.cells[field]
 	if c.kind == spelt {
 		if err := r.interpret(field); err != nil {
@@ -36,8 +39,9 @@ func (r *Reader) Number(field int) (float64, error) {
 
 // Numbers sets dst[j] to the Number of fields[j]. A malformed value outranks a missing one.
 func (r *Reader) Numbers(dst []float64, fields []int) (missing error) {
+	plain := r.table == nil || !r.table.rewrites() // Else Number must note the use.
 	for j, field := range fields {
-		if c := &r.cells[field]; c.kind == parsed {
+		if c := &r.cells[field]; c.kind == parsed && plain {
 			dst[j] = c.number
 			continue
 		}
@@ -60,7 +64,7 @@ func (r *Reader) Has(field int) bool {
 // Text returns a field as it is spelt, valid until the next row. Only an empty one is missing: NA may be a name.
 func (r *Reader) Text(field int) ([]byte, error) {
 	if r.table != nil {
-		r.table.uses[field] = asText
+		r.table.uses[field] |= asText
 	}
 	if kind := r.cells[field].kind; kind != absent && kind != compound {
 		if text, err := r.cleanText(field); len(text) > 0 || err != nil {
