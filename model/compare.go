@@ -2,10 +2,10 @@ package model
 
 import (
 	"cmp"
-	"context"
+	"fmt"
 	"math"
 	"slices"
-	"time"
+	"strings"
 
 	"example.com/gibbs/monitor"
 )
@@ -31,6 +31,32 @@ type Contender struct {
 	Lift       *Summary `json:"lift,omitzero"`
 
 	atoms *atoms
+}
+
+func (p *plan) configureCompare() error {
+	if p.spec.Compare == nil {
+		return nil
+	}
+	c, err := p.completeCompare(*p.spec.Compare)
+	if err != nil {
+		return &SpecError{"compare." + err.Setting, err.Err}
+	}
+	p.Compare = &c
+	return nil
+}
+
+// completeCompare fills in the defaults of c and checks it.
+func (d Description) completeCompare(c CompareSpec) (CompareSpec, *SpecError) {
+	if c.Parameter == "" && len(d.Parameters) == 1 {
+		c.Parameter = d.Parameters[0]
+	}
+	if !slices.Contains(d.Parameters, c.Parameter) {
+		return c, &SpecError{"parameter", fmt.Errorf("want one of %s", strings.Join(d.Parameters, ", "))}
+	}
+	if c.Best = cmp.Or(c.Best, "max"); c.Best != "max" && c.Best != "min" {
+		return c, &SpecError{"best", fmt.Errorf("%q is neither max nor min", c.Best)}
+	}
+	return c, nil
 }
 
 func (d Description) compare(q Query, gather func(Query) ([]*marginal, error)) (*Comparison, error) {
@@ -106,68 +132,5 @@ func (c *Contender) measureAgainst(baseline *marginal) {
 	c.Difference = new(summarize(difference, weights))
 	if baseline.Atoms.values[0] > 0 || baseline.Atoms.values[atomCount-1] < 0 {
 		c.Lift = new(summarize(lift, weights))
-	}
-}
-
-const (
-	standingsRest   = 250 * time.Millisecond
-	standingsPeriod = time.Second // With rivals, whose changes cannot be seen from here.
-	rivalsTimeout   = 10 * time.Second
-)
-
-// keepStandings keeps the exported comparison current, within a twentieth of a core.
-func (s *Set) keepStandings() {
-	ranked, exported := int64(-1), 0
-	for rest := standingsRest; ; {
-		select {
-		case <-s.life.Done():
-			return
-		case <-time.After(rest):
-		}
-		start, revision, keys := time.Now(), s.revision.Load(), len(s.list())
-		if rest = standingsRest; s.hasRivals() {
-			rest = standingsPeriod
-		} else if revision == ranked && keys == exported {
-			continue
-		}
-		s.rank(s.life)
-		ranked, exported, rest = revision, keys, max(rest, min(20*time.Since(start), time.Minute))
-	}
-}
-
-func (s *Set) hasRivals() bool { return s.options.partition >= 0 && s.Partitions > 1 }
-
-// rank updates the standings of the exported keys. It withdraws them if any partition cannot be reached.
-func (s *Set) rank(ctx context.Context) {
-	s.ranking.Lock()
-	defer s.ranking.Unlock()
-	var standings []monitor.Standing
-	defer func() { s.standings.Store(&standings) }()
-	gather := func(q Query) ([]*marginal, error) { return s.marginals(ctx, q, 0) }
-	if s.hasRivals() {
-		if s.options.rivals == nil {
-			return
-		}
-		ctx, cancel := context.WithTimeout(ctx, rivalsTimeout)
-		defer cancel()
-		gather = func(q Query) ([]*marginal, error) { return s.gatherMarginals(ctx, q, s.options.rivals) }
-	}
-	c, baseline, err := s.rankKeys(Query{}, gather)
-	if err != nil {
-		return
-	}
-	exported := map[string]bool{}
-	for _, k := range s.exported() {
-		exported[k.name] = true
-	}
-	for _, contender := range c.Keys {
-		if !exported[contender.Key] {
-			continue
-		}
-		standing := monitor.Standing{Key: contender.Key, ProbabilityBest: contender.ProbabilityBest, ExpectedRegret: contender.ExpectedRegret}
-		if contender.measureAgainst(baseline); contender.Lift != nil {
-			standing.Lift = &monitor.Lift{Q05: contender.Lift.Q05, Q50: contender.Lift.Q50, Q95: contender.Lift.Q95}
-		}
-		standings = append(standings, standing)
 	}
 }

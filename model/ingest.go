@@ -64,7 +64,8 @@ func (s *Set) Ingest(ctx context.Context, m Message) error {
 	return nil
 }
 
-// A Feed takes rows into a Set from a reader, one at a time.
+// A Feed takes rows into a Set from a file's reader, one at a time. The reader is
+// internal to this module; other programs call [Set.Ingest].
 type Feed struct {
 	*Inspector
 	set    *Set

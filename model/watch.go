@@ -8,6 +8,23 @@ import (
 	"example.com/gibbs/particles"
 )
 
+func (p *plan) parseWatches() (err error) {
+	if p.watches, err = parseFormulas("watch", p.spec.Watch, formula.Truth); err != nil {
+		return err
+	}
+	for _, name := range sortedKeys(p.watches) {
+		for _, use := range p.watches[name].Uses {
+			if _, err := p.parameter(use.Field); err != nil {
+				return &SpecError{"watch." + name, err}
+			}
+			if use.Kind == formula.Truth || use.Kind == formula.Text {
+				return badSetting("watch."+name, "%s is a number; write a condition such as %s > 0", use.Field, use.Field)
+			}
+		}
+	}
+	return nil
+}
+
 // A watcher evaluates a model's watches at one particle after another.
 type watcher struct {
 	programs map[string]*formula.Program
