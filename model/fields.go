@@ -240,6 +240,7 @@ func (b *binding) columns(names []string) (c columns) {
 	if !given {
 		c.indexes = nil
 	}
+	b.reader.ExpectNumbers(c.indexes)
 	return c
 }
 

@@ -99,7 +99,7 @@ func (f *fitting) report() {
 		fmt.Fprintf(os.Stderr, "%s: where filtered out %s\n", f.Name, plural(int(filtered), "row"))
 	}
 	for _, field := range f.unseen {
-		fmt.Fprintf(os.Stderr, "%s: no row has the field %q; is it spelt as in the file?\n", f.Name, f.reader.Columns()[field])
+		fmt.Fprintf(os.Stderr, "%s: no row has a value for %q; is it spelt as in the file?\n", f.Name, f.reader.Columns()[field])
 	}
 	seen := map[string]string{}
 	for _, answer := range f.set.Answers() {

@@ -6,6 +6,21 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
+// A use is the set of ways in which a field has been asked for, which AppendJSON follows.
+type use uint8
+
+const (
+	asText use = 1 << iota
+	asTime
+	asNumber
+)
+
+func (r *Reader) note(field int, how use) {
+	if r.table != nil {
+		r.table.uses[field] |= how
+	}
+}
+
 // AppendJSON appends the current row as a line of JSON, in which a message
 // Reader finds the values that this one does. A table's field that has been
 // read with Text or Time is written as that; for the others it goes by their looks.
@@ -73,11 +88,6 @@ func (r *Reader) appendCell(dst []byte, field int) ([]byte, error) {
 		return dst, err
 	}
 	return jsontext.AppendQuote(dst, text)
-}
-
-// rewrites reports whether AppendJSON may change even a cell that nextPlain reads.
-func (t *table) rewrites() bool {
-	return t.mark == ',' || t.dateSpellings != nil || t.dates == "serial"
 }
 
 // appendNumber writes x in place of a cell's own spelling, unless the cell has another meaning too.

@@ -98,7 +98,7 @@ func TestAppendJSONKeepsBothMeaningsOfAFieldOrStops(t *testing.T) {
 	} {
 		r, _ := Open(strings.NewReader("x;z\n"+cell+";1\n"), []string{"x"}, Options{})
 		_ = r.Next()
-		if r.Numbers(make([]float64, 1), []int{0}) != nil {
+		if _, err := r.Number(0); err != nil {
 			_, _ = r.Time(0)
 		}
 		_, _ = r.Text(0)
@@ -107,7 +107,8 @@ func TestAppendJSONKeepsBothMeaningsOfAFieldOrStops(t *testing.T) {
 		}
 	}
 	r, _ := Open(strings.NewReader("x,z\n"+strings.Repeat("45323,1\n", 20)), []string{"x"}, Options{Dates: "serial"})
-	_, _ = r.Next(), r.Numbers(make([]float64, 1), []int{0})
+	r.ExpectNumbers([]int{0})
+	_ = r.Next()
 	_, _ = r.Time(0)
 	if line, err := r.AppendJSON(nil); err == nil {
 		t.Errorf("a day that is also a number became %s", line)

@@ -30,15 +30,6 @@ type table struct {
 	hasTotal bool // "Total" has been seen as an ordinary value.
 }
 
-// A use is the set of ways in which a field has been asked for, which AppendJSON follows.
-type use uint8
-
-const (
-	asText use = 1 << iota
-	asTime
-	asNumber // Noted at least where the spelling may not be JSON's.
-)
-
 func newTable(r *Reader, options Options) (*table, error) {
 	t := &table{r: r, mark: noMark, plainMark: noMark, dates: options.Dates}
 	t.dateSpellings = slices.Concat(orderedDates[t.dates], shortDates[t.dates])

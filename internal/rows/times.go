@@ -42,9 +42,7 @@ func (r *Reader) Time(field int) (float64, error) {
 
 func (r *Reader) anyTime(field int) (float64, error) {
 	c, t := &r.cells[field], r.table
-	if t != nil {
-		t.uses[field] |= asTime
-	}
+	r.note(field, asTime)
 	if c.kind == spelt {
 		if t != nil && t.dateSpellings != nil {
 			if at, ok := t.calendar.parse(c.text, t.dateSpellings); ok {

@@ -17,9 +17,7 @@ var (
 
 // Number returns a field as a finite number. Text that spells one counts, and true and false are 1 and 0.
 func (r *Reader) Number(field int) (float64, error) {
-	if r.table != nil {
-		r.table.uses[field] |= asNumber
-	}
+	r.note(field, asNumber)
 	c := &r.cells[field]
 	if c.kind == spelt {
 		if err := r.interpret(field); err != nil {
@@ -37,11 +35,17 @@ func (r *Reader) Number(field int) (float64, error) {
 	return 0, r.refuse(field, "a finite number")
 }
 
+// ExpectNumbers names the fields that will be given to Numbers, which has no time to note them for [Reader.AppendJSON].
+func (r *Reader) ExpectNumbers(fields []int) {
+	for _, field := range fields {
+		r.note(field, asNumber)
+	}
+}
+
 // Numbers sets dst[j] to the Number of fields[j]. A malformed value outranks a missing one.
 func (r *Reader) Numbers(dst []float64, fields []int) (missing error) {
-	plain := r.table == nil || !r.table.rewrites() // Else Number must note the use.
 	for j, field := range fields {
-		if c := &r.cells[field]; c.kind == parsed && plain {
+		if c := &r.cells[field]; c.kind == parsed {
 			dst[j] = c.number
 			continue
 		}
@@ -63,9 +67,7 @@ func (r *Reader) Has(field int) bool {
 
 // Text returns a field as it is spelt, valid until the next row. Only an empty one is missing: NA may be a name.
 func (r *Reader) Text(field int) ([]byte, error) {
-	if r.table != nil {
-		r.table.uses[field] |= asText
-	}
+	r.note(field, asText)
 	if kind := r.cells[field].kind; kind != absent && kind != compound {
 		if text, err := r.cleanText(field); len(text) > 0 || err != nil {
 			return text, err
