@@ -101,7 +101,8 @@ func (w *worker) auditOnce() bool {
 	w.evaluate(folded, probes, &w.tally)
 	v := w.judge(probes, far, exact, folded)
 	if v.misfit > maxMisfit {
-		return w.rebuild(blockMoves)
+		// A gross error may have emptied a tail, and weights cannot refill it.
+		return w.rebuild(blockMoves) && (v.misfit < 3*maxMisfit || w.stir())
 	}
 	if !w.moveFence(w.adopt(v, f)) {
 		return false

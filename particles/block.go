@@ -160,11 +160,12 @@ func (w *worker) recordRegret(b *block, expected float64) {
 
 // scheduleBlock sets where the next block ends: by row number alone, so that
 // batching never matters. One long bridge needs far fewer moves than many short
-// ones, but a fold is only good near the cloud at which it is made. No block
-// crosses a segment's end, or a row at which α is due to be measured.
+// ones, but a fold is only good near the cloud at which it is made; under forgetting
+// it is soon made afresh. No block crosses a segment's end, or a row at which α is
+// due to be measured.
 func (w *worker) scheduleBlock(from int64) {
 	share := 2.0
-	if w.folded() || w.failed() || w.sufficient != nil || w.cfg.Hypotheses != nil {
+	if w.folded() && !w.forgets() || w.failed() || w.sufficient != nil || w.cfg.Hypotheses != nil {
 		share = 8
 	}
 	size := max(2*w.warmUp()-from, int64(w.span/share), 1)

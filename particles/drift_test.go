@@ -101,7 +101,7 @@ func TestForgettingTracksTheWeightedPosterior(t *testing.T) {
 	}
 	median, sd := config(loss.Quantile(0, 0.5), 1, wide), prior.HalfCauchy(1)
 	for name, p := range map[string]problem{
-		"quantile, exact":  {fading(median, 50), regression(3000, 0, noisy, seasonal)},
+		"quantile, exact":  {fading(median, 20), regression(3000, 0, noisy, seasonal)},
 		"quantile, folded": {fading(median, 1000), regression(40_000, 0, noisy, seasonal)},
 		"quantile, timed":  {timed(median, 40), stamped(regression(20_000, 0, noisy, seasonal))},
 		"logistic, folded": {fading(config(loss.Logistic(2), 1, priors(wide, 3)...), 500), regression(20_000, 2, label, levelShift)},

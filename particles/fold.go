@@ -9,10 +9,8 @@ import (
 	"example.com/gibbs/particles/loss"
 )
 
-const (
-	foldFrom       = 512  // Rows before the first attempt to fold,
-	foldFromFading = 4096 // or under forgetting, where the past never grows calmer.
-)
+// foldFrom is the number of rows before the first attempt to fold.
+const foldFrom = 512
 
 // folding is the bookkeeping of folded mode.
 type folding struct {
@@ -34,8 +32,7 @@ func (f *folding) unfold() {
 }
 
 func (p *Posterior) foldable() bool {
-	rows := p.rows - p.first
-	return p.needsHistory() && p.d <= maxFolded && rows >= foldFrom && (!p.forgets() || rows > foldFromFading)
+	return p.needsHistory() && p.d <= maxFolded && p.rows-p.first >= foldFrom
 }
 
 // fold returns a block's tally: a quadratic for the rows that are quadratic across

@@ -8,15 +8,15 @@ import (
 
 // marks hold what is needed of some samples, as they were when a move began.
 type marks struct {
-	means   []float64
-	clipped matrix
+	means, deviations []float64
+	clipped           matrix
 }
 
 func (w *worker) mark(samples matrix) marks {
 	count := len(samples.Values) / samples.N
-	m := marks{w.take(count), matrix{Values: w.take(len(samples.Values)), N: samples.N}}
+	m := marks{w.take(count), w.take(count), matrix{Values: w.take(len(samples.Values)), N: samples.N}}
 	for j := range count {
-		m.means[j] = w.clip(m.clipped.Parameter(j), samples.Parameter(j))
+		m.means[j], m.deviations[j] = w.clip(m.clipped.Parameter(j), samples.Parameter(j))
 	}
 	return m
 }
@@ -35,13 +35,14 @@ func (w *worker) leastChanged(samples matrix, m marks) (which int, correlation f
 	return which, correlation
 }
 
-// shifted reports whether any sample's mean has moved by more than chance allows.
+// shifted reports whether any sample's mean has moved, or its spread has grown, by more than chance allows.
 func (w *worker) shifted(samples matrix, m marks, noise float64) bool {
 	defer w.release(w.used)
 	n, centred := float64(samples.N), w.take(samples.N)
 	for j, before := range m.means {
 		after := centre(centred, samples.Parameter(j))
-		if math.Abs(after-before) > math.Sqrt2*noise*math.Sqrt(vec.Dot(centred, centred)/n) {
+		moved := math.Abs(after-before) > math.Sqrt2*noise*math.Sqrt(vec.Dot(centred, centred)/n)
+		if moved || w.meanDeviation(centred) > (1+math.Sqrt2*noise)*m.deviations[j] {
 			return true
 		}
 	}
@@ -55,24 +56,30 @@ func centre(dst, x []float64) (mean float64) {
 	return mean
 }
 
+func (w *worker) meanDeviation(centred []float64) float64 {
+	defer w.release(w.used)
+	sizes := w.take(len(centred))
+	vec.Abs(sizes, centred)
+	return vec.Sum(sizes) / float64(len(sizes))
+}
+
 // clip sets dst to x about its mean, clipped at three times its mean deviation: under a heavy
 // tail, a few far particles would otherwise decide every correlation. The result has length 1,
-// or is 0 if x is constant. It returns the mean of x.
-func (w *worker) clip(dst, x []float64) (mean float64) {
+// or is 0 if x is constant. It returns the mean and the mean deviation of x.
+func (w *worker) clip(dst, x []float64) (mean, deviation float64) {
 	defer w.release(w.used)
 	mean = centre(dst, x)
-	limit := w.take(len(x))
-	vec.Abs(limit, dst)
-	deviation := vec.Sum(limit) / float64(len(x))
-	fill(limit[:vec.Lanes], 3*deviation)
-	vec.Smaller(dst, dst, limit[:vec.Lanes])
-	fill(limit[:vec.Lanes], -3*deviation)
-	vec.Larger(dst, dst, limit[:vec.Lanes])
+	deviation = w.meanDeviation(dst)
+	limit := w.take(vec.Lanes)
+	fill(limit, 3*deviation)
+	vec.Smaller(dst, dst, limit)
+	fill(limit, -3*deviation)
+	vec.Larger(dst, dst, limit)
 	centre(dst, dst)
 	if length := math.Sqrt(vec.Dot(dst, dst)); length > 0 && finite(length) {
 		vec.Affine(dst, dst, 1/length, 0)
 	} else {
 		clear(dst)
 	}
-	return mean
+	return mean, deviation
 }

@@ -33,6 +33,13 @@ func (w *worker) refresh(c *cloud, now walkers, p *path, beta float64) bool {
 	return true
 }
 
+// stir moves the main cloud, whatever its weights.
+func (w *worker) stir() bool {
+	defer w.release(w.used)
+	c, p := &w.cloud, w.stay()
+	return w.refresh(c, walkers{c.u, c.loss, w.floats(c.u.N)}, &p, 0)
+}
+
 // A mover runs Metropolis sweeps over a cloud, at one point of a path.
 type mover struct {
 	*worker
@@ -61,7 +68,7 @@ func (m *mover) resample() {
 }
 
 // move sweeps until the particles have forgotten where they began. It reports
-// whether the cloud was lagging: whether its mean, or mean log density, shifted.
+// whether the cloud was lagging: whether its coordinates or its log density shifted.
 func (m *mover) move() (lagging bool) {
 	n := m.now.u.N
 	logT, z := m.logDensity(m.now), m.whitened(m.frame, m.now.u)

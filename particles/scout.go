@@ -39,7 +39,7 @@ func (w *worker) scout() {
 		old = w.bestParticle(&w.cloud)
 	}
 	rivals := w.repeated(old)
-	w.scouting = scouting{next: w.rows + int64(w.span/4)}
+	w.scouting = scouting{next: w.rows + min(w.rows/4, int64(w.span/2))}
 	sample := w.wholePast()
 	if w.sufficient == nil && w.rows-w.first > scoutRows {
 		sample = w.thinnedReservoir()

@@ -105,7 +105,7 @@ func (w *worker) tune() {
 	default:
 		t.changedAt = w.rows - int64(min(w.span/8, segmentRows))
 	}
-	wait := min(float64(w.rows-t.changedAt)/2, w.span*math.Ln2)
+	wait := min(float64(w.rows-t.changedAt)/2, 2*w.span*math.Ln2)
 	if w.span > settledSpan {
 		wait = min(float64(w.rows-t.changedAt), w.span)
 	}

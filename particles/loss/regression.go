@@ -24,6 +24,15 @@ type block struct {
 // suitsProduct reports whether a sum of logarithms is better taken as the logarithm of a product.
 func (b block) suitsProduct() bool { return !b.weighted && b.rows > 2 }
 
+// slice returns the rows [from, to) of a block.
+func (b block) slice(from, to int) block {
+	if len(b.eta) > Lanes {
+		b.eta = b.eta[from*Lanes : to*Lanes]
+	}
+	b.rows, b.y.Values, b.weight.Values = to-from, b.y.Values[from*b.y.Stride:], b.weight.Values[from*b.weight.Stride:]
+	return b
+}
+
 // A regression is a loss that sees the features only through η.
 type regression struct {
 	facts Facts

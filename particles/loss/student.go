@@ -18,11 +18,7 @@ func Student(features int, df float64) Loss {
 		facts: facts,
 		scale: &scale{width: math.Sqrt(df), constant: studentConstant(df)},
 		each:  func(dst []float64, b block) { vec.Student(dst, b.eta, b.y, b.inverse, b.base, power) },
-		sum: func(acc []float64, b block) {
-			if !addStudentProduct(acc, b, power) {
-				vec.AddStudent(acc, b.rows, b.eta, b.y, b.inverse, b.base, power, b.weight)
-			}
-		},
+		sum:   func(acc []float64, b block) { sumStudent(acc, b, power) },
 	}
 }
 
@@ -35,21 +31,24 @@ func studentConstant(df float64) float64 {
 	return math.Log(math.Pi*df)/2 + logGamma(df/2) - logGamma((df+1)/2)
 }
 
-// addStudentProduct takes one logarithm for the block, of Π (1 + z²). It declines
-// a product that overflows, and a power that would magnify its rounding.
-func addStudentProduct(acc []float64, b block, power float64) bool {
+// sumStudent takes one logarithm for the block, of Π (1 + z²), unless the power would
+// magnify its rounding. Where the product overflows, it takes the block in quarters.
+func sumStudent(acc []float64, b block, power float64) {
 	if !b.suitsProduct() || power > 1000 {
-		return false
+		vec.AddStudent(acc, b.rows, b.eta, b.y, b.inverse, b.base, power, b.weight)
+		return
 	}
 	var buf [Lanes]float64
 	product := buf[:]
 	vec.Fill(product, 1)
 	vec.MulStudent(product, b.rows, b.eta, b.y, b.inverse)
 	if !isPositive(vec.Sum(product)) {
-		return false
+		for from, step := 0, (b.rows+3)/4; from < b.rows; from += step {
+			sumStudent(acc, b.slice(from, min(from+step, b.rows)), power)
+		}
+		return
 	}
 	vec.Log(product, product)
 	vec.AddScaled(acc, product, power)
 	vec.AddScaled(acc, b.base, float64(b.rows))
-	return true
 }
