@@ -60,16 +60,19 @@ func (w *worker) auditUpTo(rounds int) bool {
 func (w *worker) strayed() bool {
 	defer w.release(w.used)
 	f, anchor := w.frameOf(&w.cloud), w.folding.fence
-	if !(max(w.distance(f, anchor.mean), w.distance(anchor.frame, f.mean)) < min(anchor.leash, w.folding.outposts.leash(w.alpha))) {
-		return true
-	}
-	ratio := w.matrix(w.d, w.d) // L_anchor⁻¹·L
+	ratio, growth := w.matrix(w.d, w.d), 0.0 // L_anchor⁻¹·L
 	for k := range w.d {
 		column := ratio.Parameter(k)
 		for j := k; j < w.d; j++ {
 			column[j] = f.row(j)[k]
 		}
 		anchor.solve(column)
+		growth = max(growth, floats.Norm(column, 2)-1)
+	}
+	// A cloud that has grown reaches further with its tail, at 2 sds, than its mean has gone.
+	travel := max(w.distance(f, anchor.mean), w.distance(anchor.frame, f.mean)) + 2*growth
+	if !(travel < min(anchor.leash, w.folding.outposts.leash(w.alpha))) {
+		return true
 	}
 	// Both bounds on its singular values hold if RᵀR − 0.5² and 1.5² − RᵀR are positive definite.
 	low, high := w.take(w.d*w.d), w.take(w.d*w.d)

@@ -86,14 +86,6 @@ func (f frame) collapsed() bool {
 	return false
 }
 
-func (f frame) logDeterminant() float64 {
-	sum := 0.0
-	for j := range f.mean {
-		sum += math.Log(f.row(j)[j])
-	}
-	return sum
-}
-
 // whiten sets z = L⁻¹(u − m).
 func (w *worker) whiten(f frame, z, u matrix) {
 	defer w.release(w.used)

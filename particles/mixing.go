@@ -21,18 +21,14 @@ func (w *worker) mark(samples matrix) marks {
 	return m
 }
 
-// leastChanged returns the sample whose clipped values are most correlated with its mark.
-func (w *worker) leastChanged(samples matrix, m marks) (which int, correlation float64) {
+// correlate sets dst to the correlation of each clipped sample with its mark.
+func (w *worker) correlate(dst []float64, samples matrix, m marks) {
 	defer w.release(w.used)
 	now := w.take(samples.N)
-	correlation = math.Inf(-1)
-	for j := range m.means {
+	for j := range dst {
 		w.clip(now, samples.Parameter(j))
-		if r := vec.Dot(now, m.clipped.Parameter(j)); r > correlation {
-			which, correlation = j, r
-		}
+		dst[j] = vec.Dot(now, m.clipped.Parameter(j))
 	}
-	return which, correlation
 }
 
 // shifted reports whether any sample's mean has moved, or its spread has grown, by more than chance allows.

@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"example.com/gibbs/internal/vec"
 )
 
@@ -48,6 +50,7 @@ type mover struct {
 	path   path
 	beta   float64
 	frame  frame // taken before resampling, and fixed throughout
+	free   []int // Coordinates that fresh proposals draw from their priors.
 	sweeps int
 }
 
@@ -78,35 +81,42 @@ func (m *mover) move() (lagging bool) {
 	noise := max(0.1, 4.5/sqrt(n)) // Chance explains a correlation below this.
 
 	m.cloud.unmixed = true
-	fits, priorFits, slowest := true, true, 0
+	taken, correlations := 0, m.take(m.d+1) // Of the last fresh proposals, so many were taken.
 	for ; m.sweeps < maxSweeps && m.cloud.unmixed; m.sweeps++ {
 		used := m.used
-		switch {
-		case priorFits && m.sweeps >= 5 && m.sweeps%2 == 1:
-			hastings := m.proposeFromPrior(next.u, slowest)
-			priorFits = m.accept(next, logT, m.assess(next), hastings) >= n/4
-		case fits || m.sweeps%4 == 0:
-			nextLogQ := m.proposeAfresh(next.u)
-			nextLogT := m.assess(next)
-			if m.sweeps == 0 {
-				m.estimateLogZ(nextLogT, nextLogQ)
+		if taken >= n/4 || m.sweeps%4 == 0 || m.sweeps == 1 && m.free != nil {
+			before := taken
+			taken = m.sweepAfresh(next, logT, z)
+			// If the first sweep fits poorly, the second tries the priors, and the better way stays.
+			if m.sweeps == 0 && taken < n/2 {
+				m.findFree()
+			} else if m.sweeps == 1 && m.free != nil && taken < before {
+				m.free, taken = nil, before
 			}
-			hastings := m.studentLogDensity(z)
-			vec.Sub(hastings, hastings, nextLogQ)
-			fits = m.accept(next, logT, nextLogT, hastings) >= n/4
-		default:
+		} else {
 			m.proposeDifferences(next.u, matrix{Values: startU, N: n})
 			m.accept(next, logT, m.assess(next), m.floats(n))
 		}
 		m.release(used)
 
 		m.whiten(m.frame, z, m.now.u)
-		var worst float64
-		slowest, worst = m.leastChanged(z, startZ)
-		_, ofDensity := m.leastChanged(density, startDensity)
-		m.cloud.unmixed = max(worst, ofDensity) >= noise
+		m.correlate(correlations[:m.d], z, startZ)
+		m.correlate(correlations[m.d:], density, startDensity)
+		m.cloud.unmixed = floats.Max(correlations) >= noise
 	}
 	return m.shifted(density, startDensity, noise) || m.shifted(z, startZ, noise)
+}
+
+// sweepAfresh offers each particle an independent proposal, and counts those taken.
+func (m *mover) sweepAfresh(next walkers, logT []float64, z matrix) int {
+	nextLogQ := m.proposeAfresh(next.u)
+	nextLogT := m.assess(next)
+	if m.sweeps == 0 || m.sweeps == 1 && m.free != nil {
+		m.estimateLogZ(nextLogT, nextLogQ)
+	}
+	hastings := m.logProposal(m.now.u, z)
+	vec.Sub(hastings, hastings, nextLogQ)
+	return m.accept(next, logT, nextLogT, hastings)
 }
 
 // assess evaluates proposals, and returns their log density.

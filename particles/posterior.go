@@ -23,15 +23,16 @@ type Posterior struct {
 
 // setup is what follows from the Config, worked out once.
 type setup struct {
-	cfg        Config
-	facts      loss.Facts
-	d          int  // parameters
-	width      int  // values in a row as observed
-	stride     int  // values in a row as logged: the fields and, under forgetting, a clock
-	direct     bool // The posterior can be drawn from without moves.
-	checker    loss.Checker
-	bundler    loss.Bundler
-	sufficient loss.Sufficient
+	cfg         Config
+	facts       loss.Facts
+	d           int       // parameters
+	width       int       // values in a row as observed
+	stride      int       // values in a row as logged: the fields and, under forgetting, a clock
+	direct      bool      // The posterior can be drawn from without moves.
+	priorWidths []float64 // Interquartile ranges, in coordinates.
+	checker     loss.Checker
+	bundler     loss.Bundler
+	sufficient  loss.Sufficient
 }
 
 // New returns the prior, ready to observe rows.
@@ -63,6 +64,9 @@ func allocate(cfg Config) (*Posterior, error) {
 	}
 	if s.forgets() {
 		s.stride++
+	}
+	for _, law := range cfg.Priors {
+		s.priorWidths = append(s.priorWidths, law.Coordinate(law.Quantile(0.75))-law.Coordinate(law.Quantile(0.25)))
 	}
 	s.checker, _ = cfg.Loss.(loss.Checker)
 	s.bundler, _ = cfg.Loss.(loss.Bundler)

@@ -2,8 +2,7 @@ package particles
 
 import (
 	"math"
-
-	"gonum.org/v1/gonum/floats"
+	"slices"
 
 	"example.com/gibbs/internal/vec"
 )
@@ -11,8 +10,8 @@ import (
 // freedom is that of the Student-t law from which fresh proposals come.
 func (m *mover) freedom() float64 { return float64(8 + 2*m.d) }
 
-// proposeAfresh draws from a Student-t law fitted to the cloud, and returns the
-// log densities. The second half reuses the first half's normal draws, negated,
+// proposeAfresh draws from a Student-t law fitted to the cloud, or for free
+// coordinates from their priors, and returns the log densities. The second half reuses the first half's normal draws, negated,
 // which steadies the mean; and staggered, so that it still adds to what is known
 // of the covariance.
 func (m *mover) proposeAfresh(u matrix) []float64 {
@@ -31,20 +30,54 @@ func (m *mover) proposeAfresh(u matrix) []float64 {
 		copy(column[half+copy(column[half:], column[j:half]):], column[:j])
 		vec.Mul(column, column, stretch)
 	}
+	for _, j := range m.free {
+		m.drawFree(z, j)
+	}
 	m.colour(m.frame, u, z)
-	return m.studentLogDensity(z)
+	return m.logProposal(u, z)
 }
 
-// studentLogDensity returns the log density of proposeAfresh at whitened points.
-func (m *mover) studentLogDensity(z matrix) []float64 {
-	nu, d := m.freedom(), float64(m.d)
+// findFree looks for coordinates that are about as wide as their priors, given those
+// before them. The rows leave these free, and no Student-t law fits a heavy-tailed prior.
+func (m *mover) findFree() {
+	for j, width := range m.priorWidths {
+		if m.frame.row(j)[j] > width/4 {
+			m.free = append(m.free, j)
+		}
+	}
+}
+
+// drawFree sets whitened coordinate j so that, once coloured, it is a draw from its prior.
+func (m *mover) drawFree(z matrix, j int) {
+	column, row := z.Parameter(j), m.frame.row(j)
+	for i := range column {
+		column[i] = (m.cfg.Priors[j].Draw(&m.rng) - m.frame.mean[j]) / row[j]
+	}
+	for k := range j {
+		vec.AddScaled(column, z.Parameter(k), -row[k]/row[j])
+	}
+}
+
+// logProposal returns the log density of proposeAfresh at u, whose whitened points are z.
+func (m *mover) logProposal(u, z matrix) []float64 {
+	nu, d := m.freedom(), float64(m.d-len(m.free))
 	above, _ := math.Lgamma((nu + d) / 2)
 	below, _ := math.Lgamma(nu / 2)
-	logQ := m.take(z.N)
-	squaredNorms(logQ, z)
+	logQ, constant := m.floats(z.N), above-below-d/2*math.Log(nu*math.Pi)
+	for j := range m.d {
+		if !slices.Contains(m.free, j) {
+			vec.AddProduct(logQ, z.Parameter(j), z.Parameter(j))
+			constant -= math.Log(m.frame.row(j)[j])
+		}
+	}
 	vec.Affine(logQ, logQ, 1/nu, 1)
 	vec.Log(logQ, logQ)
-	vec.Affine(logQ, logQ, -(nu+d)/2, above-below-d/2*math.Log(nu*math.Pi)-m.frame.logDeterminant())
+	vec.Affine(logQ, logQ, -(nu+d)/2, constant)
+	density := m.take(z.N)
+	for _, j := range m.free {
+		m.cfg.Priors[j].LogDensity(density, u.Parameter(j))
+		vec.Add(logQ, logQ, density)
+	}
 	return logQ
 }
 
@@ -79,27 +112,4 @@ func (m *mover) proposeDifferences(u, start matrix) {
 			u.Values[at+i] = m.now.u.Values[at+i] + step*(start.Values[at+a]-start.Values[at+b])
 		}
 	}
-}
-
-// proposeFromPrior redraws coordinate j from its prior, and carries the others along
-// by their regression on it. This mixes a parameter that the rows leave free, however
-// heavy its prior's tails. It returns the log Hastings ratios.
-func (m *mover) proposeFromPrior(u matrix, j int) []float64 {
-	law, now, drawn := m.path.to.laws[j], m.now.u.Parameter(j), u.Parameter(j)
-	for i := range drawn {
-		drawn[i] = law.Draw(&m.rng)
-	}
-	hastings, change := m.take(u.N), m.take(u.N)
-	law.LogDensity(hastings, now)
-	law.LogDensity(change, drawn)
-	vec.Sub(hastings, hastings, change)
-	vec.Sub(change, drawn, now)
-	for k := range m.d {
-		if shared := min(j, k) + 1; k != j {
-			covariance := floats.Dot(m.frame.row(j)[:shared], m.frame.row(k)[:shared])
-			copy(u.Parameter(k), m.now.u.Parameter(k))
-			vec.AddScaled(u.Parameter(k), change, covariance/square(m.frame.sd(j)))
-		}
-	}
-	return hastings
 }

@@ -11,7 +11,7 @@ import (
 const maxEnergy = 1e14
 
 // restartOrFail rebuilds the cloud from the prior. If that fails too, the last good
-// cloud stays, flagged, until the log has grown by a tenth.
+// cloud stays, flagged, for as long again as it has been stale: from a tenth to a half of the past.
 func (w *worker) restartOrFail() {
 	if w.restart() {
 		w.retryAt = 0
@@ -21,7 +21,7 @@ func (w *worker) restartOrFail() {
 	w.rollBackCloud(&w.start)
 	w.retryAt = w.rows + 1
 	if !w.direct {
-		w.retryAt += int64(w.span / 10)
+		w.retryAt += min(max(w.count-w.cloud.count, int64(w.span/10)), int64(w.span/2))
 	}
 }
 

@@ -93,10 +93,14 @@ func TestMemoryStaysFlat(t *testing.T) {
 	} {
 		p.History = newFaultyStore(t)
 		post := start(t, p.Config)
-		observe(t, post, p.rows[:100_000])
-		early := post.Bytes()
-		observe(t, post, p.rows[100_000:])
-		if late := post.Bytes(); float64(late) > 1.3*float64(early) {
+		peak := func(rows []float64) (bytes int) {
+			for some := range slices.Chunk(rows, 1000) {
+				observe(t, post, some)
+				bytes = max(bytes, post.Bytes())
+			}
+			return bytes
+		}
+		if early, late := peak(p.rows[:100_000]), peak(p.rows[100_000:]); float64(late) > 1.3*float64(early) {
 			t.Errorf("%s: ten times the rows took %d bytes, up from %d", name, late, early)
 		}
 	}

@@ -30,8 +30,17 @@ func (w *worker) mendTails() {
 }
 
 // leakReach returns how many sds out the missed mass lies, or 0 if it is negligible.
-// The density along a line through the mean stands in for a parameter's marginal.
-func (w *worker) leakReach() (reach float64) {
+// A folded loss is a guess so far out, so the rows must confirm what it shows.
+func (w *worker) leakReach() float64 {
+	reach := w.leakUnder(w.tally)
+	if reach > 0 && w.folded() {
+		return w.leakUnder(w.wholePast())
+	}
+	return reach
+}
+
+// leakUnder lets the density along a line through the mean stand in for a parameter's marginal.
+func (w *worker) leakUnder(t tally) (reach float64) {
 	defer w.release(w.used)
 	const perSide = len(tailSteps)
 	f, edges := w.frameOf(&w.cloud), w.take(2*w.d)
@@ -46,7 +55,7 @@ func (w *worker) leakReach() (reach float64) {
 		}
 	}
 	u, losses, bare := w.coloured(f, z), w.take(z.N), terms{laws: w.cfg.Priors, alpha: w.alpha}
-	w.evaluate(losses, u, &w.tally)
+	w.evaluate(losses, u, &t)
 	logT := w.logTarget(u, losses, bare)
 	peak := max(floats.Max(logT), floats.Max(w.logTarget(w.cloud.u, w.cloud.loss, bare)))
 	for side, edge := range edges {
