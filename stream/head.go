@@ -58,15 +58,6 @@ type checkpoint struct {
 	Manifest blobRef  `json:"manifest"`
 }
 
-// A position is a place in an input stream. Times are in nanoseconds since 1970.
-type position struct {
-	Stream   string `json:"stream"`
-	Created  int64  `json:"created"`         // When the stream was.
-	Sequence uint64 `json:"sequence"`        // Of the last message that is behind us.
-	Time     int64  `json:"time"`            // When the last message read was stored; zero before the first.
-	After    int64  `json:"after,omitempty"` // In a replaced stream, messages stored up to this time were read before.
-}
-
 // floor returns the earliest position from which the slot may have to replay, or nil before it has one.
 func (h head) floor() *position {
 	if h.Previous != nil {

@@ -141,6 +141,37 @@ func TestGapsAreFlaggedAndReadingGoesOn(t *testing.T) {
 	}
 }
 
+// A stream at its limit drops its oldest messages all the time, those from which a new model begins too.
+func TestANewModelMayMissTheOldestOfABacklog(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		later int // Messages that come between the model's start and its first read.
+		gaps  float64
+	}{"part of the backlog": {1, 0}, "all of it": {2, 0}, "and one more": {3, 1}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			b, spec, row := newBench(t), median("m"), rows(1, 1, 1)
+			spec.Subject = "events"
+			input, err := b.js.CreateStream(t.Context(), jetstream.StreamConfig{Name: "events", MaxMsgs: 2, MaxConsumers: 1})
+			b.must(err)
+			_, err = input.CreateConsumer(t.Context(), jetstream.ConsumerConfig{Durable: "obstacle"})
+			b.must(err)
+			b.publish("events", row, row, row)
+			r := b.launch(quick, spec)
+			r.awaitFault(faultNATS)
+			r.stop()
+
+			b.publish("events", slices.Repeat([][]byte{row}, c.later)...)
+			b.must(input.DeleteConsumer(t.Context(), "obstacle"))
+			r = b.run(quick, spec)
+			b.await("m", "", 2)
+			if gaps := r.metric("gibbs_faults_total", faultGap); gaps != c.gaps {
+				t.Errorf("%v gaps, want %v", gaps, c.gaps)
+			}
+		})
+	}
+}
+
 func TestFullInputHoldsPublishersBackUntilEveryReaderHasCommitted(t *testing.T) {
 	t.Parallel()
 	b, cfg := newBench(t), quick

@@ -7,12 +7,29 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
+// A position is a place in an input stream. Times are in nanoseconds since 1970.
+type position struct {
+	Stream   string `json:"stream"`
+	Created  int64  `json:"created"`         // When the stream was.
+	Sequence uint64 `json:"sequence"`        // Of the last message that is behind us.
+	Time     int64  `json:"time"`            // When the last message read was stored; zero before the first.
+	After    int64  `json:"after,omitempty"` // In a replaced stream, messages stored up to this time were read before.
+
+	// A stream that is already dropping its oldest messages may drop more before a new slot has read
+	// its first. Until then this is the last one stored when the slot began, and those up to it are no gap.
+	Backlog uint64 `json:"backlog,omitempty"`
+}
+
 // start returns the position just before the first message that a stream holds.
 func start(info *jetstream.StreamInfo) position {
 	return position{Stream: info.Config.Name, Created: info.Created.UnixNano(), Sequence: max(info.State.FirstSeq, 1) - 1}
 }
 
+// dropped returns the gap that passing over messages leaves, if it leaves one.
 func dropped(from, to position) error {
+	if to.Sequence <= from.Backlog {
+		return nil
+	}
 	return fmt.Errorf("stream %s dropped messages %d to %d before they were read", to.Stream, from.Sequence+1, to.Sequence)
 }
 

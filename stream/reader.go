@@ -141,7 +141,7 @@ func (r *reader) take(ctx context.Context, message jetstream.Msg, meta *jetstrea
 	if next.Sequence = meta.Sequence.Stream - 1; next != r.at {
 		r.advance(next, dropped(r.at, next))
 	}
-	next.Sequence, next.Time = meta.Sequence.Stream, meta.Timestamp.UnixNano()
+	next.Sequence, next.Time, next.Backlog = meta.Sequence.Stream, meta.Timestamp.UnixNano(), 0
 	if key, ok := r.model.pattern.match(message.Subject()); ok && next.Time > next.After {
 		err := r.set.Ingest(ctx, model.Message{Key: key, Data: message.Data(), Sequence: next.Sequence, Time: meta.Timestamp})
 		if err != nil {

@@ -87,6 +87,9 @@ func (t *tenure) origin(ctx context.Context, store *storage, damage error) (posi
 			return err
 		}
 		first = start(stream.CachedInfo())
+		if damage == nil && first.Sequence > 0 {
+			first.Backlog = stream.CachedInfo().State.LastSeq
+		}
 		whole = first.Sequence == 0 || h.Origin != nil && first.Sequence <= h.Origin.Sequence
 		if h.Current != nil {
 			_, gap, err := locate(ctx, t.service.js, stream, h.Current.Position)
