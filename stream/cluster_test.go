@@ -1,12 +1,14 @@
 package stream
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"slices"
 	"testing"
 
 	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
 )
 
 // newCluster returns three servers in one cluster, by name.
@@ -58,4 +60,38 @@ func TestReplicasOutlastTheirLeader(t *testing.T) {
 	if flags := b.expect(spec, rows(1, 5000, 1), rows(2, 5000, 1)); slices.Contains(flags, "input_gap") {
 		t.Error(flags)
 	}
+}
+
+// A leader refuses a repeated id while the first message with it awaits a quorum.
+func TestWriterOutlastsABatchThatAwaitsItsQuorum(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	replies := []string{
+		`{"error": {"code": 409, "err_code": 10158, "description": "duplicate message id is in process"}}`,
+		`{"stream": "events", "seq": 1, "duplicate": true}`,
+	}
+	_, err := b.js.Conn().Subscribe("events", func(m *nats.Msg) {
+		_ = m.Respond([]byte(replies[0]))
+		replies = replies[1:]
+	})
+	b.must(err)
+	writer := NewClient(b.js).NewWriter("events")
+	b.must(writer.Write(t.Context(), []byte("1")))
+	b.must(writer.Flush(t.Context()))
+	if writer.Sent() != 1 {
+		t.Errorf("sent %d rows, want 1", writer.Sent())
+	}
+}
+
+func TestAnOutageIsNotCalledAFullBuffer(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	nc, err := nats.Connect(b.server.ClientURL(), nats.SetCustomDialer(b), nats.MaxReconnects(-1), nats.ReconnectBufSize(-1))
+	b.must(err)
+	defer nc.Close()
+	b.stopServer()
+	b.eventually(func() error { return unless(nc.IsReconnecting(), "still connected") })
+	err = attempt(t.Context(), requestTimeout, func(context.Context) error { return nc.Publish("events", nil) })
+	b.must(mentions(err, "not connected"))
+	b.must(unless(isTransient(err), "%v is taken to last", err))
 }

@@ -23,6 +23,7 @@ const (
 	codeServerResources  jetstream.ErrorCode = 10023
 	codeStorageResources jetstream.ErrorCode = 10047
 	codeStoreFailed      jetstream.ErrorCode = 10077
+	codeIDInProcess      jetstream.ErrorCode = 10158 // An earlier try awaits its quorum.
 )
 
 var errDisconnected = errors.New("not connected to NATS")
@@ -48,17 +49,23 @@ func isFull(err error) bool {
 // isTransient reports whether err is what an outage or an election looks like.
 func isTransient(err error) bool {
 	if api, ok := errors.AsType[*jetstream.APIError](err); ok {
-		return api.Code == http.StatusServiceUnavailable || api.Code == http.StatusTooManyRequests || api.ErrorCode == codeNoPeers
+		return api.Code == http.StatusServiceUnavailable || api.Code == http.StatusTooManyRequests ||
+			api.ErrorCode == codeNoPeers || api.ErrorCode == codeIDInProcess
 	}
 	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, nats.ErrTimeout) ||
 		errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrNoStreamResponse) ||
-		errors.Is(err, nats.ErrReconnectBufExceeded) || errors.Is(err, nats.ErrDisconnected)
+		errors.Is(err, errDisconnected) || errors.Is(err, nats.ErrDisconnected)
 }
 
+// attempt calls op once, with a deadline.
 func attempt(ctx context.Context, timeout time.Duration, op func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	return op(ctx)
+	err := op(ctx)
+	if errors.Is(err, nats.ErrReconnectBufExceeded) { // The client library's word for it.
+		return errDisconnected
+	}
+	return err
 }
 
 // sleep reports whether d passed before ctx ended.
