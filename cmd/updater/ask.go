@@ -29,6 +29,9 @@ type session struct {
 }
 
 func (f clientFlags) dial() (*session, error) {
+	if f.Timeout <= 0 {
+		return nil, usagef("--timeout must be positive, such as 20s")
+	}
 	js, err := f.connect(slog.New(slog.NewTextHandler(os.Stderr, nil)))
 	if err != nil {
 		return nil, err

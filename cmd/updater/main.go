@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -69,11 +70,17 @@ func main() {
 	if ctx.Err() != nil && (errors.Is(err, context.Canceled) || errors.Is(err, context.Cause(ctx))) {
 		err = errors.New("interrupted")
 	}
-	fmt.Fprintln(os.Stderr, "updater:", strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "; "))
+	fmt.Fprintln(os.Stderr, "updater:", oneLine(err))
 	if errors.As(err, new(usageError)) {
 		os.Exit(2)
 	}
 	os.Exit(1)
+}
+
+// oneLine words an error for the user. It may quote a misplaced URL, but never the credentials in it.
+func oneLine(err error) string {
+	line := strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "; ")
+	return regexp.MustCompile(`://.*@`).ReplaceAllString(line, "://")
 }
 
 func run(ctx context.Context, args []string) error {
@@ -105,7 +112,7 @@ func newParser(ctx context.Context, names ...string) *kong.Kong {
 		kong.Description(description),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true, WrapUpperBound: 100}),
 		kong.BindTo(ctx, (*context.Context)(nil)),
-		kong.Vars{"losses": strings.Join(model.Losses(), ", ")},
+		kong.Vars{"losses": strings.Join(model.Losses(), ", "), "data": defaultData},
 	}
 	slices.SortFunc(commands, func(a, b command) int { return cmp.Compare(a.rank, b.rank) })
 	named := func(c command) bool { return slices.Contains(names, c.name) }

@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
 
+	"example.com/gibbs/internal/rows"
 	"example.com/gibbs/model"
 	"example.com/gibbs/stream"
 )
@@ -51,7 +53,8 @@ func (c *publishCmd) Validate() error {
 type destination struct {
 	model.Overview
 	subject string
-	fields  []string // Of every model that reads the subject.
+	fields  []string      // Of every model that reads the subject.
+	others  []*model.Spec // Of the other models that do.
 }
 
 func (c *publishCmd) Run(ctx context.Context) error {
@@ -98,14 +101,14 @@ func (c *publishCmd) destination(ctx context.Context, s *session) (to destinatio
 	if to.subject, err = stream.Subject(name, to.Subject, key); err != nil {
 		return to, usageError{err}
 	}
-	var all struct{ Models []model.Description }
+	var all struct{ Models []model.Overview }
 	if _, err := s.ask(ctx, "", model.Query{Kind: stream.KindModels}, &all); err != nil {
 		return to, err
 	}
 	to.fields = to.Fields
 	for _, other := range all.Models {
-		if stream.Reads(other.Name, other.Subject, to.subject) {
-			to.fields = union(to.fields, other.Fields)
+		if other.Name != name && stream.Reads(other.Name, other.Subject, to.subject) {
+			to.fields, to.others = union(to.fields, other.Fields), append(to.others, other.Spec)
 		}
 	}
 	return to, nil
@@ -154,7 +157,8 @@ func (c *publishCmd) send(ctx context.Context, to destination, writer *stream.Wr
 	return skipped, cmp.Or(context.Cause(ctx), err)
 }
 
-// pass reads the file, and emits each row that the model would not reject, as a line of JSON.
+// pass reads the file, and emits each row that a model would not reject, as a line of JSON.
+// What counts as skipped, or stops the pass, is for the named model to say.
 func (c *publishCmd) pass(ctx context.Context, to destination, emit func(row []byte) error) (skips, error) {
 	skipped := skips{skipBad: c.SkipBad}
 	in, err := c.open(ctx, c.File, to.fields)
@@ -165,32 +169,49 @@ func (c *publishCmd) pass(ctx context.Context, to destination, emit func(row []b
 	if err := in.Require(to.Required...); err != nil {
 		return skipped, in.named(err)
 	}
-	check := func() error { return nil }
-	if to.Spec != nil { // A model with a loss in Go has none to give.
-		inspector, err := model.NewInspector(*to.Spec, in.Reader)
-		if err != nil {
-			return skipped, err
-		}
-		check = inspector.Inspect
+	checks, err := rowChecks(in.Reader, append([]*model.Spec{to.Spec}, to.others...))
+	if err != nil {
+		return skipped, err
 	}
+	passes := func(check func() error) bool { return check() == nil }
 	for row := []byte(nil); ; {
-		err := in.Next()
-		if errors.Is(err, io.EOF) {
+		fault, wanted := in.Next(), false
+		if errors.Is(fault, io.EOF) {
 			return skipped, nil
+		} else if fault == nil {
+			fault = checks[0]()
+			wanted = fault == nil || slices.ContainsFunc(checks[1:], passes)
 		}
-		if err == nil {
-			err = check()
-		}
-		if err == nil {
+		if wanted {
 			row, err = in.AppendJSON(row[:0])
+			fault, wanted = cmp.Or(fault, err), err == nil
 		}
-		if err == nil {
-			err = emit(row)
-		} else if err = skipped.add(err); err != nil {
-			err = in.named(err)
+		if fault != nil {
+			if err := skipped.add(fault); err != nil {
+				return skipped, in.named(err)
+			}
 		}
-		if err != nil {
-			return skipped, err
+		if wanted {
+			if err := emit(row); err != nil {
+				return skipped, err
+			}
 		}
 	}
+}
+
+// rowChecks returns, for each model, what says why it would reject the reader's current row.
+// A model written in Go has no spec to give, and passes every row.
+func rowChecks(r *rows.Reader, specs []*model.Spec) ([]func() error, error) {
+	checks := make([]func() error, len(specs))
+	for i, spec := range specs {
+		checks[i] = func() error { return nil }
+		if spec != nil {
+			inspector, err := model.NewInspector(*spec, r)
+			if err != nil {
+				return nil, err
+			}
+			checks[i] = inspector.Inspect
+		}
+	}
+	return checks, nil
 }

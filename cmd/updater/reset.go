@@ -19,7 +19,7 @@ func init() { register("reset", "Delete a model's stored state.", &resetCmd{}) }
 type resetCmd struct {
 	Model string `arg:"" help:"The model's name."`
 	Yes   bool   `short:"y" help:"Do not ask."`
-	Data  string `default:"./updater-data" placeholder:"DIR" predictor:"file" help:"The embedded server's folder, unless --nats names a server (${default})."`
+	Data  string `placeholder:"DIR" predictor:"file" help:"The embedded server's folder, unless --nats names a server (${data})."`
 	natsFlags
 }
 
@@ -65,8 +65,12 @@ func (c *resetCmd) Run(ctx context.Context) error {
 // If one does, it points the flags at that service's server.
 func (c *resetCmd) lockStopped() (*broker.Folder, error) {
 	if c.NATS != "" {
+		if c.Data != "" && broker.HasStore(c.Data) {
+			return nil, usagef("--data names one store, and --nats or NATS_URL another; give only the one to reset")
+		}
 		return nil, nil
 	}
+	c.Data = cmp.Or(c.Data, defaultData)
 	if !broker.HasStore(c.Data) {
 		return nil, fmt.Errorf("%s holds no store; name the service's folder with --data, or its server with --nats", c.Data)
 	}

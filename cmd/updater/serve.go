@@ -16,9 +16,11 @@ func init() {
 	register("serve", "Run the service: rows in over NATS, answers and metrics out.", &serveCmd{})
 }
 
+const defaultData = "./updater-data"
+
 type serveCmd struct {
 	Config   string     `short:"c" required:"" placeholder:"FILE" predictor:"file" help:"The models."`
-	Data     string     `default:"./updater-data" placeholder:"DIR" predictor:"file" help:"This process's own folder: the embedded server's store, and scratch files (${default})."`
+	Data     string     `default:"${data}" placeholder:"DIR" predictor:"file" help:"This process's own folder: the embedded server's store, and scratch files (${default})."`
 	LogLevel slog.Level `default:"info" placeholder:"LEVEL" help:"debug, info, warn or error (${default})."`
 	LogJSON  bool       `help:"Log lines of JSON."`
 	stackFlags
