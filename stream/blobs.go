@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -157,4 +158,19 @@ func (b *blobs) retry(ctx context.Context, doing string, op func(context.Context
 		}
 		return err
 	})
+}
+
+// each calls do on every item, several at once, until one fails.
+func each[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
+	group, inner := errgroup.WithContext(ctx)
+	group.SetLimit(inFlight)
+	for _, item := range items {
+		if inner.Err() == nil {
+			group.Go(func() error { return do(inner, item) })
+		}
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return context.Cause(ctx)
 }

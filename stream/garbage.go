@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"golang.org/x/sync/errgroup"
 )
 
 // collect deletes our blobs that neither a kept checkpoint nor the next one names.
@@ -72,19 +70,4 @@ func (s *storage) sweep(ctx context.Context, renew func(context.Context) error) 
 	}
 	slices.Sort(strays)
 	return each(ctx, strays, s.blobs.purge)
-}
-
-// each calls do on every item, several at once, until one fails.
-func each[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
-	group, inner := errgroup.WithContext(ctx)
-	group.SetLimit(inFlight)
-	for _, item := range items {
-		if inner.Err() == nil {
-			group.Go(func() error { return do(inner, item) })
-		}
-	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	return context.Cause(ctx)
 }

@@ -121,15 +121,3 @@ func headKeys(ctx context.Context, js jetstream.JetStream, filter string) ([]str
 	}
 	return keys, err
 }
-
-func listSubjects(ctx context.Context, js jetstream.JetStream, name, filter string) (map[string]uint64, error) {
-	stream, err := js.Stream(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(filter))
-	if err != nil {
-		return nil, err
-	}
-	return info.State.Subjects, nil
-}

@@ -40,6 +40,15 @@ func (s *Service) ensureStores(ctx context.Context) (jetstream.KeyValue, jetstre
 	return heads, state, err
 }
 
+// mendStores re-creates the bucket and the state stream, in case they were deleted.
+// If that is not the trouble, whoever met it reports it.
+func (s *Service) mendStores(ctx context.Context) {
+	_ = attempt(ctx, requestTimeout, func(ctx context.Context) error {
+		_, _, err := s.ensureStores(ctx)
+		return err
+	})
+}
+
 // ensureStream creates a stream that refuses new messages when full, if it is missing.
 func (s *Service) ensureStream(ctx context.Context, cfg jetstream.StreamConfig) (jetstream.Stream, error) {
 	stream, err := s.js.Stream(ctx, cfg.Name)
@@ -118,4 +127,16 @@ func askLeader(ctx context.Context, js jetstream.JetStream, stream string, which
 		return nil, reply.Error
 	}
 	return reply.Message, nil
+}
+
+func listSubjects(ctx context.Context, js jetstream.JetStream, name, filter string) (map[string]uint64, error) {
+	stream, err := js.Stream(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(filter))
+	if err != nil {
+		return nil, err
+	}
+	return info.State.Subjects, nil
 }

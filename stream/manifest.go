@@ -2,6 +2,7 @@ package stream
 
 import (
 	"cmp"
+	"context"
 	"encoding/binary"
 	"fmt"
 	"maps"
@@ -80,4 +81,25 @@ func statesIn(parts map[part]blobRef) []blobRef {
 		}
 	}
 	return refs
+}
+
+func (b *blobs) manifest(ctx context.Context, ref blobRef) (manifest, error) {
+	data, err := b.read(ctx, ref, nil)
+	if err != nil {
+		return manifest{}, err
+	}
+	return decodeManifest(data)
+}
+
+// verified returns a manifest once every state that it names has been read and checked. Keys
+// load lazily, and by the time one did, the checkpoint to fall back on could be gone.
+func (b *blobs) verified(ctx context.Context, ref blobRef) (manifest, error) {
+	m, err := b.manifest(ctx, ref)
+	if err != nil {
+		return m, err
+	}
+	return m, each(ctx, inStoredOrder(statesIn(m.parts)), func(ctx context.Context, ref blobRef) error {
+		_, err := b.read(ctx, ref, nil)
+		return err
+	})
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"example.com/gibbs/particles"
@@ -25,7 +24,7 @@ func (s *Service) prepare(ctx context.Context) error {
 		}
 		return errors.Join(s.resize(ctx, "KV_"+headBucket, 0), s.resize(ctx, stateStream, s.cfg.StateBytes))
 	})
-	if errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount) {
+	if lacksJetStream(err) {
 		return errors.New("JetStream is not enabled on this NATS server, or not for this account")
 	} else if err != nil {
 		return err
@@ -61,10 +60,7 @@ func patiently(ctx context.Context, op func(context.Context) error) error {
 	for deadline := time.Now().Add(startPatience); ; {
 		err := attempt(ctx, 2*requestTimeout, op)
 		// Neither a want of room nor a want of JetStream passes, though both share an outage's status.
-		code := errorCode(err)
-		lasting := isFull(err) || errors.Is(err, nats.ErrNoResponders) ||
-			code == jetstream.JSErrCodeJetStreamNotEnabled || code == jetstream.JSErrCodeJetStreamNotEnabledForAccount
-		if lasting || !isTransient(err) || time.Now().After(deadline) || !sleep(ctx, retryPause) {
+		if isFull(err) || lacksJetStream(err) || !isTransient(err) || time.Now().After(deadline) || !sleep(ctx, retryPause) {
 			return err
 		}
 	}
@@ -118,4 +114,11 @@ func (s *Service) tryIndex(ctx context.Context, m *runningModel, state jetstream
 
 func partitionsChanged(m *runningModel, h head) error {
 	return configChanged(m.spec.Name, fmt.Errorf("partitions was %d and is now %d", h.Partitions, m.description.Partitions))
+}
+
+// ErrConfigChanged means that a model's stored state was made under other settings. See [Reset].
+var ErrConfigChanged = errors.New("config changed")
+
+func configChanged(name string, cause error) error {
+	return fmt.Errorf(`model %[1]s: %[2]w: %[3]w; undo the change, or delete the stored state with "updater reset %[1]s"`, name, ErrConfigChanged, cause)
 }

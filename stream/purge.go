@@ -2,7 +2,9 @@ package stream
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -19,6 +21,29 @@ func fill(info *jetstream.StreamInfo) float64 {
 		return 0
 	}
 	return float64(info.State.Bytes) / float64(info.Config.MaxBytes)
+}
+
+func (t *tenure) inputFill() float64 { return math.Float64frombits(t.fill.Load()) }
+
+// relieve notes how full the input stream is, and has a model's first partition make room in it.
+func (t *tenure) relieve(ctx context.Context, stream jetstream.Stream) {
+	share := fill(stream.CachedInfo())
+	t.fill.Store(math.Float64bits(share))
+	if share < crowdedFill {
+		t.blocking = false
+	}
+	if share < crowdedFill || t.slot.Partition > 0 {
+		return
+	}
+	var obstacle error
+	err := attempt(ctx, 4*requestTimeout, func(ctx context.Context) (err error) {
+		obstacle, err = t.service.makeRoom(ctx, stream)
+		return err
+	})
+	if err = errors.Join(err, obstacle); err != nil && share > fullFill && !t.blocking && ctx.Err() == nil {
+		t.blocking = true
+		t.trouble.report(faultInputFull, "publishers are being refused", fmt.Errorf("stream %s is full: %w", stream.CachedInfo().Config.Name, err))
+	}
 }
 
 // makeRoom purges up to the older half of an input stream. It spares all from the oldest

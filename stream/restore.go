@@ -111,24 +111,3 @@ func (t *tenure) origin(ctx context.Context, store *storage, damage error) (posi
 func beyondRepair(model string, damage error) error {
 	return fmt.Errorf(`%w; "updater reset %s" starts again from the input that NATS holds`, damage, model)
 }
-
-func (b *blobs) manifest(ctx context.Context, ref blobRef) (manifest, error) {
-	data, err := b.read(ctx, ref, nil)
-	if err != nil {
-		return manifest{}, err
-	}
-	return decodeManifest(data)
-}
-
-// verified returns a manifest once every state that it names has been read and checked. Keys
-// load lazily, and by the time one did, the checkpoint to fall back on could be gone.
-func (b *blobs) verified(ctx context.Context, ref blobRef) (manifest, error) {
-	m, err := b.manifest(ctx, ref)
-	if err != nil {
-		return m, err
-	}
-	return m, each(ctx, inStoredOrder(statesIn(m.parts)), func(ctx context.Context, ref blobRef) error {
-		_, err := b.read(ctx, ref, nil)
-		return err
-	})
-}

@@ -46,6 +46,12 @@ func isFull(err error) bool {
 	return false
 }
 
+// lacksJetStream reports whether the server, or the account, has none.
+func lacksJetStream(err error) bool {
+	return errors.Is(err, nats.ErrNoResponders) ||
+		errors.Is(err, jetstream.ErrJetStreamNotEnabled) || errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount)
+}
+
 // isTransient reports whether err is what an outage or an election looks like.
 func isTransient(err error) bool {
 	if api, ok := errors.AsType[*jetstream.APIError](err); ok {

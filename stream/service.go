@@ -15,8 +15,6 @@ import (
 	"example.com/gibbs/model"
 )
 
-var errNotRunning = errors.New("the service is not running")
-
 // A Service runs models on JetStream, alone or beside other processes that run
 // the same. It is a prometheus.Collector, and safe for concurrent use.
 type Service struct {
@@ -101,10 +99,10 @@ func New(js jetstream.JetStream, cfg Config, specs ...model.Spec) (*Service, err
 // It returns an error if the streams cannot be set up, if the connection is closed for good,
 // or if a model no longer fits its stored state, which matches [ErrConfigChanged].
 func (s *Service) Run(ctx context.Context) error {
-	if err := s.prepare(ctx); err != nil && ctx.Err() == nil {
-		return err
-	} else if ctx.Err() != nil {
+	if err := s.prepare(ctx); ctx.Err() != nil {
 		return nil //nolint:nilerr // Stopping is no failure.
+	} else if err != nil {
+		return err
 	}
 	stopAnswering, err := s.answerQueries()
 	if err != nil {
@@ -117,50 +115,6 @@ func (s *Service) Run(ctx context.Context) error {
 	}
 	defer stopGossip()
 	return s.supervise(ctx)
-}
-
-// Healthy returns nil unless only a restart can help.
-func (s *Service) Healthy() error {
-	if s.js.Conn().IsClosed() {
-		return errors.Join(errors.New("the connection to NATS is closed for good"), s.js.Conn().LastError())
-	}
-	return nil
-}
-
-// Ready returns nil if this process is fit to be asked, and else the cause.
-//
-// It is first ready when every partition answers, here or in another process. From then on
-// only its own troubles count, so that one process's death does not make the rest unready.
-func (s *Service) Ready() error {
-	s.mu.Lock()
-	running, wasReady, blind := s.running, s.wasReady, s.blind
-	s.mu.Unlock()
-	switch {
-	case !running:
-		return errNotRunning
-	case !s.js.Conn().IsConnected():
-		return fmt.Errorf("%s: %w", faultNATS, errDisconnected)
-	case blind != nil:
-		return fmt.Errorf("%s: %w", faultNATS, blind)
-	}
-	for _, name := range s.names {
-		for _, at := range s.models[name].slots() {
-			t, err := s.tenure(at)
-			if t != nil {
-				err = t.trouble.err()
-			}
-			if err == nil && !wasReady {
-				err = s.served(at)
-			}
-			if err != nil {
-				return unavailable(at, err)
-			}
-		}
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.wasReady = true
-	return nil
 }
 
 var errNoOwner = errors.New("it has no owner at the moment")
@@ -206,4 +160,30 @@ func (s *Service) served(at slot) error {
 
 func unavailable(at slot, cause error) error {
 	return fmt.Errorf("model %s, partition %d: %w", at.Model, at.Partition, cause)
+}
+
+func (s *Service) setTenure(at slot, t *tenure) {
+	s.mu.Lock()
+	if s.tenures[at] = t; t == nil {
+		delete(s.tenures, at)
+	}
+	s.mu.Unlock()
+	s.wake()
+}
+
+func (s *Service) setRunning(running bool) {
+	s.mu.Lock()
+	s.running = running
+	s.mu.Unlock()
+	s.wake()
+}
+
+// wake has the heads surveyed and the peers told, without waiting for the next tick.
+func (s *Service) wake() {
+	for _, signal := range []chan struct{}{s.toSurvey, s.toAnnounce} {
+		select {
+		case signal <- struct{}{}:
+		default:
+		}
+	}
 }

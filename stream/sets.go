@@ -2,8 +2,6 @@ package stream
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
 
 	"example.com/gibbs/model"
 )
@@ -39,11 +37,4 @@ func (s *Service) reject(m *runningModel, r model.Rejection) {
 	if notice, err := json.Marshal(r); err == nil {
 		_ = s.js.Conn().Publish(rejectedPrefix+m.spec.Name, notice) // Best effort: the count is what is promised.
 	}
-}
-
-// ErrConfigChanged means that a model's stored state was made under other settings. See [Reset].
-var ErrConfigChanged = errors.New("config changed")
-
-func configChanged(name string, cause error) error {
-	return fmt.Errorf(`model %[1]s: %[2]w: %[3]w; undo the change, or delete the stored state with "updater reset %[1]s"`, name, ErrConfigChanged, cause)
 }

@@ -53,23 +53,6 @@ func (s *Service) supervise(parent context.Context) error {
 	return context.Cause(ctx)
 }
 
-func (s *Service) setRunning(running bool) {
-	s.mu.Lock()
-	s.running = running
-	s.mu.Unlock()
-	s.wake()
-}
-
-// wake has the heads surveyed and the peers told, without waiting for the next tick.
-func (s *Service) wake() {
-	for _, signal := range []chan struct{}{s.toSurvey, s.toAnnounce} {
-		select {
-		case signal <- struct{}{}:
-		default:
-		}
-	}
-}
-
 // survey returns the live owner of each slot that can be claimed, or "".
 func (v *supervisor) survey(ctx context.Context) (map[slot]string, error) {
 	owners, unreadable := map[slot]string{}, map[slot]error{}
@@ -140,15 +123,6 @@ func (v *supervisor) noteSurvey(ctx context.Context, err error) {
 	}
 }
 
-// mendStores re-creates the bucket and the state stream, in case they were deleted.
-// If that is not the trouble, whoever met it reports it.
-func (s *Service) mendStores(ctx context.Context) {
-	_ = attempt(ctx, requestTimeout, func(ctx context.Context) error {
-		_, _, err := s.ensureStores(ctx)
-		return err
-	})
-}
-
 func (v *supervisor) act(ctx context.Context, owners map[slot]string) {
 	models := map[string][]string{v.cfg.Name: v.names}
 	for _, p := range v.roster.live() {
@@ -203,13 +177,4 @@ func (v *supervisor) claim(ctx context.Context, at slot) error {
 		}
 	})
 	return nil
-}
-
-func (s *Service) setTenure(at slot, t *tenure) {
-	s.mu.Lock()
-	if s.tenures[at] = t; t == nil {
-		delete(s.tenures, at)
-	}
-	s.mu.Unlock()
-	s.wake()
 }

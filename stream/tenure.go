@@ -3,9 +3,7 @@ package stream
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"math"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -187,27 +185,4 @@ func (t *tenure) answering() (*model.Set, error) {
 		return nil, err
 	}
 	return nil, errLoading
-}
-
-func (t *tenure) inputFill() float64 { return math.Float64frombits(t.fill.Load()) }
-
-// relieve notes how full the input stream is, and has a model's first partition make room in it.
-func (t *tenure) relieve(ctx context.Context, stream jetstream.Stream) {
-	share := fill(stream.CachedInfo())
-	t.fill.Store(math.Float64bits(share))
-	if share < crowdedFill {
-		t.blocking = false
-	}
-	if share < crowdedFill || t.slot.Partition > 0 {
-		return
-	}
-	var obstacle error
-	err := attempt(ctx, 4*requestTimeout, func(ctx context.Context) (err error) {
-		obstacle, err = t.service.makeRoom(ctx, stream)
-		return err
-	})
-	if err = errors.Join(err, obstacle); err != nil && share > fullFill && !t.blocking && ctx.Err() == nil {
-		t.blocking = true
-		t.trouble.report(faultInputFull, "publishers are being refused", fmt.Errorf("stream %s is full: %w", stream.CachedInfo().Config.Name, err))
-	}
 }

@@ -8,8 +8,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"golang.org/x/sync/errgroup"
@@ -146,43 +144,6 @@ func (f stackFlags) check() error {
 		return usagef("the embedded server takes --token, or else both --user and --password")
 	}
 	return f.checkExposure("--listen", f.Listen, f.Token+f.Password != "", "NATS_TOKEN")
-}
-
-// A link is a connection to NATS, with the server if that is embedded.
-type link struct {
-	js       jetstream.JetStream
-	url      string // Without credentials.
-	embedded *broker.Broker
-}
-
-// openNATS connects to the outside server, or starts the embedded one.
-func (f stackFlags) openNATS(folder *broker.Folder, log *slog.Logger) (l link, err error) {
-	var options []nats.Option
-	if f.NATS == "" {
-		l.embedded, err = broker.Start(folder, broker.Config{
-			Listen: f.Listen, SyncAlways: f.Sync == "always", Token: f.Token, User: f.User, Password: f.Password, Logger: log,
-		})
-		if err != nil {
-			return l, fmt.Errorf("the embedded NATS server: %w", err)
-		}
-		if f.NATS = l.embedded.URL; f.NATS == "" {
-			options = append(options, nats.InProcessServer(l.embedded))
-		}
-	}
-	l.url = withoutCredentials(f.NATS)
-	if l.js, err = f.connect(log, options...); err != nil {
-		l.close()
-	}
-	return l, err
-}
-
-func (l link) close() {
-	if l.js != nil {
-		l.js.Conn().Close()
-	}
-	if l.embedded != nil {
-		l.embedded.Close()
-	}
 }
 
 // ready waits until /readyz would answer 200. Its error is the stack's, or else the context's.
