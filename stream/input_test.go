@@ -228,6 +228,30 @@ func TestPurgingSparesTheDuplicateWindow(t *testing.T) {
 	}
 }
 
+func TestInputWithNoRoomForABatchIsFull(t *testing.T) {
+	t.Parallel()
+	b, cfg := newBench(t), quick
+	cfg.InputBytes = 16 * batchBytes
+	r := b.run(cfg, median("m"))
+	b.publish("gibbs.obs.m", slices.Repeat([][]byte{append(bytes.Repeat([]byte(" "), batchBytes-1), '1')}, 15)...)
+	r.awaitFault(faultInputFull)
+}
+
+func TestPurgingNeedsNoTimeFromTheServer(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	r := b.run(quick, median("m"))
+	b.publish("gibbs.obs.m", slices.Repeat([][]byte{[]byte("1")}, 4)...)
+	b.eventually(func() error {
+		b.publish("gibbs.obs.m", []byte("1")) // So that the previous checkpoint moves on.
+		input := b.stream("GIBBS_OBS_m")
+		input.CachedInfo().TimeStamp, input.CachedInfo().Config.Duplicates = time.Time{}, 0
+		obstacle, err := r.makeRoom(t.Context(), input)
+		b.must(err)
+		return obstacle
+	})
+}
+
 func TestRejectedRowsAreAnnouncedAndCounted(t *testing.T) {
 	t.Parallel()
 	b, spec := newBench(t), median("m")

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +24,11 @@ func fill(info *jetstream.StreamInfo) float64 {
 	return float64(info.State.Bytes) / float64(info.Config.MaxBytes)
 }
 
+// refusing reports whether one of our streams is all but full, or has no room for a Writer's batch.
+func refusing(info *jetstream.StreamInfo) bool {
+	return fill(info) > fullFill || info.Config.MaxBytes-int64(info.State.Bytes) < batchBytes+headerRoom
+}
+
 func (t *tenure) inputFill() float64 { return math.Float64frombits(t.fill.Load()) }
 
 // relieve notes how full the input stream is, and has a model's first partition make room in it.
@@ -40,7 +46,7 @@ func (t *tenure) relieve(ctx context.Context, stream jetstream.Stream) {
 		obstacle, err = t.service.makeRoom(ctx, stream)
 		return err
 	})
-	if err = errors.Join(err, obstacle); err != nil && share > fullFill && !t.blocking && ctx.Err() == nil {
+	if err = errors.Join(err, obstacle); err != nil && refusing(stream.CachedInfo()) && !t.blocking && ctx.Err() == nil {
 		t.blocking = true
 		t.trouble.report(faultInputFull, "publishers are being refused", fmt.Errorf("stream %s is full: %w", stream.CachedInfo().Config.Name, err))
 	}
@@ -52,7 +58,7 @@ func (t *tenure) relieve(ctx context.Context, stream jetstream.Stream) {
 func (s *Service) makeRoom(ctx context.Context, stream jetstream.Stream) (obstacle, err error) {
 	info := stream.CachedInfo()
 	keep := info.State.FirstSeq + (info.State.Msgs+1)/2
-	keepSince := info.TimeStamp.Add(-info.Config.Duplicates)
+	keepSince := cmp.Or(info.TimeStamp, time.Now()).Add(-info.Config.Duplicates) // NATS 2.9 does not tell its time.
 	obstacle = fmt.Errorf("its messages are still within the duplicate window of %s", info.Config.Duplicates)
 
 	keys, err := headKeys(ctx, s.js, ">")
