@@ -9,6 +9,7 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 // newCluster returns three servers in one cluster, by name.
@@ -94,4 +95,17 @@ func TestAnOutageIsNotCalledAFullBuffer(t *testing.T) {
 	err = attempt(t.Context(), requestTimeout, func(context.Context) error { return nc.Publish("events", nil) })
 	b.must(mentions(err, "not connected"))
 	b.must(unless(isTransient(err), "%v is taken to last", err))
+}
+
+// A cluster lists a stream that another updater has just created, and for a moment denies that it exists.
+func TestStartingOutlastsAStreamBeingCreated(t *testing.T) {
+	t.Parallel()
+	answers := []error{fmt.Errorf("stream GIBBS_OBS_m: %w", jetstream.ErrStreamNotFound), nil}
+	err := patiently(t.Context(), func(context.Context) (err error) {
+		err, answers = answers[0], answers[1:]
+		return err
+	})
+	if err != nil {
+		t.Error(err)
+	}
 }

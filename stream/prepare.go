@@ -55,12 +55,14 @@ func (s *Service) prepare(ctx context.Context) error {
 	return nil
 }
 
-// patiently calls op again while its errors may be those of an election.
+// patiently calls op again while its errors may be those of an election, or of a
+// stream that has just been created, which a cluster lists a moment before it can be found.
 func patiently(ctx context.Context, op func(context.Context) error) error {
 	for deadline := time.Now().Add(startPatience); ; {
 		err := attempt(ctx, 2*requestTimeout, op)
+		passing := isTransient(err) || errors.Is(err, jetstream.ErrStreamNotFound)
 		// Neither a want of room nor a want of JetStream passes, though both share an outage's status.
-		if isFull(err) || lacksJetStream(err) || !isTransient(err) || time.Now().After(deadline) || !sleep(ctx, retryPause) {
+		if isFull(err) || lacksJetStream(err) || !passing || time.Now().After(deadline) || !sleep(ctx, retryPause) {
 			return err
 		}
 	}
