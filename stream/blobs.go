@@ -47,6 +47,7 @@ type blobs struct {
 	stream  jetstream.Stream
 	prefix  string
 	trouble *troubles
+	renew   func(context.Context) error // Proves the slot's lease. Nil for one who only looks.
 
 	writer  uint64
 	written atomic.Uint64
@@ -101,10 +102,20 @@ func (b *blobs) read(ctx context.Context, ref blobRef, buf []byte) ([]byte, erro
 		if err != nil {
 			return nil, err
 		} else if message == nil {
-			return nil, fmt.Errorf("%w: %s is missing", errDamaged, subject)
+			return nil, b.missing(ctx, subject)
 		}
 		return message.Data, nil
 	})
+}
+
+// missing returns why a chunk is gone. It is no damage if a later owner had finished with it.
+func (b *blobs) missing(ctx context.Context, subject string) error {
+	if b.renew != nil {
+		if err := b.renew(ctx); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("%w: %s is missing", errDamaged, subject)
 }
 
 func (b *blobs) assemble(ref blobRef, buf []byte, fetch func(subject string) ([]byte, error)) ([]byte, error) {

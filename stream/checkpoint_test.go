@@ -2,6 +2,7 @@ package stream
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"os"
 	"slices"
@@ -180,6 +181,22 @@ func TestLostHistoryIsNamed(t *testing.T) {
 	r.awaitFault(faultHistory)
 	if got := b.await("m", "", 25300); !slices.Contains(got.Flags, "unverified") {
 		t.Errorf("flags are %v", got.Flags)
+	}
+}
+
+func TestWhatALaterOwnerDeletedIsNoDamage(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	b.run(quick, median("m")).stop()
+	store := b.blobs(firstSlot)
+	ref, err := store.write(t.Context(), []byte("rows"))
+	b.must(err)
+	b.must(store.purge(t.Context(), store.subject(ref, 0)))
+	for renewal, want := range map[error]error{nil: errDamaged, errLeaseLost: errLeaseLost} {
+		store.renew = func(context.Context) error { return renewal }
+		if _, err := store.read(t.Context(), ref, nil); !errors.Is(err, want) {
+			t.Errorf("got %v, want %v", err, want)
+		}
 	}
 }
 

@@ -34,14 +34,14 @@ func (s *storage) collect(ctx context.Context) error {
 }
 
 // sweep deletes what other writers left behind, and checks that the current checkpoint
-// is still there. renew must prove the lease: whatever was listed before that, and is not
-// in our checkpoints, can then belong to no later owner.
-func (s *storage) sweep(ctx context.Context, renew func(context.Context) error) error {
+// is still there. Whatever was listed before the lease is proved, and is not in our
+// checkpoints, can belong to no later owner.
+func (s *storage) sweep(ctx context.Context) error {
 	stored, err := s.blobs.list(ctx)
 	if err != nil {
 		return err
 	}
-	if err := renew(ctx); err != nil {
+	if err := s.blobs.renew(ctx); err != nil {
 		return err
 	}
 	s.mu.Lock()

@@ -41,7 +41,7 @@ func (k *keeper) run(reading, working context.Context) error {
 		case <-time.After(min(cfg.tick(), cfg.CheckpointInterval)):
 			if time.Since(swept) > sweepEvery*cfg.Lease {
 				// Before the first commit too: a store full of strays would refuse it.
-				err, swept = k.store.sweep(reading, k.renew), time.Now()
+				err, swept = k.store.sweep(reading), time.Now()
 			} else if k.due() {
 				if err := k.commit(working); err != nil {
 					return err

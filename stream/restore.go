@@ -22,6 +22,7 @@ func (t *tenure) restore(ctx context.Context, dir string) (*storage, []byte, pos
 		return nil, nil, position{}, err
 	}
 	store := newStorage(newBlobs(t.service.js, state, t.slot, t.trouble), &cache{dir: dir})
+	store.blobs.renew = t.renew
 	store.cache.room.Store(cacheBytes / int64(t.model.description.Partitions))
 
 	h := t.lease.head()
