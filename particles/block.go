@@ -43,6 +43,8 @@ func (w *worker) absorb(alpha float64) {
 	default:
 		if w.folded() {
 			p.added = w.fold(block.rows, p.carry)
+		} else if w.foldsFirst() { // Every move reads a long past, and a restart needs few such moves.
+			p.moves, p.leastStep = 4+w.d/2, 0.01
 		}
 		// After a long silence or a great fall in α, the past is all but gone, and the prior is the nearer start.
 		faded := w.start.state.weight > 0 && p.carry*alpha < w.alpha/16

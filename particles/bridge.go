@@ -18,7 +18,8 @@ type path struct {
 	from, to    terms
 	base, added tally
 	carry       float64
-	moves       int // The bridge gives up when it has spent these.
+	moves       int     // The bridge gives up when it has spent these,
+	leastStep   float64 // or when it can go no further than this in one.
 
 	expected, spread float64 // Results: the mean and sd of added under the cloud as it was.
 }
@@ -80,7 +81,9 @@ func (w *worker) bridge(c *cloud, p *path) bool {
 			if p.moves <= 0 || countAlive(logW) < max(n/32, 2*w.d) {
 				return false
 			}
-			step = longestStep(step, holds)
+			if step = longestStep(step, holds); step < p.leastStep {
+				return false
+			}
 			holds(step)
 		}
 		copy(c.logW, logW)
