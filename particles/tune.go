@@ -75,16 +75,19 @@ func (w *worker) noteSurprise(b *block, spread float64) {
 	}
 }
 
-// alphaRange returns the limits of an automatic α. A likelihood with a scale among
-// its parameters needs a few rows' worth of weight, or its posterior is the prior.
+// alphaRange returns the limits of an automatic α. Below the floor the posterior would be
+// little but the prior, and too far from normal for a measurement to bring α back.
 func (w *worker) alphaRange() (low, high float64) {
-	if !w.capped() {
+	switch nats := w.meanLoss(&w.cloud) + w.offset; {
+	case !w.capped():
 		return 0, math.Inf(1)
+	case !w.facts.LogLikelihood:
+	case !w.facts.Convex: // A scale needs a few rows' worth of weight.
+		low = float64(w.d+6) / w.weight
+	case nats >= 0: // Labels and counts need a few events' worth of loss, however many rows that takes.
+		low = float64(8*(w.d+1)) / nats
 	}
-	if w.facts.LogLikelihood && !w.facts.Convex {
-		low = min(1, float64(w.d+6)/w.weight)
-	}
-	return low, 1
+	return min(low, 1), 1
 }
 
 // tune measures and adjusts α until the tightest parameter's variance is right.

@@ -106,3 +106,14 @@ func TestAutomaticAlphaGivesWayWhenTheNoiseGrows(t *testing.T) {
 		}
 	}
 }
+
+// Until the first event the labels are separable, which is no reason to lower α.
+func TestRareEventsKeepAlphaNearOne(t *testing.T) {
+	rare := func(float64) float64 { return -7.5 }
+	p := problem{config(loss.Logistic(2), 0, priors(prior.Cauchy(0, 100), 3)...), regression(30_000, 2, label, rare)}
+	p.follow(t, 5, func(_ problem, s *particles.Snapshot) {
+		if s.Alpha < 0.2 {
+			t.Errorf("n = %d: α = %.2g for a correct model", s.N, s.Alpha)
+		}
+	})
+}
