@@ -54,6 +54,18 @@ func BenchmarkStream(b *testing.B) {
 	}
 }
 
+func BenchmarkHalfLife(b *testing.B) {
+	const n = 100_000
+	for name, p := range map[string]problem{
+		"quantile1": {config(loss.Quantile(0, 0.99), 0, wide), normals(n, 0, 1)},
+		"logistic4": {config(loss.Logistic(3), 0, priors(wide, 4)...), regression(n, 3, label, steady)},
+	} {
+		for _, p.HalfLife = range []float64{100, 10_000} {
+			b.Run(fmt.Sprintf("%s/%v", name, p.HalfLife), func(b *testing.B) { benchmarkStream(b, p, 4096) })
+		}
+	}
+}
+
 func BenchmarkRowsPerCall(b *testing.B) {
 	const n = 1_000_000
 	for name, p := range map[string]problem{

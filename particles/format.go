@@ -46,6 +46,7 @@ func (p *Posterior) code(c *codec) {
 		c.bytes(&segment)
 		p.log.memory[index] = segment
 	}
+	p.log.tailTo = p.log.tailFrom + int64(len(p.log.tail)/p.stride)
 	t.rows.Stride, f.outposts.u.N, p.scouting.rivals.N = p.stride, len(f.outposts.residuals), len(p.scouting.loss)
 }
 

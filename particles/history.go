@@ -30,6 +30,7 @@ type history struct {
 	checksums []uint32 // of the last of those, which are not yet deleted
 	tail      []float64
 	tailFrom  int64   // the number of the tail's first row
+	tailTo    int64   // one past that of its last
 	count     int64   // observations admitted
 	clock     float64 // under forgetting, the largest clock so far
 }
@@ -46,7 +47,7 @@ func newHistory(s *setup) history {
 }
 
 // rows returns the number of rows admitted.
-func (h *history) rows() int64 { return h.tailFrom + int64(len(h.tail)/h.stride) }
+func (h *history) rows() int64 { return h.tailTo }
 
 // oldest returns the first segment that is not deleted.
 func (h *history) oldest() int64 { return h.sealed - int64(len(h.checksums)) }
@@ -63,14 +64,15 @@ func (h *history) recent(n int64) loss.Rows { return h.open(max(0, h.rows()-n)) 
 func (h *history) append(s *setup, rows loss.Rows) {
 	if !s.forgets() && s.bundler == nil {
 		h.tail = append(h.tail, rows.Values...)
-		h.count += int64(rows.Len())
+		h.tailTo += int64(rows.Len())
+		h.count = h.tailTo
 		return
 	}
 	for i := range rows.Len() {
 		row, first := rows.Row(i), h.rows() == 0
 		count := s.observations(row)
 		h.tail = append(h.tail, row[:s.facts.Fields]...)
-		h.count += int64(count)
+		h.tailTo, h.count = h.tailTo+1, h.count+int64(count)
 		switch {
 		case s.cfg.Timed: // A late row counts as new, so that one row dated ahead cannot silence the rest.
 			if time := row[len(row)-1]; first || time > h.clock {

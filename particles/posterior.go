@@ -93,11 +93,12 @@ func (s *setup) fixedRand(purpose uint64) *rand.PCG { return rand.NewPCG(mix(s.c
 // that row has changed nothing, and the caller may go on with the rows after it.
 // After any other error nothing is lost: call again with the rows not taken.
 func (p *Posterior) Observe(ctx context.Context, rows []float64) (taken int, err error) {
-	if len(rows)%p.width != 0 {
+	all := loss.Rows{Values: rows, Stride: p.width}
+	total := all.Len()
+	if total*p.width != len(rows) {
 		return 0, fmt.Errorf("%d values are not whole rows of %d", len(rows), p.width)
 	}
-	all := loss.Rows{Values: rows, Stride: p.width}
-	for total := all.Len(); ; {
+	for {
 		if err := p.settle(ctx); err != nil || taken == total {
 			return taken, err
 		}

@@ -46,7 +46,7 @@ func (p *Posterior) inspect(ctx context.Context, step func(*worker)) (err error)
 		default:
 			panic(r)
 		}
-		w.Posterior, w.ctx, w.rng, w.start = nil, nil, rand.Rand{}, backup{}
+		w.Posterior, w.ctx, w.rng = nil, nil, rand.Rand{}
 		workers.Put(w)
 	}()
 	step(w)
@@ -62,6 +62,7 @@ func (p *Posterior) transact(ctx context.Context, step func(*worker)) error {
 			if !done {
 				w.rollBack(&w.start)
 			}
+			w.start = backup{}
 		}()
 		step(w)
 		done = true
