@@ -15,22 +15,27 @@ func TestTheSteadyStateAllocatesNothing(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	const warm, block, runs = 400_000, 4096, 20
 	p := problem{config(loss.Logistic(7), 0.5, priors(wide, 8)...), regression(warm+2*runs*block, 7, label, steady)}
-	p.History = newFaultyStore(t)
+	store := newFaultyStore(t)
+	p.History = store
 	post, rest := start(t, p.Config), p.rows[8*warm:]
 	observe(t, post, p.rows[:8*warm])
-	allocating := 0
+	allocating, audited := 0, 0
 	for range runs {
-		if testing.AllocsPerRun(1, func() {
+		reads := store.reads
+		allocations := testing.AllocsPerRun(1, func() {
 			if _, err := post.Observe(t.Context(), rest[:8*block]); err != nil {
 				t.Fatal(err)
 			}
 			rest = rest[8*block:]
-		}) > 0 {
+		})
+		if store.reads > reads {
+			audited++
+		} else if allocations > 0 {
 			allocating++
 		}
 	}
-	// An audit, or the index of segments outgrowing its room, is not the steady state.
-	if mode := snapshot(t, post).Mode; allocating > 2 || mode != particles.Folded {
-		t.Errorf("%d of %d blocks allocated, in %s mode", allocating, runs, mode)
+	// An audit, or an index of segments outgrowing its room, is not the steady state.
+	if mode := snapshot(t, post).Mode; allocating > 2 || audited > runs/4 || mode != particles.Folded {
+		t.Errorf("of %d blocks, %d were audited and %d others allocated, in %s mode", runs, audited, allocating, mode)
 	}
 }

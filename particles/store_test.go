@@ -17,7 +17,7 @@ type faultyStore struct {
 	particles.Store
 	full, offline bool
 	damage        func(segment []byte) error
-	held          int
+	held, reads   int
 }
 
 func newFaultyStore(t testing.TB) *faultyStore {
@@ -41,6 +41,7 @@ func (s *faultyStore) Get(ctx context.Context, index int64, buf []byte) ([]byte,
 	if s.offline {
 		return nil, syscall.EIO
 	}
+	s.reads++
 	segment, err := s.Store.Get(ctx, index, buf)
 	if err == nil && index == 1 && s.damage != nil {
 		err = s.damage(segment)

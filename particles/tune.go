@@ -53,13 +53,15 @@ func (p *Posterior) priorAlpha() float64 {
 }
 
 // warmUpAlpha adds rows just entered to the warm-up. A row's spread is scaled up from
-// the best quarter of the prior, as the rest may explode.
+// the best quarter of the prior, as the rest may explode. That quarter may be a plateau,
+// so the spread is at least a tenth of its height.
 func (w *worker) warmUpAlpha(rows loss.Rows) float64 {
 	defer w.release(w.used)
 	for losses := range slices.Chunk(w.each(w.constrain(w.priorDraws()), rows), loss.Tile) {
 		losses = slices.DeleteFunc(losses, func(v float64) bool { return !finite(v) })
 		if slices.Sort(losses); len(losses) > 0 {
-			w.tuning.spreads += 5 * (losses[len(losses)/4] - losses[len(losses)/50])
+			quartile := losses[len(losses)/4]
+			w.tuning.spreads += max(5*(quartile-losses[len(losses)/50]), math.Abs(quartile)/10)
 		}
 	}
 	return w.priorAlpha()
