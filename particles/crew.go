@@ -2,9 +2,10 @@ package particles
 
 import (
 	"context"
-	"runtime"
 	"sync"
 	"sync/atomic"
+
+	"example.com/gibbs/internal/cores"
 )
 
 // shareAt is the number of multiply-adds from which other cores are worth waking.
@@ -34,7 +35,7 @@ func (w *worker) share(j job, tasks, cost int) {
 		if c.help == nil {
 			c.help = func() { c.work(); c.helpers.Done() }
 		}
-		for range min(runtime.GOMAXPROCS(0), tasks) - 1 {
+		for range min(cores.Count(), tasks) - 1 {
 			c.helpers.Add(1)
 			go c.help()
 		}

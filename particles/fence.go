@@ -17,8 +17,7 @@ type fence struct {
 // newFence leaves room for the cloud, heavy tails included, to go twice its leash.
 func (w *worker) newFence(f frame, leash float64) fence {
 	defer w.release(w.used)
-	norms := w.take(w.cloud.u.N)
-	squaredNorms(norms, w.whitened(f, w.cloud.u))
+	norms := w.squaredDistances(f, w.cloud.u)
 	for i, logW := range w.cloud.logW {
 		if logW < -20 {
 			norms[i] = 0
@@ -33,9 +32,7 @@ func (w *worker) subtractFence(dst []float64, u matrix, f fence) {
 		return
 	}
 	defer w.release(w.used)
-	norms := w.take(u.N)
-	squaredNorms(norms, w.whitened(f.frame, u))
-	for i, norm := range norms {
+	for i, norm := range w.squaredDistances(f.frame, u) {
 		if norm > f.radius*f.radius {
 			e := math.Sqrt(norm) - f.radius
 			dst[i] -= e * e * (0.5 + e*e/200)

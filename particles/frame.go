@@ -86,12 +86,11 @@ func (f frame) collapsed() bool {
 	return false
 }
 
-// whiten sets z = L⁻¹(u − m).
-func (w *worker) whiten(f frame, z, u matrix) {
-	defer w.release(w.used)
+// whitening returns the map u ↦ L⁻¹(u − m).
+func (w *worker) whitening(f frame) affine {
 	inverse := w.clone(f.factor)
 	lapack64.Trtri(blas64.Triangular{Uplo: blas.Lower, Diag: blas.NonUnit, N: w.d, Stride: w.d, Data: inverse})
-	w.apply(affine{from: f.mean, triangle: inverse}, z, u)
+	return affine{from: f.mean, triangle: inverse}
 }
 
 // colour sets u = m + L·z.
@@ -99,7 +98,7 @@ func (w *worker) colour(f frame, u, z matrix) { w.apply(affine{to: f.mean, trian
 
 func (w *worker) whitened(f frame, u matrix) matrix {
 	z := matrix{Values: w.take(len(u.Values)), N: u.N}
-	w.whiten(f, z, u)
+	w.apply(w.whitening(f), z, u)
 	return z
 }
 
@@ -125,10 +124,7 @@ func (w *worker) distance(f frame, x []float64) float64 {
 	return floats.Norm(z, 2)
 }
 
-// squaredNorms sets dst to ‖z‖² for each point.
-func squaredNorms(dst []float64, z matrix) {
-	clear(dst)
-	for j := range len(z.Values) / z.N {
-		vec.AddProduct(dst, z.Parameter(j), z.Parameter(j))
-	}
+// squaredDistances returns ‖L⁻¹(u − m)‖² for each point.
+func (w *worker) squaredDistances(f frame, u matrix) []float64 {
+	return w.form(w.whitening(f), affine{}, u)
 }

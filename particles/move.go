@@ -97,9 +97,9 @@ func (m *mover) move() (lagging bool) {
 			m.proposeDifferences(next.u, matrix{Values: startU, N: n})
 			m.accept(next, logT, m.assess(next), m.floats(n))
 		}
+		m.apply(m.whitening(m.frame), z, m.now.u)
 		m.release(used)
 
-		m.whiten(m.frame, z, m.now.u)
 		m.correlate(correlations[:m.d], z, startZ)
 		m.correlate(correlations[m.d:], density, startDensity)
 		m.cloud.unmixed = floats.Max(correlations) >= noise

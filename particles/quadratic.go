@@ -29,11 +29,7 @@ func (w *worker) addQuadratic(dst []float64, u matrix, q quadratic) {
 	for j := range w.d {
 		copy(slope.triangle[j*w.d:], q.terms[evenTerms(j):evenTerms(j+1)])
 	}
-	z, slopes, sum := w.whitened(q.frame, u), matrix{Values: w.take(len(u.Values)), N: u.N}, w.floats(u.N)
-	w.apply(slope, slopes, z)
-	for j := range w.d {
-		vec.AddProduct(sum, slopes.Parameter(j), z.Parameter(j))
-	}
+	sum := w.form(w.whitening(q.frame), slope, u)
 	vec.Affine(sum, sum, 1, q.terms[0])
 	vec.Add(dst, dst, sum)
 }

@@ -18,6 +18,7 @@ type worker struct {
 	crew    crew
 	summing summing
 	mapping mapping
+	forming forming
 	start   backup // The state when the step began.
 	parents []int  // Of each particle, while resampling.
 	segment []byte // The last segment read.

@@ -117,7 +117,11 @@ func BenchmarkIngest(b *testing.B) {
 
 // BenchmarkCores learns the same backlog from the start on one core and on two, NATS server included.
 func BenchmarkCores(b *testing.B) {
-	for name, c := range map[string]struct{ features, keys, rows int }{"many-keys": {1, 200, 400_000}, "one-large-model": {31, 1, 100_000}} {
+	for name, c := range map[string]struct{ features, keys, rows int }{
+		"many-keys":             {1, 200, 400_000},
+		"one-large-model-young": {31, 1, 100_000},
+		"one-large-model":       {31, 1, 1_000_000},
+	} {
 		b.Run(name, func(b *testing.B) {
 			defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 			bench, spec := newBench(b), logistic(c.features)

@@ -15,6 +15,9 @@ type Matrix struct {
 	Rows, Cols, Stride int
 }
 
+// Row returns row r.
+func (m *Matrix) Row(r int) []float64 { return m.Values[r*m.Stride:][:m.Cols] }
+
 var zeros [Lanes]float64
 
 // Product sets dst[r*b.Cols+i] to bias[i] + Σⱼ a(r, j)·b(j, i). b.Cols is a
