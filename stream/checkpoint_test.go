@@ -218,6 +218,27 @@ func TestFullStoreIsNamedAndOutlasted(t *testing.T) {
 	b.expect(spec, rows(1, 9000, 1))
 }
 
+func TestNoCheckpointGoesAheadOfItsHistory(t *testing.T) {
+	t.Parallel()
+	b, spec, cfg := newBench(t), median("m"), quick
+	cfg.CheckpointInterval = time.Hour
+	r := b.run(cfg, spec)
+	limitMessages := func(size int32) {
+		state := b.stream(stateStream).CachedInfo().Config
+		state.MaxMsgSize = size
+		_, err := b.js.UpdateStream(t.Context(), state)
+		b.must(err)
+	}
+	limitMessages(1000)
+	b.publish("gibbs.obs.m", rows(1, 4200, 1))
+	b.expect(spec, rows(1, 4200, 1))
+	limitMessages(-1) // The segment waits for its next try, and the last checkpoint could overtake it.
+	r.stop()
+	if parts := b.manifest(firstSlot, b.head("m.0").Current).parts; len(parts) != 2 {
+		t.Errorf("the checkpoint names %v, want a state and a segment", parts)
+	}
+}
+
 func TestOutageIsNamedAndOutlasted(t *testing.T) {
 	t.Parallel()
 	b, spec := newBench(t), median("m")

@@ -100,6 +100,9 @@ func (k *keeper) commit(ctx context.Context) error {
 		if err := writes.Wait(); err != nil {
 			return err
 		}
+		if err := k.store.flush(ctx); err != nil {
+			return err
+		}
 		m := k.store.manifest(cut.Index, cut.Dropped)
 		ref, err := k.writeManifest(ctx, m)
 		if err != nil {

@@ -2,10 +2,11 @@ package stream
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"example.com/gibbs/particles"
 )
@@ -13,20 +14,27 @@ import (
 // storage is what a model's Set sees of the store: the newest state and history of
 // each key. It deletes nothing that a kept checkpoint needs.
 type storage struct {
-	blobs *blobs
-	cache *cache
+	blobs     *blobs
+	cache     *cache
+	uploading errgroup.Group
 
 	mu        sync.Mutex
 	live      map[part]blobRef   // What the next manifest will name.
 	forgotten map[uint64][]int64 // Segments that a key has passed since it was last saved.
 	owned     map[blobRef]bool   // Every blob written or inherited, and not yet deleted.
+	uploads   map[part]*upload   // Those under way, and those that failed.
 
 	// The blobs of the kept checkpoints. Only the goroutine that commits touches these.
 	current, previous map[blobRef]bool
 }
 
 func newStorage(blobs *blobs, cache *cache) *storage {
-	return &storage{blobs: blobs, cache: cache, live: map[part]blobRef{}, forgotten: map[uint64][]int64{}, owned: map[blobRef]bool{}}
+	s := &storage{
+		blobs: blobs, cache: cache,
+		live: map[part]blobRef{}, forgotten: map[uint64][]int64{}, owned: map[blobRef]bool{}, uploads: map[part]*upload{},
+	}
+	s.uploading.SetLimit(inFlight)
+	return s
 }
 
 // Load returns the state of a key.
@@ -112,38 +120,4 @@ func (s *storage) adopt(ref blobRef, m manifest) map[blobRef]bool {
 	defer s.mu.Unlock()
 	maps.Copy(s.owned, refs)
 	return refs
-}
-
-type history struct {
-	*storage
-	id uint64
-}
-
-func (h history) Put(ctx context.Context, index int64, data []byte) error {
-	return h.put(ctx, part{h.id, index}, data)
-}
-
-func (h history) Get(ctx context.Context, index int64, buf []byte) ([]byte, error) {
-	ref, ok := h.find(part{h.id, index})
-	if !ok {
-		return nil, fmt.Errorf("%w: the manifest lacks segment %d", particles.ErrLost, index)
-	}
-	if data, ok := h.cache.get(ref, buf); ok {
-		return data, nil
-	}
-	data, err := h.blobs.read(ctx, ref, buf)
-	if errors.Is(err, errDamaged) {
-		h.blobs.trouble.report(faultHistory, "a history segment is lost", err)
-		return nil, fmt.Errorf("%w: %w", particles.ErrLost, err)
-	} else if err == nil {
-		h.cache.put(ref, data)
-	}
-	return data, err
-}
-
-func (h history) Delete(_ context.Context, index int64) error {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.forgotten[h.id] = append(h.forgotten[h.id], index)
-	return nil
 }

@@ -105,7 +105,10 @@ func (t *tenure) serve(leaving, held context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer set.Close()
+	defer func() {
+		set.Close()
+		_ = store.uploading.Wait() // They end with the Set.
+	}()
 	r := &reader{tenure: t, set: set, at: at}
 	r.read.Store(at.Sequence)
 	keeper := &keeper{reader: r, store: store, committed: at}
