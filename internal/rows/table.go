@@ -27,7 +27,7 @@ type table struct {
 	record   [][]byte
 	quoted   quotedRecords
 	atBadRow bool // It is passed over only once the next is asked for, since it may have no end.
-	hasTotal bool // "Total" has been seen as an ordinary value.
+	footer   footer
 }
 
 func newTable(r *Reader, options Options) (*table, error) {
@@ -65,7 +65,7 @@ func (t *table) nextPlain() bool {
 			i = end
 		} else {
 			text, length := cut(b[i:], t.separator)
-			if i += length; length < 0 || i+1 >= len(b) || column == 0 && (len(text) == 0 || text[0] == '`') || !t.hasTotal && isTotal(text) {
+			if i += length; length < 0 || i+1 >= len(b) || column == 0 && (len(text) == 0 || text[0] == '`') || t.footer.label(text) != 0 {
 				return false
 			}
 			if field >= 0 {
@@ -130,25 +130,15 @@ func (t *table) checkRecord() error {
 	if got > want && !isBlank(t.record[want:]) || got < want && slices.Max(t.header[got:]) != "" {
 		return faultf(ErrSyntax, "the header on line %d has %d cells, but the row has %d", t.headerLine, want, got)
 	}
-	if t.hasTotal || !slices.ContainsFunc(t.record, isTotal) {
-		return nil
+	if t.inFooter() {
+		return faultf(ErrSyntax, "this row at the table's end looks like a total or an average, not an observation; delete it")
 	}
-	for _, line := range t.r.in.lines(headerLines) {
-		if record, ok := split(nil, line, t.separator); !ok || !t.isNote(record) {
-			t.hasTotal = true
-			return nil
-		}
-	}
-	return faultf(ErrSyntax, "the last row looks like a row of totals, not an observation; delete it")
+	return nil
 }
 
 // isNote reports whether a record has nothing but, at most, a remark in the first of several columns.
 func (t *table) isNote(record [][]byte) bool {
 	return isBlank(record) || len(t.header) > 1 && isBlank(record[1:])
-}
-
-func isTotal(text []byte) bool {
-	return len(text) >= 3 && text[0] >= 'G' && isOneOf(text, "total", "totals", "total:", "grand total", "sum")
 }
 
 func isBlank(record [][]byte) bool {
