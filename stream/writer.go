@@ -37,14 +37,23 @@ func (c *Client) NewWriter(subject string) *Writer {
 	return &Writer{js: c.js, subject: subject}
 }
 
+// Check returns an error if a row is too large for any message.
+func (w *Writer) Check(row []byte) error {
+	if len(row) >= w.room() {
+		return fmt.Errorf("a row of %d bytes does not fit the NATS server's max_payload of %d", len(row), w.room()+headerRoom)
+	}
+	return nil
+}
+
+func (w *Writer) room() int { return int(w.js.Conn().MaxPayload()) - headerRoom }
+
 // Write adds one row, a line of JSON, to the batch, and first sends the batch if
 // it is full. It does not keep row.
 func (w *Writer) Write(ctx context.Context, row []byte) error {
-	limit := int(w.js.Conn().MaxPayload()) - headerRoom
-	if len(row) >= limit {
-		return fmt.Errorf("a row of %d bytes does not fit the NATS server's max_payload of %d", len(row), limit+headerRoom)
+	if err := w.Check(row); err != nil {
+		return err
 	}
-	if len(w.batch)+len(row) >= min(batchBytes, limit) {
+	if len(w.batch)+len(row) >= min(batchBytes, w.room()) {
 		if err := w.Flush(ctx); err != nil {
 			return err
 		}

@@ -55,6 +55,7 @@ type destination struct {
 	subject string
 	fields  []string      // Of every model that reads the subject.
 	others  []*model.Spec // Of the other models that do.
+	fits    func(row []byte) error
 }
 
 func (c *publishCmd) Run(ctx context.Context) error {
@@ -67,13 +68,14 @@ func (c *publishCmd) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	writer := s.NewWriter(to.subject)
+	to.fits = writer.Check
 	if info, err := os.Stat(c.File); err == nil && info.Mode().IsRegular() {
 		if _, err := c.pass(ctx, to, func([]byte) error { return nil }); err != nil {
 			return err
 		}
 	}
 
-	writer := s.NewWriter(to.subject)
 	writer.OnFull = sync.OnceFunc(func() { fmt.Fprintln(os.Stderr, "the stream is full: waiting for the service to make room") })
 	skipped, err := c.send(ctx, to, writer)
 	if err != nil {
@@ -183,7 +185,7 @@ func (c *publishCmd) pass(ctx context.Context, to destination, emit func(row []b
 			wanted = fault == nil || slices.ContainsFunc(checks[1:], passes)
 		}
 		if wanted {
-			row, err = in.AppendJSON(row[:0])
+			row, err = to.encode(in.Reader, row[:0])
 			fault, wanted = cmp.Or(fault, err), err == nil
 		}
 		if fault != nil {
@@ -197,6 +199,18 @@ func (c *publishCmd) pass(ctx context.Context, to destination, emit func(row []b
 			}
 		}
 	}
+}
+
+// encode appends the reader's current row as a line of JSON. One that no message can hold is a bad row.
+func (to *destination) encode(r *rows.Reader, dst []byte) ([]byte, error) {
+	row, err := r.AppendJSON(dst)
+	if err != nil {
+		return row, err
+	}
+	if err := to.fits(row); err != nil {
+		return row, r.Reject(-1, err)
+	}
+	return row, nil
 }
 
 // rowChecks returns, for each model, what says why it would reject the reader's current row.

@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"os/exec"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -14,6 +16,7 @@ import (
 // scriptCommands are what scripts may use beside testscript's own commands.
 var scriptCommands = map[string]func(ts *testscript.TestScript, negated bool, args []string){
 	"status": expectStatus,
+	"pad":    padFile,
 }
 
 func TestMain(m *testing.M) {
@@ -41,6 +44,14 @@ func reservePorts(env *testscript.Env) error {
 		env.Setenv(fmt.Sprint("PORT", i), strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
 	}
 	return nil
+}
+
+// padFile is "pad file N": replace PAD in a file by so many letters.
+func padFile(ts *testscript.TestScript, _ bool, args []string) {
+	n, err := strconv.Atoi(args[1])
+	ts.Check(err)
+	padded := strings.ReplaceAll(ts.ReadFile(args[0]), "PAD", strings.Repeat("x", n))
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(padded), 0o644))
 }
 
 // expectStatus is "status N program args...": exec, with a given exit status.
