@@ -5,16 +5,41 @@ import (
 	"slices"
 )
 
-// Labels of the rows that sum a table up. The last few are too common to make a footer on their own.
+// Labels of the rows that sum a table up: totals, averages, and others.
 var summaryLabels = []string{
-	"sum", "avg", "mean", "total", "totals", "median", "average", "grand total",
-	"min", "max", "count", "stdev",
+	"sum", "total", "totals", "grand total",
+	"avg", "mean", "median", "average",
+	"min", "max", "minimum", "maximum", "count", "sd", "std", "stdev", "stddev", "std dev", "variance",
 }
 
 // A labelSet has a bit for each of summaryLabels.
-type labelSet uint16
+type labelSet uint32
 
-const tellingLabels labelSet = 1<<8 - 1
+const (
+	totalLabels   labelSet = 1<<4 - 1 // These count in any cell; the rest only in a row's first.
+	tellingLabels labelSet = 1<<8 - 1 // The rest are too common to make a footer on their own.
+)
+
+func labelOf(text []byte) labelSet {
+	if len(text) < 2 || len(text) > len("grand total:") || text[0] < 'A' {
+		return 0
+	}
+	text = bytes.TrimSuffix(text, []byte(":"))
+	if i := slices.IndexFunc(summaryLabels, func(label string) bool { return isOneOf(text, label) }); i >= 0 {
+		return 1 << i
+	}
+	return 0
+}
+
+func labelsOf(record [][]byte) (set labelSet) {
+	counted := ^labelSet(0)
+	for _, text := range record {
+		if len(text) > 0 {
+			set, counted = set|labelOf(text)&counted, totalLabels
+		}
+	}
+	return set
+}
 
 // A footer is the last rows of a table, notes aside, if each has a summary label of its own.
 type footer struct {
@@ -22,33 +47,14 @@ type footer struct {
 	ordinary labelSet // Seen on observations.
 }
 
-// label returns the summary label that a cell holds, if any.
-func (f *footer) label(text []byte) labelSet {
-	if len(text) < 3 || len(text) > len("grand total:") || text[0] < 'A' {
-		return 0
-	}
-	text = bytes.TrimSuffix(text, []byte(":"))
-	i := slices.IndexFunc(summaryLabels, func(label string) bool { return isOneOf(text, label) })
-	if i < 0 {
-		return 0
-	}
-	return 1 << i &^ f.ordinary
-}
-
-func (f *footer) labels(record [][]byte) (set labelSet) {
-	for _, text := range record {
-		set |= f.label(text)
-	}
-	return set
-}
-
 // inFooter reports whether the current record is part of the footer.
 func (t *table) inFooter() bool {
-	own := t.footer.labels(t.record)
-	if own == 0 {
+	switch own := labelsOf(t.record) &^ t.footer.ordinary; {
+	case own == 0:
 		return false
-	}
-	if t.footer.reached = t.footer.reached || t.startsFooter(own); !t.footer.reached {
+	case t.footer.reached || t.r.row > 1 && t.startsFooter(own):
+		t.footer = footer{reached: true}
+	default:
 		t.footer.ordinary |= own
 	}
 	return t.footer.reached
@@ -57,11 +63,11 @@ func (t *table) inFooter() bool {
 func (t *table) startsFooter(seen labelSet) bool {
 	for _, line := range t.r.in.lines(headerLines) {
 		record, ok := split(nil, line, t.separator)
-		fresh := t.footer.labels(record) &^ seen
+		fresh := labelsOf(record) &^ seen
 		if !ok || fresh == 0 && !t.isNote(record) {
 			return false
 		}
 		seen |= fresh
 	}
-	return seen&tellingLabels != 0
+	return seen&tellingLabels&^t.footer.ordinary != 0
 }

@@ -65,7 +65,7 @@ func (t *table) nextPlain() bool {
 			i = end
 		} else {
 			text, length := cut(b[i:], t.separator)
-			if i += length; length < 0 || i+1 >= len(b) || column == 0 && (len(text) == 0 || text[0] == '`') || t.footer.label(text) != 0 {
+			if i += length; length < 0 || i+1 >= len(b) || column == 0 && (len(text) == 0 || text[0] == '`') || labelOf(text)&^t.footer.ordinary != 0 {
 				return false
 			}
 			if field >= 0 {
