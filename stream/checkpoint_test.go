@@ -239,6 +239,23 @@ func TestNoCheckpointGoesAheadOfItsHistory(t *testing.T) {
 	}
 }
 
+func TestAnExpiredKeyLetsGoOfASegmentThatDoesNotFit(t *testing.T) {
+	t.Parallel()
+	b, spec, cfg := newBench(t), median("m"), quick
+	spec.Key, spec.KeyTTL = []string{"k"}, 100*time.Millisecond
+	cfg.StateBytes, cfg.CheckpointInterval = 30<<10, time.Hour
+	r := b.run(cfg, spec)
+	b.publish("gibbs.obs.m", rows(1, 4200, 1))
+	r.awaitFault(faultStoreFull)
+	time.Sleep(2 * spec.KeyTTL)
+	b.publish("gibbs.obs.m", []byte(`{"k": "later", "y": 1}`))
+	b.await("m", "later", 1)
+	r.stop()
+	if c := b.head("m.0").Current; c == nil || len(b.manifest(firstSlot, c).parts) != 1 {
+		t.Errorf("the checkpoint is %v, want one of the later key alone", c)
+	}
+}
+
 func TestOutageIsNamedAndOutlasted(t *testing.T) {
 	t.Parallel()
 	b, spec := newBench(t), median("m")

@@ -4,26 +4,36 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"example.com/gibbs/particles"
 )
 
-// history is the store of one key's segments. Put returns before JetStream has the
-// segment, so that the key goes on learning; whatever needs the segment waits for it.
+// history is the store of one key's segments.
 type history struct {
 	*storage
 	id uint64
 }
 
-// An upload is a segment on its way to JetStream.
+// An upload is a segment that is written while its key goes on learning. A slot has
+// one at a time: on a slow link, more would hold up the renewal of its lease.
 type upload struct {
-	done chan struct{}
-	err  error
+	part
+	cancel context.CancelFunc
+	done   chan struct{}
+	err    error
 }
 
-// wait returns at once for no upload.
+// uploadOf returns a key's upload if it is under way or has failed, and otherwise nil.
+func (s *storage) uploadOf(id uint64) *upload {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.upload == nil || s.upload.ID != id {
+		return nil
+	}
+	return s.upload
+}
+
 func (u *upload) wait(ctx context.Context) error {
 	if u == nil {
 		return nil
@@ -36,45 +46,42 @@ func (u *upload) wait(ctx context.Context) error {
 	}
 }
 
-// flush waits for the uploads begun so far. One that failed fails every flush.
-func (s *storage) flush(ctx context.Context) error {
-	s.mu.Lock()
-	uploads := slices.Collect(maps.Values(s.uploads))
-	s.mu.Unlock()
-	for _, u := range uploads {
-		if err := u.wait(ctx); err != nil {
-			return fmt.Errorf("storing a history segment: %w", err)
-		}
-	}
-	return nil
-}
-
+// await returns once a segment that has been put is stored.
 func (h history) await(ctx context.Context, index int64) error {
-	h.mu.Lock()
-	u := h.uploads[part{h.id, index}]
-	h.mu.Unlock()
-	return u.wait(ctx)
+	if u := h.uploadOf(h.id); u != nil && u.part == (part{h.id, index}) {
+		return u.wait(ctx)
+	}
+	return nil
 }
 
-// Put starts an upload, which lasts no longer than ctx. It waits while too many are under way.
 func (h history) Put(ctx context.Context, index int64, data []byte) error {
-	if err := h.await(ctx, index); err != nil {
-		return err
+	if p := (part{h.id, index}); !h.startUpload(ctx, p, data) {
+		return h.put(ctx, p, data)
 	}
-	p, u, data := part{h.id, index}, &upload{done: make(chan struct{})}, slices.Clone(data)
-	h.mu.Lock()
-	h.uploads[p] = u
-	h.mu.Unlock()
-	h.uploading.Go(func() error {
-		defer close(u.done)
-		if u.err = h.put(ctx, p, data); u.err == nil {
-			h.mu.Lock()
-			defer h.mu.Unlock()
-			delete(h.uploads, p)
-		}
-		return nil
-	})
 	return nil
+}
+
+// startUpload returns false if the slot has one already. The upload lasts no longer than ctx.
+func (s *storage) startUpload(ctx context.Context, p part, data []byte) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.upload != nil {
+		return false
+	}
+	u, data := &upload{part: p, done: make(chan struct{})}, slices.Clone(data)
+	ctx, u.cancel = context.WithCancel(ctx)
+	s.upload = u
+	go func() {
+		defer close(u.done)
+		defer u.cancel()
+		u.err = s.put(ctx, p, data)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if u.err == nil && s.upload == u {
+			s.upload = nil
+		}
+	}()
+	return true
 }
 
 func (h history) Get(ctx context.Context, index int64, buf []byte) ([]byte, error) {

@@ -82,7 +82,13 @@ func (k *keeper) commit(ctx context.Context) error {
 	at := k.at
 	if k.set.Changed() > 0 || h.Current == nil && at != k.committed {
 		cut = k.set.Cut(func(_ context.Context, id uint64, state []byte) error {
-			writes.Go(func() error { return k.store.save(writing, id, state, passed[id]) })
+			needed := k.store.uploadOf(id)
+			writes.Go(func() error {
+				if err := needed.wait(writing); err != nil {
+					return err
+				}
+				return k.store.save(writing, id, state, passed[id])
+			})
 			k.model.checkpointBytes.Add(float64(len(state)))
 			return context.Cause(writing)
 		})
@@ -98,9 +104,6 @@ func (k *keeper) commit(ctx context.Context) error {
 			return err
 		}
 		if err := writes.Wait(); err != nil {
-			return err
-		}
-		if err := k.store.flush(ctx); err != nil {
 			return err
 		}
 		m := k.store.manifest(cut.Index, cut.Dropped)

@@ -1,12 +1,11 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"sync"
-
-	"golang.org/x/sync/errgroup"
 
 	"example.com/gibbs/particles"
 )
@@ -14,27 +13,21 @@ import (
 // storage is what a model's Set sees of the store: the newest state and history of
 // each key. It deletes nothing that a kept checkpoint needs.
 type storage struct {
-	blobs     *blobs
-	cache     *cache
-	uploading errgroup.Group
+	blobs *blobs
+	cache *cache
 
 	mu        sync.Mutex
 	live      map[part]blobRef   // What the next manifest will name.
 	forgotten map[uint64][]int64 // Segments that a key has passed since it was last saved.
 	owned     map[blobRef]bool   // Every blob written or inherited, and not yet deleted.
-	uploads   map[part]*upload   // Those under way, and those that failed.
+	upload    *upload
 
 	// The blobs of the kept checkpoints. Only the goroutine that commits touches these.
 	current, previous map[blobRef]bool
 }
 
 func newStorage(blobs *blobs, cache *cache) *storage {
-	s := &storage{
-		blobs: blobs, cache: cache,
-		live: map[part]blobRef{}, forgotten: map[uint64][]int64{}, owned: map[blobRef]bool{}, uploads: map[part]*upload{},
-	}
-	s.uploading.SetLimit(inFlight)
-	return s
+	return &storage{blobs: blobs, cache: cache, live: map[part]blobRef{}, forgotten: map[uint64][]int64{}, owned: map[blobRef]bool{}}
 }
 
 // Load returns the state of a key.
@@ -61,7 +54,7 @@ func (s *storage) put(ctx context.Context, p part, data []byte) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.owned[ref] = true
-	if err == nil {
+	if err = cmp.Or(err, ctx.Err()); err == nil { // A dropped key's upload must not come to life.
 		s.live[p] = ref
 	}
 	return err
@@ -98,6 +91,10 @@ func (s *storage) manifest(index []byte, dropped []uint64) manifest {
 	for _, id := range dropped {
 		gone[id] = true
 		delete(s.forgotten, id)
+	}
+	if u := s.upload; u != nil && gone[u.ID] {
+		u.cancel()
+		s.upload = nil
 	}
 	m := manifest{index, make(map[part]blobRef, len(s.live))}
 	for p, ref := range s.live {

@@ -105,10 +105,7 @@ func (t *tenure) serve(leaving, held context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer func() {
-		set.Close()
-		_ = store.uploading.Wait() // They end with the Set.
-	}()
+	defer set.Close()
 	r := &reader{tenure: t, set: set, at: at}
 	r.read.Store(at.Sequence)
 	keeper := &keeper{reader: r, store: store, committed: at}

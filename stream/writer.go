@@ -40,7 +40,7 @@ func (c *Client) NewWriter(subject string) *Writer {
 // Check returns an error if a row is too large for any message.
 func (w *Writer) Check(row []byte) error {
 	if len(row) >= w.room() {
-		return fmt.Errorf("a row of %d bytes does not fit the NATS server's max_payload of %d", len(row), w.room()+headerRoom)
+		return fmt.Errorf("a row of %d bytes, with %d for headers, does not fit the NATS server's max_payload of %d", len(row), headerRoom, w.room()+headerRoom)
 	}
 	return nil
 }
