@@ -37,7 +37,7 @@ func (w *worker) absorb(alpha float64) {
 		w.absorbIntoHypotheses(&p)
 	case w.failed():
 		w.extend(&p)
-		if w.rows >= w.retryAt && w.worthRetrying() {
+		if w.rows >= w.retryAt && w.rowsVary() {
 			w.restartOrFail()
 		}
 	default:
@@ -58,6 +58,7 @@ func (w *worker) absorb(alpha float64) {
 	}
 	w.recordRegret(&block, p.expected)
 	w.noteSurprise(&block, p.spread)
+	w.noteSilence(p.carry)
 	if !w.failed() {
 		w.cloud.count, w.cloud.weight = w.count, w.weight
 	}

@@ -39,7 +39,7 @@ func (w *worker) flags(s *Snapshot) (flags []Flag) {
 	raise(Unverified, w.lostUntil > w.first)
 	raise(Failed, w.failed())
 	raise(PriorConflict, conflict)
-	raise(AlphaUnresolved, w.tuning.unresolved || w.warmingUp() && w.rows > 0 && w.tuning.next == w.firstTuning())
+	raise(AlphaUnresolved, w.alphaUnresolved())
 	return flags
 }
 

@@ -77,9 +77,12 @@ func (f frame) setAlong(z matrix, i, j int, sds float64) {
 func (f frame) kept() frame { return frame{slices.Clone(f.mean), slices.Clone(f.factor)} }
 
 // collapsed reports whether the cloud is too thin for float64 in some direction.
-func (f frame) collapsed() bool {
+func (f frame) collapsed() bool { return f.thinnerThan(1e-13) }
+
+// thinnerThan reports whether some coordinate, given those before it, varies by less than this share of its mean.
+func (f frame) thinnerThan(share float64) bool {
 	for j, m := range f.mean {
-		if diagonal := f.row(j)[j]; !finite(diagonal) || diagonal < 1e-13*math.Abs(m) {
+		if diagonal := f.row(j)[j]; !finite(diagonal) || diagonal < share*math.Abs(m) {
 			return true
 		}
 	}

@@ -25,9 +25,9 @@ func (w *worker) restartOrFail() {
 	}
 }
 
-// worthRetrying reports whether a restart might now succeed. Rows that are all equal
-// leave a scale without a posterior, and a restart takes long to find that out.
-func (w *worker) worthRetrying() bool {
+// rowsVary reports whether the latest rows differ. Rows that are all equal leave
+// a scale without a posterior, and a restart takes long to find that out.
+func (w *worker) rowsVary() bool {
 	rows, fields := w.log.recent(recentRows), w.facts.Fields
 	for i := 1; i < rows.Len(); i++ {
 		if !slices.Equal(rows.Row(i)[:fields], rows.Row(0)[:fields]) {

@@ -7,6 +7,8 @@ import (
 	"example.com/gibbs/particles/loss"
 )
 
+const maxRuns = 1 << 15
+
 // runRows returns the length of the runs of consecutive rows by which α is tuned:
 // long enough to span serial correlation, and short enough to be many.
 func (s *state) runRows() int64 {
@@ -16,7 +18,8 @@ func (s *state) runRows() int64 {
 // runLosses returns the weighted loss of every run at each point of u, one point
 // after another, and the runs' weights.
 func (w *worker) runLosses(u matrix) (losses matrix, weights []float64) {
-	theta, length := w.constrain(u), w.runRows()
+	// After a silence the rows are many and their weight is small.
+	theta, length := w.constrain(u), max(w.runRows(), (w.rows-w.first)/maxRuns)
 	runs := int((w.rows-1)/length - w.first/length + 1)
 	if w.chunked() {
 		runs = w.chunks.len()

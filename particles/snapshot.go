@@ -87,7 +87,7 @@ func (w *worker) catchUp() {
 	switch {
 	case w.cfg.Hypotheses != nil || w.weight == 0:
 	case w.failed():
-		if cheap := w.sufficient != nil || w.rows <= recentRows; cheap && w.worthRetrying() {
+		if cheap := w.sufficient != nil || w.rows <= recentRows; cheap && w.rowsVary() {
 			w.restartOrFail()
 		}
 	case w.direct || !w.audit():

@@ -44,6 +44,12 @@ func (p *Posterior) tuningDue() bool { return p.cfg.Alpha == 0 && p.rows >= p.tu
 // warmingUp reports whether α still comes from the prior alone.
 func (p *Posterior) warmingUp() bool { return p.cfg.Alpha == 0 && !p.capped() && p.rows <= p.warmUp() }
 
+// alphaUnresolved reports whether the last measurement found no α, or a loss with units has too few rows for one.
+func (p *Posterior) alphaUnresolved() bool {
+	tooFew := p.tuning.next == p.firstTuning() || p.rows > p.warmUp() && p.span < float64(p.warmUp())
+	return p.tuning.unresolved || p.cfg.Alpha == 0 && !p.capped() && p.rows > 0 && tooFew
+}
+
 // priorAlpha returns the α of the warm-up, at which one row is worth about one nat across the prior.
 func (p *Posterior) priorAlpha() float64 {
 	if alpha := float64(min(p.rows, p.warmUp())) / p.tuning.spreads; alpha > 0 && finite(alpha) {
@@ -77,12 +83,20 @@ func (w *worker) noteSurprise(b *block, spread float64) {
 	}
 }
 
+// noteSilence brings the next measurement forward if a block has spanned two
+// half-lives: the rows that set α are all but forgotten.
+func (w *worker) noteSilence(carry float64) {
+	if w.cfg.Alpha == 0 && carry < 0.25 && w.rows > w.warmUp() {
+		w.tuning.next = min(w.tuning.next, w.rows)
+	}
+}
+
 // alphaRange returns the limits of an automatic α. Below the floor the posterior would be
 // little but the prior, and too far from normal for a measurement to bring α back.
 func (w *worker) alphaRange() (low, high float64) {
 	switch nats := w.meanLoss(&w.cloud) + w.offset; {
 	case !w.capped():
-		return 0, math.Inf(1)
+		return w.alpha / max(w.scatter()/leastScatter, 1), math.Inf(1)
 	case !w.facts.LogLikelihood:
 	case !w.facts.Convex: // A scale needs a few rows' worth of weight.
 		low = float64(w.d+6) / w.weight
@@ -130,6 +144,7 @@ func (w *worker) tuneCopy(from int64) {
 
 // search reports whether it has found an α that the rows support.
 func (w *worker) search() bool {
+	w.zoomIn()
 	low, high := w.alphaRange()
 	m, gain := w.measure(), 2.0/3 // The gain is halved at each overshoot.
 	for range maxTuningRounds {

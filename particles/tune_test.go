@@ -117,3 +117,49 @@ func TestRareEventsKeepAlphaNearOne(t *testing.T) {
 		}
 	})
 }
+
+// Under such a prior the rows at first look like one atom.
+func TestAutomaticAlphaFindsRowsFarNarrowerThanThePrior(t *testing.T) {
+	const n, unit = 3000, 1e-5
+	far := prior.Cauchy(0, 1000)
+	for name, c := range map[string]struct {
+		loss loss.Loss
+		sd   float64 // of each estimate, times √n
+	}{
+		"p99":            {loss.Quantile(0, 0.99), 3.73},
+		"p99 regression": {loss.Quantile(1, 0.99), 3.73},
+		"squares":        {loss.Huber(1, 1), 1},
+	} {
+		d := c.loss.Facts().Parameters
+		rows := normals(n*d, 0, 1)
+		for i := 0; i < len(rows); i += d {
+			rows[i] *= unit
+		}
+		s := problem{config(c.loss, 0, priors(far, d)...), rows}.sample(t)
+		// Thirty rows lie above a p99, so its width is rough.
+		if ratio := s.Summary(d-1).SD * math.Sqrt(n) / (c.sd * unit); ratio < 0.4 || ratio > 3 || len(s.Flags) > 0 {
+			t.Errorf("%s: α = %.3g gives %.3g times the ideal width, flags %v", name, s.Alpha, ratio, s.Flags)
+		}
+	}
+}
+
+func TestAutomaticAlphaIsMeasuredAfreshAfterASilence(t *testing.T) {
+	const n, loud = 5000, 10
+	cfg := config(loss.Huber(0, 1e6), 0, prior.Cauchy(0, 100))
+	cfg.HalfLife, cfg.Timed = 600, true
+	post := start(t, cfg)
+	send := func(values []float64, time, gap float64) *particles.Snapshot {
+		for i, y := range values {
+			observe(t, post, []float64{y, time + gap*float64(i)})
+		}
+		return snapshot(t, post)
+	}
+	send(normals(n, 0, 1), 0, 1)
+	if s := send([]float64{1, -1, 2}, 1e6, 0); !slices.Contains(s.Flags, particles.AlphaUnresolved) {
+		t.Errorf("three rows leave the flags %v", s.Flags)
+	}
+	s := send(normals(97, 0, loud), 1e6, 0)
+	if ratio := s.Summary(0).SD / (loud / math.Sqrt(100)); ratio < 0.7 || ratio > 2 || len(s.Flags) > 0 {
+		t.Errorf("α = %.3g gives %.2f times the ideal width, flags %v", s.Alpha, ratio, s.Flags)
+	}
+}

@@ -15,11 +15,12 @@ func Expr(source string, parameters []string) (l Loss, fields []string, err erro
 	}
 	shape := program.Shape
 	return &expression{Facts{
-		Parameters: len(parameters),
-		Fields:     len(fields),
-		Convex:     shape.Convex,
-		Bounded:    shape.Low >= 0 && shape.High <= 1 && !shape.Partial,
-		Stepwise:   shape.Stepwise,
+		Parameters:  len(parameters),
+		Fields:      len(fields),
+		Convex:      shape.Convex,
+		NonNegative: shape.Low >= 0,
+		Bounded:     shape.Low >= 0 && shape.High <= 1 && !shape.Partial,
+		Stepwise:    shape.Stepwise,
 	}, program}, fields, nil
 }
 

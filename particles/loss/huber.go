@@ -12,7 +12,7 @@ func Huber(features int, delta float64) Loss {
 	require(isPositive(delta), "delta is %v, want a positive number", delta)
 	return withOffset(
 		regression{
-			facts: regressionFacts(features, Facts{Convex: true}),
+			facts: regressionFacts(features, Facts{Convex: true, NonNegative: true}),
 			each:  func(dst []float64, b block) { vec.Huber(dst, b.eta, b.y, delta) },
 			sum:   func(acc []float64, b block) { vec.AddHuber(acc, b.rows, b.eta, b.y, delta, b.weight) },
 		},

@@ -129,7 +129,7 @@ func TestFactsHold(t *testing.T) {
 			s.loss.Each(at[i][:], theta, rows)
 		}
 		for i, x := range at[2] {
-			if facts.Convex && x > (at[0][i]+at[1][i])/2+1e-9 || facts.Bounded && (x < 0 || x > 1) || facts.Finite && !(x < inf) {
+			if facts.Convex && x > (at[0][i]+at[1][i])/2+1e-9 || facts.NonNegative && x < 0 || facts.Bounded && (x < 0 || x > 1) || facts.Finite && !(x < inf) {
 				t.Fatalf("%+v, yet the loss is %v between %v and %v", facts, x, at[0][i], at[1][i])
 			}
 		}

@@ -8,7 +8,7 @@ func Quantile(features int, tau float64) Loss {
 	require(tau > 0 && tau < 1, "tau is %v, want a number between 0 and 1", tau)
 	return withOffset(
 		regression{
-			facts: regressionFacts(features, Facts{Convex: true}),
+			facts: regressionFacts(features, Facts{Convex: true, NonNegative: true}),
 			each:  func(dst []float64, b block) { vec.Pinball(dst, b.eta, b.y, tau) },
 			sum:   func(acc []float64, b block) { vec.AddPinball(acc, b.rows, b.eta, b.y, tau, b.weight) },
 		},
