@@ -148,7 +148,7 @@ func (d *Draft) choosePriors(target *column, features []*column) {
 	case "normal", "linear", "student":
 		d.addPrior("sd", "halfcauchy", target.scale())
 	case "huber":
-		d.spec.Delta = target.scale() / 2
+		d.spec.Delta = target.robustScale() / 2
 	}
 }
 

@@ -70,6 +70,13 @@ func TestPriorsCoverTheTruth(t *testing.T) {
 	}
 }
 
+func TestOutliersDoNotSetHubersDelta(t *testing.T) {
+	file := "y\n" + strings.Repeat("19\n20\n21\n", 100) + "-9999\n"
+	if got := draft(t, model.Spec{Name: "m", Loss: "huber", Target: "y"}, file).Delta; got < 0.5 || got > 1 {
+		t.Errorf("delta = %v", got)
+	}
+}
+
 func TestASpreadsheetsDatesAreNoFeature(t *testing.T) {
 	spec := draft(t, model.Spec{Name: "m", Loss: "linear", Target: "y"}, "created_at,x,y\n45294,1,1\n45294.5,3,2\n45296,2,4\n")
 	if got := strings.Join(spec.Features, " "); got != "x" {

@@ -20,9 +20,10 @@ type column struct {
 	count       float64
 	mean, sum2  float64 // sum2 is Σ(x − mean)².
 	first, last float64
-	falls       bool  // Some value is below the one before.
-	present     bool  // Some row has it, as a number or not.
-	problem     error // Why the first value that is not a number is not.
+	falls       bool      // Some value is below the one before.
+	present     bool      // Some row has it, as a number or not.
+	values      []float64 // Kept for the first column alone, which is the target.
+	problem     error     // Why the first value that is not a number is not.
 }
 
 func (c *column) add(x float64) {
@@ -43,6 +44,13 @@ func (c *column) scale() float64 {
 		}
 	}
 	return 1
+}
+
+// robustScale is scale, or if less the sd of a normal law with the same quartiles.
+func (c *column) robustScale() float64 {
+	slices.Sort(c.values)
+	spread := (c.values[len(c.values)*3/4] - c.values[len(c.values)/4]) / 1.349
+	return min(cmp.Or(spread, math.Inf(1)), c.scale())
 }
 
 var timeName = regexp.MustCompile(`(?i)(^|[ ._-])(at|ts|time|timestamp|date)$`)
@@ -100,7 +108,9 @@ func (c *column) read(r *rows.Reader, field int) error {
 	x, err := r.Number(field)
 	switch {
 	case err == nil:
-		c.add(x)
+		if c.add(x); field == 0 {
+			c.values = append(c.values, x)
+		}
 	case errors.Is(err, rows.ErrMissing):
 		return nil
 	case !isBadRow(err):
