@@ -14,7 +14,7 @@ var meanings = map[string]string{
 	"unverified":       "Stored rows are missing, so the answer could not be checked against them.",
 	"failed":           "The sampler could not follow the data. This is its last good answer.",
 	"prior_conflict":   "The answer lies in the far tail of its prior, which may be holding it back.",
-	"alpha_unresolved": "The rows are too few, too alike or ruled by one outlier, so alpha and the intervals' width are in doubt.",
+	"alpha_unresolved": "The rows are too few, too alike or ruled by outliers, so alpha and the intervals' width are in doubt.",
 	InputGap:           "Messages were dropped before they were read.",
 	DependentRows:      "The rows are correlated or drifting, so the bounds are only estimates.",
 	CentralCondition:   "Rho is above the critical order, so a small divergence no longer means a good fit.",

@@ -48,9 +48,9 @@ func (w *worker) absorb(alpha float64) {
 		}
 		// After a long silence or a great fall in α, the past is all but gone, and the prior is the nearer start.
 		faded := w.start.state.weight > 0 && p.carry*alpha < w.alpha/16
-		ok := !faded && w.bridge(&w.cloud, &p)
+		ok := !faded && !w.shortAndImproper(p.to.alpha) && w.bridge(&w.cloud, &p)
 		w.extend(&p)
-		if !ok || !w.sound() || !w.keepUp() {
+		if !ok || !w.sound() || w.cloud.unmixed && w.pastImproper() || !w.keepUp() {
 			w.restartOrFail()
 		} else {
 			w.reviewRivals()

@@ -16,7 +16,7 @@ const (
 	Unverified      Flag = "unverified"       // Rows that a pass needed are lost.
 	Failed          Flag = "failed"           // The posterior could not be sampled; this is the last good estimate.
 	PriorConflict   Flag = "prior_conflict"   // The posterior sits in the far tail of a prior.
-	AlphaUnresolved Flag = "alpha_unresolved" // The rows do not settle α: too few, too alike, or ruled by one outlier.
+	AlphaUnresolved Flag = "alpha_unresolved" // The rows do not settle α: too few, too alike, or ruled by outliers.
 )
 
 // Trusted reports whether the sampler vouches for the cloud.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	"example.com/gibbs/particles"
@@ -179,6 +180,42 @@ func TestNoProperPosteriorIsFlagged(t *testing.T) {
 			t.Errorf("%v: tied rows gave n = %d, flags %v", mean, s.N, s.Flags)
 		}
 	}
+}
+
+// countedLoss counts the rows on which a loss is summed, for each point.
+type countedLoss struct {
+	loss.Loss
+	loss.Spiker
+	evaluations *atomic.Int64
+}
+
+func (l countedLoss) Sum(dst []float64, theta loss.Points, rows loss.Rows) {
+	l.evaluations.Add(int64(theta.N * rows.Len()))
+	l.Loss.Sum(dst, theta, rows)
+}
+
+// With 4 degrees of freedom, a posterior exists only if under four rows in five are equal.
+func TestMostlyEqualRowsFailWithoutASearch(t *testing.T) {
+	const n = 5000
+	for every, wantFailed := range map[int]bool{20: true, 3: false} {
+		rows, student := make([]float64, n), loss.Student(0, 4)
+		for i, y := range normals(n/every, 0, 1) {
+			rows[i*every] = y
+		}
+		counted := countedLoss{student, student.(loss.Spiker), new(atomic.Int64)}
+		s := problem{config(counted, 1, wide, prior.HalfCauchy(1)), rows}.sample(t)
+		if perRow := counted.evaluations.Load() / n; slices.Contains(s.Flags, particles.Failed) != wantFailed || wantFailed && perRow > 2048 {
+			t.Errorf("one row in %d differs: flags %v after %d evaluations a row", every, s.Flags, perRow)
+		}
+	}
+}
+
+// The sixth row's large feature puts it on trial while there is no posterior.
+func TestLeadingEqualTargetsAreKept(t *testing.T) {
+	rows := append([]float64{0, 1, 0, 2, 0, 3, 0, 2, 0, 1, 0, 1e4}, normals(800, 0, 1)...)
+	p := problem{config(loss.Linear(1), 1, prior.Cauchy(0, 100), prior.Cauchy(0, 100), prior.HalfCauchy(1)), rows}
+	s := p.sample(t)
+	p.importance(t, s).require(t, s)
 }
 
 func TestPriorConflict(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 type measurement struct {
 	ratio    float64 // Of the two, with margins, for the worst parameter.
 	variance float64 // The largest such ratio before its margins.
-	lopsided bool    // Of many runs, one decides the ratio.
+	lopsided bool    // One run of many decides the ratio, or the scale does.
 }
 
 // measure makes one pass over the rows.
@@ -29,7 +29,9 @@ func (w *worker) measure() (m measurement) {
 	for j := range w.d {
 		one := w.measureOne(losses.Parameter(2*j), losses.Parameter(2*j+1), weights, atCentre, halvings[j] > 0)
 		if m.variance = max(m.variance, one.variance); one.ratio > m.ratio {
-			m.ratio, m.lopsided = one.ratio, one.lopsided
+			// Under very heavy tails, the scale alone makes every other interval over seven times too wide.
+			byScale := w.hasScale() && j == w.d-1 && one.ratio > 50*m.ratio && w.alpha < 0.1
+			m.ratio, m.lopsided = one.ratio, one.lopsided || byScale
 		}
 	}
 	return m

@@ -42,7 +42,11 @@ func (w *worker) restart() bool {
 	if w.direct {
 		return w.drawDirectly()
 	}
-	w.forgetOldRows()
+	if w.forgetOldRows(); w.pastImproper() {
+		w.folding.unfold()
+		w.tally = w.wholePast()
+		return false
+	}
 	if w.foldsFirst() {
 		sketch := w.sketch()
 		w.startFrom(w.cfg.Priors)

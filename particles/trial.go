@@ -69,7 +69,10 @@ func (w *worker) absorbOnTrial() {
 	if alpha < w.alpha {
 		w.tuning.next, w.tuning.surprised = w.log.rows(), true
 	}
-	if w.absorb(alpha); w.failed() || w.alpha*(w.meanLoss(&w.cloud)-before) > maxBlow {
+	if w.absorb(alpha); w.failed() && w.pastImproper() {
+		return // The row is not to blame.
+	}
+	if w.failed() || w.alpha*(w.meanLoss(&w.cloud)-before) > maxBlow {
 		must(errUnsampleable)
 	}
 }

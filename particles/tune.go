@@ -39,6 +39,9 @@ func (s *setup) firstTuning() int64 {
 // capped reports whether α stays at or below 1: a loss without units has a natural scale.
 func (s *setup) capped() bool { return s.facts.Unitless || s.facts.LogLikelihood }
 
+// hasScale reports whether the loss is a likelihood whose last parameter is taken for its scale.
+func (s *setup) hasScale() bool { return s.facts.LogLikelihood && !s.facts.Convex }
+
 func (p *Posterior) tuningDue() bool { return p.cfg.Alpha == 0 && p.rows >= p.tuning.next }
 
 // warmingUp reports whether α still comes from the prior alone.
@@ -98,7 +101,7 @@ func (w *worker) alphaRange() (low, high float64) {
 	case !w.capped():
 		return w.alpha / max(w.scatter()/leastScatter, 1), math.Inf(1)
 	case !w.facts.LogLikelihood:
-	case !w.facts.Convex: // A scale needs a few rows' worth of weight.
+	case w.hasScale(): // A scale needs a few rows' worth of weight.
 		low = float64(w.d+6) / w.weight
 	case nats >= 0: // Labels and counts need a few events' worth of loss, however many rows that takes.
 		low = float64(8*(w.d+1)) / nats
@@ -173,7 +176,7 @@ func (w *worker) search() bool {
 		// On an atom of the data a higher α sharpens nothing, and would grow without end.
 		if factor > 1.2 && next.variance < m.variance*math.Pow(factor, 0.25) {
 			w.rollBack(&before)
-			return m.ratio >= 0.5
+			return m.ratio >= 0.5 && !m.lopsided
 		}
 		// A wider cloud may reach steeper losses, and α would then fall without end.
 		if factor < 0.5 && next.ratio > m.ratio {

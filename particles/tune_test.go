@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
 
 	"example.com/gibbs/particles"
 	"example.com/gibbs/particles/loss"
@@ -88,6 +89,27 @@ func TestOneOutlierDoesNotBringBackThePrior(t *testing.T) {
 	}
 }
 
+// Revenue for each visitor, of whom one in fifty buys.
+func TestAMeanUnderHeavyTailsIsCalibratedOrFlagged(t *testing.T) {
+	const n = 100_000
+	rng, rows := newRand(), make([]float64, n)
+	for i := range rows {
+		if rng.IntN(50) == 0 {
+			rows[i] = math.Exp(4 + rng.NormFloat64())
+		}
+	}
+	ideal, centre := stat.StdDev(rows, nil)/math.Sqrt(n), prior.Cauchy(0, 100)
+	s := problem{config(formula(t, "(y - a)^2", "a"), 0, centre), rows}.sample(t)
+	// Where a few large rows decide the variance, the margin for that is up to 2.5.
+	if ratio := s.Summary(0).SD / ideal; ratio < 0.7 || ratio > 2.5 || len(s.Flags) > 0 {
+		t.Errorf("squares give %.2f times the ideal width, flags %v", ratio, s.Flags)
+	}
+	s = problem{config(loss.Normal(), 0, centre, prior.HalfCauchy(100)), rows}.sample(t)
+	if ratio := s.Summary(0).SD / ideal; ratio > 12 && !slices.Contains(s.Flags, particles.AlphaUnresolved) {
+		t.Errorf("normal gives %.0f times the ideal width, flags %v", ratio, s.Flags)
+	}
+}
+
 func TestAutomaticAlphaGivesWayWhenTheNoiseGrows(t *testing.T) {
 	for _, quiet := range []float64{1e-6, 1} {
 		const n, loud = 20_000, 100
@@ -144,22 +166,24 @@ func TestAutomaticAlphaFindsRowsFarNarrowerThanThePrior(t *testing.T) {
 }
 
 func TestAutomaticAlphaIsMeasuredAfreshAfterASilence(t *testing.T) {
-	const n, loud = 5000, 10
+	const loud = 3
 	cfg := config(loss.Huber(0, 1e6), 0, prior.Cauchy(0, 100))
 	cfg.HalfLife, cfg.Timed = 600, true
-	post := start(t, cfg)
-	send := func(values []float64, time, gap float64) *particles.Snapshot {
-		for i, y := range values {
-			observe(t, post, []float64{y, time + gap*float64(i)})
+	for _, n := range []int{4200, 4600, 5000} { // A scheduled measurement cannot be due after all three.
+		post := start(t, cfg)
+		send := func(values []float64, time, gap float64) *particles.Snapshot {
+			for i, y := range values {
+				observe(t, post, []float64{y, time + gap*float64(i)})
+			}
+			return snapshot(t, post)
 		}
-		return snapshot(t, post)
-	}
-	send(normals(n, 0, 1), 0, 1)
-	if s := send([]float64{1, -1, 2}, 1e6, 0); !slices.Contains(s.Flags, particles.AlphaUnresolved) {
-		t.Errorf("three rows leave the flags %v", s.Flags)
-	}
-	s := send(normals(97, 0, loud), 1e6, 0)
-	if ratio := s.Summary(0).SD / (loud / math.Sqrt(100)); ratio < 0.7 || ratio > 2 || len(s.Flags) > 0 {
-		t.Errorf("α = %.3g gives %.2f times the ideal width, flags %v", s.Alpha, ratio, s.Flags)
+		send(normals(n, 0, 1), 0, 1)
+		if s := send([]float64{1, -1, 2}, 1e6, 0); !slices.Contains(s.Flags, particles.AlphaUnresolved) {
+			t.Errorf("three rows leave the flags %v", s.Flags)
+		}
+		s := send(normals(397, 0, loud), 1e6, 0)
+		if ratio := s.Summary(0).SD / (loud / math.Sqrt(400)); ratio < 0.7 || ratio > 2 || len(s.Flags) > 0 {
+			t.Errorf("after %d rows: α = %.3g gives %.2f times the ideal width, flags %v", n, s.Alpha, ratio, s.Flags)
+		}
 	}
 }
