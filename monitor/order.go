@@ -70,12 +70,14 @@ func (a *assessment) logEValue() float64 {
 
 // unseenSquares is Σ D² over a few rows that favour the reference and may just
 // not have come yet, as the tail beyond a p99 has not in the first rows. Their
-// size is that of the steepest row, a short step from the fit away from the reference.
+// size is that of the steepest row, on a step from the fit away from the reference.
+// The fit may lie beyond every row, so the step is worth 4 nats of the gap, within limits.
 func (a *assessment) unseenSquares() float64 {
-	const rows, step = 8, 1.0 / 16
+	const rows = 8
 	if a.frame == nil {
 		return 0
 	}
+	step := min(max(4/(a.Alpha*(a.centre.loss-a.fitted.loss)), 1.0/16), 1)
 	away := floats.ScaleTo(make([]float64, len(a.fitted.theta)), 1+step, a.fitted.theta)
 	floats.AddScaled(away, -step, a.centre.theta)
 	var steepest float64
