@@ -62,6 +62,7 @@ func (w *worker) bridge(c *cloud, p *path) bool {
 	p.spread = math.Sqrt(expectation(weights, gain))
 	for beta := 0.0; ; {
 		w.gain(gain, now, p)
+		buryDead(gain, c.logW)
 		top := vec.Max(gain)
 		if !finite(top) {
 			return false
@@ -111,6 +112,16 @@ func (w *worker) gain(dst []float64, x walkers, p *path) {
 		w.addLogBase(dst, x.u, p.from, -1)
 	}
 	replaceNonFinite(dst, math.Inf(-1))
+}
+
+// buryDead denies any gain to a particle whose weight is 0. A gain as huge as its
+// old loss would round away those of the living.
+func buryDead(gain, logW []float64) {
+	for i, v := range logW {
+		if v < -745 {
+			gain[i] = math.Inf(-1)
+		}
+	}
 }
 
 // longestStep bisects on the log of the step, since a vague prior or a wild row

@@ -218,6 +218,37 @@ func TestLeadingEqualTargetsAreKept(t *testing.T) {
 	p.importance(t, s).require(t, s)
 }
 
+// The feature's first rows leave particles of weight 0 with losses near 1e134.
+func TestALargeFeatureThatStartsLate(t *testing.T) {
+	const quiet, n, slope = 4500, 4700, -1e-5
+	rng, poisson := newRand(), loss.PoissonRegression(2)
+	for range 12 {
+		rows := make([]float64, 3*n)
+		for i := range n {
+			row := rows[3*i:]
+			if row[1] = rng.NormFloat64(); i >= quiet {
+				row[2] = 20_000 * math.Exp(rng.NormFloat64())
+			}
+			row[0] = count(rng, row[1]/2+slope*row[2]-1)
+		}
+		counted := countedLoss{poisson, poisson.(loss.Spiker), new(atomic.Int64)}
+		p := problem{config(counted, 0, priors(prior.Cauchy(0, 5), 3)...), rows}
+		p.Seed = rng.Uint64()
+		s := p.sample(t)
+		if b, perRow := s.Summary(2), counted.evaluations.Load()/n; math.Abs(b.Mean-slope) > 5*b.SD || b.SD > 5e-5 || perRow > 100*2048 {
+			t.Errorf("slope %.2g ± %.2g after %d evaluations a row", b.Mean, b.SD, perRow)
+		}
+	}
+}
+
+func TestAStuckSensorFailsWithinAFewHalfLives(t *testing.T) {
+	p := problem{config(loss.Student(0, 4), 1, wide, prior.HalfCauchy(1)), append(normals(500, 0, 1), make([]float64, 250)...)}
+	p.HalfLife = 50
+	if s := p.sample(t); !slices.Contains(s.Flags, particles.Failed) {
+		t.Errorf("sd %.2g, flags %v", s.Mean()[1], s.Flags)
+	}
+}
+
 func TestPriorConflict(t *testing.T) {
 	for name, c := range map[string]struct {
 		problem

@@ -32,7 +32,8 @@ func (w *worker) improper(alpha float64, sample loss.Rows, past tally) bool {
 }
 
 func (w *worker) pastImproper() bool {
-	return w.improper(w.alpha, w.log.recent(recentRows), w.wholePast())
+	defer w.release(w.used)
+	return w.improper(w.alpha, w.weighted(w.log.recent(recentRows), w.clock), w.wholePast())
 }
 
 // shortAndImproper is improper where it is cheap enough for every block.

@@ -12,12 +12,16 @@ type measurement struct {
 	ratio    float64 // Of the two, with margins, for the worst parameter.
 	variance float64 // The largest such ratio before its margins.
 	lopsided bool    // One run of many decides the ratio, or the scale does.
+	sparse   bool    // A few runs hold all of the variance.
 }
 
 // measure makes one pass over the rows.
 //
 // For parameter j it takes the losses of runs of rows on either side of the mean,
 // √3 sds along that parameter. The runs' slopes vary as the estimate would.
+//
+// A parameter that only a few rows inform, such as a rare category's, may be far from
+// normal. Its ratio then does not fall with α, so it counts only if no other does.
 func (w *worker) measure() (m measurement) {
 	defer w.release(w.used)
 	if w.span <= float64(w.d) {
@@ -26,57 +30,28 @@ func (w *worker) measure() (m measurement) {
 	u, halvings := w.stencil()
 	losses, weights := w.runLosses(u)
 	atCentre := floats.Sum(losses.Parameter(2 * w.d))
+	var rare measurement
+	ratios := w.bendRatios(u)
 	for j := range w.d {
 		one := w.measureOne(losses.Parameter(2*j), losses.Parameter(2*j+1), weights, atCentre, halvings[j] > 0)
-		if m.variance = max(m.variance, one.variance); one.ratio > m.ratio {
-			// Under very heavy tails, the scale alone makes every other interval over seven times too wide.
-			byScale := w.hasScale() && j == w.d-1 && one.ratio > 50*m.ratio && w.alpha < 0.1
-			m.ratio, m.lopsided = one.ratio, one.lopsided || byScale
+		// Under very heavy tails, the scale alone makes every other interval over seven times too wide.
+		one.lopsided = one.lopsided || w.hasScale() && j == w.d-1 && one.ratio > 50*m.ratio && w.alpha < 0.1
+		if quadratic := 3.5 < ratios[j] && ratios[j] < 4.6; one.sparse && !quadratic {
+			rare.include(one)
+		} else {
+			m.include(one)
 		}
+	}
+	if m.variance == 0 {
+		return rare
 	}
 	return m
 }
 
-// maxBend is four times the second difference of α·loss across a normal cloud's stencil.
-const maxBend = 12
-
-// stencil returns the points above and below the centre for each parameter, then
-// the centre. A cloud that is far from normal may have its mean between two modes,
-// or a wall of huge losses within √3 sds. Then the centre is the best particle, or
-// the step is shrunk, and the measure is a local one.
-//
-// A shrunk step is found by halving, then by bisection, so that it still climbs the foot
-// of the wall. For a far quantile that is where the rows are: short of it, all have one slope.
-func (w *worker) stencil() (u matrix, halvings []float64) {
-	f, z := w.frameOf(&w.cloud), w.matrix(padded(2*w.d+1), w.d)
-	losses, halvings, tooFew, tooMany := w.take(z.N), w.floats(w.d), w.floats(w.d), w.take(w.d)
-	fill(tooMany, math.Inf(1))
-	u = w.coloured(f, z)
-	w.evaluate(losses, u, &w.tally)
-	if w.alpha*(losses[0]-w.meanLoss(&w.cloud)) > 2 {
-		copy(f.mean, w.bestParticle(&w.cloud))
+func (m *measurement) include(one measurement) {
+	if m.variance = max(m.variance, one.variance); one.ratio > m.ratio {
+		m.ratio, m.lopsided = one.ratio, one.lopsided
 	}
-	for round, searching := 0, true; searching && round < 60; round++ {
-		for j, k := range halvings {
-			f.setAlong(z, 2*j, j, math.Sqrt(3)*math.Exp2(-k))
-			f.setAlong(z, 2*j+1, j, -math.Sqrt(3)*math.Exp2(-k))
-		}
-		w.colour(f, u, z)
-		w.evaluate(losses, u, &w.tally)
-		searching = false
-		for j, k := range halvings {
-			switch bend := w.alpha * (losses[2*j] + losses[2*j+1] - 2*losses[2*w.d]); {
-			case bend > maxBend && !w.facts.Stepwise:
-				tooFew[j] = k
-			case bend < maxBend/4 && k > tooFew[j]+0x1p-16:
-				tooMany[j] = k
-			default:
-				continue
-			}
-			halvings[j], searching = min(tooFew[j]+1, (tooFew[j]+tooMany[j])/2), true
-		}
-	}
-	return u, halvings
 }
 
 // measureOne is measure for one parameter, from each run's loss above and below the mean.
@@ -110,5 +85,6 @@ func (w *worker) measureOne(above, below, weights []float64, atCentre float64, s
 		doubtful = max(0, ratio-w.alpha*(1+2*math.Sqrt(2/float64(len(weights)))))
 	}
 	lopsided := len(weights) >= 64 && variance*variance < 1.2*fourth && doubtful > ratio/2
-	return measurement{ratio + (margin-1)*doubtful, variance, lopsided}
+	sparse := variance*variance < min(16, float64(len(weights))/12)*fourth
+	return measurement{ratio + (margin-1)*doubtful, variance, lopsided, sparse}
 }

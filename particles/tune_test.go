@@ -129,6 +129,29 @@ func TestAutomaticAlphaGivesWayWhenTheNoiseGrows(t *testing.T) {
 	}
 }
 
+func TestARareCategoryDoesNotWidenTheRest(t *testing.T) {
+	const n, rare = 10_000, 8
+	for name, c := range map[string]struct {
+		loss loss.Loss
+		y    response
+		sd   float64 // of the intercept's estimate, times √n
+	}{
+		"logistic": {loss.Logistic(1), label, 2.3},
+		"p90":      {loss.Quantile(1, 0.9), noisy, 1.71},
+	} {
+		rng, rows := newRand(), make([]float64, 2*n)
+		for i := range n {
+			if rows[2*i] = c.y(rng, -1); i%(n/rare) == 0 {
+				rows[2*i+1] = 1
+			}
+		}
+		s := problem{config(c.loss, 0, wide, prior.Cauchy(0, 80)), rows}.sample(t)
+		if ratio := s.Summary(0).SD * math.Sqrt(n) / c.sd; ratio < 0.7 || ratio > 2 {
+			t.Errorf("%s: α = %.3g gives %.2f times the ideal width", name, s.Alpha, ratio)
+		}
+	}
+}
+
 // Until the first event the labels are separable, which is no reason to lower α.
 func TestRareEventsKeepAlphaNearOne(t *testing.T) {
 	rare := func(float64) float64 { return -7.5 }

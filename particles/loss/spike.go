@@ -7,27 +7,26 @@ type Spiker interface {
 	Spike(theta []float64, rows Rows) bool
 }
 
-// Spike looks for a target that most rows share, by Boyer and Moore's vote.
+// Spike looks for a target that has most of the weight, by Boyer and Moore's vote.
 func (l *regression) Spike(theta []float64, rows Rows) bool {
 	if l.scale == nil {
 		return false
 	}
 	clear(theta)
-	lead, shared := 0, 0
-	for r := range rows.Len() {
-		switch y := rows.Row(r)[0]; {
-		case lead == 0:
-			theta[0], lead = y, 1
-		case y == theta[0]:
-			lead++
-		default:
-			lead--
-		}
-	}
-	for r := range rows.Len() {
+	vote := func(r int) float64 {
 		if rows.Row(r)[0] == theta[0] {
-			shared++
+			return rows.Weight(r)
+		}
+		return -rows.Weight(r)
+	}
+	var lead, majority float64
+	for r := range rows.Len() {
+		if lead += vote(r); lead < 0 {
+			theta[0], lead = rows.Row(r)[0], -lead
 		}
 	}
-	return 2*shared > rows.Len()
+	for r := range rows.Len() {
+		majority += vote(r)
+	}
+	return majority > 0
 }
