@@ -13,7 +13,8 @@ import (
 // Each run is a whole block. The race detector is left out, as it empties pools at random.
 func TestTheSteadyStateAllocatesNothing(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
-	const warm, block, runs = 400_000, 4096, 20
+	// The indexes of segments outgrow their room at 128, and not again within these runs.
+	const warm, block, runs = 130 * 4096, 4096, 20
 	p := problem{config(loss.Logistic(7), 0.5, priors(wide, 8)...), regression(warm+2*runs*block, 7, label, steady)}
 	store := newFaultyStore(t)
 	p.History = store
@@ -34,7 +35,7 @@ func TestTheSteadyStateAllocatesNothing(t *testing.T) {
 			allocating++
 		}
 	}
-	// An audit, or an index of segments outgrowing its room, is not the steady state.
+	// An audit, or the refill of a pool, is not the steady state.
 	if mode := snapshot(t, post).Mode; allocating > 2 || audited > runs/4 || mode != particles.Folded {
 		t.Errorf("of %d blocks, %d were audited and %d others allocated, in %s mode", runs, audited, allocating, mode)
 	}
