@@ -99,12 +99,6 @@ func (w *worker) whitening(f frame) affine {
 // colour sets u = m + L·z.
 func (w *worker) colour(f frame, u, z matrix) { w.apply(affine{to: f.mean, triangle: f.factor}, u, z) }
 
-func (w *worker) whitened(f frame, u matrix) matrix {
-	z := matrix{Values: w.take(len(u.Values)), N: u.N}
-	w.apply(w.whitening(f), z, u)
-	return z
-}
-
 func (w *worker) coloured(f frame, z matrix) matrix {
 	u := matrix{Values: w.take(len(z.Values)), N: z.N}
 	w.colour(f, u, z)

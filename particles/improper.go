@@ -38,7 +38,7 @@ func (w *worker) pastImproper() bool {
 
 // shortAndImproper is improper where it is cheap enough for every block.
 func (w *worker) shortAndImproper(alpha float64) bool {
-	if w.rows-w.first > recentRows {
+	if !w.hasScale() || w.rows-w.first > recentRows {
 		return false
 	}
 	defer w.release(w.used)

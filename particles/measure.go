@@ -31,12 +31,15 @@ func (w *worker) measure() (m measurement) {
 	losses, weights := w.runLosses(u)
 	atCentre := floats.Sum(losses.Parameter(2 * w.d))
 	var rare measurement
-	ratios := w.bendRatios(u)
+	var ratios []float64
 	for j := range w.d {
 		one := w.measureOne(losses.Parameter(2*j), losses.Parameter(2*j+1), weights, atCentre, halvings[j] > 0)
 		// Under very heavy tails, the scale alone makes every other interval over seven times too wide.
 		one.lopsided = one.lopsided || w.hasScale() && j == w.d-1 && one.ratio > 50*m.ratio && w.alpha < 0.1
-		if quadratic := 3.5 < ratios[j] && ratios[j] < 4.6; one.sparse && !quadratic {
+		if one.sparse && ratios == nil {
+			ratios = w.bendRatios(u)
+		}
+		if one.sparse && !(3.5 < ratios[j] && ratios[j] < 4.6) { // Not quadratic.
 			rare.include(one)
 		} else {
 			m.include(one)

@@ -74,7 +74,8 @@ func (m *mover) resample() {
 // whether the cloud was lagging: whether its coordinates or its log density shifted.
 func (m *mover) move() (lagging bool) {
 	n := m.now.u.N
-	logT, z := m.logDensity(m.now), m.whitened(m.frame, m.now.u)
+	logT, whitening, z := m.logDensity(m.now), m.whitening(m.frame), matrix{Values: m.take(n * m.d), N: n}
+	m.apply(whitening, z, m.now.u)
 	density := matrix{Values: logT, N: n}
 	startU, startZ, startDensity := m.clone(m.now.u.Values), m.mark(z), m.mark(density)
 	next := walkers{m.matrix(n, m.d), m.take(n), m.take(n)}
@@ -97,9 +98,9 @@ func (m *mover) move() (lagging bool) {
 			m.proposeDifferences(next.u, matrix{Values: startU, N: n})
 			m.accept(next, logT, m.assess(next), m.floats(n))
 		}
-		m.apply(m.whitening(m.frame), z, m.now.u)
 		m.release(used)
 
+		m.apply(whitening, z, m.now.u)
 		m.correlate(correlations[:m.d], z, startZ)
 		m.correlate(correlations[m.d:], density, startDensity)
 		m.cloud.unmixed = floats.Max(correlations) >= noise
