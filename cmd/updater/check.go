@@ -5,7 +5,7 @@ import (
 	"os"
 	"strings"
 
-	"example.com/gibbs/internal/config"
+	"example.com/gibbs/cmd/updater/internal/config"
 )
 
 func init() { register("check", "Validate a config.", &checkCmd{}) }

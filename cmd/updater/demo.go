@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/term"
 
-	"example.com/gibbs/internal/demo"
+	"example.com/gibbs/cmd/updater/internal/demo"
 )
 
 func init() { register("demo", "See it work on a simulated stream, with no set-up.", &demoCmd{}) }

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/gibbs/internal/config"
+	"example.com/gibbs/cmd/updater/internal/config"
 	"example.com/gibbs/model"
 )
 

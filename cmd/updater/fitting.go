@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"example.com/gibbs/internal/plot"
+	"example.com/gibbs/cmd/updater/internal/plot"
 	"example.com/gibbs/internal/rows"
 	"example.com/gibbs/model"
 )

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/gibbs/internal/config"
-	"example.com/gibbs/internal/starter"
+	"example.com/gibbs/cmd/updater/internal/config"
+	"example.com/gibbs/cmd/updater/internal/starter"
 	"example.com/gibbs/model"
 )
 

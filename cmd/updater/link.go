@@ -7,7 +7,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"example.com/gibbs/internal/broker"
+	"example.com/gibbs/cmd/updater/internal/broker"
 )
 
 // A link is a connection to NATS, with the server if that is embedded.

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/gibbs/internal/config"
+	"example.com/gibbs/cmd/updater/internal/config"
 )
 
 var fencedBlock = regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```")

@@ -10,7 +10,7 @@ import (
 	"os"
 	"strings"
 
-	"example.com/gibbs/internal/broker"
+	"example.com/gibbs/cmd/updater/internal/broker"
 	"example.com/gibbs/stream"
 )
 

@@ -7,7 +7,7 @@ import (
 	"os"
 	"runtime/debug"
 
-	"example.com/gibbs/internal/config"
+	"example.com/gibbs/cmd/updater/internal/config"
 	"example.com/gibbs/internal/cores"
 	"example.com/gibbs/model"
 )

@@ -12,7 +12,7 @@ import (
 	"github.com/goccy/go-yaml"
 	toolkit "github.com/prometheus/exporter-toolkit/web"
 
-	"example.com/gibbs/internal/broker"
+	"example.com/gibbs/cmd/updater/internal/broker"
 )
 
 // A site is where HTTP is served, with TLS and basic auth if its web config says so.

@@ -12,8 +12,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"golang.org/x/sync/errgroup"
 
-	"example.com/gibbs/internal/broker"
-	"example.com/gibbs/internal/web"
+	"example.com/gibbs/cmd/updater/internal/broker"
+	"example.com/gibbs/cmd/updater/internal/web"
 	"example.com/gibbs/model"
 	"example.com/gibbs/stream"
 )

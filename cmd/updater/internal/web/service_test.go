@@ -17,9 +17,9 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/prometheus/client_golang/prometheus"
 
-	"example.com/gibbs/internal/broker"
-	"example.com/gibbs/internal/config"
-	"example.com/gibbs/internal/web"
+	"example.com/gibbs/cmd/updater/internal/broker"
+	"example.com/gibbs/cmd/updater/internal/config"
+	"example.com/gibbs/cmd/updater/internal/web"
 	"example.com/gibbs/model"
 	"example.com/gibbs/stream"
 )

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/gibbs/internal/config"
+	"example.com/gibbs/cmd/updater/internal/config"
 	"example.com/gibbs/internal/rows"
 	"example.com/gibbs/model"
 	"example.com/gibbs/particles/prior"
