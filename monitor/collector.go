@@ -35,7 +35,7 @@ func (c collector) merged() []*ModelState {
 			if i < 0 {
 				i, models = len(models), append(models, &ModelState{Name: part.Name, Rejected: map[string]int64{}})
 			}
-			models[i].add(part)
+			merge(models[i], part)
 		}
 	}
 	for _, m := range models {
@@ -45,7 +45,8 @@ func (c collector) merged() []*ModelState {
 	return models
 }
 
-func (m *ModelState) add(part ModelState) {
+// merge adds one partition's state to that of its model.
+func merge(m *ModelState, part ModelState) {
 	m.Observations += part.Observations
 	m.Filtered += part.Filtered
 	for reason, n := range part.Rejected {

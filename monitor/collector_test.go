@@ -4,8 +4,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -23,10 +25,38 @@ type fixed []ModelState
 
 func (f fixed) States() []ModelState { return f }
 
+// median is the model of a median, with an automatic α if alpha is 0.
+func median(alpha float64, reference ...float64) particles.Config {
+	return particles.Config{Loss: loss.Quantile(0, 0.5), Priors: []prior.Prior{prior.Cauchy(0, 10)}, Alpha: alpha, Reference: reference}
+}
+
+// draws returns n values of a law.
+func draws(n int, law func(*rand.Rand) float64) (values []float64) {
+	rng := rand.New(rand.NewPCG(1, 7))
+	for range n {
+		values = append(values, law(rng))
+	}
+	return values
+}
+
+func coin(rng *rand.Rand) float64 { return float64(rng.IntN(2)) }
+
 func stateOf(tb testing.TB, key string, cfg particles.Config, rows []float64, names ...string) *KeyState {
-	s := snapshot(tb, cfg, rows)
-	k := Describe(s, names)
-	k.Model, k.Key, k.Monitor, k.LastObservation = "m", key, new(assess(tb, Config{}, s)), time.UnixMilli(1500).UTC()
+	must := func(err error) {
+		if err != nil {
+			tb.Fatal(err)
+		}
+	}
+	post, err := particles.New(cfg)
+	must(err)
+	_, err = post.Observe(tb.Context(), rows)
+	must(err)
+	snap, err := post.Snapshot(tb.Context())
+	must(err)
+	mon, err := New(Config{})
+	must(err)
+	k := Describe(snap, names)
+	k.Model, k.Key, k.Monitor, k.LastObservation = "m", key, new(mon.Assess(snap)), time.UnixMilli(1500).UTC()
 	return &k
 }
 
@@ -52,11 +82,11 @@ func scrape(t *testing.T, want []string, sources ...Source) string {
 }
 
 func TestEveryFamilyIsExportedAndPassesLint(t *testing.T) {
-	k := stateOf(t, `a"b`, median(1, 0), draw(1, 100, gaussian(1)), "intercept")
+	k := stateOf(t, `a"b`, median(1, 0), draws(100, (*rand.Rand).NormFloat64), "intercept")
 	k.Watch, k.Flags = map[string]Number{"slow": 0.25}, []string{InputGap}
 	source := fixed{{
 		Name: "m", Observations: 100, Filtered: 3, Rejected: map[string]int64{"domain": 2}, Lag: 7, KeysLeftOut: 4,
-		Keys: []*KeyState{k}, Standings: []Standing{{k.Key, 0.75, 0.5, &Lift{-1, 0, 1}}},
+		Keys: []*KeyState{k}, Standings: []Standing{{Key: k.Key, ProbabilityBest: 0.75, ExpectedRegret: 0.5, Lift: &Lift{Q05: -1, Q50: 0, Q95: 1}}},
 	}}
 	const scope = `key="a\"b",model="m"`
 	text := scrape(t, []string{
@@ -109,7 +139,8 @@ func TestPartitionsAreMerged(t *testing.T) {
 }
 
 func TestAStateSurvivesJSON(t *testing.T) {
-	k := stateOf(t, "<eu>", logistic(2, 1), draw(1, 100, labelled(2)), "intercept", `z"`, "a")
+	cfg := particles.Config{Loss: loss.Logistic(2), Priors: slices.Repeat([]prior.Prior{prior.Normal(0, 1)}, 3), Alpha: 1}
+	k := stateOf(t, "<eu>", cfg, draws(300, coin), "intercept", `z"`, "a")
 	first, err := json.Marshal(k)
 	if err != nil {
 		t.Fatal(err)
@@ -132,10 +163,10 @@ func TestAStateSurvivesJSON(t *testing.T) {
 }
 
 func BenchmarkScrape(b *testing.B) {
-	rate := particles.Config{Loss: loss.Bernoulli(), Priors: priors(prior.Beta(1, 1), 1)}
+	rate := particles.Config{Loss: loss.Bernoulli(), Priors: []prior.Prior{prior.Beta(1, 1)}}
 	for name, state := range map[string]*KeyState{
-		"quantile":  stateOf(b, "", median(0), draw(1, 1000, gaussian(1)), "intercept"),
-		"bernoulli": stateOf(b, "", rate, draw(1, 1000, coin(0.3)), "p"),
+		"quantile":  stateOf(b, "", median(0), draws(1000, (*rand.Rand).NormFloat64), "intercept"),
+		"bernoulli": stateOf(b, "", rate, draws(1000, coin), "p"),
 	} {
 		for _, keys := range []int{10, 1000} {
 			m := ModelState{Name: "m"}

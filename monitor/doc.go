@@ -4,8 +4,8 @@
 //
 //	d(θ) = −log E exp(−ρ·(ℓ_θ − ℓ_θ0)) / ρ,
 //
-// which is at most θ's excess risk. [Monitor.Assess] turns a snapshot of the
-// sampler into a [Report]: the posterior mass outside balls {d < ε}, bounds on
+// which is at most θ's excess risk. A [Monitor] assesses a snapshot of the
+// sampler, and returns a [Report]: the posterior mass outside balls {d < ε}, bounds on
 // that mass, and flags. A bound is a certificate only if its Certified is true.
 //
 // The bounds alone are the methods of [Terms]. [NewCollector] exports reports,

@@ -7,6 +7,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
+
+	"example.com/gibbs/internal/wire"
 )
 
 // A family is one metric name.
@@ -178,7 +180,7 @@ func (e *exporter) posterior(k *KeyState) {
 	}
 	e.emit(samplerMode, 1, k.Mode)
 	e.emit(misfit, k.Misfit)
-	for flag := range meanings {
+	for flag := range wire.Flags() {
 		e.emit(flagGauge, indicator(slices.Contains(k.Flags, flag)), flag)
 	}
 }

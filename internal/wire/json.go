@@ -1,4 +1,4 @@
-package monitor
+package wire
 
 import (
 	"bytes"
@@ -10,10 +10,11 @@ import (
 // and left out of the metrics; null reads back as NaN.
 type Number float64
 
-var undefined = Number(math.NaN())
+// Undefined is the Number that stands for no value.
+var Undefined = Number(math.NaN())
 
 // Defined reports whether n is finite.
-func (n Number) Defined() bool { return finite(float64(n)) }
+func (n Number) Defined() bool { return !math.IsNaN(float64(n)) && !math.IsInf(float64(n), 0) }
 
 // MarshalJSON implements [json.Marshaler].
 func (n Number) MarshalJSON() ([]byte, error) {
@@ -25,7 +26,7 @@ func (n Number) MarshalJSON() ([]byte, error) {
 
 // UnmarshalJSON implements [json.Unmarshaler].
 func (n *Number) UnmarshalJSON(data []byte) error {
-	*n = undefined
+	*n = Undefined
 	return json.Unmarshal(data, (*float64)(n))
 }
 

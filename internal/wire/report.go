@@ -1,6 +1,6 @@
-package monitor
+package wire
 
-// A Report is what [Monitor.Assess] found. Nothing changes it afterwards.
+// A Report is what the monitor found in one snapshot. Nothing changes it afterwards.
 type Report struct {
 	N          int64    `json:"n"`
 	Rho        float64  `json:"rho"`

@@ -1,4 +1,4 @@
-package monitor
+package concentration
 
 import (
 	"math"
@@ -9,6 +9,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"example.com/gibbs/internal/wire"
 	"example.com/gibbs/particles"
 	"example.com/gibbs/particles/loss"
 	"example.com/gibbs/particles/prior"
@@ -59,7 +60,7 @@ func TestFoldedBoundsAreNoLowerThanExactOnes(t *testing.T) {
 		}
 		for s, centre := range map[*particles.Snapshot]float64{pinned: 0, free: rows[n/2]} {
 			exact := math.Log(20) - floats.LogSumExp(logs) - summed(centre)
-			b := assess(t, Config{}, s).Bounds[MeanDivergence]
+			b := assess(t, Config{}, s).Bounds[wire.MeanDivergence]
 			if spare := b.Value*n - exact; !b.Certified || spare < 0 || spare > 2.5 {
 				t.Errorf("seed %d, centre %v: %+v is %v nats above the exact bound", seed, centre, b, spare)
 			}
@@ -76,7 +77,7 @@ func TestTheOrder(t *testing.T) {
 	near(t, "above a fixed α", assess(t, Config{Rho: 3}, fixed).Rho, 2, 0)
 
 	// penalty is what a report pays over the same one with α and ρ fixed in advance.
-	penalty := func(r Report) float64 {
+	penalty := func(r wire.Report) float64 {
 		asFixed := edited(auto, func(s *particles.Snapshot) { s.Config.Alpha = s.Alpha })
 		return float64(r.Balls[0].LogMassBound - assess(t, Config{Rho: r.Rho}, asFixed).Balls[0].LogMassBound)
 	}
@@ -108,9 +109,9 @@ func TestAllowances(t *testing.T) {
 }
 
 // statuses lists the bounds by name, with a ! after each certificate.
-func statuses(r Report) string {
+func statuses(r wire.Report) string {
 	var names []string
-	for _, bounds := range []map[string]Bound{r.Bounds, r.Balls[0].LogBounds} {
+	for _, bounds := range []map[string]wire.Bound{r.Bounds, r.Balls[0].LogBounds} {
 		for name, b := range bounds {
 			names = append(names, name+strings.Repeat("!", int(indicator(b.Certified))))
 		}

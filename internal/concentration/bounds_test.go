@@ -1,4 +1,4 @@
-package monitor
+package concentration
 
 import (
 	"math"
@@ -40,7 +40,7 @@ func TestBoundsByHand(t *testing.T) {
 	// 100·ε = −log ε at ε = W(100)/100.
 	near(t, "rate", x.ZhangRate(math.Log), 0.0338563014, 1e-5)
 	if x.Rho = 1.3; !math.IsInf(x.RiskRelative(), 1) {
-		t.Errorf("RiskRelative at ρ = 1.3 is %v, want +Inf", x.RiskRelative())
+		t.Errorf("wire.RiskRelative at ρ = 1.3 is %v, want +Inf", x.RiskRelative())
 	}
 }
 
@@ -89,9 +89,9 @@ func TestThePrintedTheoremFailsAndTheCorrectedOnesHold(t *testing.T) {
 		z := tiny + (0.5-tiny)*math.Exp(-n*delta) + outer
 		logMass := math.Log(outer / z)
 		x := Terms{N: n, Alpha: 1, Rho: rho, T: budget, KL: -math.Log(z)}
-		printed += chance * float64(indicator(logMass > entropy-logBall-n*delta))
-		data += chance * float64(indicator(logMass > x.Separation(entropy, 2*delta)))
-		prior += chance * float64(indicator(logMass > x.SeparationPrior(entropy, 2*delta, logBall)))
+		printed += chance * indicator(logMass > entropy-logBall-n*delta)
+		data += chance * indicator(logMass > x.Separation(entropy, 2*delta))
+		prior += chance * indicator(logMass > x.SeparationPrior(entropy, 2*delta, logBall))
 	}
 	near(t, "chance that the printed bound fails", printed, 0.5, 1e-9)
 	if allowed := math.Exp(-budget); data > allowed || prior > allowed {

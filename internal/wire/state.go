@@ -1,4 +1,4 @@
-package monitor
+package wire
 
 import (
 	"time"
@@ -32,7 +32,7 @@ func Describe(s *particles.Snapshot, names []string) KeyState {
 	k := KeyState{
 		N: s.N, Alpha: Number(s.Alpha), LogZ: Number(s.LogZ), ESS: Number(s.ESS), Flags: []string{},
 		Mode: string(s.Mode), Misfit: Number(s.Misfit),
-		CumulativeLoss: CumulativeLoss{Number(s.Regret.Posterior), undefined},
+		CumulativeLoss: CumulativeLoss{Number(s.Regret.Posterior), Undefined},
 	}
 	if len(s.Config.Reference) > 0 {
 		k.CumulativeLoss.Reference = Number(s.Regret.Reference)

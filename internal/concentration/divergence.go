@@ -1,4 +1,4 @@
-package monitor
+package concentration
 
 import (
 	"math"
@@ -6,6 +6,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"example.com/gibbs/internal/vec"
+	"example.com/gibbs/internal/wire"
 	"example.com/gibbs/particles/loss"
 )
 
@@ -115,10 +116,10 @@ func (a *assessment) divergences(c cloud, rho float64) []float64 {
 }
 
 // lossVariance returns the posterior mean of Var ℓ.
-func (a *assessment) lossVariance() Bound {
+func (a *assessment) lossVariance() wire.Bound {
 	if law := a.cfg.Law; law != nil && law.Variance != nil {
-		return Bound{floats.Dot(a.posterior.weights, a.posterior.apply(law.Variance)), true}
+		return wire.Bound{Value: floats.Dot(a.posterior.weights, a.posterior.apply(law.Variance)), Certified: true}
 	}
 	_, variance := a.estimate(a.few, anchor{onSample: make([]float64, a.sample.Len())}, a.terms.Rho)
-	return Bound{Value: floats.Dot(a.few.weights, variance)}
+	return wire.Bound{Value: floats.Dot(a.few.weights, variance)}
 }

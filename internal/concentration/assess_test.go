@@ -1,4 +1,4 @@
-package monitor
+package concentration
 
 import (
 	"encoding/json"
@@ -12,6 +12,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat/distuv"
 
+	"example.com/gibbs/internal/wire"
 	"example.com/gibbs/particles"
 	"example.com/gibbs/particles/loss"
 	"example.com/gibbs/particles/prior"
@@ -33,25 +34,25 @@ func TestAKnownLawGivesTheClosedForms(t *testing.T) {
 
 	near(t, "mean divergence", float64(r.Divergence.Mean), (v+m*m)/4, 0.1*(v+m*m)/4)
 	near(t, "mass outside", float64(r.Balls[0].MassOutside), beyond(post, math.Sqrt(4*eps)), 0.04)
-	near(t, "mean bound", r.Bounds[MeanDivergence].Value*alpha*n, gain+budget, 0.15)
-	near(t, "radius", r.Bounds[Radius].Value*alpha*n, gain+2*budget, 0.15)
-	near(t, "complexity", r.Bounds[ZhangDivergence].Value*n/4, math.Log(priorSD/post.Sigma), 0.2)
-	rate := r.Bounds[ZhangRate].Value
+	near(t, "mean bound", r.Bounds[wire.MeanDivergence].Value*alpha*n, gain+budget, 0.15)
+	near(t, "radius", r.Bounds[wire.Radius].Value*alpha*n, gain+2*budget, 0.15)
+	near(t, "complexity", r.Bounds[wire.ZhangDivergence].Value*n/4, math.Log(priorSD/post.Sigma), 0.2)
+	rate := r.Bounds[wire.ZhangRate].Value
 	near(t, "rate", n*rate, -math.Log(1-beyond(before, math.Sqrt(2*rate))), 0.01)
 	for _, ball := range r.Balls {
 		e, logs := ball.Epsilon, ball.LogBounds
 		entropy, logBall := math.Log(beyond(before, math.Sqrt(4*e))), math.Log(1-beyond(before, math.Sqrt(e/(1+alpha/2))))
-		near(t, "exponential", logs[Exponential].Value, gain+budget-alpha*n*e, 0.15)
-		near(t, "prior factor", logs[PriorFactor].Value-logs[Exponential].Value, entropy, 0.1)
-		near(t, "separation", logs[Separation].Value, logs[PriorFactor].Value, 1e-9)
-		near(t, "separation prior", logs[SeparationPrior].Value, entropy-logBall-alpha*n*e/2+3*(budget+math.Ln2), 0.1)
+		near(t, "exponential", logs[wire.Exponential].Value, gain+budget-alpha*n*e, 0.15)
+		near(t, "prior factor", logs[wire.PriorFactor].Value-logs[wire.Exponential].Value, entropy, 0.1)
+		near(t, "separation", logs[wire.Separation].Value, logs[wire.PriorFactor].Value, 1e-9)
+		near(t, "separation prior", logs[wire.SeparationPrior].Value, entropy-logBall-alpha*n*e/2+3*(budget+math.Ln2), 0.1)
 	}
 
 	// Without the law, the estimates come close to the same values.
 	estimate := assess(t, Config{Epsilon: []float64{eps}}, snapshot(t, cfg, rows))
-	near(t, "estimated rate", estimate.Bounds[ZhangRate].Value, rate, 0.05*rate)
-	near(t, "estimated complexity", estimate.Bounds[ZhangDivergence].Value*n/4, math.Log(priorSD/post.Sigma)+1.0/6, 0.2)
-	near(t, "estimated separation prior", estimate.Balls[0].LogBounds[SeparationPrior].Value, r.Balls[0].LogBounds[SeparationPrior].Value, 0.2)
+	near(t, "estimated rate", estimate.Bounds[wire.ZhangRate].Value, rate, 0.05*rate)
+	near(t, "estimated complexity", estimate.Bounds[wire.ZhangDivergence].Value*n/4, math.Log(priorSD/post.Sigma)+1.0/6, 0.2)
+	near(t, "estimated separation prior", estimate.Balls[0].LogBounds[wire.SeparationPrior].Value, r.Balls[0].LogBounds[wire.SeparationPrior].Value, 0.2)
 }
 
 // Here d is 1e-5, and the sample's mean loss difference alone would be off by 20 times that.
@@ -68,7 +69,7 @@ func TestDivergencesAreEstimatedFarBelowTheSamplesNoise(t *testing.T) {
 	near(t, "q99", float64(r.Divergence.Q99), want, 0.15*want)
 	near(t, "mass outside", float64(r.Balls[0].MassOutside), cloud{weights: s.Weights}.outside(d, 1e-5), 0.03)
 	for _, ball := range r.ShrinkingBalls {
-		near(t, "radius", ball.Epsilon, ball.Fraction*r.Bounds[Radius].Value, 0)
+		near(t, "radius", ball.Epsilon, ball.Fraction*r.Bounds[wire.Radius].Value, 0)
 		near(t, "mass outside a shrinking ball", float64(ball.MassOutside), cloud{weights: s.Weights}.outside(d, ball.Epsilon), 0.05)
 	}
 	if last := r.ShrinkingBalls[len(r.ShrinkingBalls)-1]; last.MassOutside < 0.1 {
@@ -101,7 +102,7 @@ func TestAwkwardSnapshots(t *testing.T) {
 	sure.Priors, sure.Hypotheses = nil, []particles.Hypothesis{{Theta: []float64{0}, Prior: 1}, {Theta: []float64{0.5}, Prior: 1}}
 	timed.Timed, timed.HalfLife = true, 1
 	walls.Loss = loss.Func(1, 1, func(theta, x []float64) float64 {
-		return theta[0]/100 - math.Log(float64(indicator(x[0] < theta[0])))
+		return theta[0]/100 - math.Log(indicator(x[0] < theta[0]))
 	})
 	panics.Loss = loss.Func(1, 1, func(theta, x []float64) float64 { return math.Abs(x[0] - theta[0]) })
 	twins.Priors = priors(prior.Normal(0, 1e8), 3)
@@ -133,7 +134,7 @@ func TestAwkwardSnapshots(t *testing.T) {
 		if again, _ := json.Marshal(assess(t, Config{}, s)); string(again) != string(first) {
 			t.Errorf("%s: two assessments differ:\n%s\n%s", name, first, again)
 		}
-		if !(0 < r.Rho && r.Rho <= s.Alpha) || r.N != s.N || slices.Contains(r.Flags, DependentRows) {
+		if !(0 < r.Rho && r.Rho <= s.Alpha) || r.N != s.N || slices.Contains(r.Flags, wire.DependentRows) {
 			t.Errorf("%s: %s", name, first)
 		}
 		for _, ball := range r.Balls {
@@ -143,12 +144,12 @@ func TestAwkwardSnapshots(t *testing.T) {
 		}
 		switch name {
 		case "impossible reference":
-			if !slices.Contains(r.Flags, ReferenceBeaten) || r.Balls[0].MassOutside != 0 {
+			if !slices.Contains(r.Flags, wire.ReferenceBeaten) || r.Balls[0].MassOutside != 0 {
 				t.Errorf("%s: %s", name, first)
 			}
 		case "a loss that panics":
 		default:
-			if r.Bounds[Radius].Value <= 0 || !r.Divergence.Mean.Defined() {
+			if r.Bounds[wire.Radius].Value <= 0 || !r.Divergence.Mean.Defined() {
 				t.Errorf("%s: %s", name, first)
 			}
 		}
@@ -157,7 +158,7 @@ func TestAwkwardSnapshots(t *testing.T) {
 
 func TestNoRows(t *testing.T) {
 	r := assess(t, Config{}, snapshot(t, median(0, 1), nil))
-	if _, err := json.Marshal(r); err != nil || len(r.Balls)+len(r.Bounds)+len(r.Flags) > 0 || r.Centre != Pinned {
+	if _, err := json.Marshal(r); err != nil || len(r.Balls)+len(r.Bounds)+len(r.Flags) > 0 || r.Centre != wire.Pinned {
 		t.Errorf("got %+v, %v; want an empty report", r, err)
 	}
 }

@@ -1,4 +1,4 @@
-package monitor
+package concentration
 
 import (
 	"math"
@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"example.com/gibbs/internal/wire"
 	"example.com/gibbs/particles"
 	"example.com/gibbs/particles/loss"
 	"example.com/gibbs/particles/prior"
@@ -25,7 +26,7 @@ func gaussian(sd float64) func(*rand.Rand, int) []float64 {
 }
 
 func coin(p float64) func(*rand.Rand, int) []float64 {
-	return func(rng *rand.Rand, _ int) []float64 { return []float64{float64(indicator(rng.Float64() < p))} }
+	return func(rng *rand.Rand, _ int) []float64 { return []float64{indicator(rng.Float64() < p)} }
 }
 
 // labelled has k standard normal features, each with coefficient 1/√k in a logistic model.
@@ -36,7 +37,7 @@ func labelled(k int) func(*rand.Rand, int) []float64 {
 			row[1+j] = rng.NormFloat64()
 			eta += row[1+j] / math.Sqrt(float64(k))
 		}
-		row[0] = float64(indicator(rng.Float64() < 1/(1+math.Exp(-eta))))
+		row[0] = indicator(rng.Float64() < 1/(1+math.Exp(-eta)))
 		return row
 	}
 }
@@ -77,7 +78,7 @@ func snapshot(tb testing.TB, cfg particles.Config, rows []float64) *particles.Sn
 	return s
 }
 
-func assess(tb testing.TB, cfg Config, s *particles.Snapshot) Report {
+func assess(tb testing.TB, cfg Config, s *particles.Snapshot) wire.Report {
 	tb.Helper()
 	m, err := New(cfg)
 	if err != nil {
@@ -91,4 +92,11 @@ func edited(s *particles.Snapshot, edit func(*particles.Snapshot)) *particles.Sn
 	c := *s
 	edit(&c)
 	return &c
+}
+
+func indicator(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
 }

@@ -1,4 +1,4 @@
-package monitor
+package concentration
 
 import (
 	"math"
@@ -9,6 +9,7 @@ import (
 
 	"gonum.org/v1/gonum/mat"
 
+	"example.com/gibbs/internal/wire"
 	"example.com/gibbs/particles"
 	"example.com/gibbs/particles/loss"
 	"example.com/gibbs/particles/prior"
@@ -18,7 +19,7 @@ func TestTheCriticalOrderIsOneOverTheVariance(t *testing.T) {
 	for _, sd := range []float64{0.5, 2} {
 		r := assess(t, Config{}, snapshot(t, squared(1), draw(1, 2000, gaussian(sd))))
 		near(t, "critical order × variance", float64(r.CriticalRho)*sd*sd, 1, 0.15)
-		if raised := slices.Contains(r.Flags, CentralCondition); raised != (sd > 1) {
+		if raised := slices.Contains(r.Flags, wire.CentralCondition); raised != (sd > 1) {
 			t.Errorf("sd %v at ρ = 1: flags %v", sd, r.Flags)
 		}
 	}
@@ -52,7 +53,7 @@ func TestReferenceBeaten(t *testing.T) {
 	} {
 		for seed := range uint64(5) {
 			r := assess(t, Config{}, snapshot(t, c.cfg, draw(seed, 2000, gaussian(c.sd))))
-			if slices.Contains(r.Flags, ReferenceBeaten) != c.want {
+			if slices.Contains(r.Flags, wire.ReferenceBeaten) != c.want {
 				t.Errorf("%s, seed %d: flags %v, log e-value %v", name, seed, r.Flags, r.LogEValue)
 			}
 		}
@@ -64,7 +65,7 @@ func TestATailThatHasNotComeYetDoesNotBeatTheReference(t *testing.T) {
 	cfg.Loss = loss.Quantile(0, 0.99)
 	rows := draw(1, 100, func(rng *rand.Rand, _ int) []float64 { return []float64{1000 * rng.ExpFloat64()} })
 	rows = slices.DeleteFunc(rows, func(x float64) bool { return x > 4000 })
-	if r := assess(t, Config{}, snapshot(t, cfg, rows)); slices.Contains(r.Flags, ReferenceBeaten) {
+	if r := assess(t, Config{}, snapshot(t, cfg, rows)); slices.Contains(r.Flags, wire.ReferenceBeaten) {
 		t.Errorf("beaten after %d rows, with a log e-value of %v", r.N, r.LogEValue)
 	}
 }
@@ -83,7 +84,7 @@ func batches(rate func(*rand.Rand) float64) func(*rand.Rand, int) []float64 {
 	return func(rng *rand.Rand, i int) []float64 {
 		row, p := []float64{0, math.Round(30 + 28*math.Sin(float64(i)/40))}, rate(rng)
 		for range int(row[1]) {
-			row[0] += float64(indicator(rng.Float64() < p))
+			row[0] += indicator(rng.Float64() < p)
 		}
 		return row
 	}
@@ -107,23 +108,23 @@ func TestDependentRows(t *testing.T) {
 		"uneven batches": {binomial, 1000, batches(func(*rand.Rand) float64 { return 0.05 }), false},
 		"no successes":   {binomial, 1000, batches(func(*rand.Rand) float64 { return 0 }), false},
 		"one success, at night": {binomial, 1000, func(rng *rand.Rand, i int) []float64 {
-			return []float64{float64(indicator(i == 440)), batches(func(*rand.Rand) float64 { return 0 })(rng, i)[1]}
+			return []float64{indicator(i == 440), batches(func(*rand.Rand) float64 { return 0 })(rng, i)[1]}
 		}, false},
 		"varying batches": {binomial, 1000, batches(func(rng *rand.Rand) float64 { return 0.4 * rng.Float64() }), true},
 		"AR(0.5)":         {median(1), 500, correlated(0.5), true},
 		"AR(0.5) with outliers": {squared(1), 2000, func(rng *rand.Rand, i int) []float64 {
-			return []float64{spiked(rng, i)[0] + 500*float64(indicator(rng.IntN(100) == 0))}
+			return []float64{spiked(rng, i)[0] + 500*indicator(rng.IntN(100) == 0)}
 		}, true},
 		"AR(0.3) residuals": {line, 1000, func(rng *rand.Rand, i int) []float64 {
 			x := 5 + rng.NormFloat64()
 			return []float64{x + residual(rng, i)[0], x, rng.NormFloat64(), rng.ExpFloat64()}
 		}, true},
 		"a shift long ago": {squared(1), 20_000, func(rng *rand.Rand, i int) []float64 {
-			return []float64{rng.NormFloat64() + 0.5*float64(indicator(i > 8000))}
+			return []float64{rng.NormFloat64() + 0.5*indicator(i > 8000)}
 		}, true},
 	} {
 		r := assess(t, Config{}, snapshot(t, c.cfg, draw(2, c.n, c.row)))
-		if slices.Contains(r.Flags, DependentRows) != c.want || strings.Contains(statuses(r), "!") == c.want {
+		if slices.Contains(r.Flags, wire.DependentRows) != c.want || strings.Contains(statuses(r), "!") == c.want {
 			t.Errorf("%s: flags %v, bounds %s", name, r.Flags, statuses(r))
 		}
 	}
@@ -140,7 +141,7 @@ func TestBlockExcessHasALightUpperTail(t *testing.T) {
 		for seed := range uint64(trials) {
 			x := series{draw(seed, 1024, row)}.squashed()[0]
 			for _, b := range slices.Concat(recentBlocks, sampleBlocks[1:]) {
-				above[b] += float64(indicator(blockExcess(x, b) > z)) / trials
+				above[b] += indicator(blockExcess(x, b) > z) / trials
 			}
 		}
 		for b, share := range above {
@@ -186,20 +187,10 @@ func TestASmallAlphaConcentratesWhereOneDoesNot(t *testing.T) {
 	near(t, "mass outside at α = 1", float64(assess(t, shared, bayes).Balls[0].MassOutside), 1, 0.01)
 	near(t, "mass outside at α = 0.07", float64(assess(t, shared, tempered).Balls[0].MassOutside), 0.07, 0.02)
 	for _, law := range []*Law{law, nil} {
-		for rho, want := range map[float64][]string{0.07: {}, 0.5: {CentralCondition}} {
+		for rho, want := range map[float64][]string{0.07: {}, 0.5: {wire.CentralCondition}} {
 			if got := assess(t, Config{Rho: rho, Law: law}, bayes).Flags; !slices.Equal(got, want) {
 				t.Errorf("ρ = %v, law known %v: flags %v, want %v", rho, law != nil, got, want)
 			}
-		}
-	}
-}
-
-func TestTheSamplersFlagsAreExplained(t *testing.T) {
-	for _, flag := range []particles.Flag{
-		particles.PoorMixing, particles.Moving, particles.Unverified, particles.Failed, particles.PriorConflict, particles.AlphaUnresolved,
-	} {
-		if Explain(string(flag)) == "" {
-			t.Errorf("%s has no meaning, and so no series", flag)
 		}
 	}
 }

@@ -1,10 +1,11 @@
-package monitor
+package concentration
 
 import (
 	"math"
 
 	"gonum.org/v1/gonum/floats"
 
+	"example.com/gibbs/internal/wire"
 	"example.com/gibbs/particles"
 	"example.com/gibbs/particles/loss"
 )
@@ -42,13 +43,13 @@ func (a *assessment) finiteSet() bool { return a.Mode == particles.Finite }
 
 // Assess measures a snapshot. The same snapshot always gives the same report.
 // Before the first row there are no balls and no bounds.
-func (m *Monitor) Assess(s *particles.Snapshot) Report {
+func (m *Monitor) Assess(s *particles.Snapshot) wire.Report {
 	a := &assessment{Snapshot: s, cfg: m.cfg, facts: s.Config.Loss.Facts()}
-	r := Report{
+	r := wire.Report{
 		N: s.N, Confidence: a.cfg.Confidence, Centre: a.chooseCentre(), Flags: []string{},
-		Divergence: Divergence{undefined, undefined, undefined, undefined, undefined},
-		Balls:      []Ball{}, ShrinkingBalls: []ShrinkingBall{}, Bounds: map[string]Bound{},
-		KL: Number(s.KL), CriticalRho: undefined, LogEValue: undefined,
+		Divergence: wire.Divergence{Mean: wire.Undefined, Q50: wire.Undefined, Q90: wire.Undefined, Q99: wire.Undefined, Noise: wire.Undefined},
+		Balls:      []wire.Ball{}, ShrinkingBalls: []wire.ShrinkingBall{}, Bounds: map[string]wire.Bound{},
+		KL: wire.Number(s.KL), CriticalRho: wire.Undefined, LogEValue: wire.Undefined,
 	}
 	if !(s.Weight > 0) || !a.takeSample() {
 		r.Rho, _ = a.order(math.NaN())
@@ -60,18 +61,18 @@ func (m *Monitor) Assess(s *particles.Snapshot) Report {
 	prior := a.priorSide()
 	central := a.centralFails(critical, prior)
 
-	r.Rho, r.CriticalRho = a.terms.Rho, Number(critical)
+	r.Rho, r.CriticalRho = a.terms.Rho, wire.Number(critical)
 	if a.pinned {
-		r.LogEValue = Number(a.logEValue())
+		r.LogEValue = wire.Number(a.logEValue())
 	}
 	raise := func(flag string, raised bool) {
 		if raised {
 			r.Flags = append(r.Flags, flag)
 		}
 	}
-	raise(DependentRows, dependent)
-	raise(CentralCondition, central)
-	raise(ReferenceBeaten, float64(r.LogEValue) >= a.cfg.nats())
+	raise(wire.DependentRows, dependent)
+	raise(wire.CentralCondition, central)
+	raise(wire.ReferenceBeaten, float64(r.LogEValue) >= a.cfg.nats())
 
 	c := certifier{assessment: a, sound: s.Trusted() && !dependent, exactLow: exactLow}
 	c.addBounds(&r, prior)
@@ -82,16 +83,16 @@ func (m *Monitor) Assess(s *particles.Snapshot) Report {
 	return r
 }
 
-func (a *assessment) chooseCentre() Centre {
+func (a *assessment) chooseCentre() wire.Centre {
 	a.pinned = len(a.Config.Reference) > 0 && !math.IsNaN(a.ReferenceLoss)
 	switch {
 	case !a.pinned:
 		a.cfg.Law = nil
-		return Minimiser
+		return wire.Minimiser
 	case a.cfg.Law == nil:
-		return Pinned
+		return wire.Pinned
 	}
-	return Truth
+	return wire.Truth
 }
 
 // takeSample reports whether the snapshot has any rows to show.
@@ -179,7 +180,7 @@ func (a *assessment) margin() float64 {
 }
 
 // measure adds what the bounds bound: the divergences, and the mass outside each ball.
-func (a *assessment) measure(r *Report) {
+func (a *assessment) measure(r *wire.Report) {
 	var d []float64
 	c, noise := a.few, 0.0
 	switch {
@@ -193,13 +194,18 @@ func (a *assessment) measure(r *Report) {
 		noise = math.Sqrt(floats.Dot(c.weights, variance) / a.Weight)
 	}
 	q := particles.Quantiles(d, c.weights, 0.5, 0.9, 0.99)
-	r.Divergence = Divergence{Number(floats.Dot(c.weights, d)), Number(q[0]), Number(q[1]), Number(q[2]), Number(noise)}
-	for i := range r.Balls {
-		r.Balls[i].MassOutside = Number(c.outside(d, r.Balls[i].Epsilon))
+	r.Divergence = wire.Divergence{
+		Mean: wire.Number(floats.Dot(c.weights, d)), Noise: wire.Number(noise),
+		Q50: wire.Number(q[0]), Q90: wire.Number(q[1]), Q99: wire.Number(q[2]),
 	}
-	if radius := r.Bounds[Radius].Value; radius > 0 {
+	for i := range r.Balls {
+		r.Balls[i].MassOutside = wire.Number(c.outside(d, r.Balls[i].Epsilon))
+	}
+	if radius := r.Bounds[wire.Radius].Value; radius > 0 {
 		for _, f := range shrinking {
-			r.ShrinkingBalls = append(r.ShrinkingBalls, ShrinkingBall{f, f * radius, Number(c.outside(d, f*radius))})
+			r.ShrinkingBalls = append(r.ShrinkingBalls, wire.ShrinkingBall{
+				Fraction: f, Epsilon: f * radius, MassOutside: wire.Number(c.outside(d, f*radius)),
+			})
 		}
 	}
 }

@@ -1,6 +1,10 @@
-package monitor
+package concentration
 
-import "math"
+import (
+	"math"
+
+	"example.com/gibbs/internal/wire"
+)
 
 // CoverEntropy bounds the separation entropy of a set, for a = ρ/α, by a cover
 // of it with separated cells of these prior masses.
@@ -31,7 +35,7 @@ func CubesEntropy(a, side float64, sds ...float64) float64 {
 
 // entropy bounds the separation entropy of {d ≥ epsilon} and gives its level.
 // It is NaN where no cover is known.
-func (a *assessment) entropy(epsilon float64, prior priorSide) (entropy Bound, level float64) {
+func (a *assessment) entropy(epsilon float64, prior priorSide) (entropy wire.Bound, level float64) {
 	ratio, law := a.terms.Rho/a.terms.Alpha, a.cfg.Law
 	outside := 1.0 // Only a law can certify less.
 	if law != nil {
@@ -40,7 +44,7 @@ func (a *assessment) entropy(epsilon float64, prior priorSide) (entropy Bound, l
 	sds := a.normalPriors()
 	switch {
 	case ratio == 1:
-		return Bound{math.Log(outside), true}, epsilon
+		return wire.Bound{Value: math.Log(outside), Certified: true}, epsilon
 	case a.finiteSet():
 		var masses []float64
 		for i, mass := range a.hypothesisPriors() {
@@ -48,16 +52,16 @@ func (a *assessment) entropy(epsilon float64, prior priorSide) (entropy Bound, l
 				masses = append(masses, mass)
 			}
 		}
-		return Bound{CoverEntropy(ratio, masses...), true}, epsilon
+		return wire.Bound{Value: CoverEntropy(ratio, masses...), Certified: true}, epsilon
 	case law != nil && law.HalfLines:
-		return Bound{CellsEntropy(ratio, 2, outside), true}, epsilon
+		return wire.Bound{Value: CellsEntropy(ratio, 2, outside), Certified: true}, epsilon
 	case a.cfg.Lipschitz > 0 && sds != nil:
-		return Bound{CubesEntropy(ratio, 0.1*epsilon/a.cfg.Lipschitz, sds...), true}, 0.9 * epsilon
+		return wire.Bound{Value: CubesEntropy(ratio, 0.1*epsilon/a.cfg.Lipschitz, sds...), Certified: true}, 0.9 * epsilon
 	case a.facts.LogLikelihood && a.facts.Parameters == 1 && finite(a.MinLoss) && a.Alpha <= 1:
 		// Two half-lines again, but nobody vouches for the model.
-		return Bound{CellsEntropy(ratio, 2, outside), false}, epsilon
+		return wire.Bound{Value: CellsEntropy(ratio, 2, outside), Certified: false}, epsilon
 	}
-	return Bound{Value: math.NaN()}, epsilon
+	return wire.Bound{Value: math.NaN()}, epsilon
 }
 
 // normalPriors returns the priors' standard deviations, or nil unless all are normal.

@@ -1,9 +1,11 @@
-package monitor
+package concentration
 
 import (
 	"math"
 
 	"gonum.org/v1/gonum/floats"
+
+	"example.com/gibbs/internal/wire"
 )
 
 // lowLoss returns a value at or below the minimum of the summed loss L, and
@@ -15,13 +17,13 @@ import (
 //
 // as L lies above its tangents and E_q ∇αL(θ)·(θ − θ*) ≤ k by parts. The cloud,
 // weighted by 1/prior, is a sample of q when the data outweigh the prior.
-func (a *assessment) lowLoss() Bound {
+func (a *assessment) lowLoss() wire.Bound {
 	if finite(a.MinLoss) {
-		return Bound{a.MinLoss, true}
+		return wire.Bound{Value: a.MinLoss, Certified: true}
 	}
 	c, best := a.posterior, floats.Min(a.posterior.losses)
 	drop := float64(a.facts.Parameters) / a.Alpha
-	estimate := Bound{Value: min(best, a.terms.Loss-drop)}
+	estimate := wire.Bound{Value: min(best, a.terms.Loss-drop)}
 	if !a.facts.Convex || a.finiteSet() {
 		return estimate
 	}
@@ -35,7 +37,7 @@ func (a *assessment) lowLoss() Bound {
 	if !(sum*sum/squares >= a.ESS/2) {
 		return estimate
 	}
-	return Bound{min(estimate.Value, best+above/sum-drop), true}
+	return wire.Bound{Value: min(estimate.Value, best+above/sum-drop), Certified: true}
 }
 
 func (a *assessment) logPrior(theta []float64) float64 {

@@ -1,0 +1,73 @@
+package concentration
+
+import (
+	"math"
+
+	"example.com/gibbs/internal/wire"
+)
+
+// A certifier evaluates the bounds, and decides which are certificates.
+type certifier struct {
+	*assessment
+	sound    bool // The sampler vouches for its cloud, and the rows look independent.
+	exactLow bool // Terms.LowLoss is proved.
+}
+
+// put records a bound if it is defined.
+func (c certifier) put(bounds map[string]wire.Bound, name string, value float64, proved bool) {
+	if finite(value) {
+		bounds[name] = wire.Bound{Value: value, Certified: c.sound && proved}
+	}
+}
+
+func (c certifier) addBounds(r *wire.Report, prior priorSide) {
+	t, law := c.terms, c.cfg.Law
+	centreKnown := c.pinned || c.exactLow
+	leadKnown := c.exactLow || c.pinned && t.Rho == t.Alpha
+	fixedWeights := !c.auto() && !c.forgets()
+	ballKnown := law != nil && (c.finiteSet() || c.facts.Convex || law.HalfLines)
+
+	c.put(r.Bounds, wire.MeanDivergence, t.MeanDivergence(), centreKnown)
+	c.put(r.Bounds, wire.Radius, t.Radius(1-c.cfg.Confidence), leadKnown)
+	if c.facts.Bounded {
+		variance := c.lossVariance()
+		c.put(r.Bounds, wire.RiskVariance, t.RiskVariance(variance.Value), variance.Certified)
+		c.put(r.Bounds, wire.RiskWorstCase, t.RiskWorstCase(), true)
+		c.put(r.Bounds, wire.RiskHoeffding, t.RiskHoeffding(), true)
+		c.put(r.Bounds, wire.RiskRelative, t.RiskRelative(), true)
+	}
+	var logBall func(float64) float64
+	for _, eps := range c.cfg.Epsilon {
+		logs := map[string]wire.Bound{}
+		c.put(logs, wire.Exponential, t.Exponential(eps), leadKnown)
+		c.put(logs, wire.PriorFactor, t.PriorFactor(eps, prior.outside(eps)), leadKnown && law != nil)
+		if entropy, level := c.entropy(eps, prior); finite(entropy.Value) {
+			if logBall == nil {
+				logBall = c.smallBalls(-t.Alpha/2, prior)
+			}
+			proved := entropy.Certified && fixedWeights
+			c.put(logs, wire.Separation, t.Separation(entropy.Value, level), proved && centreKnown)
+			c.put(logs, wire.SeparationPrior, t.SeparationPrior(entropy.Value, level, logBall(level/2)), proved && ballKnown)
+		}
+		r.Balls = append(r.Balls, wire.Ball{Epsilon: eps, LogMassBound: wire.Number(t.Exponential(eps)), LogBounds: logs})
+	}
+}
+
+// addZhang adds the bounds on averages over streams, which certify no single one.
+// The mass bound and the rate are void once the central condition fails.
+func (c certifier) addZhang(r *wire.Report, prior priorSide, centralFails bool) {
+	t, complexity := c.terms, c.complexity(prior)
+	if !c.pinned { // The minimum leads the truth by k/2 on average.
+		t.CentreLoss = t.LowLoss + float64(c.facts.Parameters)/2
+	}
+	c.put(r.Bounds, wire.ZhangDivergence, t.ZhangDivergence(complexity), false)
+	if centralFails {
+		return
+	}
+	for _, ball := range r.Balls {
+		c.put(ball.LogBounds, wire.ZhangMass, math.Log(t.ZhangMass(complexity, ball.Epsilon)), false)
+	}
+	if c.finiteSet() || c.frame != nil {
+		c.put(r.Bounds, wire.ZhangRate, t.ZhangRate(c.smallBalls(0, prior)), false)
+	}
+}

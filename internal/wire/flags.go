@@ -1,0 +1,37 @@
+package wire
+
+import (
+	"iter"
+	"maps"
+
+	"example.com/gibbs/particles"
+)
+
+// The flags that the sampler does not raise. InputGap is raised by whoever reads
+// the stream, and the others by the monitor.
+const (
+	InputGap         = "input_gap"
+	DependentRows    = "dependent_rows"
+	CentralCondition = "central_condition"
+	ReferenceBeaten  = "reference_beaten"
+)
+
+var meanings = map[string]string{
+	string(particles.PoorMixing):      "The particles did not spread out fully, so the answer may be off.",
+	string(particles.Moving):          "The posterior is moving faster than the sampler can check it.",
+	string(particles.Unverified):      "Stored rows are missing, so the answer could not be checked against them.",
+	string(particles.Failed):          "The sampler could not follow the data. This is its last good answer.",
+	string(particles.PriorConflict):   "The answer lies in the far tail of its prior, which may be holding it back.",
+	string(particles.AlphaUnresolved): "The rows are too few, too alike or ruled by outliers, so alpha and the intervals' width are in doubt.",
+
+	InputGap:         "Messages were dropped before they were read.",
+	DependentRows:    "The rows are correlated or drifting, so the bounds are only estimates.",
+	CentralCondition: "Rho is above the critical order, so a small divergence no longer means a good fit.",
+	ReferenceBeaten:  "The data show that the reference is not the best value.",
+}
+
+// Flags yields the name of every flag, in no fixed order.
+func Flags() iter.Seq[string] { return maps.Keys(meanings) }
+
+// Explain says in one plain sentence what a flag means.
+func Explain(flag string) string { return meanings[flag] }
