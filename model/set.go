@@ -57,7 +57,8 @@ type Set struct {
 }
 
 // New starts a model. The caller must Close it. With [WithStorage], the error matches
-// [particles.ErrMismatch] if the spec has changed, and [particles.ErrCorrupt] if the index is damaged.
+// [particles.ErrMismatch] if the spec has changed, [particles.ErrCorrupt] if the index is damaged,
+// and [particles.ErrNewer] if a newer release wrote it.
 func New(spec Spec, opts ...Option) (*Set, error) {
 	p, err := newPlan(spec)
 	if err != nil {

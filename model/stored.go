@@ -20,6 +20,10 @@ import (
 //	index   = frame of a storedIndex as JSON
 //	state   = frame of a backlog, then what particles.Posterior.Save writes
 //	backlog = number of origins (uint32), the origins (3 × 8 bytes each), the rows' values (float64)
+//
+// Every format must keep the frame as it is, since that is how an older release tells a newer
+// format from damage. Raise the version for any change that an older release would misread,
+// which includes a new setting in the index: it would take that for a change of config.
 const formatVersion = 1
 
 var (
@@ -43,10 +47,30 @@ func unframe(data []byte) (payload, rest []byte, err error) {
 	if crc32.Checksum(data[:end], castagnoli) != order.Uint32(data[end:]) {
 		return nil, nil, damaged("its checksum is wrong")
 	}
-	if version := order.Uint32(data); version != formatVersion {
-		return nil, nil, fmt.Errorf("%w: it has format %d, and this release reads format %d", particles.ErrMismatch, version, formatVersion)
+	switch version := order.Uint32(data); {
+	case version < 1:
+		return nil, nil, damaged("it has no format version")
+	case version > formatVersion:
+		return nil, nil, fmt.Errorf("%w: it has format %d, and this release reads up to format %d", particles.ErrNewer, version, formatVersion)
 	}
 	return data[8:end], data[end+4:], nil
+}
+
+// CheckIndex reports whether this release reads the format of a [Cut]'s index.
+// Its error matches [particles.ErrNewer] or [particles.ErrCorrupt].
+func CheckIndex(index []byte) error {
+	_, _, err := unframe(index)
+	return err
+}
+
+// CheckState is [CheckIndex] for the state of a key. A Set loads states only as it needs them,
+// so check them all first if a later cut would overwrite one that it cannot read.
+func CheckState(state []byte) error {
+	_, posterior, err := unframe(state)
+	if err != nil {
+		return err
+	}
+	return particles.CheckFormat(posterior)
 }
 
 func writeBacklog(w *bytes.Buffer, b batch) {

@@ -18,10 +18,13 @@ import (
 var (
 	ErrCorrupt  = errors.New("saved posterior is damaged")
 	ErrMismatch = errors.New("saved posterior does not fit the config")
+	ErrNewer    = errors.New("saved state was written by a newer release")
 )
 
 // A saved posterior is magic, the format version, the fields in the order of
 // [Posterior.code], and a CRC-32C of all that. Numbers are little-endian.
+// Every format must keep the magic, the version and the checksum where they are,
+// since that is how an older release tells a newer format from damage.
 const (
 	magic         = "gibbs posterior\n"
 	formatVersion = 1
@@ -49,11 +52,15 @@ func (p *Posterior) Save(w io.Writer) error {
 // result carries on bit for bit as the saved posterior would have. Of the config,
 // only Reference may differ, and History must hold the same segments.
 func Restore(ctx context.Context, r io.Reader, cfg Config) (*Posterior, error) {
-	p, err := allocate(cfg)
+	data, err := io.ReadAll(r)
 	if err != nil {
 		return nil, err
 	}
-	c, err := openSaved(r)
+	c, err := openSaved(data)
+	if err != nil {
+		return nil, err
+	}
+	p, err := allocate(cfg)
 	if err != nil {
 		return nil, err
 	}
@@ -83,12 +90,15 @@ func Restore(ctx context.Context, r io.Reader, cfg Config) (*Posterior, error) {
 	return p, nil
 }
 
+// CheckFormat reports whether this release reads the format of what Save wrote, without
+// restoring it. Its error matches [ErrNewer] or [ErrCorrupt].
+func CheckFormat(saved []byte) error {
+	_, err := openSaved(saved)
+	return err
+}
+
 // openSaved checks the frame of a saved posterior, and returns a reader of its fields.
-func openSaved(r io.Reader) (*codec, error) {
-	data, err := io.ReadAll(r)
-	if err != nil {
-		return nil, err
-	}
+func openSaved(data []byte) (*codec, error) {
 	end := len(data) - crc32.Size
 	if end < len(magic) || string(data[:len(magic)]) != magic {
 		return nil, fmt.Errorf("%w: it does not begin as one", ErrCorrupt)
@@ -97,8 +107,11 @@ func openSaved(r io.Reader) (*codec, error) {
 		return nil, fmt.Errorf("%w: wrong checksum", ErrCorrupt)
 	}
 	c, version := &codec{data: data[len(magic):end], reading: true}, int64(0)
-	if c.integers(&version); version != formatVersion {
-		return nil, fmt.Errorf("%w: it has format %d, and this release reads format %d", ErrMismatch, version, formatVersion)
+	switch c.integers(&version); {
+	case version < 1:
+		return nil, fmt.Errorf("%w: it has no format version", ErrCorrupt)
+	case version > formatVersion:
+		return nil, fmt.Errorf("%w: a posterior has format %d, and this release reads up to format %d", ErrNewer, version, formatVersion)
 	}
 	return c, nil
 }

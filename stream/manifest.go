@@ -4,9 +4,14 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
+
+	"example.com/gibbs/model"
+	"example.com/gibbs/particles"
 )
 
 // stateSegment stands in a part for the key's state, where others number a segment of its history.
@@ -56,6 +61,9 @@ func compareParts(a, b part) int {
 func decodeManifest(data []byte) (manifest, error) {
 	var header manifestHeader
 	n, err := binary.Decode(data, binary.LittleEndian, &header)
+	if err == nil && header.Magic == manifestMagic && header.Version > formatVersion {
+		return manifest{}, fmt.Errorf("the manifest is %w, in format %d", errNewer, header.Version)
+	}
 	data = data[n:]
 	size := int64(header.IndexBytes) + int64(header.Parts)*int64(binary.Size(manifestEntry{}))
 	if err != nil || header.Magic != manifestMagic || header.Version != formatVersion || size != int64(len(data)) {
@@ -92,14 +100,35 @@ func (b *blobs) manifest(ctx context.Context, ref blobRef) (manifest, error) {
 }
 
 // verified returns a manifest once every state that it names has been read and checked. Keys
-// load lazily, and by the time one did, the checkpoint to fall back on could be gone.
+// load lazily, and by the time one did, the checkpoint to fall back on could be gone, or a
+// newer release's checkpoint overwritten.
+//
+// If any part is from a newer release, that is the error, even if another part is damaged:
+// whether to fall back is then for that release to decide.
 func (b *blobs) verified(ctx context.Context, ref blobRef) (manifest, error) {
 	m, err := b.manifest(ctx, ref)
 	if err != nil {
 		return m, err
 	}
-	return m, each(ctx, inStoredOrder(statesIn(m.parts)), func(ctx context.Context, ref blobRef) error {
-		_, err := b.read(ctx, ref, nil)
-		return err
+	if err := model.CheckIndex(m.index); errors.Is(err, particles.ErrNewer) {
+		return m, fmt.Errorf("the index: %w", err)
+	}
+	var damage atomic.Pointer[error]
+	err = each(ctx, inStoredOrder(statesIn(m.parts)), func(ctx context.Context, ref blobRef) error {
+		state, err := b.read(ctx, ref, nil)
+		if errors.Is(err, errDamaged) {
+			damage.CompareAndSwap(nil, &err)
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if err := model.CheckState(state); errors.Is(err, particles.ErrNewer) {
+			return fmt.Errorf("a key's state: %w", err)
+		}
+		return nil
 	})
+	if err == nil && damage.Load() != nil {
+		err = *damage.Load()
+	}
+	return m, err
 }

@@ -1,0 +1,99 @@
+package stream
+
+import (
+	"encoding/binary"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"example.com/gibbs/model"
+)
+
+// raiseVersion gives a checksummed record a format that no release has yet.
+func raiseVersion(record []byte, at int) {
+	record[at] = 100
+	body := record[:len(record)-4]
+	binary.LittleEndian.PutUint32(record[len(body):], checksum(body))
+}
+
+func TestANewerCheckpointStopsOnlyItsPartitionAndIsLeftAlone(t *testing.T) {
+	t.Parallel()
+	backlogBytes := func(state []byte) int { return 12 + int(binary.LittleEndian.Uint32(state[4:])) }
+	newerPosterior := func(_, state []byte) { raiseVersion(state[backlogBytes(state):], len("gibbs posterior\n")) }
+	cases := map[string]struct {
+		change           func(index, state []byte)
+		manifest, damage bool
+	}{
+		"manifest":  {change: func(_, _ []byte) {}, manifest: true},
+		"index":     {change: func(index, _ []byte) { raiseVersion(index, 0) }},
+		"backlog":   {change: func(_, state []byte) { raiseVersion(state[:backlogBytes(state)], 0) }},
+		"posterior": {change: newerPosterior},
+		"damaged":   {change: newerPosterior, damage: true},
+	}
+	b, specs := newBench(t), []model.Spec{median("other")}
+	for name := range cases {
+		spec := median(name)
+		spec.Key = []string{"k"}
+		specs = append(specs, spec)
+	}
+	for round := range int64(2) { // So that there is a previous checkpoint to fall back on.
+		r := b.run(onlyAtStop, specs...)
+		for name := range cases {
+			b.publish("gibbs.obs."+name, rows(1, 20, 2))
+		}
+		for name := range cases {
+			b.await(name, "k1", 10*(round+1))
+		}
+		r.stop()
+	}
+
+	stored := map[string]head{}
+	for name, c := range cases {
+		at, h := slot{name, 0}, b.head(name+".0")
+		blobs, m := b.blobs(at), b.manifest(at, h.Current)
+		first, second := part{1, stateSegment}, part{2, stateSegment}
+		state, err := blobs.read(t.Context(), m.parts[second], nil)
+		b.must(err)
+		c.change(m.index, state)
+		m.parts[second], err = blobs.write(t.Context(), state)
+		b.must(err)
+		if c.damage {
+			b.must(blobs.purge(t.Context(), blobs.subject(m.parts[first], 0)))
+		}
+		data, err := m.encode()
+		b.must(err)
+		if c.manifest {
+			data = slices.Concat(data[:4], []byte{100, 0, 0, 0}, []byte("laid out in some other way"))
+		}
+		h.Current.Manifest, err = blobs.write(t.Context(), data)
+		b.must(err)
+		data, err = h.encode()
+		b.must(err)
+		b.publish("$KV."+headBucket+"."+at.String(), data)
+		b.publish("gibbs.obs."+name, rows(2, 20, 1))
+		stored[name] = h
+	}
+
+	r := b.launch(quick, specs...)
+	b.publish("gibbs.obs.other", rows(1, 20, 1))
+	b.await("other", "", 20)
+	for name := range cases {
+		b.eventually(func() error {
+			_, failure := request(t.Context(), b.js.Conn(), "gibbs.query.posterior."+name, nil, time.Second)
+			return mentions(failure, "newer release")
+		})
+	}
+	r.stop()
+	for _, wrong := range []string{"updater reset", "config changed", "falling back", "is damaged"} {
+		if strings.Contains(r.log.text(), wrong) {
+			t.Errorf("the log says %q", wrong)
+		}
+	}
+	for name, want := range stored {
+		if got := b.head(name + ".0"); !reflect.DeepEqual(got.Current, want.Current) || !reflect.DeepEqual(got.Previous, want.Previous) {
+			t.Errorf("%s: the head went from %+v to %+v", name, want, got)
+		}
+	}
+}
