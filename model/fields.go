@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
@@ -20,7 +21,13 @@ type binding struct {
 	row      uint64         // Advances with each row, which makes derived values stale.
 	boxed    map[string]any // Recent texts, so that a formula reads them without allocating.
 	calendar rows.Calendar
+
+	// leftOut, if set, reports whether the row does not even name a field. A formula
+	// may then not take that field as missing, unless it provides for its absence.
+	leftOut func(name string) bool
 }
+
+var errLeftOut = errors.New("the row lacks this field; give it, as null if it has no value")
 
 const maxBoxed, maxBoxedBytes = 1024, 64
 
@@ -61,15 +68,20 @@ func (b *binding) bind(f *formula.Formula, within string) *formula.Program {
 		if use.Passed {
 			return b.pass(source, use.Lenient)
 		}
+		guarded := slices.ContainsFunc(f.Uses, func(other formula.Use) bool { return other.Field == use.Field && other.Guarded })
 		return func() (any, error) {
 			value, err := b.valueAs(source, use.Kind)
-			if err != nil && use.Lenient {
-				if errors.Is(err, rows.ErrMissing) {
-					return nil, nil
-				}
+			switch {
+			case err == nil || !use.Lenient:
+				return value, err
+			case !errors.Is(err, rows.ErrMissing):
 				return b.value(source)
+			case b.leftOut != nil && !guarded:
+				if missing, ok := errors.AsType[*rows.Error](err); ok && b.leftOut(missing.Field) {
+					return nil, b.refuse(field{index: b.reader.Index(missing.Field)}, errLeftOut)
+				}
 			}
-			return value, err
+			return nil, nil
 		}
 	})
 }

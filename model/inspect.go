@@ -109,7 +109,7 @@ func (in *Inspector) read(dst []float64) error {
 		return err
 	}
 	if in.checker != nil {
-		if err := in.checker.Check(values); err != nil {
+		if err := checkRow(in.checker, values); err != nil {
 			return in.refuse(in.values.fields[0], refusal{ReasonDomain, err})
 		}
 	}
@@ -122,6 +122,16 @@ func (in *Inspector) read(dst []float64) error {
 		dst[len(values)] = in.time
 	}
 	return nil
+}
+
+// checkRow asks the loss whether it is defined on a row. A panic counts as no.
+func checkRow(checker loss.Checker, row []float64) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("a panic in the loss's Check: %v", cause)
+		}
+	}()
+	return checker.Check(row)
 }
 
 func (in *Inspector) readTime() (err error) {

@@ -90,11 +90,12 @@ func (p *plan) parameter(name string) (int, error) {
 func (p *plan) configureMonitor() (err error) {
 	m := p.spec.Monitor
 	// Each setting is tried alone first, so that an error can name it.
-	for setting, alone := range map[string]monitor.Config{
-		"epsilon": {Epsilon: m.Epsilon}, "rho": {Rho: m.Rho}, "confidence": {Confidence: m.Confidence},
-	} {
-		if _, err := monitor.New(alone); err != nil {
-			return &SpecError{"monitor." + setting, err}
+	for _, setting := range []struct {
+		name  string
+		alone monitor.Config
+	}{{"epsilon", monitor.Config{Epsilon: m.Epsilon}}, {"rho", monitor.Config{Rho: m.Rho}}, {"confidence", monitor.Config{Confidence: m.Confidence}}} {
+		if _, err := monitor.New(setting.alone); err != nil {
+			return &SpecError{"monitor." + setting.name, err}
 		}
 	}
 	if p.monitor, err = monitor.New(monitor.Config{Epsilon: m.Epsilon, Rho: m.Rho, Confidence: m.Confidence, Law: m.Law}); err != nil {

@@ -36,7 +36,9 @@ func (p *plan) newPredictor() *predictor {
 	for _, name := range p.features() {
 		names = appendNew(names, name)
 	}
-	pr := &predictor{binding: newBinding(p, rows.NewMessageReader(names))}
+	reader := rows.NewMessageReader(names)
+	pr := &predictor{binding: newBinding(p, reader)}
+	pr.leftOut = func(name string) bool { return slices.Contains(inputs, name) && !reader.Mentions(reader.Index(name)) }
 	for _, name := range p.features() {
 		f := feature{field: pr.field(name, ""), given: -1}
 		if !slices.Contains(inputs, name) {
@@ -117,11 +119,25 @@ func (s *Set) predict(ctx context.Context, q Query) (*Prediction, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := len(cloud.Weights)
-	fitted, tile := make([]float64, n+loss.Lanes), make([]float64, loss.Tile*len(cloud.Theta))
+	fitted, err := fittedValues(fitter, cloud.Theta, features)
+	if err != nil {
+		return nil, err
+	}
+	return &Prediction{s.heading(state, q.Key), summarize(fitted, cloud.Weights)}, nil
+}
+
+// fittedValues returns the fitted value at each particle.
+func fittedValues(fitter loss.Predictor, theta [][]float64, features []float64) (_ []float64, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = badRequest("a panic in the loss's Predict: %v", cause)
+		}
+	}()
+	n := len(theta[0])
+	fitted, tile := make([]float64, n+loss.Lanes), make([]float64, loss.Tile*len(theta))
 	for from := 0; from < n; from += loss.Tile {
-		points := loss.Gather(tile, cloud.Theta, from, min(from+loss.Tile, n))
+		points := loss.Gather(tile, theta, from, min(from+loss.Tile, n))
 		fitter.Predict(fitted[from:from+points.N], points, features)
 	}
-	return &Prediction{s.heading(state, q.Key), summarize(fitted[:n], cloud.Weights)}, nil
+	return fitted[:n], nil
 }

@@ -147,7 +147,7 @@ func (c *Calendar) parse(text []byte, dates []string) (time.Time, bool) {
 		return time.Time{}, false
 	}
 	if c.layout != "" {
-		if at, err := time.Parse(c.layout, string(text)); err == nil {
+		if at, err := time.ParseInLocation(c.layout, string(text), time.UTC); err == nil {
 			return at, true
 		}
 	}
@@ -162,7 +162,7 @@ func (c *Calendar) parse(text []byte, dates []string) (time.Time, bool) {
 		}
 		for _, clock := range clocks {
 			for _, zone := range zones {
-				if at, err = time.Parse(date+clock+zone, string(text)); err == nil {
+				if at, err = time.ParseInLocation(date+clock+zone, string(text), time.UTC); err == nil {
 					c.layout = date + clock + zone
 					if c.layout == "2006-1-2T15:04:05Z07:00" {
 						c.layout = time.RFC3339 // A narrower layout, which time.Parse reads several times faster.

@@ -65,6 +65,9 @@ func (r *Reader) Has(field int) bool {
 	return c.kind == compound || c.kind != absent && len(c.text) > 0
 }
 
+// Mentions reports whether the current row of JSON names a field, even as null.
+func (r *Reader) Mentions(field int) bool { return r.Has(field) || r.json.walker.shape.fills(field) }
+
 // Text returns a field as it is spelt, valid until the next row. Only an empty one is missing: NA may be a name.
 func (r *Reader) Text(field int) ([]byte, error) {
 	r.note(field, asText)

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/expr-lang/expr"
+	"github.com/expr-lang/expr/ast"
 	"github.com/expr-lang/expr/checker"
 	"github.com/expr-lang/expr/compiler"
 	"github.com/expr-lang/expr/conf"
@@ -77,7 +78,7 @@ func Parse(source string, result Kind) (*Formula, error) {
 		return nil, errors.New("// would start a comment; divide with /, or with floor(a / b)")
 	}
 	f := &Formula{source: source, result: result}
-	_, err := f.compile(func(use Use) Fetch {
+	_, err := f.compile(new(meter), func(use Use) Fetch {
 		f.Uses = append(f.Uses, use)
 		return nil
 	})
@@ -86,21 +87,24 @@ func Parse(source string, result Kind) (*Formula, error) {
 
 // A Program is a formula tied to a source of values. It is not safe for concurrent use.
 type Program struct {
-	code *vm.Program
-	vm   vm.VM
+	code  *vm.Program
+	vm    vm.VM
+	meter meter
 }
 
 // Bind returns a program that reads each use through fetch.
 func (f *Formula) Bind(fetch func(Use) Fetch) *Program {
-	code, err := f.compile(fetch)
-	if err != nil {
+	p := &Program{}
+	var err error
+	if p.code, err = f.compile(&p.meter, fetch); err != nil {
 		panic("formula: a parsed formula no longer compiles: " + err.Error())
 	}
-	return &Program{code: code}
+	return p
 }
 
 // Run evaluates the program. An error of a Fetch is returned as it is.
 func (p *Program) Run() (any, error) {
+	p.meter.steps = 0
 	value, err := p.vm.Run(p.code, nil)
 	if err == nil {
 		return value, nil
@@ -120,7 +124,7 @@ type fetchError struct{ error }
 
 var signatures = map[Kind]any{Any: new(func() any), Number: new(func() float64), Text: new(func() string), Truth: new(func() bool)}
 
-func (f *Formula) compile(fetch func(Use) Fetch) (*vm.Program, error) {
+func (f *Formula) compile(m *meter, fetch func(Use) Fetch) (*vm.Program, error) {
 	tree, err := parser.Parse(f.source)
 	if err != nil {
 		return nil, err
@@ -129,7 +133,7 @@ func (f *Formula) compile(fetch func(Use) Fetch) (*vm.Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	options := library()
+	options := library(m)
 	for i, use := range uses {
 		read, signature := fetch(use), signatures[use.Kind]
 		if use.Lenient {
@@ -153,6 +157,7 @@ func (f *Formula) compile(fetch func(Use) Fetch) (*vm.Program, error) {
 	if _, err := checker.Check(tree, config); err != nil {
 		return nil, err
 	}
+	ast.Walk(&tree.Node, instrumenter{m, config})
 	if err := optimizer.Optimize(&tree.Node, config); err != nil {
 		return nil, err
 	}

@@ -25,7 +25,7 @@ func (v visitor) Visit(node *ast.Node) { v(node) }
 
 // rewrite replaces the i-th mention of a field with a call of callName(i).
 func rewrite(root *ast.Node, result Kind) (uses []Use, err error) {
-	fields := findFields(root)
+	fields, calendarNames := findFields(root), findCalendarNames(root)
 	wanted := expectations{}
 	wanted.set(*root, Use{Kind: result, Passed: true})
 	ast.Walk(root, visitor(func(node *ast.Node) { wanted.ofOperands(*node) }))
@@ -35,6 +35,10 @@ func rewrite(root *ast.Node, result Kind) (uses []Use, err error) {
 			use.Field, use.Passed = field, use.Passed && use.Kind == Any
 			ast.Patch(node, call(callName(len(uses))))
 			uses = append(uses, use)
+		} else if kind := wanted[*node].Kind; calendarNames[*node] && kind == Number {
+			ast.Patch(node, call(ordinal, *node))
+		} else if calendarNames[*node] && kind == Text {
+			ast.Patch(node, &ast.BuiltinNode{Name: "string", Arguments: []ast.Node{*node}})
 		}
 		err = cmp.Or(err, adapt(node))
 	}))
@@ -56,8 +60,12 @@ func adapt(node *ast.Node) error {
 	case *ast.BuiltinNode:
 		if n.Name == "now" {
 			return errors.New("now() is not allowed: a row must give the same result when it is read again")
-		} else if n.Name == "date" && len(n.Arguments) == 1 {
-			ast.Patch(node, call(date, n.Arguments...))
+		} else if slices.Contains(replaced, n.Name) {
+			ast.Patch(node, call("$"+n.Name, n.Arguments...))
+		}
+	case *ast.CallNode:
+		if methodOf(n) == "Local" {
+			return errors.New(`Local() is not allowed, as it depends on the host; name a zone, as in In(timezone("Europe/Paris"))`)
 		}
 	}
 	return nil
@@ -112,6 +120,39 @@ func findFields(root *ast.Node) map[ast.Node]string {
 		}
 	}))
 	return fields
+}
+
+// methodOf returns the name of the method that a node calls, or "".
+func methodOf(node ast.Node) string {
+	if n, ok := node.(*ast.CallNode); ok {
+		if member, ok := n.Callee.(*ast.MemberNode); ok {
+			if name, ok := member.Property.(*ast.StringNode); ok {
+				return name.Value
+			}
+		}
+	}
+	return ""
+}
+
+func givesCalendarName(node ast.Node) bool {
+	return methodOf(node) == "Weekday" || methodOf(node) == "Month"
+}
+
+// findCalendarNames returns the nodes whose value is a weekday or a month. Like a
+// field, each takes its type from its surroundings: it equals both 1 and "Monday".
+func findCalendarNames(root *ast.Node) map[ast.Node]bool {
+	variables := map[string]bool{}
+	ast.Walk(root, visitor(func(node *ast.Node) {
+		if let, ok := (*node).(*ast.VariableDeclaratorNode); ok {
+			variables[let.Name] = givesCalendarName(let.Value)
+		}
+	}))
+	found := map[ast.Node]bool{}
+	ast.Walk(root, visitor(func(node *ast.Node) {
+		name, isName := (*node).(*ast.IdentifierNode)
+		found[*node] = givesCalendarName(*node) || isName && variables[name.Value]
+	}))
+	return found
 }
 
 // expectations holds what the surroundings of each node want of its value.
@@ -205,7 +246,7 @@ func kindOf(node ast.Node) Kind {
 		}
 		return Truth
 	case *ast.CallNode:
-		if name, ok := n.Callee.(*ast.IdentifierNode); ok && functions[name.Value] != nil {
+		if name, ok := n.Callee.(*ast.IdentifierNode); ok && functions[name.Value] != nil || givesCalendarName(n) {
 			return Number
 		}
 	case *ast.BuiltinNode:

@@ -154,6 +154,32 @@ func TestEachMistakeHasItsLine(t *testing.T) {
 	}
 }
 
+func TestLinesAreCountedAlikeWithAnyEnding(t *testing.T) {
+	const text = "# One.\n# Two.\nmodels: # Three.\n  - name: m\n\n    # Six.\n    partciles: 64\n"
+	for _, ending := range []string{"\n", "\r\n", "\r"} {
+		_, err := config.Parse("m.yaml", []byte(strings.ReplaceAll(text, "\n", ending)))
+		if err == nil || !strings.HasPrefix(err.Error(), "m.yaml:7: unknown setting") {
+			t.Errorf("%q: got %v", ending, err)
+		}
+	}
+}
+
+func TestOfSeveralMistakesTheSameIsAlwaysNamed(t *testing.T) {
+	const head = "models:\n  - name: m\n    loss: quantile\n    target: y\n    priors: {intercept: 'normal(0, 1)'}\n"
+	for settings, want := range map[string]string{
+		"monitor: {epsilon: [1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1], rho: 7, confidence: 95}": "monitor.epsilon",
+		"monitor: {reference: {a: 1, b: 1, c: 1}}":                                                        "monitor.reference.a",
+		"derive: {a: f(1), b: f(1), c: f(1)}":                                                             "derive.a",
+		"watch: {a: x > 1, b: x > 1, c: x > 1}":                                                           "watch.a",
+	} {
+		for range 30 {
+			if _, err := config.Parse("m", []byte(head+"    "+settings)); err == nil || !strings.HasPrefix(err.Error(), "m:6: "+want) {
+				t.Fatalf("%s: got %v", settings, err)
+			}
+		}
+	}
+}
+
 func TestTheManualsConfigsLoad(t *testing.T) {
 	manual, err := os.ReadFile("../../../../docs/config.md")
 	if err != nil {

@@ -51,7 +51,8 @@ func errorAt(line int, format string, args ...any) error {
 }
 
 func parseTree(text []byte) (*node, error) {
-	tokens := lexer.Tokenize(string(text))
+	// The lexer counts a comment that ends in CRLF as two lines.
+	tokens := lexer.Tokenize(strings.ReplaceAll(string(text), "\r\n", "\n"))
 	if err := checkDepth(tokens); err != nil {
 		return nil, err
 	}
