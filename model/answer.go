@@ -37,14 +37,14 @@ func (s *Set) Answer(ctx context.Context, q Query) ([]byte, error) {
 	return nil, err
 }
 
-// wire keeps maps in order, and spells durations so that encoding/json can read them.
-var wire = json.JoinOptions(json.Deterministic(true), jsonv1.FormatDurationAsNano(true))
+// jsonOptions keeps maps in order, and spells durations so that encoding/json can read them.
+var jsonOptions = json.JoinOptions(json.Deterministic(true), jsonv1.FormatDurationAsNano(true))
 
 func encode[T any](answer T, err error) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := json.Marshal(answer, wire)
+	data, err := json.Marshal(answer, jsonOptions)
 	if len(data) > maxReplyBytes {
 		return nil, badRequest("the answer has %d bytes, the limit is %d; ask for less", len(data), maxReplyBytes)
 	}

@@ -260,9 +260,9 @@ func TestPartitionsAnswerAsOneModel(t *testing.T) {
 	near(t, "exported P(best), summed", total, 1, 1e-9)
 }
 
-func TestMetricsPassLintAndFavourRecentKeys(t *testing.T) {
+func TestMetricsPassLintAndFavourBusyKeys(t *testing.T) {
 	r := startArms(t, with(rate(), func(s *model.Spec) { s.MaxExportedKeys, s.Compare = 1, &model.CompareSpec{Baseline: "a"} }))
-	r.sendAt(time.Now().Add(time.Second), "b", "1")
+	r.sendAt(time.Now().Add(time.Hour), "b", "1")
 	r.flush()
 	if state := r.States()[0]; len(state.Keys) != 1 || state.Keys[0].Key != "b" || state.KeysLeftOut != 2 || state.Standings[0].Lift == nil {
 		t.Errorf("state = %+v", state)

@@ -48,7 +48,7 @@ func (d Description) Answer(ctx context.Context, q Query, ask Asker) ([]byte, er
 func askOne[T any](ctx context.Context, partition int, q Query, ask Asker) (answer T, err error) {
 	data, err := ask(ctx, partition, q)
 	if err == nil {
-		err = json.Unmarshal(data, &answer, wire)
+		err = json.Unmarshal(data, &answer, jsonOptions)
 	}
 	return answer, err
 }

@@ -1,12 +1,10 @@
 package model
 
 import (
-	"cmp"
 	"math"
-	"slices"
 	"sync/atomic"
 
-	"example.com/gibbs/monitor"
+	"example.com/gibbs/internal/wire"
 )
 
 // counters are the parts of a Set that anyone reads without a lock.
@@ -17,7 +15,7 @@ type counters struct {
 	lag                     atomic.Int64
 	gap                     atomic.Bool
 	revision                atomic.Int64 // Advances whenever a view changes or goes.
-	standings               atomic.Pointer[[]monitor.Standing]
+	standings               atomic.Pointer[[]wire.Standing]
 }
 
 // Stats describes a Set. Its counts start with [New], and are not stored.
@@ -50,50 +48,4 @@ func (s *Set) Stats() Stats {
 		stats.Lag += int64(math.Ceil(float64(stats.QueuedRows) * float64(s.commits+1) / float64(s.committedRows+1)))
 	}
 	return stats
-}
-
-// States implements [monitor.Source], for the keys that had messages most recently.
-func (s *Set) States() []monitor.ModelState {
-	stats, keys := s.Stats(), s.exported()
-	m := monitor.ModelState{
-		Name: s.Name, Observations: stats.Observations, Filtered: stats.Filtered, Rejected: map[string]int64{},
-		Lag: stats.Lag, KeysLeftOut: max(stats.Keys-len(keys), 0),
-	}
-	for reason, n := range stats.Rejected {
-		m.Rejected[string(reason)] = n
-	}
-	for _, k := range keys {
-		if state := k.view.current(); state != nil {
-			m.Keys = append(m.Keys, new(s.stateOf(state, k.name)))
-		}
-	}
-	if standings := s.standings.Load(); standings != nil {
-		m.Standings = *standings
-	}
-	return []monitor.ModelState{m}
-}
-
-// exported returns the keys that have metrics. Once there are too many, those
-// that have been published come first, and then the most recent.
-func (s *Set) exported() []*key {
-	keys, limit := s.list(), s.ownShare(s.spec.MaxExportedKeys)
-	if len(keys) <= limit {
-		return keys
-	}
-	type recency struct {
-		key  *key
-		seen int64
-	}
-	var published []recency
-	for _, k := range keys {
-		if k.view.current() != nil {
-			published = append(published, recency{k, k.seen.Load()})
-		}
-	}
-	slices.SortFunc(published, func(a, b recency) int { return cmp.Or(cmp.Compare(b.seen, a.seen), cmp.Compare(b.key.id, a.key.id)) })
-	keys = make([]*key, min(limit, len(published)))
-	for i := range keys {
-		keys[i] = published[i].key
-	}
-	return keys
 }

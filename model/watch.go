@@ -3,8 +3,8 @@ package model
 import (
 	"math"
 
+	"example.com/gibbs/internal/wire"
 	"example.com/gibbs/model/internal/formula"
-	"example.com/gibbs/monitor"
 	"example.com/gibbs/particles"
 )
 
@@ -44,7 +44,7 @@ func (p *plan) newWatcher() *watcher {
 }
 
 // watch returns the posterior probability of each watch; NaN if it fails at any particle.
-func (s *Set) watch(snapshot *particles.Snapshot) map[string]monitor.Number {
+func (s *Set) watch(snapshot *particles.Snapshot) map[string]wire.Number {
 	if len(s.watches) == 0 {
 		return nil
 	}
@@ -54,7 +54,7 @@ func (s *Set) watch(snapshot *particles.Snapshot) map[string]monitor.Number {
 	}
 	defer s.watchers.Put(w)
 	w.theta = snapshot.Theta
-	probabilities := map[string]monitor.Number{}
+	probabilities := map[string]wire.Number{}
 	for name, program := range w.programs {
 		var holds, total float64
 		for i, weight := range snapshot.Weights {
@@ -69,7 +69,7 @@ func (s *Set) watch(snapshot *particles.Snapshot) map[string]monitor.Number {
 				holds += weight
 			}
 		}
-		probabilities[name] = monitor.Number(holds / total)
+		probabilities[name] = wire.Number(holds / total)
 	}
 	return probabilities
 }

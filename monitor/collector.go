@@ -8,8 +8,9 @@ import (
 )
 
 // NewCollector returns the Prometheus collector of the sources' states. A scrape
-// only copies values. States that share a model's name, as its partitions do,
-// are merged: counts add up, the largest lag stands, and a key is exported once.
+// only copies values. States that share a model's name, as its partitions do, are
+// merged: counts add up, the largest lag stands, and a key is exported once.
+// Counts of rows add up only within a partition, since partitions come and go.
 func NewCollector(sources ...Source) prometheus.Collector { return collector(sources) }
 
 type collector []Source
@@ -21,41 +22,59 @@ func (collector) Describe(ch chan<- *prometheus.Desc) {
 }
 
 func (c collector) Collect(ch chan<- prometheus.Metric) {
+	var states []ModelState
+	for _, source := range c {
+		states = append(states, source.States()...)
+	}
 	e := exporter{ch: ch, pairs: map[label]*labelPair{}}
-	for _, m := range c.merged() {
+	for _, m := range mergeBy(states, func(m ModelState) [2]string { return [2]string{m.Name, m.Partition} }, mergeRows) {
+		e.rows(m)
+	}
+	for _, m := range mergeBy(states, func(m ModelState) string { return m.Name }, mergeKeys) {
+		m.Keys = distinct(m.Keys, func(k *KeyState) string { return k.Key })
+		m.Standings = distinct(m.Standings, func(s Standing) string { return s.Key })
 		e.model(m)
 	}
 }
 
-func (c collector) merged() []*ModelState {
-	var models []*ModelState
-	for _, source := range c {
-		for _, part := range source.States() {
-			i := slices.IndexFunc(models, func(m *ModelState) bool { return m.Name == part.Name })
-			if i < 0 {
-				i, models = len(models), append(models, &ModelState{Name: part.Name, Rejected: map[string]int64{}})
-			}
-			merge(models[i], part)
+// mergeBy merges the states of each group into a new one.
+func mergeBy[G comparable](states []ModelState, groupOf func(ModelState) G, merge func(into *ModelState, part ModelState)) map[G]*ModelState {
+	groups := map[G]*ModelState{}
+	for _, part := range states {
+		group := groupOf(part)
+		if groups[group] == nil {
+			groups[group] = &ModelState{Name: part.Name}
 		}
+		merge(groups[group], part)
 	}
-	for _, m := range models {
-		m.Keys = distinct(m.Keys, func(k *KeyState) string { return k.Key })
-		m.Standings = distinct(m.Standings, func(s Standing) string { return s.Key })
-	}
-	return models
+	return groups
 }
 
-// merge adds one partition's state to that of its model.
-func merge(m *ModelState, part ModelState) {
+func mergeRows(m *ModelState, part ModelState) {
+	m.Partition, m.Replaying = part.Partition, m.Replaying || part.Replaying
 	m.Observations += part.Observations
 	m.Filtered += part.Filtered
-	for reason, n := range part.Rejected {
-		m.Rejected[reason] += n
-	}
+	m.Rejected = addCounts(m.Rejected, part.Rejected)
+}
+
+func mergeKeys(m *ModelState, part ModelState) {
 	m.Lag = max(m.Lag, part.Lag)
+	m.KeysHolding = addCounts(m.KeysHolding, part.KeysHolding)
+	m.KeysFlagged = addCounts(m.KeysFlagged, part.KeysFlagged)
 	m.KeysLeftOut += part.KeysLeftOut
 	m.Keys = append(m.Keys, part.Keys...)
 	m.Standings = append(m.Standings, part.Standings...)
+}
+
+// addCounts adds part to sum, which may be nil, and returns it.
+func addCounts[N int | int64](sum, part map[string]N) map[string]N {
+	if sum == nil {
+		sum = map[string]N{}
+	}
+	for name, n := range part {
+		sum[name] += n
+	}
+	return sum
 }
 
 // distinct sorts items by key and keeps the first of each: one repeated series fails a whole scrape.

@@ -86,13 +86,17 @@ func TestEveryFamilyIsExportedAndPassesLint(t *testing.T) {
 	k.Watch, k.Flags = map[string]Number{"slow": 0.25}, []string{InputGap}
 	source := fixed{{
 		Name: "m", Observations: 100, Filtered: 3, Rejected: map[string]int64{"domain": 2}, Lag: 7, KeysLeftOut: 4,
+		KeysHolding: map[string]int{"slow": 3}, KeysFlagged: map[string]int{InputGap: 5},
 		Keys: []*KeyState{k}, Standings: []Standing{{Key: k.Key, ProbabilityBest: 0.75, ExpectedRegret: 0.5, Lift: &Lift{Q05: -1, Q50: 0, Q95: 1}}},
 	}}
 	const scope = `key="a\"b",model="m"`
 	text := scrape(t, []string{
-		`gibbs_observations_total{model="m"} 100`,
-		`gibbs_rejected_total{model="m",reason="domain"} 2`,
+		`gibbs_observations_total{model="m",partition=""} 100`,
+		`gibbs_rejected_total{model="m",partition="",reason="domain"} 2`,
 		`gibbs_keys_left_out{model="m"} 4`,
+		`gibbs_keys_holding{model="m",watch="slow"} 3`,
+		`gibbs_keys_flagged{flag="input_gap",model="m"} 5`,
+		`gibbs_keys_flagged{flag="failed",model="m"} 0`,
 		`gibbs_probability{` + scope + `,watch="slow"} 0.25`,
 		`gibbs_lift_quantile{` + scope + `,q="0.05"} -1`,
 		`gibbs_flag{flag="input_gap",` + scope + `} 1`,
@@ -132,9 +136,24 @@ func TestPartitionsAreMerged(t *testing.T) {
 	sources := []Source{part(9, &KeyState{Key: "b"}, &KeyState{Key: "a"}), part(2, &KeyState{Key: "a"})}
 	for range 2 { // Merging must leave the sources as they were.
 		scrape(t, []string{
-			`gibbs_observations_total{model="m"} 10`, `gibbs_rejected_total{model="m",reason="json"} 2`,
+			`gibbs_observations_total{model="m",partition=""} 10`, `gibbs_rejected_total{model="m",partition="",reason="json"} 2`,
 			`gibbs_lag_messages{model="m"} 9`, `gibbs_keys_exported{model="m"} 2`,
 		}, sources...)
+	}
+}
+
+// A sum over partitions would fall when one leaves, and leap when one arrives.
+func TestEachPartitionHasRowCountersOfItsOwn(t *testing.T) {
+	text := scrape(t, []string{
+		`gibbs_observations_total{model="m",partition="0"} 5`, `gibbs_observations_total{model="m",partition="1"} 7`,
+		`gibbs_keys_holding{model="m",watch="slow"} 3`,
+	}, fixed{
+		{Name: "m", Partition: "0", Observations: 5, KeysHolding: map[string]int{"slow": 1}},
+		{Name: "m", Partition: "1", Observations: 7},
+		{Name: "m", Partition: "2", Observations: 9, KeysHolding: map[string]int{"slow": 2}, Replaying: true},
+	})
+	if strings.Contains(text, `partition="2"`) {
+		t.Error("a partition that is replaying exports its row counters")
 	}
 }
 

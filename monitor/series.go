@@ -37,12 +37,14 @@ func perKey(name, help string, labels ...string) *family {
 }
 
 var (
-	observationsTotal = perModel("observations_total", "Rows taken in.")
-	filteredTotal     = perModel("filtered_total", "Rows that the model's filter passed over.")
-	rejectedTotal     = perModel("rejected_total", "Bad rows, which changed nothing.", "reason")
+	observationsTotal = perModel("observations_total", "Rows taken in.", "partition")
+	filteredTotal     = perModel("filtered_total", "Rows that the model's filter passed over.", "partition")
+	rejectedTotal     = perModel("rejected_total", "Bad rows, which changed nothing.", "partition", "reason")
 	lagMessages       = perModel("lag_messages", "Messages stored but not yet read.")
 	keysExported      = perModel("keys_exported", "Keys whose series are exported.")
 	keysLeftOut       = perModel("keys_left_out", "Keys whose series are not exported.")
+	keysHolding       = perModel("keys_holding", "Keys, exported or not, for which the watch has a probability over 0.95.", "watch")
+	keysFlagged       = perModel("keys_flagged", "Keys, exported or not, that have the flag raised.", "flag")
 
 	posteriorMean     = perKey("posterior_mean", "Posterior mean.", "parameter")
 	posteriorSD       = perKey("posterior_sd", "Posterior standard deviation.", "parameter")
@@ -135,16 +137,29 @@ func (e *exporter) emit(f *family, value Number, labels ...string) {
 	e.ch <- s
 }
 
+func (e *exporter) rows(m *ModelState) {
+	if m.Replaying {
+		return
+	}
+	e.scope = []*labelPair{e.pair("model", m.Name)}
+	e.emit(observationsTotal, Number(m.Observations), m.Partition)
+	e.emit(filteredTotal, Number(m.Filtered), m.Partition)
+	for reason, n := range m.Rejected {
+		e.emit(rejectedTotal, Number(n), m.Partition, reason)
+	}
+}
+
 func (e *exporter) model(m *ModelState) {
 	e.scope = []*labelPair{e.pair("model", m.Name)}
-	e.emit(observationsTotal, Number(m.Observations))
-	e.emit(filteredTotal, Number(m.Filtered))
-	for reason, n := range m.Rejected {
-		e.emit(rejectedTotal, Number(n), reason)
-	}
 	e.emit(lagMessages, Number(m.Lag))
 	e.emit(keysExported, Number(len(m.Keys)))
 	e.emit(keysLeftOut, Number(m.KeysLeftOut))
+	for watch, n := range m.KeysHolding {
+		e.emit(keysHolding, Number(n), watch)
+	}
+	for flag := range wire.Flags() {
+		e.emit(keysFlagged, Number(m.KeysFlagged[flag]), flag)
+	}
 	for _, k := range m.Keys {
 		e.scope = append(e.scope[:1], e.pair("key", k.Key))
 		e.posterior(k)

@@ -181,7 +181,8 @@ func (r *runner) metric(name string, values ...string) (sum float64) {
 func (r *runner) awaitFault(fault string) {
 	r.b.Helper()
 	r.b.eventually(func() error {
-		return unless(r.metric("gibbs_faults_total", fault) > 0 && strings.Contains(r.log.text(), "fault="+fault), "no %s", fault)
+		counted := r.metric("gibbs_faults_total", fault) > 0 && r.metric("gibbs_fault_timestamp_seconds", fault) > 0
+		return unless(counted && strings.Contains(r.log.text(), "fault="+fault), "no %s", fault)
 	})
 }
 
@@ -271,8 +272,7 @@ func (b *bench) stream(name string) jetstream.Stream {
 }
 
 func (b *bench) blobs(at slot) *blobs {
-	counts := prometheus.NewCounterVec(prometheus.CounterOpts{Name: "faults"}, []string{"fault"})
-	return newBlobs(b.js, b.stream(stateStream), at, newTroubles(slog.New(slog.DiscardHandler), counts))
+	return newBlobs(b.js, b.stream(stateStream), at, newTroubles(slog.New(slog.DiscardHandler), func(string) {}))
 }
 
 func (b *bench) manifest(at slot, c *checkpoint) manifest {

@@ -1,6 +1,8 @@
 package stream
 
 import (
+	"sync"
+
 	"github.com/prometheus/client_golang/prometheus"
 
 	"example.com/gibbs/monitor"
@@ -22,7 +24,7 @@ type metrics struct {
 	posteriors prometheus.Collector
 
 	faults, queries, claims, checkpoints, checkpointBytes *prometheus.CounterVec
-	lastCheckpoint                                        *prometheus.GaugeVec
+	lastCheckpoint, lastFault                             *prometheus.GaugeVec
 }
 
 func newMetrics(s *Service) *metrics {
@@ -30,7 +32,7 @@ func newMetrics(s *Service) *metrics {
 		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
 	return &metrics{
-		posteriors:      monitor.NewCollector(source{s}),
+		posteriors:      monitor.NewCollector(&source{service: s}),
 		faults:          counter("gibbs_faults_total", "Faults that this process met.", "model", "fault"),
 		queries:         counter("gibbs_queries_total", "Queries that this process answered.", "kind", "code"),
 		claims:          counter("gibbs_claims_total", "Times that this process took a partition.", "model"),
@@ -40,15 +42,23 @@ func newMetrics(s *Service) *metrics {
 			Name: "gibbs_checkpoint_timestamp_seconds",
 			Help: "When this process last committed a checkpoint, or else started. An idle model commits none.",
 		}, byModel),
+		lastFault: prometheus.NewGaugeVec(prometheus.GaugeOpts{
+			Name: "gibbs_fault_timestamp_seconds",
+			Help: "When this process last met the fault, or 0. Unlike a counter's rise, it shows a fault from before the first scrape.",
+		}, []string{"model", "fault"}),
 	}
 }
 
 // bind gives a model its series, from zero.
 func (x *metrics) bind(m *runningModel) {
 	name := m.spec.Name
-	m.faults = x.faults.MustCurryWith(prometheus.Labels{"model": name})
+	m.faults = func(fault string) {
+		x.faults.WithLabelValues(name, fault).Inc()
+		x.lastFault.WithLabelValues(name, fault).SetToCurrentTime()
+	}
 	for _, fault := range faultNames {
-		m.faults.WithLabelValues(fault)
+		x.faults.WithLabelValues(name, fault)
+		x.lastFault.WithLabelValues(name, fault)
 	}
 	m.claims = x.claims.WithLabelValues(name)
 	m.checkpoints = x.checkpoints.WithLabelValues(name)
@@ -58,19 +68,35 @@ func (x *metrics) bind(m *runningModel) {
 }
 
 func (x *metrics) collectors() []prometheus.Collector {
-	return []prometheus.Collector{x.posteriors, x.faults, x.queries, x.claims, x.checkpoints, x.checkpointBytes, x.lastCheckpoint}
+	return []prometheus.Collector{x.posteriors, x.faults, x.queries, x.claims, x.checkpoints, x.checkpointBytes, x.lastCheckpoint, x.lastFault}
 }
 
 // source offers the posteriors of the partitions that this process answers for.
-type source struct{ *Service }
+type source struct {
+	service *Service
 
-func (s source) States() []monitor.ModelState {
-	var states []monitor.ModelState
-	for _, t := range s.held() {
-		if set, err := t.answering(); err == nil {
-			states = append(states, set.States()...)
+	mu      sync.Mutex
+	replays map[*reader]replay // Of the partitions in the last scrape.
+}
+
+func (s *source) States() (states []monitor.ModelState) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	replays := map[*reader]replay{}
+	for _, t := range s.service.held() {
+		r := t.reader.Load()
+		if _, err := t.answering(); err != nil || r == nil {
+			continue
+		}
+		progress := s.replays[r]
+		replaying := !progress.over(r.read.Load(), r.last.Load(), r.set.Stats())
+		replays[r] = progress
+		for _, state := range r.set.States() {
+			state.Replaying = replaying
+			states = append(states, state)
 		}
 	}
+	s.replays = replays
 	return states
 }
 

@@ -43,7 +43,7 @@ type runningModel struct {
 
 	notices, warnings *rate.Limiter // Of rejected rows: on NATS, and in the log.
 
-	faults                               *prometheus.CounterVec
+	faults                               func(fault string) // Counts one.
 	claims, checkpoints, checkpointBytes prometheus.Counter
 	lastCheckpoint                       prometheus.Gauge
 }

@@ -9,8 +9,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/prometheus/client_golang/prometheus"
 )
 
 // The names of faults, in the log and in gibbs_faults_total.
@@ -35,8 +33,8 @@ func (f final) Unwrap() error { return f.error }
 // troubles sees that no fault is silent. It counts each, logs it when it begins
 // and ends, and knows which still stand.
 type troubles struct {
-	log    *slog.Logger
-	counts *prometheus.CounterVec // By fault.
+	log   *slog.Logger
+	count func(fault string)
 
 	mu       sync.Mutex
 	standing map[string]trouble // By what was being done.
@@ -47,13 +45,13 @@ type trouble struct {
 	err   error
 }
 
-func newTroubles(log *slog.Logger, counts *prometheus.CounterVec) *troubles {
-	return &troubles{log: log, counts: counts, standing: map[string]trouble{}}
+func newTroubles(log *slog.Logger, count func(fault string)) *troubles {
+	return &troubles{log: log, count: count, standing: map[string]trouble{}}
 }
 
 // report records a fault that is over once it is told.
 func (t *troubles) report(fault, message string, err error) {
-	t.counts.WithLabelValues(fault).Inc()
+	t.count(fault)
 	t.log.Warn(message, "fault", fault, "error", err)
 }
 
@@ -62,7 +60,7 @@ func (t *troubles) raise(fault, doing string, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.standing[doing].fault != fault {
-		t.counts.WithLabelValues(fault).Inc()
+		t.count(fault)
 		t.log.Error(doing+" failed", "fault", fault, "error", err)
 	}
 	t.standing[doing] = trouble{fault, err}

@@ -1,4 +1,5 @@
 # A key moves between updaters, so rules about keys take a maximum over instances.
+# GibbsAssumptionInDoubt and GibbsFault take every flag and fault that has no rule of its own.
 groups:
   - name: gibbs-answers
     rules:
@@ -9,6 +10,15 @@ groups:
         annotations:
           summary: "{{ $labels.watch }} holds for {{ $labels.model }} {{ $labels.key }} with probability {{ $value | humanizePercentage }}"
 
+      - alert: GibbsWatchLikelyOnKeysLeftOut
+        expr: >
+          sum by (model, watch) (gibbs_keys_holding)
+          - (count by (model, watch) (gibbs_probability > 0.95) or 0 * sum by (model, watch) (gibbs_keys_holding)) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.watch }} holds for {{ $value }} more key(s) of {{ $labels.model }} than have series"
+
       - alert: GibbsReferenceBeaten
         expr: max by (model, key) (gibbs_flag{flag="reference_beaten"}) == 1
         for: 5m
@@ -17,14 +27,20 @@ groups:
           summary: "Better values than the reference exist for {{ $labels.model }} {{ $labels.key }}"
 
       - alert: GibbsAnswerUntrusted
-        expr: sum by (model, flag) (max by (model, key, flag) (gibbs_flag{flag=~"poor_mixing|moving|unverified|failed"})) > 0
+        expr: sum by (model, flag) (gibbs_keys_flagged{flag=~"poor_mixing|moving|unverified|failed"}) > 0
         for: 10m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.flag }} is raised on {{ $value }} key(s) of {{ $labels.model }}"
 
+      - alert: GibbsInputGap
+        expr: sum by (model) (gibbs_keys_flagged{flag="input_gap"}) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.model }} missed some of its input, and says so until updater reset"
+
       - alert: GibbsAssumptionInDoubt
-        expr: sum by (model, flag) (max by (model, key, flag) (gibbs_flag{flag=~"dependent_rows|prior_conflict|alpha_unresolved|central_condition"})) > 0
+        expr: sum by (model, flag) (gibbs_keys_flagged{flag!~"poor_mixing|moving|unverified|failed|input_gap|reference_beaten"}) > 0
         for: 1h
         labels: {severity: info}
         annotations:
@@ -60,11 +76,31 @@ groups:
         annotations:
           summary: "{{ $value }} partition(s) of {{ $labels.model }} have a fault that still stands; the log names it"
 
+      # These two read a time, since increase() misses a fault that comes before a process's first scrape.
       - alert: GibbsStateOrInputLost
-        expr: sum by (model, fault) (increase(gibbs_faults_total{fault=~"input_gap|checkpoint_damaged|history_lost"}[15m])) > 0
+        expr: >
+          time() - max by (model, fault) (max_over_time(
+            gibbs_fault_timestamp_seconds{fault=~"input_gap|input_dropped|checkpoint_damaged|history_lost"}[15m]
+          ) > 0) < 15 * 60
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.model }} met the fault {{ $labels.fault }}; its log has the details"
+
+      - alert: GibbsFault
+        expr: >
+          time() - max by (model, fault) (max_over_time(
+            gibbs_fault_timestamp_seconds{fault!~"input_gap|input_dropped|checkpoint_damaged|history_lost|lease_lost|nats_unavailable"}[15m]
+          ) > 0) < 15 * 60
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.model }} met the fault {{ $labels.fault }}; its log has the details"
+
+      # One election or outage is routine, and shows in a few scrapes at most.
+      - alert: GibbsNATSUnsteady
+        expr: max by (model, fault) (changes(gibbs_fault_timestamp_seconds{fault=~"lease_lost|nats_unavailable"}[1h])) > 5
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.model }} met the fault {{ $labels.fault }} {{ $value }} times in an hour"
 
       - alert: GibbsInputNearlyFull
         expr: max by (model) (gibbs_input_fill_ratio) > 0.95
@@ -101,4 +137,4 @@ groups:
         for: 15m
         labels: {severity: info}
         annotations:
-          summary: "{{ $value }} key(s) of {{ $labels.model }} have no series, so no alert covers them"
+          summary: "{{ $value }} key(s) of {{ $labels.model }} have no series of their own"

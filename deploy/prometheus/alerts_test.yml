@@ -18,16 +18,35 @@ tests:
           - exp_labels: {severity: warning, model: latency, key: eu, watch: slow}
             exp_annotations: {summary: slow holds for latency eu with probability 99%}
 
+  - name: a watch that holds for more keys than have series fires for the rest
+    interval: 1m
+    input_series:
+      - {series: 'gibbs_probability{instance="a", model="m", key="x", watch="slow"}', values: 0.99x9}
+      - {series: 'gibbs_probability{instance="a", model="m", key="x", watch="shown"}', values: 0.99x9}
+      - {series: 'gibbs_keys_holding{instance="a", model="m", watch="slow"}', values: 3x9}
+      - {series: 'gibbs_keys_holding{instance="a", model="m", watch="shown"}', values: 1x9}
+      - {series: 'gibbs_keys_holding{instance="a", model="m", watch="hidden"}', values: 1x9}
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: GibbsWatchLikelyOnKeysLeftOut
+        exp_alerts:
+          - exp_labels: {severity: warning, model: m, watch: slow}
+            exp_annotations: {summary: slow holds for 2 more key(s) of m than have series}
+          - exp_labels: {severity: warning, model: m, watch: hidden}
+            exp_annotations: {summary: hidden holds for 1 more key(s) of m than have series}
+
   - name: each flag reaches its own alert
     interval: 1m
     input_series:
       - {series: 'gibbs_flag{instance="a", model="m", key="x", flag="reference_beaten"}', values: 1x70}
       - {series: 'gibbs_flag{instance="a", model="m", key="y", flag="reference_beaten"}', values: 0x70}
-      - {series: 'gibbs_flag{instance="a", model="m", key="x", flag="failed"}', values: 1x70}
-      - {series: 'gibbs_flag{instance="b", model="m", key="x", flag="failed"}', values: 1x70}
-      - {series: 'gibbs_flag{instance="a", model="m", key="y", flag="failed"}', values: 1x70}
-      - {series: 'gibbs_flag{instance="a", model="m", key="y", flag="moving"}', values: 0x60 1x9}
-      - {series: 'gibbs_flag{instance="a", model="m", key="y", flag="dependent_rows"}', values: 1x70}
+      - {series: 'gibbs_keys_flagged{instance="a", model="m", flag="reference_beaten"}', values: 1x70}
+      - {series: 'gibbs_keys_flagged{instance="a", model="m", flag="failed"}', values: 1x70}
+      - {series: 'gibbs_keys_flagged{instance="b", model="m", flag="failed"}', values: 1x70}
+      - {series: 'gibbs_keys_flagged{instance="a", model="m", flag="moving"}', values: 0x60 1x9}
+      - {series: 'gibbs_keys_flagged{instance="a", model="m", flag="dependent_rows"}', values: 1x70}
+      - {series: 'gibbs_keys_flagged{instance="a", model="m", flag="input_gap"}', values: 4x70}
+      - {series: 'gibbs_keys_flagged{instance="a", model="n", flag="input_gap"}', values: 0x70}
     alert_rule_test:
       - eval_time: 65m
         alertname: GibbsReferenceBeaten
@@ -39,6 +58,11 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, model: m, flag: failed}
             exp_annotations: {summary: failed is raised on 2 key(s) of m}
+      - eval_time: 65m
+        alertname: GibbsInputGap
+        exp_alerts:
+          - exp_labels: {severity: warning, model: m}
+            exp_annotations: {summary: "m missed some of its input, and says so until updater reset"}
       - eval_time: 65m
         alertname: GibbsAssumptionInDoubt
         exp_alerts:
@@ -89,18 +113,36 @@ tests:
           - exp_labels: {severity: critical, job: updater}
             exp_annotations: {summary: "Prometheus cannot scrape the updater "}
 
-  - name: a gap fires at once and then clears, and a lost lease does not fire
+  - name: a fault fires at once, even from before the first scrape or a restart, and then clears
     interval: 1m
     input_series:
-      - {series: 'gibbs_faults_total{model="m", fault="input_gap"}', values: 0 0 1x30}
-      - {series: 'gibbs_faults_total{model="m", fault="lease_lost"}', values: 0 0 1x30}
+      - {series: 'gibbs_fault_timestamp_seconds{model="m", fault="input_gap"}', values: _ _ 100x30}
+      - {series: 'gibbs_fault_timestamp_seconds{model="m", fault="input_dropped"}', values: 0 50 0x30}
+      - {series: 'gibbs_fault_timestamp_seconds{model="m", fault="history_lost"}', values: 0x32}
+      - {series: 'gibbs_fault_timestamp_seconds{model="m", fault="model_failed"}', values: 0 0 100x30}
+      - {series: 'gibbs_fault_timestamp_seconds{model="m", fault="store_full"}', values: 0x32}
+      - {series: 'gibbs_fault_timestamp_seconds{model="m", fault="lease_lost"}', values: 0 0 100x30}
+      - {series: 'gibbs_fault_timestamp_seconds{model="m", fault="nats_unavailable"}', values: 0+60x7 420x25}
     alert_rule_test:
       - eval_time: 3m
         alertname: GibbsStateOrInputLost
         exp_alerts:
           - exp_labels: {severity: critical, model: m, fault: input_gap}
             exp_annotations: {summary: m met the fault input_gap; its log has the details}
+          - exp_labels: {severity: critical, model: m, fault: input_dropped}
+            exp_annotations: {summary: m met the fault input_dropped; its log has the details}
+      - eval_time: 3m
+        alertname: GibbsFault
+        exp_alerts:
+          - exp_labels: {severity: warning, model: m, fault: model_failed}
+            exp_annotations: {summary: m met the fault model_failed; its log has the details}
       - {eval_time: 25m, alertname: GibbsStateOrInputLost}
+      - {eval_time: 25m, alertname: GibbsFault}
+      - eval_time: 25m
+        alertname: GibbsNATSUnsteady
+        exp_alerts:
+          - exp_labels: {severity: warning, model: m, fault: nats_unavailable}
+            exp_annotations: {summary: m met the fault nats_unavailable 7 times in an hour}
 
   - name: a growing backlog fires, and one that drains does not
     interval: 1m
@@ -151,4 +193,4 @@ tests:
         alertname: GibbsKeysLeftOut
         exp_alerts:
           - exp_labels: {severity: info, model: m}
-            exp_annotations: {summary: "7 key(s) of m have no series, so no alert covers them"}
+            exp_annotations: {summary: "7 key(s) of m have no series of their own"}

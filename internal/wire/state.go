@@ -78,16 +78,22 @@ type Lift struct {
 	Q95 Number `json:"q95"`
 }
 
-// A ModelState is what one model exports as metrics.
+// A ModelState is what one model, or one partition of it, exports as metrics.
 type ModelState struct {
-	Name         string
+	Name      string
+	Partition string // Empty if the state covers the whole model.
+
 	Observations int64            // Rows taken in.
 	Filtered     int64            // Rows that the model's filter passed over.
 	Rejected     map[string]int64 // Bad rows, by reason.
-	Lag          int64            // Messages not yet read.
-	KeysLeftOut  int              // Keys that are not in Keys.
-	Keys         []*KeyState
-	Standings    []Standing
+	Replaying    bool             // These three may be lower than when last exported, and are withheld.
+
+	Lag         int64          // Messages not yet read.
+	KeysHolding map[string]int // By watch, the keys for which it holds, whether in Keys or not.
+	KeysFlagged map[string]int // By flag, the keys that have it raised, whether in Keys or not.
+	KeysLeftOut int            // Keys that are not in Keys.
+	Keys        []*KeyState
+	Standings   []Standing
 }
 
 // A Source hands its latest state to a scrape. It must be safe for concurrent

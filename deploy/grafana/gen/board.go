@@ -48,6 +48,15 @@ func (b board) build() (dashboard.Dashboard, error) {
 	return d.Build()
 }
 
+// Keys and parameters are users' text. Grafana's own escaping depends on its version
+// and settings, and by default breaks on quotes. So these go into raw strings, between
+// backticks, where PromQL needs no escapes. A value with a backtick is not offered.
+const (
+	chosenKey        = "key=`${key:raw}`"
+	chosenParameters = "parameter=~`${parameter:regex}`"
+	hasNoBacktick    = "!~\"(?s).*`.*\""
+)
+
 // oneOf is a variable that holds one value of the label with its name. For a
 // model without keys it is empty, which matches a series that lacks the label.
 func oneOf(label, title, series string) *dashboard.QueryVariableBuilder {
@@ -72,5 +81,5 @@ func modelVariable() *dashboard.QueryVariableBuilder {
 }
 
 func keyVariable() *dashboard.QueryVariableBuilder {
-	return oneOf("key", "Key", `gibbs_posterior_observations{model="$model"}`)
+	return oneOf("key", "Key", `gibbs_posterior_observations{model="$model", key`+hasNoBacktick+"}")
 }

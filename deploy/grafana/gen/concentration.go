@@ -63,5 +63,5 @@ func massBounds(matcher string) string {
 	return ofKey("gibbs_posterior_mass_outside_log_bound", `epsilon=~"$epsilon"`, matcher)
 }
 
-var lossPerRow = `max by (of) (delta(gibbs_cumulative_loss{model="$model", key="$key"}[5m]))` +
-	` / on () group_left max(delta(gibbs_posterior_observations{model="$model", key="$key"}[5m]) > 0)`
+var lossPerRow = `max by (of) (delta(gibbs_cumulative_loss{model="$model", ` + chosenKey + `}[5m]))` +
+	` / on () group_left max(delta(gibbs_posterior_observations{model="$model", ` + chosenKey + `}[5m]) > 0)`

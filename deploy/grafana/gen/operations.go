@@ -17,7 +17,7 @@ var operations = board{
 				queries: []query{{"troubled", "sum(" + chosen("gibbs_partitions_troubled") + ")"}}},
 			{title: "Keys exported", about: "Keys that have series here.", style: number, width: 4, unit: "short",
 				queries: []query{{"keys", "sum(" + chosen("gibbs_keys_exported") + ")"}}},
-			{title: "Keys left out", about: "Keys past the cap on series. Queries reach them, but alerts do not.", style: alarm, width: 4, unit: "short",
+			{title: "Keys left out", about: "Keys past the cap on series. Queries reach them, and alerts count them.", style: alarm, width: 4, unit: "short",
 				queries: []query{{"keys", "sum(" + chosen("gibbs_keys_left_out") + ")"}}},
 		}},
 		{"Input", []panel{
@@ -35,15 +35,15 @@ var operations = board{
 			{title: "Input stream", about: "How full it is. At 100%, publishers are refused.", style: shares, width: 8,
 				queries: []query{{"{{model}}", maxByModel("gibbs_input_fill_ratio")}}},
 			{title: "Keys with a flag", about: "docs/flags.md says what to do about each.", width: 8,
-				queries: []query{{"{{flag}}", "sum by (flag) (max by (model, key, flag) (" + chosen("gibbs_flag") + "))"}}},
+				queries: []query{{"{{flag}}", "sum by (flag) (" + chosen("gibbs_keys_flagged") + ")"}}},
 		}},
 		{"Checkpoints", []panel{
 			{title: "Messages since the last checkpoint", about: "What a crash would have to replay.", width: 8, unit: "short",
 				queries: []query{{"{{model}}", maxByModel("gibbs_uncommitted_messages")}}},
 			{title: "Checkpoint writes", about: "State written to JetStream.", width: 8, unit: "Bps",
 				queries: []query{{"{{model}}", rate("model", "gibbs_checkpoint_bytes_total")}}},
-			{title: "Faults", about: "Each is also named in the log.", width: 8,
-				queries: []query{{"{{fault}}", "sum by (fault) (increase(" + chosen("gibbs_faults_total") + "[$__rate_interval]))"}}},
+			{title: "Faults", about: "Since each process started. Each is also named in the log.", width: 8,
+				queries: []query{{"{{fault}}", "sum by (fault) (" + chosen("gibbs_faults_total") + ")"}}},
 		}},
 		{"Processes", []panel{
 			{title: "Partitions owned", about: "They spread over the running updaters.", width: 6,

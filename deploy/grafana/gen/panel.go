@@ -40,7 +40,7 @@ type query struct{ legend, expr string }
 
 // ofKey selects a metric of the chosen posterior.
 func ofKey(metric string, matchers ...string) string {
-	return ofModel(metric, append([]string{`key="$key"`}, matchers...)...)
+	return ofModel(metric, append([]string{chosenKey}, matchers...)...)
 }
 
 // ofModel selects a metric of every key of the chosen model. A key moves between

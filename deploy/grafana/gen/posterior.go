@@ -11,7 +11,7 @@ var posterior = board{
 	name: "posterior", title: "posterior", about: "What one key's posterior says, and how the keys compare.",
 	variables: []*dashboard.QueryVariableBuilder{
 		modelVariable(), keyVariable(),
-		someOf("parameter", "Parameter", `gibbs_posterior_mean{model="$model"}`),
+		someOf("parameter", "Parameter", `gibbs_posterior_mean{model="$model", parameter`+hasNoBacktick+"}"),
 	},
 	rows: []row{
 		{"Now", []panel{
@@ -26,7 +26,7 @@ var posterior = board{
 		}},
 		{"Parameters", []panel{
 			{title: "$parameter", about: "The posterior median and its 90% interval.", style: band, width: 24,
-				queries: []query{{"q {{q}}", ofKey("gibbs_posterior_quantile", `parameter=~"$parameter"`)}}},
+				queries: []query{{"q {{q}}", ofKey("gibbs_posterior_quantile", chosenParameters)}}},
 		}},
 		{"Questions", []panel{
 			{title: "Watches", about: "The posterior probability of each watched condition.", style: shares, width: 12,
@@ -47,7 +47,7 @@ var posterior = board{
 		}},
 		{"Sampler", []panel{
 			{title: "Posterior standard deviation", about: "It falls as 1/√n, unless the model forgets.", style: logLines, width: 8,
-				queries: []query{{"{{parameter}}", ofKey("gibbs_posterior_sd", `parameter=~"$parameter"`)}}},
+				queries: []query{{"{{parameter}}", ofKey("gibbs_posterior_sd", chosenParameters)}}},
 			{title: "Effective particles", about: "A saw-tooth is normal: the cloud is renewed when it wears thin.", width: 8,
 				queries: []query{{"effective particles", ofKey("gibbs_effective_particles")}}},
 			{title: "Learning rate α", about: "Under alpha: auto it follows the spread of the data.", style: logLines, width: 8,
