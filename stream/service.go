@@ -117,6 +117,19 @@ func (s *Service) Run(ctx context.Context) error {
 	return s.supervise(ctx)
 }
 
+// ReportDropped raises the fault input_dropped for each model that reads the named stream here. It is for a program that
+// embeds the NATS server: only the server's log tells that a stream dropped messages that came too fast to be stored.
+func (s *Service) ReportDropped(stream string) {
+	told := map[string]bool{}
+	for _, t := range s.held() {
+		if floor := t.lease.head().floor(); floor != nil && floor.Stream == stream && !told[t.slot.Model] {
+			told[t.slot.Model] = true
+			t.trouble.report(faultDropped, "rows that were published without waiting for an acknowledgement may be missing",
+				fmt.Errorf("messages came faster than stream %s could store them, and some were dropped", stream))
+		}
+	}
+}
+
 var errNoOwner = errors.New("it has no owner at the moment")
 
 // tenure returns this process's hold on a slot, or nil and, if nobody can hold it, why.

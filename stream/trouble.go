@@ -15,6 +15,7 @@ import (
 const (
 	faultGap        = "input_gap"
 	faultInputFull  = "input_full"
+	faultDropped    = "input_dropped"
 	faultCheckpoint = "checkpoint_damaged"
 	faultHistory    = "history_lost"
 	faultStoreFull  = "store_full"
@@ -23,7 +24,7 @@ const (
 	faultModel      = "model_failed"
 )
 
-var faultNames = []string{faultGap, faultInputFull, faultCheckpoint, faultHistory, faultStoreFull, faultLease, faultNATS, faultModel}
+var faultNames = []string{faultGap, faultInputFull, faultDropped, faultCheckpoint, faultHistory, faultStoreFull, faultLease, faultNATS, faultModel}
 
 // final marks an error that trying again will not mend.
 type final struct{ error }

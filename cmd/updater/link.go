@@ -22,7 +22,7 @@ func (f stackFlags) openNATS(folder *broker.Folder, log *slog.Logger) (l link, e
 	var options []nats.Option
 	if f.NATS == "" {
 		l.embedded, err = broker.Start(folder, broker.Config{
-			Listen: f.Listen, SyncAlways: f.Sync == "always", Token: f.Token, User: f.User, Password: f.Password, Logger: log,
+			Listen: f.Listen, Sync: f.Sync, Token: f.Token, User: f.User, Password: f.Password, Logger: log,
 		})
 		if err != nil {
 			return l, fmt.Errorf("the embedded NATS server: %w", err)

@@ -54,9 +54,18 @@ type process struct {
 	env  []string
 	log  string
 	cmd  *exec.Cmd
+
+	attributes *syscall.SysProcAttr
 }
 
 func newProcess(t testing.TB, env []string, args ...string) *process {
+	p := idleProcess(t, env, args...)
+	p.start()
+	return p
+}
+
+// idleProcess returns a process that has not yet started.
+func idleProcess(t testing.TB, env []string, args ...string) *process {
 	p := &process{t: t, args: args, env: env, log: filepath.Join(t.TempDir(), "log")}
 	t.Cleanup(func() {
 		if p.kill(); t.Failed() {
@@ -64,7 +73,6 @@ func newProcess(t testing.TB, env []string, args ...string) *process {
 			t.Logf("the log of %s ends:\n%s", args, log[max(0, len(log)-4000):])
 		}
 	})
-	p.start()
 	return p
 }
 
@@ -75,6 +83,7 @@ func (p *process) start() {
 	p.cmd = exec.Command(p.args[0], p.args[1:]...)
 	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "NATS_") })
 	p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = append(inherited, p.env...), log, log
+	p.cmd.SysProcAttr = p.attributes
 	must(p.t, p.cmd.Start())
 }
 

@@ -32,33 +32,38 @@ Examples:
   updater reset latency --nats nats://a:4222 --yes`
 }
 
-func (c *resetCmd) Run(ctx context.Context) error {
+func (c *resetCmd) Run(ctx context.Context) (err error) {
 	folder, err := c.lockStopped()
 	if err != nil {
 		return err
 	} else if folder != nil {
-		defer folder.Close()
+		defer func() { err = errors.Join(err, folder.Close()) }()
+	}
+	// Asked before the store is opened, so that a command killed while it waits has written nothing there.
+	if !c.Yes && !c.confirm(ctx) {
+		return errors.New("nothing was deleted; answer y, or pass --yes")
 	}
 	link, err := stackFlags{natsFlags: c.natsFlags}.openNATS(folder, slog.New(slog.DiscardHandler))
 	if err != nil {
 		return err
 	}
 	defer link.close()
-	if !c.Yes {
-		fmt.Fprintf(os.Stderr, "Delete all that model %s has learnt, in %s? Rows that NATS no longer holds cannot be learnt again. [y/N] ", c.Model, cmp.Or(link.url, c.Data))
-		reply, err := bufio.NewReader(interruptible(ctx, os.Stdin)).ReadString('\n')
-		if err != nil {
-			fmt.Fprintln(os.Stderr)
-		}
-		if reply = strings.ToLower(strings.TrimSpace(reply)); reply != "y" && reply != "yes" {
-			return errors.New("nothing was deleted; answer y, or pass --yes")
-		}
-	}
 	if err := stream.Reset(ctx, link.js, c.Model); err != nil {
 		return err
 	}
 	fmt.Printf("deleted the stored state of model %s\n", c.Model)
 	return nil
+}
+
+func (c *resetCmd) confirm(ctx context.Context) bool {
+	fmt.Fprintf(os.Stderr, "Delete all that model %s has learnt, in %s? Rows that NATS no longer holds cannot be learnt again. [y/N] ",
+		c.Model, cmp.Or(withoutCredentials(c.NATS), c.Data))
+	reply, err := bufio.NewReader(interruptible(ctx, os.Stdin)).ReadString('\n')
+	if err != nil {
+		fmt.Fprintln(os.Stderr)
+	}
+	reply = strings.ToLower(strings.TrimSpace(reply))
+	return reply == "y" || reply == "yes"
 }
 
 // lockStopped takes the data folder if no server is named and no service runs in it.

@@ -25,7 +25,7 @@ type stackFlags struct {
 	WebConfig string `placeholder:"FILE" predictor:"file" help:"TLS and basic auth for HTTP, in Prometheus's web config format."`
 	Insecure  bool   `help:"Allow listening beyond loopback with no authentication."`
 
-	Sync               string        `group:"Storage:" enum:"1s,always" default:"1s" help:"When the embedded server syncs to disk: every second (1s), or before each acknowledgement (always)."`
+	Sync               broker.Sync   `group:"Storage:" enum:"shared,always,1s" default:"shared" help:"When the embedded server syncs to disk: before it acknowledges, for many messages at once (shared) or for each (always); or every second (1s), which a power cut can undo."`
 	Replicas           int           `group:"Storage:" placeholder:"N" help:"Copies of each stream in a NATS cluster (1 when created)."`
 	StreamSize         byteSize      `group:"Storage:" placeholder:"SIZE" help:"Size of each input stream (1GiB when created)."`
 	StateSize          byteSize      `group:"Storage:" placeholder:"SIZE" help:"Size of the stream of checkpoints and history (no limit when created)."`
@@ -67,7 +67,11 @@ func (f stackFlags) start(ctx context.Context, data string, log *slog.Logger, sp
 	if err != nil {
 		return nil, err
 	}
-	closers = append(closers, func() { folder.Close() })
+	closers = append(closers, func() {
+		if err := folder.Close(); err != nil {
+			log.Error("closing the data folder failed", "error", err)
+		}
+	})
 	site, err := f.listenHTTP()
 	if err != nil {
 		return nil, err
@@ -107,7 +111,7 @@ func (f stackFlags) start(ctx context.Context, data string, log *slog.Logger, sp
 		return nil
 	})
 	if link.embedded != nil {
-		group.Go(func() error { return link.embedded.Watch(ctx) })
+		group.Go(func() error { return link.embedded.Watch(ctx, s.service.ReportDropped) })
 	}
 	go func() {
 		s.err = group.Wait()
@@ -130,7 +134,7 @@ func (f stackFlags) check() error {
 		return usageError{err}
 	}
 	if f.NATS != "" {
-		if f.Sync == "always" {
+		if f.Sync == broker.SyncAlways {
 			return usagef("--sync is for the embedded server; set sync_interval on the one that --nats names")
 		}
 		return nil

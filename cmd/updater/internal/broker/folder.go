@@ -12,6 +12,9 @@ import (
 	"github.com/gofrs/flock"
 )
 
+// storeDir is where in the folder the server keeps its streams.
+const storeDir = "jetstream"
+
 // ErrLocked means that a live process holds the data folder.
 var ErrLocked = errors.New("in use by another updater")
 
@@ -49,13 +52,20 @@ func lock(path string) (*Folder, error) {
 	} else if !held {
 		return nil, ErrLocked
 	}
-	if f.Name, err = name(path); err == nil {
-		err = os.RemoveAll(filepath.Join(path, urlFile))
-	}
-	if err != nil {
+	if err := f.open(); err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
 	return f, nil
+}
+
+func (f *Folder) open() (err error) {
+	if err := checkAccess(filepath.Join(f.path, storeDir)); err != nil {
+		return err
+	}
+	if f.Name, err = name(f.path); err != nil {
+		return err
+	}
+	return os.RemoveAll(filepath.Join(f.path, urlFile))
 }
 
 func name(path string) (string, error) {
@@ -82,12 +92,12 @@ func (f *Folder) Scratch() (string, error) {
 	return dir, os.Mkdir(dir, 0o700)
 }
 
-// Close frees the folder.
-func (f *Folder) Close() error { return f.lock.Unlock() }
+// Close frees the folder. What root wrote in another user's folder is first given to that user.
+func (f *Folder) Close() error { return errors.Join(giveBack(f.path), f.lock.Unlock()) }
 
 // HasStore reports whether an embedded server has kept data in the folder at path.
 func HasStore(path string) bool {
-	_, err := os.Stat(filepath.Join(path, "jetstream"))
+	_, err := os.Stat(filepath.Join(path, storeDir))
 	return err == nil
 }
 
