@@ -108,7 +108,7 @@ func (t *tenure) serve(leaving, held context.Context) error {
 	defer set.Close()
 	r := &reader{tenure: t, set: set, at: at}
 	r.read.Store(at.Sequence)
-	keeper := &keeper{reader: r, store: store, committed: at}
+	checkpointer := &checkpointer{reader: r, store: store, committed: at}
 
 	unsubscribe, err := t.service.answerPartition(t)
 	if err != nil {
@@ -135,7 +135,7 @@ func (t *tenure) serve(leaving, held context.Context) error {
 		}
 		return nil
 	})
-	group.Go(func() error { return keeper.run(reading, working) })
+	group.Go(func() error { return checkpointer.run(reading, working) })
 	return group.Wait()
 }
 
