@@ -15,7 +15,7 @@ import (
 // A binding reads fields, given or derived, from the current row of a reader.
 // It is not safe for concurrent use.
 type binding struct {
-	reader   *rows.Reader
+	reader   Rows
 	formulas map[string]*formula.Formula
 	derived  map[string]*derivation
 	row      uint64         // Advances with each row, which makes derived values stale.
@@ -46,7 +46,7 @@ type field struct {
 	*derivation
 }
 
-func newBinding(p *plan, r *rows.Reader) *binding {
+func newBinding(p *plan, r Rows) *binding {
 	return &binding{reader: r, formulas: p.derive, derived: map[string]*derivation{}, row: 1, boxed: map[string]any{}}
 }
 
@@ -111,8 +111,8 @@ func (b *binding) run(program *formula.Program, setting string) (any, error) {
 // refuse places cause at a field of the current row.
 func (b *binding) refuse(f field, cause error) error {
 	err := b.reader.Reject(f.index, cause)
-	if f.derivation != nil {
-		err.Field = f.name
+	if placed, ok := errors.AsType[*rows.Error](err); ok && f.derivation != nil {
+		placed.Field = f.name
 	}
 	return err
 }
@@ -252,7 +252,6 @@ func (b *binding) columns(names []string) (c columns) {
 	if !given {
 		c.indexes = nil
 	}
-	b.reader.ExpectNumbers(c.indexes)
 	return c
 }
 

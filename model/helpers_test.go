@@ -16,7 +16,6 @@ import (
 
 	"go.uber.org/goleak"
 
-	"example.com/gibbs/internal/rows"
 	"example.com/gibbs/model"
 	"example.com/gibbs/particles"
 )
@@ -79,8 +78,7 @@ func (r *rig) sendAt(stored time.Time, key, data string) {
 // read feeds a file, and returns the errors of its bad rows.
 func (r *rig) read(file string) (bad []error) {
 	r.t.Helper()
-	reader, err := rows.Open(strings.NewReader(file), r.Fields, rows.Options{})
-	must(r.t, err)
+	reader := openRows(r.t, file, r.Fields)
 	feed := r.Feed(reader, "")
 	for err := reader.Next(); !errors.Is(err, io.EOF); err = reader.Next() {
 		if err == nil {

@@ -47,9 +47,10 @@ func (s *Set) Ingest(ctx context.Context, m Message) error {
 		return nil
 	}
 	f.stored, f.arrival = m.Time.UnixNano(), rows.Seconds(m.Time)
-	f.reader.Reset(m.Data)
-	for err := f.reader.Next(); err != io.EOF; err = f.reader.Next() { //nolint:errorlint // EOF is never wrapped.
-		at := origin{Sequence: m.Sequence, Position: int64(f.reader.Row()), Rows: 1}
+	reader := f.reader.(*rows.Reader)
+	reader.Reset(m.Data)
+	for err := reader.Next(); err != io.EOF; err = reader.Next() { //nolint:errorlint // EOF is never wrapped.
+		at := origin{Sequence: m.Sequence, Position: int64(reader.Row()), Rows: 1}
 		keyed := len(f.keys) == 0
 		if err == nil {
 			keyed, err = f.admit(at)
@@ -64,10 +65,9 @@ func (s *Set) Ingest(ctx context.Context, m Message) error {
 	return nil
 }
 
-// A Feed takes rows into a Set from a file's reader, one at a time. The reader is
-// internal to this module; other programs call [Set.Ingest].
+// A Feed takes rows into a Set from a file's reader, one at a time.
 type Feed struct {
-	*Inspector
+	*extractor
 	set    *Set
 	ours   bool  // This Set accounts for rows that end before a key is found in them.
 	badKey error // What is wrong with the given key.
@@ -76,11 +76,10 @@ type Feed struct {
 	unfit  error // Why no row of a file can be taken.
 }
 
-// Feed returns a feed of the rows of r, which must have been opened on the model's
-// [Description.Fields]. The rows belong to key, unless the model takes its keys from them.
+// Feed returns a feed of the rows of r. The rows belong to key, unless the model takes its keys from them.
 // A Feed must not be used at the same time as another, or as Ingest, Flush or Cut.
-func (s *Set) Feed(r *rows.Reader, key string) *Feed {
-	f := &Feed{Inspector: s.inspector(r), set: s, ours: s.owns("")}
+func (s *Set) Feed(r Rows, key string) *Feed {
+	f := &Feed{extractor: s.newExtractor(r), set: s, ours: s.owns("")}
 	if len(f.keys) > 0 {
 		f.ours = s.options.partition <= 0
 	}
@@ -97,7 +96,7 @@ func (f *Feed) setKey(key string) {
 	}
 }
 
-// Add takes the reader's current row. For a bad row it returns a [*rows.Error];
+// Add takes the reader's current row. For a bad row it returns what [Rows.Reject] does;
 // any other error is final. A row that the sampler refuses later goes to [OnReject].
 func (f *Feed) Add(ctx context.Context) error {
 	s := f.set

@@ -166,7 +166,7 @@ func TestDerivedKeysAreNeitherMergedNorSplit(t *testing.T) {
 func TestADerivedTimeMayBeSpeltLikeAGivenOne(t *testing.T) {
 	for _, source := range []string{`day + " " + clock`, "absent ?? local", `date(day + "T" + clock)`} {
 		r := start(t, with(rate(), func(s *model.Spec) { s.Time, s.Derive = "t", map[string]string{"t": source} }))
-		bad := r.read("day,clock,local,y\n2024-01-31,09:30,31/01/2024 09:30,1\n")
+		bad := r.read("day,clock,local,y\n2024-01-31,09:30,31.01.2024 09:30,1\n")
 		if r.flush(); r.Answers()[0].LastObservation.Unix() != 1706693400 {
 			t.Errorf("%s: got %v, %v", source, r.Answers()[0].LastObservation, bad)
 		}

@@ -20,6 +20,7 @@ type Prediction struct {
 // A predictor reads features from a query's row.
 type predictor struct {
 	*binding
+	query    *rows.Reader
 	features []feature
 }
 
@@ -37,7 +38,7 @@ func (p *plan) newPredictor() *predictor {
 		names = appendNew(names, name)
 	}
 	reader := rows.NewMessageReader(names)
-	pr := &predictor{binding: newBinding(p, reader)}
+	pr := &predictor{binding: newBinding(p, reader), query: reader}
 	pr.leftOut = func(name string) bool { return slices.Contains(inputs, name) && !reader.Mentions(reader.Index(name)) }
 	for _, name := range p.features() {
 		f := feature{field: pr.field(name, ""), given: -1}
@@ -56,9 +57,9 @@ func (p *plan) newPredictor() *predictor {
 // read fills dst from the current row.
 func (p *predictor) read(dst []float64) (err error) {
 	p.row++
-	lacks := func(source int) bool { return !p.reader.Has(source) }
+	lacks := func(source int) bool { return !p.query.Has(source) }
 	for j, f := range p.features {
-		if f.given >= 0 && p.reader.Has(f.given) && slices.ContainsFunc(f.sources, lacks) {
+		if f.given >= 0 && p.query.Has(f.given) && slices.ContainsFunc(f.sources, lacks) {
 			f.field = field{index: f.given}
 		}
 		if dst[j], err = p.number(f.field); err != nil {
@@ -85,9 +86,9 @@ func (s *Set) readFeatures(row []byte) ([]float64, error) {
 		p = s.newPredictor()
 	}
 	defer s.predictors.Put(p)
-	p.reader.Reset(row)
+	p.query.Reset(row)
 	features := make([]float64, len(names))
-	err := p.reader.Next()
+	err := p.query.Next()
 	if err == nil {
 		err = p.read(features)
 	}
@@ -96,7 +97,7 @@ func (s *Set) readFeatures(row []byte) ([]float64, error) {
 	} else if ok {
 		return nil, badRequest("the row: %v", bad.Err)
 	}
-	if err != nil || p.reader.Next() == nil {
+	if err != nil || p.query.Next() == nil {
 		return nil, badRequest("predict takes one row, with %s", strings.Join(names, ", "))
 	}
 	return features, nil

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"example.com/gibbs/cmd/updater/internal/files"
 	"example.com/gibbs/cmd/updater/internal/plot"
 	"example.com/gibbs/internal/rows"
 	"example.com/gibbs/model"
@@ -22,7 +23,7 @@ import (
 type fitting struct {
 	model.Description
 	set    *model.Set
-	reader *rows.Reader
+	reader *files.Reader
 	feed   *model.Feed
 	trails map[string]plot.Trail // By key, for the plot.
 	unseen []int                 // The model's fields that no row has had yet, by their index in the reader.
@@ -46,7 +47,7 @@ func newFitting(spec model.Spec, skipBad bool, fail func(error)) (f *fitting, er
 }
 
 // attach makes r the source of the rows.
-func (f *fitting) attach(r *rows.Reader) {
+func (f *fitting) attach(r *files.Reader) {
 	f.reader, f.feed = r, f.set.Feed(r, "")
 	for _, name := range f.Fields {
 		f.unseen = append(f.unseen, r.Index(name))
@@ -99,7 +100,7 @@ func (f *fitting) report() {
 		fmt.Fprintf(os.Stderr, "%s: where filtered out %s\n", f.Name, plural(int(filtered), "row"))
 	}
 	for _, field := range f.unseen {
-		fmt.Fprintf(os.Stderr, "%s: no row has a value for %q; is it spelt as in the file?\n", f.Name, f.reader.Columns()[field])
+		fmt.Fprintf(os.Stderr, "%s: no row has a value for %q; is it spelt as in the file?\n", f.Name, f.reader.Names[field])
 	}
 	seen := map[string]string{}
 	for _, answer := range f.set.Answers() {

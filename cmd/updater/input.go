@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 
+	"example.com/gibbs/cmd/updater/internal/files"
 	"example.com/gibbs/internal/rows"
 )
 
@@ -18,14 +19,14 @@ type inputFlags struct {
 	Dates     string `group:"Tables:" enum:"auto,dmy,mdy,ymd,serial,seconds" default:"auto" help:"How times are written: ${enum}."`
 }
 
-func (f inputFlags) options() rows.Options {
+func (f inputFlags) options() files.Options {
 	marks := map[string]string{"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " ", "point": "."}
-	return rows.Options{Separator: marks[f.Separator], Decimal: marks[f.Decimal], Dates: strings.TrimPrefix(f.Dates, "auto")}
+	return files.Options{Separator: marks[f.Separator], Decimal: marks[f.Decimal], Dates: strings.TrimPrefix(f.Dates, "auto")}
 }
 
 // An input is an open file of rows, with a progress bar.
 type input struct {
-	*rows.Reader
+	*files.Reader
 	name string // For messages.
 	file *os.File
 	bar  *progress
@@ -36,7 +37,7 @@ func (f inputFlags) open(ctx context.Context, path string, names []string) (*inp
 	return openInput(ctx, path, names, f.options())
 }
 
-func openInput(ctx context.Context, path string, names []string, options rows.Options) (_ *input, err error) {
+func openInput(ctx context.Context, path string, names []string, options files.Options) (_ *input, err error) {
 	in := &input{name: "standard input", file: os.Stdin}
 	if path != "-" {
 		in.name = path
@@ -52,7 +53,7 @@ func openInput(ctx context.Context, path string, names []string, options rows.Op
 		src = interruptible(ctx, src)
 	}
 	in.bar = newProgress("reading", size, true)
-	if in.Reader, err = rows.Open(watchedReader{ctx, src, in.bar}, names, options); err != nil {
+	if in.Reader, err = files.Open(watchedReader{ctx, src, in.bar}, names, options); err != nil {
 		in.Close()
 		return nil, in.named(err)
 	}

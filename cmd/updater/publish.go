@@ -7,14 +7,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
 
-	"example.com/gibbs/internal/rows"
+	"example.com/gibbs/cmd/updater/internal/files"
 	"example.com/gibbs/model"
 	"example.com/gibbs/stream"
 )
@@ -175,14 +174,16 @@ func (c *publishCmd) pass(ctx context.Context, to destination, emit func(row []b
 	if err != nil {
 		return skipped, err
 	}
-	passes := func(check func() error) bool { return check() == nil }
 	for row := []byte(nil); ; {
 		fault, wanted := in.Next(), false
 		if errors.Is(fault, io.EOF) {
 			return skipped, nil
 		} else if fault == nil {
 			fault = checks[0]()
-			wanted = fault == nil || slices.ContainsFunc(checks[1:], passes)
+			wanted = fault == nil
+			for _, other := range checks[1:] { // Every model reads the row, so that it is encoded to suit them all.
+				wanted = other() == nil || wanted
+			}
 		}
 		if wanted {
 			row, err = to.encode(in.Reader, row[:0])
@@ -202,7 +203,7 @@ func (c *publishCmd) pass(ctx context.Context, to destination, emit func(row []b
 }
 
 // encode appends the reader's current row as a line of JSON. One that no message can hold is a bad row.
-func (to *destination) encode(r *rows.Reader, dst []byte) ([]byte, error) {
+func (to *destination) encode(r *files.Reader, dst []byte) ([]byte, error) {
 	row, err := r.AppendJSON(dst)
 	if err != nil {
 		return row, err
@@ -215,16 +216,15 @@ func (to *destination) encode(r *rows.Reader, dst []byte) ([]byte, error) {
 
 // rowChecks returns, for each model, what says why it would reject the reader's current row.
 // A model written in Go has no spec to give, and passes every row.
-func rowChecks(r *rows.Reader, specs []*model.Spec) ([]func() error, error) {
+func rowChecks(r *files.Reader, specs []*model.Spec) ([]func() error, error) {
 	checks := make([]func() error, len(specs))
 	for i, spec := range specs {
 		checks[i] = func() error { return nil }
 		if spec != nil {
-			inspector, err := model.NewInspector(*spec, r)
-			if err != nil {
+			var err error
+			if checks[i], err = spec.Validator(r); err != nil {
 				return nil, err
 			}
-			checks[i] = inspector.Inspect
 		}
 	}
 	return checks, nil

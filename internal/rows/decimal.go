@@ -6,18 +6,16 @@ import (
 	"math/bits"
 )
 
-// noMark stands for a decimal mark that matches no byte.
-const noMark = -1
-
-// decimalSlack is how many bytes shortDecimal may look at.
-const decimalSlack = 40
+// DecimalSlack is how many bytes shortDecimal may look at.
+const DecimalSlack = 40
 
 var powersOfTen = [20]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19}
 
-// shortDecimal reads [-]digits[mark digits], if that has no leading zero and is
+// ShortDecimal reads [-]digits[mark digits], if that has no leading zero and is
 // short enough for integer arithmetic, and returns its length, which is 0 for
 // anything else. The result is correctly rounded, so it is strconv's, bit for bit.
-func shortDecimal(b *[decimalSlack]byte, mark int) (x float64, length int) {
+// It is five times as fast as strconv on 6 digits, and twice on 17 (BenchmarkDecimal).
+func ShortDecimal(b *[DecimalSlack]byte, mark int) (x float64, length int) {
 	var minus uint
 	if b[0] == '-' {
 		minus = 1
@@ -27,7 +25,7 @@ func shortDecimal(b *[decimalSlack]byte, mark int) (x float64, length int) {
 		return 0, 0
 	}
 	i := minus + 1
-	for ; i < 15 && isDigit(b[i]); i++ {
+	for ; i < 15 && IsDigit(b[i]); i++ {
 		if digits == 0 {
 			return 0, 0
 		}
@@ -90,8 +88,8 @@ func eightDigits(word uint64) (value uint64, count uint) {
 	return word * (10000<<32 + 1) >> 32, count
 }
 
-// numberLength returns the length of the JSON number that starts b, or 0.
-func numberLength(b []byte) int {
+// NumberLength returns the length of the JSON number that starts b, or 0.
+func NumberLength(b []byte) int {
 	i := 0
 	accept := func(one, other byte) bool {
 		ok := i < len(b) && (b[i] == one || b[i] == other)
@@ -102,7 +100,7 @@ func numberLength(b []byte) int {
 	}
 	digits := func() bool {
 		start := i
-		for i < len(b) && isDigit(b[i]) {
+		for i < len(b) && IsDigit(b[i]) {
 			i++
 		}
 		return i > start
@@ -119,4 +117,5 @@ func numberLength(b []byte) int {
 	return i
 }
 
-func isDigit(c byte) bool { return c-'0' <= 9 }
+// IsDigit reports whether c is 0 to 9.
+func IsDigit(c byte) bool { return c-'0' <= 9 }

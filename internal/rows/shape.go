@@ -11,7 +11,7 @@ import (
 // A shape is a valid JSON row with its strings, numbers and literals cut out.
 // Any row that has the same text between such values is valid too, and has its
 // fields in the same places. Most rows of a stream have the shape of the one
-// before, and matching that is several times faster than decoding.
+// before, and matching that is two to five times as fast as decoding (BenchmarkMessage).
 type shape struct {
 	text   []byte // All that lies between the values.
 	gaps   []gap
@@ -57,12 +57,12 @@ func (s *shape) finish(row []byte) {
 
 // match fills cells from the row that starts b and returns its length, or 0 if it has another shape.
 // The cells that the shape does not fill must be absent already.
-func (s *shape) match(cells []cell, b []byte) int {
+func (s *shape) match(cells []Cell, b []byte) int {
 	if !s.ready {
 		return 0
 	}
 	s.unquoted = s.unquoted[:0]
-	var unwanted cell
+	var unwanted Cell
 	i, from := 0, 0
 	for _, gap := range s.gaps {
 		if !bytes.HasPrefix(b[i:], s.text[from:gap.at]) {
@@ -87,31 +87,31 @@ func (s *shape) match(cells []cell, b []byte) int {
 }
 
 // readScalar reads the number, literal or string that starts b, and returns its length, or 0.
-func (s *shape) readScalar(c *cell, b []byte) (length int) {
-	if len(b) >= decimalSlack {
-		if x, n := shortDecimal((*[decimalSlack]byte)(b), '.'); n > 0 && b[n]|0x20 != 'e' {
-			c.set(b[:n], x, parsed)
+func (s *shape) readScalar(c *Cell, b []byte) (length int) {
+	if len(b) >= DecimalSlack {
+		if x, n := ShortDecimal((*[DecimalSlack]byte)(b), '.'); n > 0 && b[n]|0x20 != 'e' {
+			c.Set(b[:n], x, Parsed)
 			return n
 		}
 	}
 	if len(b) > 0 && b[0] == '"' {
 		return s.readString(c, b)
 	}
-	switch length = numberLength(b); {
+	switch length = NumberLength(b); {
 	case bytes.HasPrefix(b, []byte("null")):
-		c.set(nil, 0, absent)
+		c.Set(nil, 0, Absent)
 		return len("null")
 	case bytes.HasPrefix(b, []byte("true")):
 		length = len("true")
 	case bytes.HasPrefix(b, []byte("false")):
 		length = len("false")
 	}
-	c.set(b[:length], 0, spelt)
+	c.Set(b[:length], 0, Spelt)
 	return length
 }
 
 // readString leaves to jsontext all but printable ASCII without escapes.
-func (s *shape) readString(c *cell, b []byte) (length int) {
+func (s *shape) readString(c *Cell, b []byte) (length int) {
 	end, plain := 1, true
 	for ; end < len(b) && b[end] != '"'; end++ {
 		if b[end] == '\\' {
@@ -134,6 +134,6 @@ func (s *shape) readString(c *cell, b []byte) (length int) {
 		}
 		text, s.unquoted = unquoted[len(s.unquoted):], unquoted
 	}
-	c.set(text, 0, spelt)
+	c.Set(text, 0, Spelt)
 	return end + 1
 }

@@ -10,43 +10,32 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
-var (
-	errCompound = faultf(ErrValue, "found an object or an array, want a single value")
-	errEncoding = faultf(ErrSyntax, "the text is not UTF-8; save the file as UTF-8")
-)
+var errCompound = Faultf(ErrValue, "found an object or an array, want a single value")
 
 // Number returns a field as a finite number. Text that spells one counts, and true and false are 1 and 0.
-func (r *Reader) Number(field int) (float64, error) {
-	r.note(field, asNumber)
-	c := &r.cells[field]
-	if c.kind == spelt {
-		if err := r.interpret(field); err != nil {
+func (r *Cursor) Number(field int) (float64, error) {
+	c := &r.Cells[field]
+	if c.Kind == Spelt {
+		if err := r.Interpret(field); err != nil {
 			return 0, err
 		}
 	}
-	if c.kind == parsed {
-		return c.number, nil
+	if c.Kind == Parsed {
+		return c.Number, nil
 	}
 	if truth, ok := c.boolean(); truth {
 		return 1, nil
 	} else if ok {
 		return 0, nil
 	}
-	return 0, r.refuse(field, "a finite number")
-}
-
-// ExpectNumbers names the fields that will be given to Numbers, which has no time to note them for [Reader.AppendJSON].
-func (r *Reader) ExpectNumbers(fields []int) {
-	for _, field := range fields {
-		r.note(field, asNumber)
-	}
+	return 0, r.Refuse(field, "a finite number")
 }
 
 // Numbers sets dst[j] to the Number of fields[j]. A malformed value outranks a missing one.
-func (r *Reader) Numbers(dst []float64, fields []int) (missing error) {
+func (r *Cursor) Numbers(dst []float64, fields []int) (missing error) {
 	for j, field := range fields {
-		if c := &r.cells[field]; c.kind == parsed {
-			dst[j] = c.number
+		if c := &r.Cells[field]; c.Kind == Parsed {
+			dst[j] = c.Number
 			continue
 		}
 		var err error
@@ -60,97 +49,93 @@ func (r *Reader) Numbers(dst []float64, fields []int) (missing error) {
 }
 
 // Has reports whether the current row has anything in a field, even NA.
-func (r *Reader) Has(field int) bool {
-	c := &r.cells[field]
-	return c.kind == compound || c.kind != absent && len(c.text) > 0
+func (r *Cursor) Has(field int) bool {
+	c := &r.Cells[field]
+	return c.Kind == Compound || c.Kind != Absent && len(c.Text) > 0
 }
 
-// Mentions reports whether the current row of JSON names a field, even as null.
-func (r *Reader) Mentions(field int) bool { return r.Has(field) || r.json.walker.shape.fills(field) }
-
 // Text returns a field as it is spelt, valid until the next row. Only an empty one is missing: NA may be a name.
-func (r *Reader) Text(field int) ([]byte, error) {
-	r.note(field, asText)
-	if kind := r.cells[field].kind; kind != absent && kind != compound {
-		if text, err := r.cleanText(field); len(text) > 0 || err != nil {
+func (r *Cursor) Text(field int) ([]byte, error) {
+	if kind := r.Cells[field].Kind; kind != Absent && kind != Compound {
+		if text, err := r.CleanText(field); len(text) > 0 || err != nil {
 			return text, err
 		}
 	}
-	return nil, r.refuse(field, "text")
+	return nil, r.Refuse(field, "text")
 }
 
-// cleanText returns a cell without the differences that nobody sees: spaces around it, and decomposed accents.
-func (r *Reader) cleanText(field int) ([]byte, error) {
-	text := bytes.TrimSpace(r.cells[field].text)
+// CleanText returns a cell without the differences that nobody sees: spaces around it, and decomposed accents.
+func (r *Cursor) CleanText(field int) ([]byte, error) {
+	text := bytes.TrimSpace(r.Cells[field].Text)
 	if isASCII(text) {
 		return text, nil
 	}
 	if !utf8.Valid(text) {
-		return nil, r.Reject(field, errEncoding)
+		return nil, r.Reject(field, ErrEncoding)
 	}
 	return norm.NFC.Bytes(text), nil
 }
 
 // Value returns a field as a float64, a bool or a string, or nil if it is
-// missing. Text that spells a number is one, so that tables and JSON agree.
-func (r *Reader) Value(field int) (any, error) {
-	c := &r.cells[field]
-	if c.kind == spelt {
-		if err := r.interpret(field); err != nil {
+// Missing. Text that spells a number is one, so that tables and JSON agree.
+func (r *Cursor) Value(field int) (any, error) {
+	c := &r.Cells[field]
+	if c.Kind == Spelt {
+		if err := r.Interpret(field); err != nil {
 			return nil, err
 		}
 	}
 	switch truth, isBoolean := c.boolean(); {
-	case c.kind == parsed:
-		return c.number, nil
-	case c.kind == compound:
+	case c.Kind == Parsed:
+		return c.Number, nil
+	case c.Kind == Compound:
 		return nil, r.Reject(field, errCompound)
 	case isBoolean:
 		return truth, nil
-	case c.missing():
+	case c.Missing():
 		return nil, nil
 	}
-	text, err := r.cleanText(field)
+	text, err := r.CleanText(field)
 	if err != nil {
 		return nil, err
 	}
 	return string(text), nil
 }
 
-// refuse says why a field is not what was wanted.
-func (r *Reader) refuse(field int, want string) *Error {
-	switch c := &r.cells[field]; {
-	case c.kind == compound:
+// Refuse says why a field is not what was wanted.
+func (r *Cursor) Refuse(field int, want string) error {
+	switch c := &r.Cells[field]; {
+	case c.Kind == Compound:
 		return r.Reject(field, errCompound)
-	case c.missing():
+	case c.Missing():
 		return r.Reject(field, ErrMissing)
-	case !utf8.Valid(c.text):
-		return r.Reject(field, errEncoding)
+	case !utf8.Valid(c.Text):
+		return r.Reject(field, ErrEncoding)
 	default:
-		return r.Reject(field, faultf(ErrValue, "%s is not %s", excerpt(c.text), want))
+		return r.Reject(field, Faultf(ErrValue, "%s is not %s", Excerpt(c.Text), want))
 	}
 }
 
-// interpret makes a spelt cell parsed if it spells a finite number. It fails only on ambiguity.
-func (r *Reader) interpret(field int) (err error) {
-	c := &r.cells[field]
+// Interpret makes a spelt cell parsed if it spells a finite number. It fails only on ambiguity.
+func (r *Cursor) Interpret(field int) (err error) {
+	c := &r.Cells[field]
 	var x float64
 	var ok bool
-	if r.table != nil {
-		x, ok, err = r.table.localNumber(field)
+	if r.ParseNumber != nil {
+		x, ok, err = r.ParseNumber(field)
 	} else {
-		x, ok = parseFloat(bytes.TrimSpace(c.text))
+		x, ok = ParseFloat(bytes.TrimSpace(c.Text))
 	}
 	if ok {
-		c.number, c.kind = x, parsed
+		c.Number, c.Kind = x, Parsed
 	}
 	return err
 }
 
-// parseFloat reads a finite number in decimal notation.
-func parseFloat(text []byte) (float64, bool) {
+// ParseFloat reads a finite number in decimal notation.
+func ParseFloat(text []byte) (float64, bool) {
 	for _, c := range text {
-		if !isDigit(c) && c != '.' && c != '-' && c != '+' && c|0x20 != 'e' {
+		if !IsDigit(c) && c != '.' && c != '-' && c != '+' && c|0x20 != 'e' {
 			return 0, false
 		}
 	}
@@ -161,17 +146,17 @@ func parseFloat(text []byte) (float64, bool) {
 	return x, err == nil && !math.IsInf(x, 0)
 }
 
-func (c *cell) boolean() (truth, ok bool) {
-	if c.kind != spelt {
+func (c *Cell) boolean() (truth, ok bool) {
+	if c.Kind != Spelt {
 		return false, false
 	}
-	truth = isOneOf(c.text, "true")
-	return truth, truth || isOneOf(c.text, "false")
+	truth = isOneOf(c.Text, "true")
+	return truth, truth || isOneOf(c.Text, "false")
 }
 
-// missing knows how R, pandas, spreadsheets and databases write "no value".
-func (c *cell) missing() bool {
-	return c.kind == absent || isOneOf(bytes.TrimSpace(c.text), "", "na", "n/a", "#n/a", "<na>", "nan", "null", `\n`)
+// Missing knows how R, pandas, spreadsheets and databases write "no value".
+func (c *Cell) Missing() bool {
+	return c.Kind == Absent || isOneOf(bytes.TrimSpace(c.Text), "", "na", "n/a", "#n/a", "<na>", "nan", "null", `\n`)
 }
 
 func isOneOf(text []byte, words ...string) bool {

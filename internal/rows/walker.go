@@ -8,12 +8,14 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// maxFound caps the fields that Options.All adds, and the length of their names.
+// maxFound caps the fields that StreamOptions.All adds, and the length of their names.
 const maxFound = 1024
 
 // A walker reads the wanted fields out of one JSON value.
 type walker struct {
-	r       *Reader
+	r       *Cursor
+	in      *Window
+	all     bool // Every other field is added to the cursor as it is found.
 	index   map[string]int
 	longest int // Of the names; no longer path is looked up.
 
@@ -27,22 +29,22 @@ type walker struct {
 	shape    *shape // Of the current row.
 }
 
-func (w *walker) init(r *Reader) {
-	w.r, w.index, w.shape = r, map[string]int{}, &w.shapes[0]
-	for field, name := range r.names {
+func (w *walker) init(r *Cursor, in *Window, all bool) {
+	w.r, w.in, w.all, w.index, w.shape = r, in, all, map[string]int{}, &w.shapes[0]
+	for field, name := range r.Names {
 		w.index[name] = field
 		w.longest = max(w.longest, len(name))
 	}
-	if r.all {
+	if all {
 		w.longest = maxFound
 	}
 }
 
-// read fills the Reader's cells from the value that starts its window, and returns the value's length.
+// read fills the cursor's cells from the value that starts its window, and returns the value's length.
 func (w *walker) read() (int, error) {
-	in := &w.r.in
+	in := w.in
 	for {
-		w.row = in.rest()[:min(len(in.rest()), MaxRowBytes+1)]
+		w.row = in.Rest()[:min(len(in.Rest()), MaxRowBytes+1)]
 		length := w.match()
 		var err error
 		if length == 0 {
@@ -51,15 +53,15 @@ func (w *walker) read() (int, error) {
 		cutShort := length == len(w.row) || errors.Is(err, io.ErrUnexpectedEOF)
 		switch {
 		case length > MaxRowBytes || cutShort && len(w.row) > MaxRowBytes:
-			return 0, errTooLarge
+			return 0, ErrTooLarge
 		case cutShort && in.more():
 			if len(w.row) > 16<<10 {
-				in.has(2 * len(w.row)) // Doubling keeps the retries linear.
+				in.Has(2 * len(w.row)) // Doubling keeps the retries linear.
 			}
 		case err == nil:
 			return length, nil
 		case cutShort:
-			return 0, faultf(ErrSyntax, "not JSON: the row is cut short")
+			return 0, Faultf(ErrSyntax, "not JSON: the row is cut short")
 		default:
 			if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 				err = notJSON(syntax.Err, syntax.ByteOffset)
@@ -71,11 +73,11 @@ func (w *walker) read() (int, error) {
 
 // match tries the known shapes on the row, starting with that of the row before.
 func (w *walker) match() (length int) {
-	length = w.shape.match(w.r.cells, w.row)
+	length = w.shape.match(w.r.Cells, w.row)
 	for i := 0; length == 0 && i < len(w.shapes); i++ {
 		if other := &w.shapes[i]; other != w.shape && other.ready {
-			clear(w.r.cells)
-			if length = other.match(w.r.cells, w.row); length > 0 {
+			clear(w.r.Cells)
+			if length = other.match(w.r.Cells, w.row); length > 0 {
 				w.shape = other
 			}
 		}
@@ -85,7 +87,7 @@ func (w *walker) match() (length int) {
 
 // decode validates the row with jsontext, and keeps its shape.
 func (w *walker) decode() (length int, err error) {
-	clear(w.r.cells)
+	clear(w.r.Cells)
 	w.source = *bytes.NewBuffer(w.row)
 	w.decoder.Reset(&w.source)
 	w.path, w.unquoted = w.path[:0], w.unquoted[:0]
@@ -96,12 +98,12 @@ func (w *walker) decode() (length int, err error) {
 	case kind == '{':
 		err = w.object(true)
 	case kind == '[':
-		err = faultf(ErrSyntax, "the row is an array, want an object")
-	case len(w.r.names) == 1 && !w.r.all:
+		err = Faultf(ErrSyntax, "the row is an array, want an object")
+	case len(w.r.Names) == 1 && !w.all:
 		err = w.value(0, false)
 	default:
 		if err = w.value(-1, false); err == nil {
-			err = faultf(ErrSyntax, "the row is a bare value, want an object with %s", list(w.r.names, ", "))
+			err = Faultf(ErrSyntax, "the row is a bare value, want an object with %s", List(w.r.Names, ", "))
 		}
 	}
 	if err != nil {
@@ -119,7 +121,7 @@ func (w *walker) value(field int, named bool) error {
 	kind := w.decoder.PeekKind()
 	if kind == '{' || kind == '[' {
 		if field >= 0 {
-			w.r.cells[field].kind = compound
+			w.r.Cells[field].Kind = Compound
 			w.shape.unfit = true
 		}
 		if w.decoder.StackDepth() == MaxDepth {
@@ -141,7 +143,7 @@ func (w *walker) value(field int, named bool) error {
 		if kind == '"' {
 			text = w.unquote(text)
 		}
-		w.r.cells[field] = cell{text: text, kind: spelt}
+		w.r.Cells[field] = Cell{Text: text, Kind: Spelt}
 	}
 	return nil
 }
@@ -159,7 +161,7 @@ func (w *walker) object(named bool) error {
 			field = w.lookUp()
 		}
 		if field >= 0 && w.shape.fills(field) {
-			return faultf(ErrSyntax, "the row has the field %s twice", w.r.names[field])
+			return Faultf(ErrSyntax, "the row has the field %s twice", w.r.Names[field])
 		}
 		err = w.value(field, reachable)
 	}
@@ -187,12 +189,12 @@ func (w *walker) lookUp() int {
 		return field
 	}
 	r := w.r
-	if kind := w.decoder.PeekKind(); !r.all || len(r.names) >= maxFound || kind == '{' || kind == '[' {
+	if kind := w.decoder.PeekKind(); !w.all || len(r.Names) >= maxFound || kind == '{' || kind == '[' {
 		return -1
 	}
-	r.names, r.cells = append(r.names, string(w.path)), append(r.cells, cell{})
-	w.index[string(w.path)] = len(r.names) - 1
-	return len(r.names) - 1
+	field := r.AddField(string(w.path))
+	w.index[string(w.path)] = field
+	return field
 }
 
 // unquote returns the text of a valid JSON string, good until the next row.

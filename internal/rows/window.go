@@ -9,38 +9,46 @@ import (
 // windowBytes is the usual size of a window, small enough to stay in the processor's cache.
 const windowBytes = 128 << 10
 
-// A window is the unread part of the input, which can be looked into as far as needed.
-type window struct {
-	buf  []byte
-	pos  int       // The first unread byte.
-	line int       // The line that holds it.
-	src  io.Reader // Nil once it has ended.
-	err  error     // Why it ended, unless that was io.EOF.
+// A Window is the unread part of the input, which can be looked into as far as needed.
+type Window struct {
+	Line int   // The line that holds the first unread byte.
+	Err  error // Why the source ended, unless that was io.EOF.
+
+	buf []byte
+	pos int       // The first unread byte.
+	src io.Reader // Nil once it has ended.
 }
 
-func (w *window) rest() []byte { return w.buf[w.pos:] }
+// NewWindow returns a window on src, which it streams.
+func NewWindow(src io.Reader) *Window { return &Window{src: src, Line: 1} }
+
+// Advance consumes n bytes, which hold so many line ends.
+func (w *Window) Advance(n, lines int) { w.pos, w.Line = w.pos+n, w.Line+lines }
+
+// Rest returns the unread bytes that have arrived.
+func (w *Window) Rest() []byte { return w.buf[w.pos:] }
 
 // more reads once, and reports whether there was anything left. Earlier slices of the window stay valid.
-func (w *window) more() bool {
+func (w *Window) more() bool {
 	if w.src == nil {
 		return false
 	}
 	if len(w.buf) == cap(w.buf) {
-		rest := w.rest()
+		rest := w.Rest()
 		w.buf, w.pos = append(make([]byte, 0, max(windowBytes, 2*len(rest))), rest...), 0
 	}
 	n, err := w.src.Read(w.buf[len(w.buf):cap(w.buf)])
 	w.buf = w.buf[:len(w.buf)+n]
 	if err != nil {
 		if w.src = nil; !errors.Is(err, io.EOF) {
-			w.err = err
+			w.Err = err
 		}
 	}
 	return n > 0 || err == nil
 }
 
-// has reports whether n bytes are left, reading as needed.
-func (w *window) has(n int) bool {
+// Has reports whether n bytes are left, reading as needed.
+func (w *Window) Has(n int) bool {
 	for len(w.buf)-w.pos < n {
 		if !w.more() {
 			return false
@@ -49,44 +57,45 @@ func (w *window) has(n int) bool {
 	return true
 }
 
-// recycle reuses the space of what has been read. Earlier slices of the window become invalid.
-func (w *window) recycle() {
+// Recycle reuses the space of what has been read. Earlier slices of the window become invalid.
+func (w *Window) Recycle() {
 	if w.src != nil && w.pos > cap(w.buf)/2 {
-		w.buf, w.pos = w.buf[:copy(w.buf, w.rest())], 0
+		w.buf, w.pos = w.buf[:copy(w.buf, w.Rest())], 0
 	}
 }
 
-// end is the error for input that has run out.
-func (w *window) end() error {
-	if w.err != nil {
-		return w.err
+// End is the error for input that has run out.
+func (w *Window) End() error {
+	if w.Err != nil {
+		return w.Err
 	}
 	return io.EOF
 }
 
-func isLineEnd(c byte) bool { return c == '\n' || c == '\r' }
+// IsLineEnd reports whether c is LF or CR.
+func IsLineEnd(c byte) bool { return c == '\n' || c == '\r' }
 
-// lineAt returns the line that starts at an offset, cut just past MaxRowBytes, and the offset of the next.
-func (w *window) lineAt(offset int) (line []byte, next int) {
+// LineAt returns the line that starts at an offset, cut just past MaxRowBytes, and the offset of the next.
+func (w *Window) LineAt(offset int) (line []byte, next int) {
 	end := offset
-	for end-offset <= MaxRowBytes && w.has(end+1) && !isLineEnd(w.buf[w.pos+end]) {
+	for end-offset <= MaxRowBytes && w.Has(end+1) && !IsLineEnd(w.buf[w.pos+end]) {
 		end++
 	}
 	next = end
-	if w.has(end+1) && isLineEnd(w.buf[w.pos+end]) {
+	if w.Has(end+1) && IsLineEnd(w.buf[w.pos+end]) {
 		next++
-		if w.buf[w.pos+end] == '\r' && w.has(end+2) && w.buf[w.pos+end+1] == '\n' {
+		if w.buf[w.pos+end] == '\r' && w.Has(end+2) && w.buf[w.pos+end+1] == '\n' {
 			next++
 		}
 	}
-	return w.rest()[offset:end], next
+	return w.Rest()[offset:end], next
 }
 
-// lines yields up to count lines without consuming them, from the next MaxRowBytes.
-func (w *window) lines(count int) iter.Seq2[int, []byte] {
+// Lines yields up to count lines without consuming them, from the next MaxRowBytes.
+func (w *Window) Lines(count int) iter.Seq2[int, []byte] {
 	return func(yield func(int, []byte) bool) {
-		for i, offset := 0, 0; i < count && offset <= MaxRowBytes && w.has(offset+1); i++ {
-			line, next := w.lineAt(offset)
+		for i, offset := 0, 0; i < count && offset <= MaxRowBytes && w.Has(offset+1); i++ {
+			line, next := w.LineAt(offset)
 			if !yield(i, line) {
 				return
 			}
@@ -95,30 +104,30 @@ func (w *window) lines(count int) iter.Seq2[int, []byte] {
 	}
 }
 
-// skipLine consumes the rest of a line of any length.
-func (w *window) skipLine() {
+// SkipLine consumes the rest of a line of any length.
+func (w *Window) SkipLine() {
 	for {
-		w.recycle()
-		line, next := w.lineAt(0)
+		w.Recycle()
+		line, next := w.LineAt(0)
 		w.pos += next
 		if next > len(line) || next == 0 {
-			w.line++
+			w.Line++
 			return
 		}
 	}
 }
 
 // skipSpace consumes white space, and reports whether anything follows.
-func (w *window) skipSpace() bool {
-	for w.recycle(); w.has(1); w.recycle() {
+func (w *Window) skipSpace() bool {
+	for w.Recycle(); w.Has(1); w.Recycle() {
 		switch w.buf[w.pos] {
 		case ' ', '\t':
 			w.pos++
 		case '\n':
 			w.pos++
-			w.line++
+			w.Line++
 		case '\r':
-			w.skipLine()
+			w.SkipLine()
 		default:
 			return true
 		}

@@ -13,7 +13,7 @@ import (
 
 	"github.com/goccy/go-yaml"
 
-	"example.com/gibbs/internal/rows"
+	"example.com/gibbs/cmd/updater/internal/files"
 	"example.com/gibbs/model"
 	"example.com/gibbs/particles"
 	"example.com/gibbs/particles/loss"
@@ -65,7 +65,7 @@ func distinct(lists ...[]string) (names []string) {
 }
 
 // Config reads the file and returns the config as YAML.
-func (d *Draft) Config(r *rows.Reader) ([]byte, error) {
+func (d *Draft) Config(r *files.Reader) ([]byte, error) {
 	if err := r.Require(distinct(d.numeric(), d.spec.Key)...); err != nil {
 		return nil, err
 	}
@@ -111,7 +111,7 @@ func (d *Draft) guessPrior(name string) {
 	}
 }
 
-func (d *Draft) chooseFeatures(columns []*column, count float64, r *rows.Reader) (features []*column) {
+func (d *Draft) chooseFeatures(columns []*column, count float64, r *files.Reader) (features []*column) {
 	for _, name := range d.spec.Features {
 		features = append(features, columns[r.Index(name)])
 	}

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"example.com/gibbs/cmd/updater/internal/config"
-	"example.com/gibbs/internal/rows"
+	"example.com/gibbs/cmd/updater/internal/files"
 	"example.com/gibbs/model"
 	"example.com/gibbs/particles/prior"
 )
@@ -20,7 +20,7 @@ func draft(t *testing.T, spec model.Spec, file string) model.Spec {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r, err := rows.Open(strings.NewReader(file), d.Fields(), rows.Options{All: d.ChoosesFeatures()})
+	r, err := files.Open(strings.NewReader(file), d.Fields(), files.Options{All: d.ChoosesFeatures()})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -92,7 +92,7 @@ func TestAVeryWideFileAsksForAChoice(t *testing.T) {
 	}
 	file = fmt.Appendf(file, "\n0%s\n1%s\n", strings.Repeat(",0", width), strings.Repeat(",1", width))
 	d, _ := New(model.Spec{Name: "m", Loss: "linear", Target: "y"})
-	r, err := rows.Open(bytes.NewReader(file), d.Fields(), rows.Options{All: true})
+	r, err := files.Open(bytes.NewReader(file), d.Fields(), files.Options{All: true})
 	if err == nil {
 		_, err = d.Config(r)
 	}

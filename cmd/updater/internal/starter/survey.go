@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 
+	"example.com/gibbs/cmd/updater/internal/files"
 	"example.com/gibbs/internal/rows"
 )
 
@@ -75,7 +76,7 @@ func (c *column) unfit(rows float64) string {
 }
 
 // survey sums up each of a reader's fields but the keys. It passes over bad rows, and notes the first.
-func (d *Draft) survey(r *rows.Reader) (columns []*column, count float64, err error) {
+func (d *Draft) survey(r *files.Reader) (columns []*column, count float64, err error) {
 	numeric := d.numeric()
 	for r.Row() < surveyRows {
 		if err := r.Next(); errors.Is(err, io.EOF) {
@@ -87,7 +88,7 @@ func (d *Draft) survey(r *rows.Reader) (columns []*column, count float64, err er
 			return nil, 0, err
 		}
 		count++
-		for i, name := range r.Columns() {
+		for i, name := range r.Names {
 			if i == len(columns) {
 				columns = append(columns, &column{name: name})
 			}
@@ -104,7 +105,7 @@ func (d *Draft) survey(r *rows.Reader) (columns []*column, count float64, err er
 	return columns, count, nil
 }
 
-func (c *column) read(r *rows.Reader, field int) error {
+func (c *column) read(r *files.Reader, field int) error {
 	x, err := r.Number(field)
 	switch {
 	case err == nil:

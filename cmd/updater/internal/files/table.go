@@ -1,19 +1,26 @@
-package rows
+package files
 
 import (
 	"bytes"
+	"errors"
+	"fmt"
 	"iter"
 	"slices"
+
+	"example.com/gibbs/internal/rows"
 )
+
+// noMark stands for a separator or a decimal mark that matches no byte.
+const noMark = -1
 
 // A table reads rows of separated values under a header.
 type table struct {
-	r          *Reader
+	r          *rows.Cursor
+	in         *rows.Window
 	separator  int // noMark in a table of one column.
 	header     []string
 	headerLine int
 	fields     []int // By column; -1 if not wanted.
-	columns    []int // By field; -1 if the table lacks it.
 	uses       []use // By field.
 
 	mark      int // The decimal mark, once known.
@@ -22,7 +29,8 @@ type table struct {
 
 	dates         string // Options.Dates, or "seconds" once a number has been taken for that.
 	dateSpellings []string
-	calendar      Calendar
+	ownDates      rows.Calendar // Of dateSpellings.
+	clearDates    rows.Calendar
 
 	record   [][]byte
 	quoted   quotedRecords
@@ -30,8 +38,10 @@ type table struct {
 	footer   footer
 }
 
-func newTable(r *Reader, options Options) (*table, error) {
-	t := &table{r: r, mark: noMark, plainMark: noMark, dates: options.Dates}
+func newTable(in *rows.Window, names []string, options Options) (*table, error) {
+	r := rows.NewCursor(names)
+	t := &table{r: r, in: in, mark: noMark, plainMark: noMark, dates: options.Dates}
+	r.ParseNumber = t.localNumber
 	t.dateSpellings = slices.Concat(orderedDates[t.dates], shortDates[t.dates])
 	if err := t.findHeader(options.Separator); err != nil {
 		return nil, err
@@ -39,29 +49,35 @@ func newTable(r *Reader, options Options) (*table, error) {
 	if err := t.readHeader(); err != nil {
 		return nil, err
 	}
+	if options.All {
+		if err := t.addOtherColumns(); err != nil {
+			return nil, err
+		}
+	}
 	if options.Decimal != "" {
 		t.setMark(int(options.Decimal[0]))
 	}
-	t.uses = make([]use, len(r.names))
+	t.uses = make([]use, len(r.Names))
 	return t, nil
 }
 
 // nextPlain is next for the usual line, whose numbers it reads in the same pass
 // that splits it. On anything unusual it consumes nothing and returns false.
+// It is about six times as fast as encoding/csv with strconv (BenchmarkRecord).
 func (t *table) nextPlain() bool {
 	r := t.r
-	b, cells := r.in.rest(), r.cells
+	b, cells := t.in.Rest(), r.Cells
 	i, last := 0, len(t.fields)-1
 	for column, field := range t.fields {
-		if len(b)-i < decimalSlack {
+		if len(b)-i < rows.DecimalSlack {
 			return false
 		}
 		x, length := 0.0, 0
 		if field >= 0 {
-			x, length = shortDecimal((*[decimalSlack]byte)(b[i:]), t.plainMark)
+			x, length = rows.ShortDecimal((*[rows.DecimalSlack]byte)(b[i:]), t.plainMark)
 		}
-		if end := i + length; length > 0 && (int(b[end]) == t.separator || isLineEnd(b[end])) {
-			cells[field].set(b[i:end], x, parsed)
+		if end := i + length; length > 0 && (int(b[end]) == t.separator || rows.IsLineEnd(b[end])) {
+			cells[field].Set(b[i:end], x, rows.Parsed)
 			i = end
 		} else {
 			text, length := cut(b[i:], t.separator)
@@ -69,7 +85,7 @@ func (t *table) nextPlain() bool {
 				return false
 			}
 			if field >= 0 {
-				cells[field].set(text, 0, spelt)
+				cells[field].Set(text, 0, rows.Spelt)
 			}
 		}
 		if (int(b[i]) == t.separator) == (column == last) {
@@ -77,48 +93,48 @@ func (t *table) nextPlain() bool {
 		}
 		i++
 	}
-	if i > MaxRowBytes {
+	if i > rows.MaxRowBytes {
 		return false
 	}
-	r.startRow()
-	r.raw = b[:i-1]
+	r.StartRow(t.in.Line)
+	r.Raw = b[:i-1]
 	if b[i-1] == '\r' && b[i] == '\n' {
 		i++
 	}
-	r.in.pos += i
-	r.in.line++
+	t.in.Advance(i, 1)
 	return true
 }
 
 func (t *table) next() error {
 	r := t.r
 	if t.atBadRow {
-		r.in.skipLine()
+		t.in.SkipLine()
 	}
+	var line int
 	var err error
 	for {
-		if r.in.recycle(); !r.in.has(1) {
+		if t.in.Recycle(); !t.in.Has(1) {
 			t.atBadRow = false
-			return r.in.end()
+			return t.in.End()
 		}
-		r.line = r.in.line
-		if err = t.readRecord(); r.in.err != nil && !r.in.has(1) {
-			return r.in.err // The last line may be cut short.
+		line = t.in.Line
+		if err = t.readRecord(); t.in.Err != nil && !t.in.Has(1) {
+			return t.in.Err // The last line may be cut short.
 		}
 		if err != nil || !isBlank(t.record) {
 			break
 		}
 	}
-	r.row++
+	r.StartRow(line)
 	if t.atBadRow = err != nil; err == nil {
 		err = t.checkRecord()
 	}
 	if err != nil {
 		return r.Reject(-1, err)
 	}
-	for field, column := range t.columns {
-		if r.cells[field] = (cell{}); column >= 0 && column < len(t.record) {
-			r.cells[field] = cell{text: t.record[column], kind: spelt}
+	for field, column := range t.r.Columns {
+		if r.Cells[field] = (rows.Cell{}); column >= 0 && column < len(t.record) {
+			r.Cells[field] = rows.Cell{Text: t.record[column], Kind: rows.Spelt}
 		}
 	}
 	return nil
@@ -128,10 +144,10 @@ func (t *table) next() error {
 func (t *table) checkRecord() error {
 	got, want := len(t.record), len(t.header)
 	if got > want && !isBlank(t.record[want:]) || got < want && slices.Max(t.header[got:]) != "" {
-		return faultf(ErrSyntax, "the header on line %d has %d cells, but the row has %d", t.headerLine, want, got)
+		return rows.Faultf(rows.ErrSyntax, "the header on line %d has %d cells, but the row has %d", t.headerLine, want, got)
 	}
 	if t.inFooter() {
-		return faultf(ErrSyntax, "this row at the table's end looks like a total or an average, not an observation; delete it")
+		return rows.Faultf(rows.ErrSyntax, "this row at the table's end looks like a total or an average, not an observation; delete it")
 	}
 	return nil
 }
@@ -148,14 +164,19 @@ func isBlank(record [][]byte) bool {
 // recordsAhead yields the current record, then those on up to count further lines.
 func (t *table) recordsAhead(count int) iter.Seq[[][]byte] {
 	return func(yield func([][]byte) bool) {
-		record, _ := split(nil, bytes.TrimRight(t.r.raw, "\r\n"), t.separator)
+		record, _ := split(nil, bytes.TrimRight(t.r.Raw, "\r\n"), t.separator)
 		if !yield(record) {
 			return
 		}
-		for _, line := range t.r.in.lines(count) {
+		for _, line := range t.in.Lines(count) {
 			if record, _ = split(record[:0], line, t.separator); !yield(record) {
 				return
 			}
 		}
 	}
+}
+
+// ambiguous is the final error for a value that could be read in two ways.
+func (t *table) ambiguous(field int, format string, args ...any) error {
+	return errors.New(t.r.Reject(field, fmt.Errorf(format, args...)).Error())
 }

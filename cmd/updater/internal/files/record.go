@@ -1,4 +1,4 @@
-package rows
+package files
 
 import (
 	"bufio"
@@ -6,38 +6,41 @@ import (
 	"encoding/csv"
 	"errors"
 	"io"
+
+	"example.com/gibbs/internal/rows"
 )
 
 // readRecord consumes one record into t.record, or nothing if it is bad.
 func (t *table) readRecord() error {
-	in := &t.r.in
-	line, next := in.lineAt(0)
-	if len(line) > MaxRowBytes {
-		return errTooLarge
+	in := t.in
+	line, next := in.LineAt(0)
+	if len(line) > rows.MaxRowBytes {
+		return rows.ErrTooLarge
 	}
-	var simple bool
+	lines, simple := 1, false
 	if t.record, simple = split(t.record[:0], line, t.separator); !simple {
 		var err error
 		if t.record, next, err = t.quoted.read(t.record[:0], in, t.separator); err != nil {
 			return err
 		}
-		line = bytes.TrimRight(in.rest()[:next], "\r\n")
-		in.line += bytes.Count(line, []byte("\n"))
+		line = bytes.TrimRight(in.Rest()[:next], "\r\n")
+		lines += bytes.Count(line, []byte("\n"))
 	}
-	t.r.raw = line
-	in.pos += next
-	in.line++
+	t.r.Raw = line
+	in.Advance(next, lines)
 	return nil
 }
 
 // split appends the cells of a line to record, and reports whether [cut] could read them all.
+// It is no faster than encoding/csv. It is here because it reads one line without consuming
+// it, under any separator, and allows what people type: 5" disk, or a space after a quote.
 func split(record [][]byte, line []byte, separator int) ([][]byte, bool) {
 	for {
 		text, length := cut(line, separator)
 		if length < 0 {
 			return record, false
 		}
-		if record = append(record, text); length == len(line) || isLineEnd(line[length]) {
+		if record = append(record, text); length == len(line) || rows.IsLineEnd(line[length]) {
 			return record, true
 		}
 		line = line[length+1:]
@@ -47,7 +50,7 @@ func split(record [][]byte, line []byte, separator int) ([][]byte, bool) {
 // cut returns the first cell of b, trimmed, and its length up to the separator or line end.
 // The length is -1 for a quoted cell that holds a quote or a line end.
 func cut(b []byte, separator int) (text []byte, length int) {
-	ends := func(i int) bool { return i == len(b) || int(b[i]) == separator || isLineEnd(b[i]) }
+	ends := func(i int) bool { return i == len(b) || int(b[i]) == separator || rows.IsLineEnd(b[i]) }
 	i := 0
 	for !ends(i) && b[i] == ' ' {
 		i++
@@ -59,7 +62,7 @@ func cut(b []byte, separator int) (text []byte, length int) {
 		return bytes.TrimSpace(b[:i]), i
 	}
 	start := i + 1
-	for i = start; i < len(b) && b[i] != '"' && !isLineEnd(b[i]); {
+	for i = start; i < len(b) && b[i] != '"' && !rows.IsLineEnd(b[i]); {
 		i++
 	}
 	if i == len(b) || b[i] != '"' {
@@ -81,7 +84,7 @@ type quotedRecords struct {
 }
 
 // read appends the cells of the next record, and returns its length without consuming it.
-func (q *quotedRecords) read(record [][]byte, in *window, separator int) ([][]byte, int, error) {
+func (q *quotedRecords) read(record [][]byte, in *rows.Window, separator int) ([][]byte, int, error) {
 	if q.buffered == nil {
 		q.buffered = bufio.NewReader(nil)
 	}
@@ -93,10 +96,10 @@ func (q *quotedRecords) read(record [][]byte, in *window, separator int) ([][]by
 	}
 	reader.TrimLeadingSpace = separator != '\t'
 	texts, err := reader.Read()
-	if errors.Is(err, ErrLimit) || reader.InputOffset() > MaxRowBytes+2 {
-		return record, 0, faultf(ErrLimit, "%v; is a quote left open?", errTooLarge)
+	if errors.Is(err, rows.ErrLimit) || reader.InputOffset() > rows.MaxRowBytes+2 {
+		return record, 0, rows.Faultf(rows.ErrLimit, "%v; is a quote left open?", rows.ErrTooLarge)
 	} else if err != nil {
-		return record, 0, faultf(ErrSyntax, `a quote is left open or out of place; write "" for a quote inside quotes`)
+		return record, 0, rows.Faultf(rows.ErrSyntax, `a quote is left open or out of place; write "" for a quote inside quotes`)
 	}
 	for _, text := range texts {
 		record = append(record, bytes.TrimSpace([]byte(text)))
@@ -106,20 +109,20 @@ func (q *quotedRecords) read(record [][]byte, in *window, separator int) ([][]by
 
 // A lookahead reads a window line by line without consuming it. A lone CR becomes the LF that encoding/csv knows.
 type lookahead struct {
-	in           *window
+	in           *rows.Window
 	offset, next int // Of the next byte, and of the next line.
 }
 
 func (l *lookahead) Read(p []byte) (int, error) {
 	if l.offset == l.next {
-		if l.offset > MaxRowBytes {
-			return 0, errTooLarge
+		if l.offset > rows.MaxRowBytes {
+			return 0, rows.ErrTooLarge
 		}
-		if _, l.next = l.in.lineAt(l.offset); l.offset == l.next {
+		if _, l.next = l.in.LineAt(l.offset); l.offset == l.next {
 			return 0, io.EOF
 		}
 	}
-	n := copy(p, l.in.rest()[l.offset:l.next])
+	n := copy(p, l.in.Rest()[l.offset:l.next])
 	if l.offset += n; l.offset == l.next && p[n-1] == '\r' {
 		p[n-1] = '\n'
 	}

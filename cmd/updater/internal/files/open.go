@@ -1,4 +1,7 @@
-package rows
+// Package files reads rows from files as people and spreadsheets save them. It works out
+// the compression, the encoding, the format, and a table's header, separator, decimal mark
+// and dates. Where a file could be read in two ways it stops and says so.
+package files
 
 import (
 	"bufio"
@@ -14,7 +17,11 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"example.com/gibbs/internal/rows"
 )
+
+const bufferBytes = 128 << 10
 
 // Options settle what a table leaves open. Whatever is left empty is worked out from the file.
 type Options struct {
@@ -31,24 +38,22 @@ func Open(src io.Reader, names []string, options Options) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Reader{
-		in:     window{src: text, line: 1},
-		names:  slices.Clone(names),
-		all:    options.All || len(names) == 0,
-		isFile: true,
-		cells:  make([]cell, len(names)),
+	in, all := rows.NewWindow(text), options.All || len(names) == 0
+	if holdsJSON(in, names) {
+		json := rows.NewStreamReader(in, names, rows.StreamOptions{All: all, Ignore: isFence})
+		return &Reader{Cursor: json.Cursor, json: json}, nil
 	}
-	if r.holdsJSON() {
-		r.json = newObjects(r)
-	} else if r.table, err = newTable(r, options); err != nil {
-		return nil, cmp.Or(r.in.err, err)
+	options.All = all
+	t, err := newTable(in, names, options)
+	if err != nil {
+		return nil, cmp.Or(in.Err, err)
 	}
-	return r, nil
+	return &Reader{Cursor: t.r, table: t}, nil
 }
 
 // decode undoes gzip and UTF-16.
 func decode(src io.Reader) (io.Reader, error) {
-	buffered := bufio.NewReaderSize(src, windowBytes)
+	buffered := bufio.NewReaderSize(src, bufferBytes)
 	magic, err := buffered.Peek(2)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
@@ -83,9 +88,9 @@ func damagedGzip(err error) error {
 }
 
 // holdsJSON reports whether a line of JSON comes before any line that could be a table's header.
-func (r *Reader) holdsJSON() bool {
+func holdsJSON(in *rows.Window, names []string) bool {
 	first := true
-	for _, line := range r.in.lines(headerLines) {
+	for _, line := range in.Lines(headerLines) {
 		if line = bytes.TrimSpace(line); len(line) == 0 || isFence(line) {
 			continue
 		}
@@ -93,11 +98,11 @@ func (r *Reader) holdsJSON() bool {
 		switch {
 		case len(inner) == 0 || inner[0] == '{':
 			return true
-		case line[0] == '[' && (inner[0] == ']' || numberLength(inner) > 0):
+		case line[0] == '[' && (inner[0] == ']' || rows.NumberLength(inner) > 0):
 			return true
-		case len(r.names) == 0 || slices.ContainsFunc(r.names, foundIn(line)):
+		case len(names) == 0 || slices.ContainsFunc(names, foundIn(line)):
 			return false
-		case first && len(r.names) == 1 && numberLength(line) == len(line):
+		case first && len(names) == 1 && rows.NumberLength(line) == len(line):
 			return true
 		}
 		first = false

@@ -1,9 +1,11 @@
-package rows
+package files
 
 import (
 	"bytes"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"example.com/gibbs/internal/rows"
 )
 
 // A use is the set of ways in which a field has been asked for, which AppendJSON follows.
@@ -27,16 +29,16 @@ func (r *Reader) note(field int, how use) {
 func (r *Reader) AppendJSON(dst []byte) ([]byte, error) {
 	start := len(dst)
 	if r.table == nil {
-		dst = append(dst, r.raw...)
-		if bytes.IndexByte(r.raw, '\n') >= 0 || bytes.IndexByte(r.raw, '\r') >= 0 {
-			compact, err := jsontext.AppendFormat(dst[:start], r.raw)
+		dst = append(dst, r.Raw...)
+		if bytes.IndexByte(r.Raw, '\n') >= 0 || bytes.IndexByte(r.Raw, '\r') >= 0 {
+			compact, err := jsontext.AppendFormat(dst[:start], r.Raw)
 			return append(compact, '\n'), err
 		}
 		return append(dst, '\n'), nil
 	}
 	dst = append(dst, '{')
-	for field, name := range r.names {
-		if len(r.cells[field].text) == 0 {
+	for field, name := range r.Names {
+		if len(r.Cells[field].Text) == 0 {
 			continue
 		}
 		if len(dst) > start+1 {
@@ -50,40 +52,40 @@ func (r *Reader) AppendJSON(dst []byte) ([]byte, error) {
 			return dst[:start], err
 		}
 	}
-	if len(dst)-start >= MaxRowBytes {
-		return dst[:start], r.Reject(-1, errTooLarge)
+	if len(dst)-start >= rows.MaxRowBytes {
+		return dst[:start], r.Reject(-1, rows.ErrTooLarge)
 	}
 	return append(dst, '}', '\n'), nil
 }
 
 func (r *Reader) appendCell(dst []byte, field int) ([]byte, error) {
-	c, t := &r.cells[field], r.table
+	c, t := &r.Cells[field], r.table
 	use := &t.uses[field]
-	if *use&(asText|asTime) == 0 && c.kind == spelt {
-		if err := r.interpret(field); err != nil {
+	if *use&(asText|asTime) == 0 && c.Kind == rows.Spelt {
+		if err := r.Interpret(field); err != nil {
 			return dst, err
 		}
-		if c.kind == spelt && (len(possibleOrders(c.text, orderedDates)) > 0 || t.dateSpellings != nil && len(possibleOrders(c.text, shortDates)) > 0) {
+		if c.Kind == rows.Spelt && (len(possibleOrders(c.Text, orderedDates)) > 0 || t.dateSpellings != nil && len(possibleOrders(c.Text, shortDates)) > 0) {
 			*use |= asTime
 		}
 	}
 	switch {
-	case *use&asTime != 0 && !c.missing():
+	case *use&asTime != 0 && !c.Missing():
 		x, err := r.Time(field)
 		if err != nil {
 			return dst, err
 		}
-		if at, ok := r.calendar.Parse(c.text); ok && Seconds(at) == x || *use&asText != 0 && spells(c.text, x) {
+		if at, ok := t.clearDates.Parse(c.Text); ok && rows.Seconds(at) == x || *use&asText != 0 && spells(c.Text, x) {
 			break
 		}
 		return r.appendNumber(dst, field, x)
-	case c.kind != parsed || *use&(asText|asNumber) == asText:
-	case *use&asText == 0 && isJSONNumber(c.text, t.mark):
-		return append(dst, c.text...), nil
-	case !spells(c.text, c.number): // Else it stays text: 007 may be a key.
-		return r.appendNumber(dst, field, c.number)
+	case c.Kind != rows.Parsed || *use&(asText|asNumber) == asText:
+	case *use&asText == 0 && isJSONNumber(c.Text, t.mark):
+		return append(dst, c.Text...), nil
+	case !spells(c.Text, c.Number): // Else it stays text: 007 may be a key.
+		return r.appendNumber(dst, field, c.Number)
 	}
-	text, err := r.cleanText(field)
+	text, err := r.CleanText(field)
 	if err != nil {
 		return dst, err
 	}
@@ -92,20 +94,20 @@ func (r *Reader) appendCell(dst []byte, field int) ([]byte, error) {
 
 // appendNumber writes x in place of a cell's own spelling, unless the cell has another meaning too.
 func (r *Reader) appendNumber(dst []byte, field int, x float64) ([]byte, error) {
-	c, use := &r.cells[field], r.table.uses[field]
-	if use&asText != 0 || use&asNumber != 0 && c.kind == parsed && c.number != x {
-		return dst, r.ambiguous(field, "the model reads %s in two ways, and a message cannot hold both; save the file with plain numbers and dates, such as 1234.5 and 2024-01-31", excerpt(c.text))
+	c, use := &r.Cells[field], r.table.uses[field]
+	if use&asText != 0 || use&asNumber != 0 && c.Kind == rows.Parsed && c.Number != x {
+		return dst, r.table.ambiguous(field, "the model reads %s in two ways, and a message cannot hold both; save the file with plain numbers and dates, such as 1234.5 and 2024-01-31", rows.Excerpt(c.Text))
 	}
 	return jsontext.AppendFloat(dst, x, 64), nil
 }
 
 // spells reports whether a message would read text as x.
 func spells(text []byte, x float64) bool {
-	read, ok := parseFloat(text)
+	read, ok := rows.ParseFloat(text)
 	return ok && read == x
 }
 
 // isJSONNumber reports whether a number of a table with this decimal mark means the same in JSON.
 func isJSONNumber(text []byte, mark int) bool {
-	return mark != ',' && numberLength(text) == len(text) || countDigits(text) == len(text) && text[0] != '0'
+	return mark != ',' && rows.NumberLength(text) == len(text) || countDigits(text) == len(text) && text[0] != '0'
 }

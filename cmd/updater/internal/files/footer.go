@@ -1,4 +1,4 @@
-package rows
+package files
 
 import (
 	"bytes"
@@ -25,7 +25,7 @@ func labelOf(text []byte) labelSet {
 		return 0
 	}
 	text = bytes.TrimSuffix(text, []byte(":"))
-	if i := slices.IndexFunc(summaryLabels, func(label string) bool { return isOneOf(text, label) }); i >= 0 {
+	if i := slices.IndexFunc(summaryLabels, func(label string) bool { return len(text) == len(label) && bytes.EqualFold(text, []byte(label)) }); i >= 0 {
 		return 1 << i
 	}
 	return 0
@@ -52,7 +52,7 @@ func (t *table) inFooter() bool {
 	switch own := labelsOf(t.record) &^ t.footer.ordinary; {
 	case own == 0:
 		return false
-	case t.footer.reached || t.r.row > 1 && t.startsFooter(own):
+	case t.footer.reached || t.r.Row() > 1 && t.startsFooter(own):
 		t.footer = footer{reached: true}
 	default:
 		t.footer.ordinary |= own
@@ -61,7 +61,7 @@ func (t *table) inFooter() bool {
 }
 
 func (t *table) startsFooter(seen labelSet) bool {
-	for _, line := range t.r.in.lines(headerLines) {
+	for _, line := range t.in.Lines(headerLines) {
 		record, ok := split(nil, line, t.separator)
 		fresh := labelsOf(record) &^ seen
 		if !ok || fresh == 0 && !t.isNote(record) {

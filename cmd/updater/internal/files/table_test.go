@@ -1,4 +1,4 @@
-package rows
+package files
 
 import (
 	"bytes"
@@ -13,6 +13,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
+
+	"example.com/gibbs/internal/rows"
 )
 
 func gzipped(text string) string {
@@ -206,7 +208,7 @@ func TestEndlessRowsAreRefused(t *testing.T) {
 		if err == nil {
 			err = r.Next()
 		}
-		if !errors.Is(err, ErrLimit) {
+		if !errors.Is(err, rows.ErrLimit) {
 			t.Errorf("%q: got %v", start, err)
 		}
 	}
@@ -217,7 +219,7 @@ func TestRowsAtAndPastTheLimit(t *testing.T) {
 		row := func(size int) string {
 			return format.before + strings.Repeat("a", size-len(format.before+format.after)) + format.after + "\n"
 		}
-		content := format.header + row(20) + row(MaxRowBytes) + row(MaxRowBytes+1) + row(3*MaxRowBytes) + row(20)
+		content := format.header + row(20) + row(rows.MaxRowBytes) + row(rows.MaxRowBytes+1) + row(3*rows.MaxRowBytes) + row(20)
 		if got, want := readStream(strings.NewReader(content), "y", Options{}), "1 | 1 | limit@4 | limit@5 | 1"; got != want {
 			t.Errorf("%s: got %s, want %s", format.before, got, want)
 		}

@@ -1,4 +1,4 @@
-package rows
+package files
 
 import (
 	"bytes"
@@ -10,6 +10,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
+
+	"example.com/gibbs/internal/rows"
 )
 
 // headerLines is how far down a file its header may be.
@@ -29,14 +31,14 @@ func (t *table) findHeader(separator string) error {
 		separators = []int{int(separator[0])}
 	}
 	wanted := map[string]bool{}
-	for _, name := range t.r.names {
+	for _, name := range t.r.Names {
 		wanted[fold(name)] = true
 	}
 	var best candidate
 	empty := true
-	for i, line := range t.r.in.lines(headerLines) {
-		if len(line) > MaxRowBytes && best.wanted == 0 {
-			return fmt.Errorf("line %d: %w", i+1, errTooLarge)
+	for i, line := range t.in.Lines(headerLines) {
+		if len(line) > rows.MaxRowBytes && best.wanted == 0 {
+			return fmt.Errorf("line %d: %w", i+1, rows.ErrTooLarge)
 		}
 		empty = empty && len(bytes.TrimSpace(line)) == 0
 		if isFence(line) || bytes.HasPrefix(line, []byte("sep=")) {
@@ -59,7 +61,7 @@ func (t *table) findHeader(separator string) error {
 		return errors.New("the file has no header; add a first line that names its columns")
 	}
 	for range best.line {
-		t.r.in.skipLine()
+		t.in.SkipLine()
 	}
 	t.separator = best.separator
 	return nil
@@ -74,7 +76,7 @@ func rate(line []byte, separator int, wanted map[string]bool) candidate {
 			seen[name] = true
 			c.wanted++
 		}
-		if _, number := parseFloat(text); !number && bytes.ContainsFunc(text, unicode.IsLetter) {
+		if _, number := rows.ParseFloat(text); !number && bytes.ContainsFunc(text, unicode.IsLetter) {
 			c.words++
 		}
 	}
@@ -94,7 +96,7 @@ func fold(name string) string {
 // readHeader consumes the header and finds each field's column.
 func (t *table) readHeader() error {
 	r := t.r
-	t.headerLine = r.in.line
+	t.headerLine = t.in.Line
 	if err := t.readRecord(); err != nil {
 		return fmt.Errorf("line %d: %w", t.headerLine, err)
 	}
@@ -108,20 +110,17 @@ func (t *table) readHeader() error {
 	if len(t.header) == 1 {
 		t.separator = noMark // A comma in a file of one column is part of a number.
 	}
-	for field, name := range r.names {
+	for field, name := range r.Names {
 		column, err := t.columnOf(name)
 		if err != nil {
 			return err
 		}
-		if t.columns = append(t.columns, column); column >= 0 {
+		if t.r.Columns = append(t.r.Columns, column); column >= 0 {
 			if other := t.fields[column]; other >= 0 {
-				return fmt.Errorf("line %d: the column %q could be the field %s or %s; rename it", t.headerLine, t.header[column], r.names[other], name)
+				return fmt.Errorf("line %d: the column %q could be the field %s or %s; rename it", t.headerLine, t.header[column], r.Names[other], name)
 			}
 			t.fields[column] = field
 		}
-	}
-	if r.all {
-		return t.addOtherColumns()
 	}
 	return nil
 }
@@ -131,7 +130,7 @@ func (t *table) columnOf(name string) (int, error) {
 	exact, folded := slices.Contains(t.header, name), fold(name)
 	found := -1
 	for column, title := range t.header {
-		if title != name && (exact || fold(title) != folded || slices.Contains(t.r.names, title)) {
+		if title != name && (exact || fold(title) != folded || slices.Contains(t.r.Names, title)) {
 			continue
 		}
 		if found >= 0 {
@@ -143,7 +142,7 @@ func (t *table) columnOf(name string) (int, error) {
 }
 
 func (t *table) twoColumns(first, second int, name string) error {
-	return fmt.Errorf("line %d: columns %d and %d are both named %s; rename one", t.headerLine, first+1, second+1, excerpt([]byte(name)))
+	return fmt.Errorf("line %d: columns %d and %d are both named %s; rename one", t.headerLine, first+1, second+1, rows.Excerpt([]byte(name)))
 }
 
 func (t *table) addOtherColumns() error {
@@ -153,16 +152,14 @@ func (t *table) addOtherColumns() error {
 			continue
 		}
 		if !utf8.ValidString(title) {
-			return fmt.Errorf("line %d, column %d: %w", t.headerLine, column+1, errEncoding)
+			return fmt.Errorf("line %d, column %d: %w", t.headerLine, column+1, rows.ErrEncoding)
 		}
 		if first, ok := seen[title]; ok {
 			return t.twoColumns(first, column, title)
 		}
 		seen[title] = column
-		t.fields[column] = len(t.r.names)
-		t.columns = append(t.columns, column)
-		t.r.names = append(t.r.names, title)
-		t.r.cells = append(t.r.cells, cell{})
+		t.fields[column] = t.r.AddField(title)
+		t.r.Columns = append(t.r.Columns, column)
 	}
 	return nil
 }
@@ -170,7 +167,7 @@ func (t *table) addOtherColumns() error {
 func (t *table) require(names []string) error {
 	var lacking []string
 	for _, name := range names {
-		if field := t.r.Index(name); field < 0 || t.columns[field] < 0 {
+		if field := t.r.Index(name); field < 0 || t.r.Columns[field] < 0 {
 			lacking = append(lacking, name)
 		}
 	}
@@ -178,20 +175,7 @@ func (t *table) require(names []string) error {
 		return nil
 	}
 	if !utf8.ValidString(strings.Join(t.header, "")) {
-		return fmt.Errorf("no column named %s: %w", list(lacking, " or "), errEncoding)
+		return fmt.Errorf("no column named %s: %w", rows.List(lacking, " or "), rows.ErrEncoding)
 	}
-	return fmt.Errorf("no column named %s; the header on line %d has %s", list(lacking, " or "), t.headerLine, list(t.header, ", "))
-}
-
-// list quotes names for a message of one line.
-func list(names []string, joint string) string {
-	const most = 12
-	var quoted []string
-	for _, name := range names[:min(len(names), most)] {
-		quoted = append(quoted, excerpt([]byte(name)))
-	}
-	if len(names) > most {
-		quoted = append(quoted, fmt.Sprintf("%d more", len(names)-most))
-	}
-	return strings.Join(quoted, joint)
+	return fmt.Errorf("no column named %s; the header on line %d has %s", rows.List(lacking, " or "), t.headerLine, rows.List(t.header, ", "))
 }

@@ -1,51 +1,14 @@
-package rows
+package files
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"testing"
+
+	"example.com/gibbs/internal/rows/rowstest"
+	"example.com/gibbs/model"
 )
-
-func TestMessages(t *testing.T) {
-	nested := func(depth int) string {
-		return `{"y":1,"z":` + strings.Repeat("[", depth-1) + strings.Repeat("]", depth-1) + "}"
-	}
-	for _, c := range []struct{ message, names, want string }{
-		{``, "y", ""},
-		{`[]`, "y", ""},
-		{` {"y": 1.5, "other": [1, {"y": 9}]} `, "y", "1.5"},
-		{`[{"y":1},{"y":"2.5"},{"y":true},{"y":false},{"y":-1e3}]`, "y", "1 | 2.5 | 1 | 0 | -1000"},
-		{"{\"y\":1}\r\n\n{\"y\":2}{\"y\":3}\n[{\"y\":4}]", "y", "1 | 2 | 3 | 4"},
-		{"{\n  \"y\": 1\n}\n{\n  \"y\": \"x\"\n}", "y", "1 | value@4"},
-		{"12.5", "y", "12.5"},
-		{"[1, 2]\n3\n\"4\"", "y", "1 | 2 | 3 | 4"},
-		{"12.5", "y x", "syntax@1"},
-		{"1\n1,5\n12 ms\n01\n1.\n2", "y", "1 | syntax@2 | syntax@3 | syntax@4 | syntax@5 | 2"},
-		{`{"a":{"b":{"c":1}},"a.d":2}`, "a.b.c a.d", "1 2"},
-		{`{"a":{"b":1},"a.b":2}`, "a.b", "syntax@1"},
-		{`{"\u0079":1,"k":"a\nb\u00e9"}`, "y k", "1 a\nbé"},
-		{`[{"k":7},{"k":"NA"},{"k":""},{"k":null},{"k":{}}]`, "k", "7 | NA | missing@1 | missing@1 | value@1"},
-		{`[{"k":" a\u0303 "},{"k":" "}]`, "k", "ã | missing@1"},
-		{`[{"v":"7"},{"v":"eu"},{"v":true},{"v":null},{}]`, "v", "7 | eu | true | <nil> | <nil>"},
-		{`[{"t":"1970-01-01T00:01:00.5Z"},{"t":45000},{"t":"01/02/2024"}]`, "t", "60.5 | 45000 | value@1"},
-		{`[{},{"Y":1},{"y":null},{"y":"NA"},{"y":"1,5"},{"y":1e999},{"y":[1]}]`, "y", "missing@1 | missing@1 | missing@1 | missing@1 | value@1 | value@1 | value@1"},
-
-		{"{\"y\":1}\nnot json\n{\"y\":\n{\"y\":2}\n{\"y\":3} x\n{\"y\":4", "y", "1 | syntax@2 | syntax@3 | 2 | syntax@5 | syntax@6"},
-		{`[{"y":1},{"y":NaN,"s":"],"},{"y":2,"y":2},[3],{"y":4}]`, "y", "1 | syntax@1 | syntax@1 | syntax@1 | 4"},
-		{"{\"y\":1,\"s\":\"a\"}\n{\"y\":2,\"s\":\"\xff\"}\n{\"y\":3,\"s\":\"é\"}", "y", "1 | syntax@2 | 3"},
-		{"{\n \"y\": oops,\n \"list\": [\n  {\"y\": 9}\n ]\n}\n{\"y\":1}", "y", "syntax@1 | 1"},
-		{"[{\"y\":1}\n{\"y\":2}", "y", "1 | syntax@2 | 2"},
-		{"[{\"y\":\n{\"y\":2}\n{\"y\":3}", "y", "syntax@1 | 2 | syntax@3 | 3"},
-		{`[{"y":1},`, "y", "1 | syntax@1"},
-		{`[1,23`, "y", "1 | syntax@1"},
-		{nested(MaxDepth) + "\n" + nested(MaxDepth+1) + "\n" + nested(2), "y", "1 | limit@2 | 1"},
-		{strings.Repeat(`{"a":`, 100_000), "y", "limit@1"},
-	} {
-		if got := readMessage(c.message, c.names); got != c.want {
-			t.Errorf("%.200q\n got %s\nwant %s", c.message, got, c.want)
-		}
-	}
-}
 
 func TestJSONFiles(t *testing.T) {
 	for content, want := range map[string]string{
@@ -67,8 +30,8 @@ func TestJSONFiles(t *testing.T) {
 
 func TestAllFindsNestedFields(t *testing.T) {
 	r, _ := Open(strings.NewReader(`{"a":1,"b":{"c":2},"d":[3],"y":4}`+"\n"+`{"e":5}`), []string{"y"}, Options{All: true})
-	transcript(r)
-	if got := strings.Join(r.Columns(), " "); got != "y a b.c e" {
+	rowstest.Transcript(r, nil)
+	if got := strings.Join(r.Names, " "); got != "y a b.c e" {
 		t.Errorf("got %s", got)
 	}
 }
@@ -107,10 +70,25 @@ func TestAppendJSONKeepsBothMeaningsOfAFieldOrStops(t *testing.T) {
 		}
 	}
 	r, _ := Open(strings.NewReader("x,z\n"+strings.Repeat("45323,1\n", 20)), []string{"x"}, Options{Dates: "serial"})
-	r.ExpectNumbers([]int{0})
 	_ = r.Next()
+	_ = r.Numbers(make([]float64, 1), []int{0})
 	_, _ = r.Time(0)
 	if line, err := r.AppendJSON(nil); err == nil {
 		t.Errorf("a day that is also a number became %s", line)
+	}
+}
+
+func TestAFormulaThatChoosesAFieldReadsItAsTheTableDoes(t *testing.T) {
+	spec := model.Spec{
+		Name: "m", Loss: "bernoulli", Target: "y", Time: "t", Priors: map[string]string{"p": "beta(1, 1)"},
+		Derive: map[string]string{"t": "absent ?? local"},
+	}
+	r, _ := Open(strings.NewReader("local,y\n31/01/2024 09:30,1\n"), []string{"y", "absent", "local"}, Options{})
+	validate, err := spec.Validator(r)
+	if err := cmp.Or(err, r.Next(), validate()); err != nil {
+		t.Fatal(err)
+	}
+	if line, err := r.AppendJSON(nil); string(line) != `{"y":1,"local":1706693400}`+"\n" {
+		t.Errorf("got %s, %v", line, err)
 	}
 }

@@ -1,17 +1,19 @@
-package rows
+package files
 
 import (
 	"bytes"
 	"math"
 	"strings"
 	"unicode/utf8"
+
+	"example.com/gibbs/internal/rows"
 )
 
 // localNumber reads a cell under the table's decimal mark, which the first number that has one settles.
 func (t *table) localNumber(field int) (x float64, ok bool, err error) {
-	text := t.r.cells[field].text
+	text := t.r.Cells[field].Text
 	if t.mark == '.' {
-		if x, ok = parseFloat(text); ok {
+		if x, ok = rows.ParseFloat(text); ok {
 			return x, true, nil
 		}
 	}
@@ -26,8 +28,8 @@ func (t *table) localNumber(field int) (x float64, ok bool, err error) {
 	case !point && !comma:
 		return 0, false, nil
 	case t.mark != noMark:
-		return 0, false, t.r.ambiguous(field, "%s does not fit the decimal mark %q of line %d; mend it, or choose one with --decimal point or --decimal comma",
-			excerpt(text), rune(t.mark), t.markLine)
+		return 0, false, t.ambiguous(field, "%s does not fit the decimal mark %q of line %d; mend it, or choose one with --decimal point or --decimal comma",
+			rows.Excerpt(text), rune(t.mark), t.markLine)
 	case point && comma && withPoint == withComma:
 		return withPoint, true, nil
 	}
@@ -36,10 +38,10 @@ func (t *table) localNumber(field int) (x float64, ok bool, err error) {
 		mark = t.likelyMark(text)
 	}
 	if mark == noMark {
-		return 0, false, t.r.ambiguous(field, "%s could be %v or %v; say which with --decimal point or --decimal comma", excerpt(text), withPoint, withComma)
+		return 0, false, t.ambiguous(field, "%s could be %v or %v; say which with --decimal point or --decimal comma", rows.Excerpt(text), withPoint, withComma)
 	}
 	t.setMark(mark)
-	t.markLine = t.r.line
+	t.markLine = t.r.Line()
 	x, ok = parseLocal(text, byte(mark))
 	return x, ok, nil
 }
@@ -123,11 +125,11 @@ func parseLocal(text []byte, mark byte) (float64, bool) {
 	if bytes.IndexByte(text, '.') >= 0 {
 		return 0, false
 	}
-	return parseFloat(append(plain, text...))
+	return rows.ParseFloat(append(plain, text...))
 }
 
 func countDigits(text []byte) (n int) {
-	for n < len(text) && isDigit(text[n]) {
+	for n < len(text) && rows.IsDigit(text[n]) {
 		n++
 	}
 	return n

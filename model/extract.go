@@ -1,0 +1,132 @@
+package model
+
+import (
+	"fmt"
+	"time"
+	"unicode/utf8"
+
+	"example.com/gibbs/internal/rows"
+	"example.com/gibbs/model/internal/formula"
+	"example.com/gibbs/particles/loss"
+)
+
+// maxAhead is how far a row may be dated after its arrival.
+const maxAhead = 24 * time.Hour
+
+// An extractor takes an observation from the current row of a reader: it applies
+// the filter, and finds the key, the values and the time. It is not safe for concurrent use.
+type extractor struct {
+	*binding
+	where   *formula.Program
+	keys    []field
+	values  columns
+	clock   *field
+	checker loss.Checker
+	timed   bool
+
+	key     []byte  // Of the current row.
+	time    float64 // Of the current row, in epoch seconds; 0 for a file with no time field.
+	arrival float64 // Of its message, likewise.
+	lastNow float64 // For a file: when the clock was last read.
+}
+
+func (p *plan) newExtractor(r Rows) *extractor {
+	b := newBinding(p, r)
+	e := &extractor{binding: b, values: b.columns(p.columns), timed: p.sampler.Timed}
+	e.checker, _ = p.sampler.Loss.(loss.Checker)
+	if p.where != nil {
+		e.where = b.bind(p.where, "")
+	}
+	for _, name := range p.Key {
+		e.keys = append(e.keys, b.field(name, ""))
+	}
+	if p.spec.Time != "" {
+		e.clock = new(b.field(p.spec.Time, ""))
+	}
+	return e
+}
+
+// choose applies the filter to a new row and, if it passes, finds its key.
+func (e *extractor) choose() (wanted bool, err error) {
+	e.row++
+	if e.where != nil {
+		if passes, err := e.run(e.where, "where"); passes != true {
+			return false, err
+		}
+	}
+	if len(e.keys) == 0 {
+		return true, nil
+	}
+	e.key = e.key[:0]
+	for i, f := range e.keys {
+		text, err := e.text(f)
+		if err != nil {
+			return false, err
+		}
+		if i > 0 {
+			e.key = append(e.key, '.')
+		}
+		e.key = append(e.key, text...)
+	}
+	if err := checkKey(e.key); err != nil {
+		return false, e.refuse(e.keys[0], err)
+	}
+	return true, nil
+}
+
+func checkKey(key []byte) error {
+	if len(key) > MaxKeyBytes {
+		return refusal{ReasonKey, fmt.Errorf("the key has %d bytes, the limit is %d", len(key), MaxKeyBytes)}
+	}
+	if !utf8.Valid(key) {
+		return refusal{ReasonKey, fmt.Errorf("the key %q is not UTF-8", key)}
+	}
+	return nil
+}
+
+// read fills dst with the row as the sampler takes it.
+func (e *extractor) read(dst []float64) error {
+	values := dst[:len(e.values.fields)]
+	if err := e.numbers(values, e.values); err != nil {
+		return err
+	}
+	if e.checker != nil {
+		if err := checkRow(e.checker, values); err != nil {
+			return e.refuse(e.values.fields[0], refusal{ReasonDomain, err})
+		}
+	}
+	if e.time = e.arrival; e.clock != nil {
+		if err := e.readTime(); err != nil {
+			return err
+		}
+	}
+	if e.timed {
+		dst[len(values)] = e.time
+	}
+	return nil
+}
+
+// checkRow asks the loss whether it is defined on a row. A panic counts as no.
+func checkRow(checker loss.Checker, row []float64) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("a panic in the loss's Check: %v", cause)
+		}
+	}()
+	return checker.Check(row)
+}
+
+func (e *extractor) readTime() (err error) {
+	if e.time, err = e.binding.time(*e.clock); err != nil {
+		return err
+	}
+	if e.time <= max(e.arrival, e.lastNow)+maxAhead.Seconds() {
+		return nil
+	}
+	if e.arrival == 0 { // A file's rows arrive as they are read.
+		if e.lastNow = rows.Seconds(time.Now()); e.time <= e.lastNow+maxAhead.Seconds() {
+			return nil
+		}
+	}
+	return e.refuse(*e.clock, refusal{ReasonTime, fmt.Errorf("%.0f, in epoch seconds, is over a day in the future", e.time)})
+}

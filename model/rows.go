@@ -1,0 +1,48 @@
+package model
+
+import "example.com/gibbs/internal/rows"
+
+// Rows is a reader of rows, such as a file's, as a model sees it: the fields of the current row,
+// by index. Its owner moves it from row to row. It must hold all of the model's [Description.Fields].
+//
+// A method that cannot give a field's value returns what Reject does. For a field
+// that has no value, that error matches [ErrMissing].
+type Rows interface {
+	// Index returns the index of a field.
+	Index(name string) int
+	// Line returns the line on which the row starts.
+	Line() int
+
+	// Number returns a field as a finite number.
+	Number(field int) (float64, error)
+	// Numbers sets dst[j] to the Number of fields[j].
+	Numbers(dst []float64, fields []int) error
+	// Text returns a field as it is spelt, valid until the next row.
+	Text(field int) ([]byte, error)
+	// Time returns a field in seconds since 1970.
+	Time(field int) (float64, error)
+	// Value returns a field as a float64, a bool or a string, or nil if it has no value.
+	Value(field int) (any, error)
+
+	// Reject wraps cause in an error that names the row, and the field unless that is -1.
+	Reject(field int, cause error) error
+}
+
+// ErrMissing is the cause of a field that is absent, null, empty or NaN.
+var ErrMissing = rows.ErrMissing
+
+// Validator returns a function that says why the model would reject the current row of r.
+// It returns nil for a row that is good or filtered, and is not safe for concurrent use.
+func (s Spec) Validator(r Rows) (func() error, error) {
+	p, err := newPlan(s)
+	if err != nil {
+		return nil, err
+	}
+	e, values := p.newExtractor(r), make([]float64, p.stride())
+	return func() error {
+		if wanted, err := e.choose(); !wanted {
+			return err
+		}
+		return e.read(values)
+	}, nil
+}
