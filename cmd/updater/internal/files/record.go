@@ -17,7 +17,8 @@ func (t *table) readRecord() error {
 	if len(line) > rows.MaxRowBytes {
 		return rows.ErrTooLarge
 	}
-	lines, simple := 1, false
+	var simple bool
+	lines := 1
 	if t.record, simple = split(t.record[:0], line, t.separator); !simple {
 		var err error
 		if t.record, next, err = t.quoted.read(t.record[:0], in, t.separator); err != nil {
