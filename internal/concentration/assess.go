@@ -10,11 +10,17 @@ import (
 	"example.com/gibbs/particles/loss"
 )
 
-// fewPoints is the size of the thinned cloud whose divergences are estimated.
-const fewPoints = 256
+// thinnedPoints is the size of the thinned cloud, whose divergences are estimated.
+// It keeps their mean within 1% of the whole cloud's.
+const thinnedPoints = 256
 
-// shrinking lists the fractions of the radius bound that are balls too.
-var shrinking = []float64{1.0 / 8, 1.0 / 16, 1.0 / 32, 1.0 / 64, 1.0 / 256}
+// shrinkingFractions are the fractions of the radius bound that are balls too.
+var shrinkingFractions = []float64{1.0 / 8, 1.0 / 16, 1.0 / 32, 1.0 / 64, 1.0 / 256}
+
+const (
+	parametersPerNat = 6 // The sampler's error in log Z grows by under 1 nat for this many parameters.
+	foldingMargin    = 1 // Nats for the error of the folded loss.
+)
 
 // An assessment is the working state of one call to Assess.
 type assessment struct {
@@ -22,16 +28,16 @@ type assessment struct {
 	cfg   Config
 	facts loss.Facts
 
-	posterior cloud // The particles that have weight.
-	few       cloud // The same, thinned unless there is a law.
-	frame     *frame
+	posterior cloud      // The particles that have weight.
+	thinned   cloud      // The same, thinned unless there is a law.
+	whitening *whitening // Nil unless the posterior has one smooth mode.
 
 	sample     loss.Rows // Single observations.
 	shares     []float64 // Their weights, which sum to 1.
 	sampleSize float64   // Their effective number.
 
-	fitted anchor // The posterior mean, or the best particle if there is no frame.
-	centre anchor // The reference, or else the same.
+	fitted basePoint // The posterior mean, or the best particle if there is no whitening.
+	centre basePoint // The reference, or else the same.
 	pinned bool
 
 	terms Terms
@@ -57,8 +63,8 @@ func (m *Monitor) Assess(s *particles.Snapshot) wire.Report {
 	}
 	dependent := a.dependent(a.locate())
 	critical := a.criticalRho()
-	exactLow := a.setTerms(critical)
-	prior := a.priorSide()
+	floorProved := a.setTerms(critical)
+	prior := a.priorSample()
 	central := a.centralFails(critical, prior)
 
 	r.Rho, r.CriticalRho = a.terms.Rho, wire.Number(critical)
@@ -74,15 +80,16 @@ func (m *Monitor) Assess(s *particles.Snapshot) wire.Report {
 	raise(wire.CentralCondition, central)
 	raise(wire.ReferenceBeaten, float64(r.LogEValue) >= a.cfg.nats())
 
-	c := certifier{assessment: a, sound: s.Trusted() && !dependent, exactLow: exactLow}
+	c := certifier{assessment: a, sound: s.Trusted() && !dependent, floorProved: floorProved}
 	c.addBounds(&r, prior)
 	if a.facts.LogLikelihood && a.terms.Rho < 1 {
 		c.addZhang(&r, prior, central)
 	}
-	a.measure(&r)
+	a.describeDivergences(&r)
 	return r
 }
 
+// chooseCentre decides what θ0 is. A law counts only with a reference, its truth.
 func (a *assessment) chooseCentre() wire.Centre {
 	a.pinned = len(a.Config.Reference) > 0 && !math.IsNaN(a.ReferenceLoss)
 	switch {
@@ -95,7 +102,8 @@ func (a *assessment) chooseCentre() wire.Centre {
 	return wire.Truth
 }
 
-// takeSample reports whether the snapshot has any rows to show.
+// takeSample splits the snapshot's sample into single observations, and reports whether
+// there are any. Their effective number is (Σw)²/Σw² (Kish 1965).
 func (a *assessment) takeSample() bool {
 	a.sample = a.Sample
 	if bundler, ok := a.Config.Loss.(loss.Bundler); ok {
@@ -110,14 +118,14 @@ func (a *assessment) takeSample() bool {
 	return len(a.shares) > 0
 }
 
-// locate sets the clouds, the frame and the anchors. It returns probes around
-// the fit, and what they show on the sample.
-func (a *assessment) locate() (probes, series) {
+// locate sets the clouds, the whitening, the fit and the centre. It returns secants
+// through the fit, and the loss and its slopes along them on the sample.
+func (a *assessment) locate() (secants, series) {
 	all := cloud{a.Theta, a.Weights, a.Losses}
 	a.posterior = all.live()
-	a.few = a.posterior
+	a.thinned = a.posterior
 	if a.cfg.Law == nil {
-		a.few = a.posterior.thin(fewPoints)
+		a.thinned = a.posterior.thin(thinnedPoints)
 	}
 	// Summing differences keeps the digits that the bounds need.
 	best := floats.MinIdx(a.Losses)
@@ -129,22 +137,22 @@ func (a *assessment) locate() (probes, series) {
 	// A mean that fits worse than its particles do lies between modes.
 	mean := a.Mean()
 	if !a.finiteSet() && !a.facts.Stepwise && finite(a.MeanLoss) && (a.facts.Convex || a.MeanLoss <= a.terms.Loss) {
-		a.frame = frameOf(a.posterior, mean)
+		a.whitening = whiteningOf(a.posterior, mean)
 	}
-	var p probes
-	if a.frame != nil {
-		p, a.fitted.loss = a.frame.along(a.posterior, mean), a.MeanLoss
+	var p secants
+	if a.whitening != nil {
+		p, a.fitted.loss = a.whitening.secants(a.posterior, mean), a.MeanLoss
 	} else {
-		p, a.fitted.loss = towards(all, all.point(nil, best)), a.Losses[best]
+		p, a.fitted.loss = secantsTowards(all, all.point(nil, best)), a.Losses[best]
 	}
 	onSample := p.on(a.Config.Loss, a.sample)
-	if a.frame != nil {
-		a.frame.scores = onSample.covariance(a.shares)
+	if a.whitening != nil {
+		a.whitening.scores = onSample.covariance(a.shares)
 	}
 	a.fitted.theta, a.fitted.onSample = p.points[0], onSample[0]
 	a.centre = a.fitted
 	if a.pinned {
-		a.centre = a.anchorAt(a.Config.Reference, a.ReferenceLoss)
+		a.centre = a.basePointAt(a.Config.Reference, a.ReferenceLoss)
 	}
 	return p, onSample
 }
@@ -156,7 +164,7 @@ func (a *assessment) setTerms(critical float64) bool {
 	t.N, t.Alpha, t.KL = a.Weight, a.Alpha, a.KL+a.margin()
 	rho, penalty := a.order(critical)
 	t.Rho, t.T = rho, a.cfg.nats()+penalty+a.forgettingPenalty()
-	low := a.lowLoss()
+	low := a.floor()
 	t.LowLoss, t.CentreLoss = low.Value, low.Value
 	if a.pinned {
 		t.LowLoss, t.CentreLoss = min(low.Value, a.ReferenceLoss), a.ReferenceLoss
@@ -164,33 +172,35 @@ func (a *assessment) setTerms(critical float64) bool {
 	return low.Certified
 }
 
-// margin is how far log Z may be too high, which is the unsafe side.
+// margin is how far log Z may be too high, in nats. That is the unsafe side, since
+// it lowers every bound. The figures are measured errors of the sampler, not theorems.
 func (a *assessment) margin() float64 {
 	margin := a.cfg.Margin
 	if margin == 0 {
-		margin = float64(a.facts.Parameters) / 6
+		margin = float64(a.facts.Parameters) / parametersPerNat
 	}
 	switch a.Mode {
 	case particles.Finite:
 		return 0
 	case particles.Folded:
-		return margin + 1
+		return margin + foldingMargin
 	}
 	return margin
 }
 
-// measure adds what the bounds bound: the divergences, and the mass outside each ball.
-func (a *assessment) measure(r *wire.Report) {
+// describeDivergences adds what the bounds bound: the mean and quantiles of d, and the
+// mass outside each ball. The noise is √(E Var(ℓ_θ − ℓ_θ0)/n), the standard error of one d.
+func (a *assessment) describeDivergences(r *wire.Report) {
 	var d []float64
-	c, noise := a.few, 0.0
+	c, noise := a.thinned, 0.0
 	switch {
 	case a.cfg.Law != nil:
 		d = a.divergences(c, r.Rho)
 	case math.IsInf(a.centre.loss, 1): // Every particle beats an impossible reference.
-		d = a.excess(c, a.centre)
+		d = a.excessRisk(c, a.centre)
 	default:
 		var variance []float64
-		d, variance = a.estimate(c, a.centre, r.Rho)
+		d, variance = a.estimateDivergences(c, a.centre, r.Rho)
 		noise = math.Sqrt(floats.Dot(c.weights, variance) / a.Weight)
 	}
 	q := particles.Quantiles(d, c.weights, 0.5, 0.9, 0.99)
@@ -202,7 +212,7 @@ func (a *assessment) measure(r *wire.Report) {
 		r.Balls[i].MassOutside = wire.Number(c.outside(d, r.Balls[i].Epsilon))
 	}
 	if radius := r.Bounds[wire.Radius].Value; radius > 0 {
-		for _, f := range shrinking {
+		for _, f := range shrinkingFractions {
 			r.ShrinkingBalls = append(r.ShrinkingBalls, wire.ShrinkingBall{
 				Fraction: f, Epsilon: f * radius, MassOutside: wire.Number(c.outside(d, f*radius)),
 			})

@@ -83,13 +83,13 @@ func TestThinningKeepsTheDivergences(t *testing.T) {
 		a := &assessment{Snapshot: s, facts: s.Config.Loss.Facts()}
 		a.takeSample()
 		a.locate()
-		near(t, "weight", floats.Sum(a.few.weights), 1, 1e-9)
-		all, few := a.divergences(a.posterior, 0.5), a.divergences(a.few, 0.5)
+		near(t, "weight", floats.Sum(a.thinned.weights), 1, 1e-9)
+		all, few := a.divergences(a.posterior, 0.5), a.divergences(a.thinned, 0.5)
 		mean := floats.Dot(all, a.posterior.weights)
-		near(t, "mean", floats.Dot(few, a.few.weights), mean, 0.01*mean)
+		near(t, "mean", floats.Dot(few, a.thinned.weights), mean, 0.01*mean)
 		for level, tolerance := range map[float64]float64{0.5: 0.025, 0.9: 0.015, 0.99: 0.005} {
 			eps := particles.Quantiles(all, a.posterior.weights, level)[0]
-			near(t, fmt.Sprint("mass beyond the quantile ", level), a.few.outside(few, eps), 1-level, tolerance)
+			near(t, fmt.Sprint("mass beyond the quantile ", level), a.thinned.outside(few, eps), 1-level, tolerance)
 		}
 	}
 }

@@ -17,17 +17,26 @@ type Terms struct {
 	LowLoss    float64 // At most the minimum of L.
 }
 
-// gain is −log Z − order·L(θ0) for order = α. For a lower order it is the same
-// sum, KL + order·(Loss − L(θ0)), which bounds that order's divergence.
+// gain is KL + order·(E L − L(θ0)), which for order = α is −log Z − α·L(θ0).
+// It is the empirical side of Zhang's Theorem 3.1.
 func (t Terms) gain(order float64) float64 { return t.KL + order*(t.Loss-t.CentreLoss) }
 
-// lead is how far any θ can be ahead of the centre, weighted by α − ρ.
+// lead is (α − ρ)·(L(θ0) − min L): the most by which any θ can be ahead of the centre,
+// weighted by the part of α that the order does not account for.
 func (t Terms) lead() float64 { return (t.Alpha - t.Rho) * (t.CentreLoss - t.LowLoss) }
 
-// MeanDivergence bounds the posterior mean of d.
+// MeanDivergence bounds the posterior mean of d:
+//
+//	E d ≤ (KL + ρ·(E L − L(θ0)) + T) / (ρN).
+//
+// The prior mean of exp(ρN·d − ρ·(L − L(θ0))) is a supermartingale from 1, so by Ville's
+// inequality it stays below exp(T) for all N. Jensen's inequality then gives Zhang's Theorem 3.1.
 func (t Terms) MeanDivergence() float64 { return (t.gain(t.Rho) + t.T) / (t.Rho * t.N) }
 
 // Exponential bounds the log posterior mass of {d ≥ epsilon}, for every epsilon at once.
+// It is Markov's inequality on the same event as MeanDivergence:
+//
+//	−log Z − α·L(θ0) + (α − ρ)·(L(θ0) − min L) + T − ρN·epsilon.
 func (t Terms) Exponential(epsilon float64) float64 {
 	return t.gain(t.Alpha) + t.lead() + t.T - t.Rho*t.N*epsilon
 }
@@ -48,8 +57,11 @@ func (t Terms) PriorFactor(epsilon, priorOutside float64) float64 {
 // minimiser, it ever exceeds T with probability at most exp(−T).
 func (t Terms) LogEValue(order float64) float64 { return -t.gain(order) }
 
-// Separation bounds the log posterior mass of a set whose separation entropy at
-// this level is at most entropy. Alpha must be fixed in advance.
+// Separation bounds the log posterior mass of a set whose separation entropy at this
+// level is at most entropy. Alpha must be fixed in advance. It is Binette and Luo's
+// Theorem 1 with the term in T that the theorem lacks:
+//
+//	entropy − αN·level − log Z − α·L(θ0) + T·α/ρ.
 func (t Terms) Separation(entropy, level float64) float64 {
 	return entropy - t.Alpha*t.N*level + t.gain(t.Alpha) + t.T*t.Alpha/t.Rho
 }
@@ -69,12 +81,13 @@ func (t Terms) RiskVariance(variance float64) float64 { return t.risk() + t.benn
 // RiskWorstCase is Zhang's equation 4: Var ℓ ≤ 1/4.
 func (t Terms) RiskWorstCase() float64 { return t.RiskVariance(0.25) }
 
-// RiskHoeffding is always a little below RiskWorstCase.
+// RiskHoeffding uses Hoeffding's lemma, which costs ρ/8. It is always a little below RiskWorstCase.
 func (t Terms) RiskHoeffding() float64 { return t.risk() + t.Rho/8 }
 
 // RiskRelative is Zhang's equation 6: Var ℓ ≤ E ℓ. It is +Inf from ρ ≈ 1.256.
 func (t Terms) RiskRelative() float64 { return t.risk() / max(0, 1-t.bennett()) }
 
+// risk is E L/N + (KL + T)/(ρN), the part that all risk bounds share.
 func (t Terms) risk() float64 { return t.Loss/t.N + (t.KL+t.T)/(t.Rho*t.N) }
 
 // bennett is ρ·φ(ρ), where φ(x) = (eˣ − x − 1)/x².

@@ -9,8 +9,8 @@ import (
 // A certifier evaluates the bounds, and decides which are certificates.
 type certifier struct {
 	*assessment
-	sound    bool // The sampler vouches for its cloud, and the rows look independent.
-	exactLow bool // Terms.LowLoss is proved.
+	sound       bool // The sampler vouches for its cloud, and the rows look independent.
+	floorProved bool // Terms.LowLoss is proved.
 }
 
 // put records a bound if it is defined.
@@ -20,12 +20,14 @@ func (c certifier) put(bounds map[string]wire.Bound, name string, value float64,
 	}
 }
 
-func (c certifier) addBounds(r *wire.Report, prior priorSide) {
+// addBounds adds the bounds that can be certificates. Each is one if its inputs are
+// proved; docs/monitor.md has the table.
+func (c certifier) addBounds(r *wire.Report, prior priorSample) {
 	t, law := c.terms, c.cfg.Law
-	centreKnown := c.pinned || c.exactLow
-	leadKnown := c.exactLow || c.pinned && t.Rho == t.Alpha
-	fixedWeights := !c.auto() && !c.forgets()
-	ballKnown := law != nil && (c.finiteSet() || c.facts.Convex || law.HalfLines)
+	centreKnown := c.pinned || c.floorProved                                      // L(θ0) is known, or bounded below.
+	leadKnown := c.floorProved || c.pinned && t.Rho == t.Alpha                    // So is (α − ρ)·min L.
+	fixedWeights := !c.auto() && !c.forgets()                                     // Every row keeps the weight α.
+	ballKnown := law != nil && (c.finiteSet() || c.facts.Convex || law.HalfLines) // A small ball's prior mass can be measured.
 
 	c.put(r.Bounds, wire.MeanDivergence, t.MeanDivergence(), centreKnown)
 	c.put(r.Bounds, wire.Radius, t.Radius(1-c.cfg.Confidence), leadKnown)
@@ -55,7 +57,7 @@ func (c certifier) addBounds(r *wire.Report, prior priorSide) {
 
 // addZhang adds the bounds on averages over streams, which certify no single one.
 // The mass bound and the rate are void once the central condition fails.
-func (c certifier) addZhang(r *wire.Report, prior priorSide, centralFails bool) {
+func (c certifier) addZhang(r *wire.Report, prior priorSample, centralFails bool) {
 	t, complexity := c.terms, c.complexity(prior)
 	if !c.pinned { // The minimum leads the truth by k/2 on average.
 		t.CentreLoss = t.LowLoss + float64(c.facts.Parameters)/2
@@ -67,7 +69,7 @@ func (c certifier) addZhang(r *wire.Report, prior priorSide, centralFails bool) 
 	for _, ball := range r.Balls {
 		c.put(ball.LogBounds, wire.ZhangMass, math.Log(t.ZhangMass(complexity, ball.Epsilon)), false)
 	}
-	if c.finiteSet() || c.frame != nil {
+	if c.finiteSet() || c.whitening != nil {
 		c.put(r.Bounds, wire.ZhangRate, t.ZhangRate(c.smallBalls(0, prior)), false)
 	}
 }

@@ -27,7 +27,7 @@ func TestAProvedFloorLiesBelowTheMinimum(t *testing.T) {
 			a.locate()
 			slices.Sort(rows)
 			least := (floats.Sum(rows[n/2+1:]) - floats.Sum(rows[:n/2])) / 2
-			low := a.lowLoss()
+			low := a.floor()
 			if low.Certified && !(least-1.5 < low.Value && low.Value < least+a.margin()) {
 				t.Errorf("%v, n = %d: the floor is %v, and the minimum %v", p, n, low.Value, least)
 			}

@@ -24,7 +24,7 @@ const rounding = 1e-6
 //
 // A stream is looked at again and again, so look j, counted in renewals of the
 // rows in view, gets the share 1/(j(j+1)) of the false-alarm probability.
-func (a *assessment) dependent(p probes, onSample series) bool {
+func (a *assessment) dependent(p secants, onSample series) bool {
 	tests := float64(len(onSample) * (len(recentBlocks) + len(sampleBlocks)))
 	limit := func(renewals float64) float64 {
 		j := 1 + renewals
@@ -122,8 +122,8 @@ func (s series) residuals(b loss.Bundler, rows loss.Rows) series {
 	return s[1:]
 }
 
-// overdispersion is a z score for bundles, which are blocks too, varying more
-// than their single observations would give.
+// overdispersion is a z score for bundles varying more than their single observations
+// would give: the standardised sum of Pearson's terms, x²/size − variance.
 func overdispersion(bundles, singles, shares, sizes []float64) float64 {
 	variance := series{nil, singles}.covariance(shares).At(0, 0)
 	var sum, squares float64

@@ -13,9 +13,9 @@ import (
 // chunkRows keeps one call's losses within the second-level cache.
 const chunkRows = 32
 
-// each calls visit with the losses of a tile of points, from point first on, on
+// forEachRow calls visit with the losses of a tile of points, from point first on, on
 // each row. Their number is padded to a multiple of loss.Lanes, and visit may change them.
-func each(l loss.Loss, c cloud, rows loss.Rows, visit func(first, row int, losses []float64)) {
+func forEachRow(l loss.Loss, c cloud, rows loss.Rows, visit func(first, row int, losses []float64)) {
 	width := min(loss.Tile, padded(c.len()))
 	points, out := vec.Make(width*len(c.theta)), vec.Make(width*chunkRows)
 	for first := 0; first < c.len(); first += loss.Tile {
@@ -45,21 +45,21 @@ func evaluate(dst []float64, l loss.Loss, tile loss.Points, rows loss.Rows) {
 
 func padded(n int) int { return (n + loss.Lanes - 1) / loss.Lanes * loss.Lanes }
 
-// An anchor is a point from which divergences are measured.
-type anchor struct {
+// A basePoint is a point from which divergences are measured.
+type basePoint struct {
 	theta    []float64
 	loss     float64   // Summed over all rows.
 	onSample []float64 // Its loss on each row of the sample.
 }
 
-func (a *assessment) anchorAt(theta []float64, summedLoss float64) anchor {
-	at := anchor{theta, summedLoss, make([]float64, a.sample.Len())}
-	each(a.Config.Loss, cloudOf(theta), a.sample, func(_, row int, losses []float64) { at.onSample[row] = losses[0] })
+func (a *assessment) basePointAt(theta []float64, summedLoss float64) basePoint {
+	at := basePoint{theta, summedLoss, make([]float64, a.sample.Len())}
+	forEachRow(a.Config.Loss, cloudOf(theta), a.sample, func(_, row int, losses []float64) { at.onSample[row] = losses[0] })
 	return at
 }
 
-// excess estimates each point's excess risk over the anchor from all rows.
-func (a *assessment) excess(c cloud, from anchor) []float64 {
+// excessRisk estimates each point's excess risk over the base from all rows: (L(θ) − L(base))/n.
+func (a *assessment) excessRisk(c cloud, from basePoint) []float64 {
 	out := make([]float64, c.len())
 	for i, l := range c.losses {
 		out[i] = (l - from.loss) / a.Weight
@@ -67,18 +67,18 @@ func (a *assessment) excess(c cloud, from anchor) []float64 {
 	return out
 }
 
-// estimate returns each point's divergence of order rho from the anchor, and the
-// variance of D, its loss less the anchor's. The divergence is E D plus
+// estimateDivergences returns each point's divergence of order rho from the base, and
+// the variance of D, its loss less the base's. The divergence is E D plus
 //
 //	h = −log E exp(−ρ(D − E D)) / ρ.
 //
 // In a long stream E D is far below the sample's noise, so it comes from the
 // summed losses. Only h, whose relative error is small, comes from the sample.
-func (a *assessment) estimate(c cloud, from anchor, rho float64) (d, variance []float64) {
+func (a *assessment) estimateDivergences(c cloud, from basePoint, rho float64) (d, variance []float64) {
 	n := padded(c.len())
 	shift, sum, squares, exps, square := vec.Make(n), vec.Make(n), vec.Make(n), vec.Make(n), vec.Make(loss.Tile)
-	copy(shift, a.excess(c, from)) // Near E D, so the exponentials do not all underflow.
-	each(a.Config.Loss, c, a.sample, func(first, row int, x []float64) {
+	copy(shift, a.excessRisk(c, from)) // Near E D, so the exponentials do not all underflow.
+	forEachRow(a.Config.Loss, c, a.sample, func(first, row int, x []float64) {
 		w, last := a.shares[row], first+len(x)
 		vec.Affine(x, x, 1, -from.onSample[row])
 		vec.Sub(x, x, shift[first:last])
@@ -109,9 +109,9 @@ func (a *assessment) divergences(c cloud, rho float64) []float64 {
 		return c.apply(func(theta []float64) float64 { return law.Divergence(theta, rho) })
 	}
 	if rho == 0 {
-		return a.excess(c, a.centre)
+		return a.excessRisk(c, a.centre)
 	}
-	d, _ := a.estimate(c, a.centre, rho)
+	d, _ := a.estimateDivergences(c, a.centre, rho)
 	return d
 }
 
@@ -120,6 +120,6 @@ func (a *assessment) lossVariance() wire.Bound {
 	if law := a.cfg.Law; law != nil && law.Variance != nil {
 		return wire.Bound{Value: floats.Dot(a.posterior.weights, a.posterior.apply(law.Variance)), Certified: true}
 	}
-	_, variance := a.estimate(a.few, anchor{onSample: make([]float64, a.sample.Len())}, a.terms.Rho)
-	return wire.Bound{Value: floats.Dot(a.few.weights, variance)}
+	_, variance := a.estimateDivergences(a.thinned, basePoint{onSample: make([]float64, a.sample.Len())}, a.terms.Rho)
+	return wire.Bound{Value: floats.Dot(a.thinned.weights, variance)}
 }

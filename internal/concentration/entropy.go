@@ -7,7 +7,7 @@ import (
 )
 
 // CoverEntropy bounds the separation entropy of a set, for a = ρ/α, by a cover
-// of it with separated cells of these prior masses.
+// of it with separated cells of these prior masses: log(Σ massᵃ)/a (Binette and Luo).
 func CoverEntropy(a float64, masses ...float64) float64 {
 	var sum float64
 	for _, m := range masses {
@@ -17,6 +17,7 @@ func CoverEntropy(a float64, masses ...float64) float64 {
 }
 
 // CellsEntropy is the largest CoverEntropy of so many cells with this total prior mass.
+// By Hölder's inequality, that is when they are equal: (1/a − 1)·log(cells) + log(mass).
 func CellsEntropy(a, cells, mass float64) float64 {
 	return (1/a-1)*math.Log(cells) + math.Log(mass)
 }
@@ -35,7 +36,7 @@ func CubesEntropy(a, side float64, sds ...float64) float64 {
 
 // entropy bounds the separation entropy of {d ≥ epsilon} and gives its level.
 // It is NaN where no cover is known.
-func (a *assessment) entropy(epsilon float64, prior priorSide) (entropy wire.Bound, level float64) {
+func (a *assessment) entropy(epsilon float64, prior priorSample) (entropy wire.Bound, level float64) {
 	ratio, law := a.terms.Rho/a.terms.Alpha, a.cfg.Law
 	outside := 1.0 // Only a law can certify less.
 	if law != nil {
@@ -43,9 +44,9 @@ func (a *assessment) entropy(epsilon float64, prior priorSide) (entropy wire.Bou
 	}
 	sds := a.normalPriors()
 	switch {
-	case ratio == 1:
+	case ratio == 1: // At ρ = α the whole set is one separated cell.
 		return wire.Bound{Value: math.Log(outside), Certified: true}, epsilon
-	case a.finiteSet():
+	case a.finiteSet(): // Each hypothesis is a cell.
 		var masses []float64
 		for i, mass := range a.hypothesisPriors() {
 			if law == nil || prior.d[i] >= epsilon {
@@ -53,9 +54,9 @@ func (a *assessment) entropy(epsilon float64, prior priorSide) (entropy wire.Bou
 			}
 		}
 		return wire.Bound{Value: CoverEntropy(ratio, masses...), Certified: true}, epsilon
-	case law != nil && law.HalfLines:
+	case law != nil && law.HalfLines: // Each side of the ball is a cell.
 		return wire.Bound{Value: CellsEntropy(ratio, 2, outside), Certified: true}, epsilon
-	case a.cfg.Lipschitz > 0 && sds != nil:
+	case a.cfg.Lipschitz > 0 && sds != nil: // Cubes across which the loss changes by a tenth of epsilon.
 		return wire.Bound{Value: CubesEntropy(ratio, 0.1*epsilon/a.cfg.Lipschitz, sds...), Certified: true}, 0.9 * epsilon
 	case a.facts.LogLikelihood && a.facts.Parameters == 1 && finite(a.MinLoss) && a.Alpha <= 1:
 		// Two half-lines again, but nobody vouches for the model.

@@ -8,7 +8,7 @@ import (
 	"example.com/gibbs/internal/wire"
 )
 
-// lowLoss returns a value at or below the minimum of the summed loss L, and
+// floor returns a value at or below the minimum of the summed loss L, and
 // whether that is proved.
 //
 // If L is convex, then under the law q ∝ exp(−αL) on any convex set,
@@ -17,7 +17,7 @@ import (
 //
 // as L lies above its tangents and E_q ∇αL(θ)·(θ − θ*) ≤ k by parts. The cloud,
 // weighted by 1/prior, is a sample of q when the data outweigh the prior.
-func (a *assessment) lowLoss() wire.Bound {
+func (a *assessment) floor() wire.Bound {
 	if finite(a.MinLoss) {
 		return wire.Bound{Value: a.MinLoss, Certified: true}
 	}
@@ -34,7 +34,7 @@ func (a *assessment) lowLoss() wire.Bound {
 		w *= math.Exp(lowest - logPrior[i])
 		sum, squares, above = sum+w, squares+w*w, above+w*(c.losses[i]-best)
 	}
-	if !(sum*sum/squares >= a.ESS/2) {
+	if !(sum*sum/squares >= a.ESS/2) { // The prior still matters, so the weights are too uneven to trust.
 		return estimate
 	}
 	return wire.Bound{Value: min(estimate.Value, best+above/sum-drop), Certified: true}

@@ -6,8 +6,9 @@ import (
 	"gonum.org/v1/gonum/floats"
 )
 
-// order returns ρ, and the nats that certificates pay if the data chose it.
-// Each value that it could have taken has its own share of the failure probability.
+// order returns ρ, and the nats that certificates pay if the data chose it. That is a
+// union bound: the jth value of a grid gets the share 1/((j+1)(j+2)) of the failure
+// probability, and two thirds of that if the grid runs both ways.
 func (a *assessment) order(critical float64) (rho, penalty float64) {
 	rho = a.cfg.Rho
 	switch {
@@ -35,20 +36,20 @@ func (a *assessment) order(critical float64) (rho, penalty float64) {
 // negativeShare is how much of a cloud may have a negative divergence.
 const negativeShare = 0.05
 
-// centralFails reports whether ρ is so high that points worse than the best
-// have a negative divergence from it.
-func (a *assessment) centralFails(critical float64, prior priorSide) bool {
+// centralFails reports whether the central condition, d ≥ 0 everywhere, fails: ρ is so
+// high that points worse than the best have a negative divergence from it.
+func (a *assessment) centralFails(critical float64, prior priorSample) bool {
 	negative := func(d float64) bool { return d < 0 }
-	c := a.few
+	c := a.thinned
 	switch {
-	case a.frame != nil:
+	case a.whitening != nil:
 		return a.terms.Rho > critical
 	case a.finiteSet() && a.cfg.Law != nil:
 		return prior.mass(prior.d, negative) > negativeShare
 	case a.finiteSet():
 		c = prior.cloud // The posterior may sit on one hypothesis.
 	}
-	d, variance := a.estimate(c, a.fitted, a.terms.Rho)
+	d, variance := a.estimateDivergences(c, a.fitted, a.terms.Rho)
 	for i, v := range variance {
 		d[i] += 3 * math.Sqrt(v/a.sampleSize)
 	}
@@ -74,14 +75,14 @@ func (a *assessment) logEValue() float64 {
 // The fit may lie beyond every row, so the step is worth 4 nats of the gap, within limits.
 func (a *assessment) unseenSquares() float64 {
 	const rows = 8
-	if a.frame == nil {
+	if a.whitening == nil {
 		return 0
 	}
 	step := min(max(4/(a.Alpha*(a.centre.loss-a.fitted.loss)), 1.0/16), 1)
 	away := floats.ScaleTo(make([]float64, len(a.fitted.theta)), 1+step, a.fitted.theta)
 	floats.AddScaled(away, -step, a.centre.theta)
 	var steepest float64
-	for i, l := range a.anchorAt(away, 0).onSample {
+	for i, l := range a.basePointAt(away, 0).onSample {
 		if slope := math.Abs(l-a.fitted.onSample[i]) / step; finite(slope) {
 			steepest = max(steepest, slope)
 		}
@@ -89,7 +90,8 @@ func (a *assessment) unseenSquares() float64 {
 	return rows * steepest * steepest
 }
 
-// forgettingPenalty pays for each n being an event of its own once rows fade.
+// forgettingPenalty is log(n(n+1)). Once rows fade there is no martingale, so each n
+// is an event of its own, and gets the share 1/(n(n+1)) of the failure probability.
 func (a *assessment) forgettingPenalty() float64 {
 	if !a.forgets() {
 		return 0

@@ -11,17 +11,18 @@ import (
 const (
 	priorDraws    = 64   // For an estimate.
 	lawPriorDraws = 2048 // For a certificate.
-	rayPairs      = 32
+	rayPairs      = 32   // Opposite directions in which a small ball's edge is sought.
 )
 
-// A priorSide is a cloud that stands for the prior, with its divergences from the centre.
-type priorSide struct {
+// A priorSample is a cloud that stands for the prior, with its divergences from the centre.
+type priorSample struct {
 	cloud
 	d      []float64
 	unseen float64 // Mass that draws may have missed.
 }
 
-func (p priorSide) outside(epsilon float64) float64 {
+// outside estimates the prior mass of {d ≥ epsilon}, erring upwards.
+func (p priorSample) outside(epsilon float64) float64 {
 	return min(1, p.cloud.outside(p.d, epsilon)+p.unseen)
 }
 
@@ -37,11 +38,12 @@ func (a *assessment) hypothesisPriors() []float64 {
 	return masses
 }
 
-func (a *assessment) priorSide() (p priorSide) {
+// priorSample draws from the prior, or takes a finite set as it is.
+func (a *assessment) priorSample() (p priorSample) {
 	if a.finiteSet() {
 		p.cloud = cloud{a.Theta, a.hypothesisPriors(), a.Losses}
 		if a.cfg.Law == nil {
-			p.cloud = p.thin(fewPoints)
+			p.cloud = p.thin(thinnedPoints)
 		}
 	} else {
 		n, rng := priorDraws, fixedRandom()
@@ -65,7 +67,7 @@ func (a *assessment) priorSide() (p priorSide) {
 
 // smallBalls returns the log prior mass of {d ≤ δ} as a function of δ, for an
 // order of at most 0. It is NaN if the posterior has no shape to go by.
-func (a *assessment) smallBalls(rho float64, prior priorSide) func(delta float64) float64 {
+func (a *assessment) smallBalls(rho float64, prior priorSample) func(delta float64) float64 {
 	switch {
 	case a.finiteSet():
 		d, own := a.divergences(prior.cloud, rho), 0.0
@@ -75,7 +77,7 @@ func (a *assessment) smallBalls(rho float64, prior priorSide) func(delta float64
 		return func(delta float64) float64 {
 			return math.Log(max(own, prior.mass(d, func(d float64) bool { return d <= delta })))
 		}
-	case a.frame != nil:
+	case a.whitening != nil:
 		return a.rays(rho).logMass
 	}
 	return func(float64) float64 { return math.NaN() }
@@ -90,7 +92,7 @@ type rays struct {
 	*assessment
 	rho    float64
 	origin []float64
-	steps  [][]float64 // Unit vectors of the frame, in parameter space.
+	steps  [][]float64 // Unit vectors of the whitening, in parameter space.
 	curves []float64   // Near the origin, d ≈ curve·r²/2 along each step.
 }
 
@@ -107,16 +109,17 @@ func (a *assessment) rays(rho float64) rays {
 		}
 		u.ScaleVec(1/u.Norm(2), u)
 		step := make([]float64, k)
-		for j, axis := range a.frame.axes {
+		for j, axis := range a.whitening.axes {
 			floats.AddScaled(step, u.AtVec(j), axis)
 		}
-		curve := 1/(a.Alpha*a.Weight) - rho*mat.Inner(u, a.frame.scores, u)
+		curve := 1/(a.Alpha*a.Weight) - rho*mat.Inner(u, a.whitening.scores, u)
 		r.steps = append(r.steps, step, floats.ScaleTo(make([]float64, k), -1, step))
 		r.curves = append(r.curves, curve, curve)
 	}
 	return r
 }
 
+// logMass returns the log prior mass of {d ≤ delta}. The unit ball's volume is π^(k/2)/Γ(k/2 + 1).
 func (r rays) logMass(delta float64) float64 {
 	k := float64(len(r.origin))
 	theta, logs := make([]float64, len(r.origin)), make([]float64, len(r.steps))
@@ -132,7 +135,7 @@ func (r rays) logMass(delta float64) float64 {
 		logs[i] = k*math.Log(edge) + r.logPrior(floats.AddScaledTo(theta, r.origin, edge*depth, step))
 	}
 	logGamma, _ := math.Lgamma(k/2 + 1)
-	logVolume := k/2*math.Log(math.Pi) - logGamma + r.frame.logDet
+	logVolume := k/2*math.Log(math.Pi) - logGamma + r.whitening.logDet
 	return min(0, logVolume+floats.LogSumExp(logs)-math.Log(2*rayPairs))
 }
 
@@ -149,9 +152,9 @@ func lastInside(guess float64, inside func(float64) bool) (edge float64) {
 	return edge
 }
 
-// complexity is −log E_prior exp(−αN·excess risk). Particle i stands for the
-// prior mass w·Z·exp(αL). Without a law, the fit plays the truth.
-func (a *assessment) complexity(prior priorSide) float64 {
+// complexity is −log E_prior exp(−αN·excess risk), the term of Zhang's equations 7 and 8.
+// Particle i stands for the prior mass w·Z·exp(αL). Without a law, the fit plays the truth.
+func (a *assessment) complexity(prior priorSample) float64 {
 	t := a.terms
 	if a.cfg.Law == nil {
 		return t.KL + t.Alpha*(t.Loss-a.fitted.loss)

@@ -10,17 +10,17 @@ import (
 	"example.com/gibbs/particles/loss"
 )
 
-// A frame is the shape of a posterior with one mode, and of the loss near it.
-type frame struct {
+// A whitening is a set of axes in which a posterior with one mode has unit covariance.
+type whitening struct {
 	axes   [][]float64   // Their outer products sum to the posterior's covariance.
 	logDet float64       // Of the matrix of axes.
 	scores *mat.SymDense // Covariance over rows of the loss's slopes along the axes.
 }
 
-// frameOf orthogonalises the cloud's columns, last first, so that axis j moves
-// only parameters 0 to j. Axis 0 is then a regression's intercept alone, and the
-// slopes along it are the residuals.
-func frameOf(c cloud, mean []float64) *frame {
+// whiteningOf factors the cloud's covariance by modified Gram–Schmidt, or returns nil if
+// it is singular. It takes the last column first, so that axis j moves only parameters
+// 0 to j. Axis 0 is then a regression's intercept alone, and the slopes along it are the residuals.
+func whiteningOf(c cloud, mean []float64) *whitening {
 	k := len(mean)
 	columns := make([][]float64, k)
 	for j := range columns {
@@ -32,7 +32,7 @@ func frameOf(c cloud, mean []float64) *frame {
 			column[i] = root * (c.theta[j][i] - mean[j])
 		}
 	}
-	f := &frame{axes: make([][]float64, k)}
+	f := &whitening{axes: make([][]float64, k)}
 	for j := k - 1; j >= 0; j-- {
 		axis := make([]float64, k)
 		axis[j] = floats.Norm(columns[j], 2)
@@ -49,20 +49,21 @@ func frameOf(c cloud, mean []float64) *frame {
 	return f
 }
 
-// probes are a centre and pairs of points, across which the loss's slopes are taken.
-type probes struct {
+// secants are a centre and pairs of points. The loss's slope across a pair stands in
+// for its derivative, which a loss need not have.
+type secants struct {
 	points [][]float64 // The centre, then each pair.
 	widths []float64
 }
 
-// along returns a pair for each axis: one standard deviation either side of the
+// secants returns a pair for each axis: one standard deviation either side of the
 // mean, or less if that would leave the cloud, and so perhaps the prior's support.
-func (f *frame) along(c cloud, mean []float64) probes {
+func (f *whitening) secants(c cloud, mean []float64) secants {
 	room := make([]float64, len(mean))
 	for j, column := range c.theta {
 		room[j] = min(floats.Max(column)-mean[j], mean[j]-floats.Min(column))
 	}
-	p := probes{points: [][]float64{mean}}
+	p := secants{points: [][]float64{mean}}
 	for _, axis := range f.axes {
 		step := 1.0
 		for j, x := range axis {
@@ -76,9 +77,9 @@ func (f *frame) along(c cloud, mean []float64) probes {
 	return p
 }
 
-// towards pairs the centre with a few of the cloud's points, where there is no frame.
-func towards(c cloud, centre []float64) probes {
-	p := probes{points: [][]float64{centre}}
+// secantsTowards pairs the centre with a few of the cloud's points, where there is no whitening.
+func secantsTowards(c cloud, centre []float64) secants {
+	p := secants{points: [][]float64{centre}}
 	pairs := min(4, c.len())
 	for i := range pairs {
 		p.points, p.widths = append(p.points, c.point(nil, i*c.len()/pairs), centre), append(p.widths, 1)
@@ -89,12 +90,12 @@ func towards(c cloud, centre []float64) probes {
 // series holds, for every row, the loss at the centre and then each pair's slope.
 type series [][]float64
 
-func (p probes) on(l loss.Loss, rows loss.Rows) series {
+func (p secants) on(l loss.Loss, rows loss.Rows) series {
 	s := make(series, 1+len(p.widths))
 	for j := range s {
 		s[j] = make([]float64, rows.Len())
 	}
-	each(l, cloudOf(p.points...), rows, func(first, row int, losses []float64) {
+	forEachRow(l, cloudOf(p.points...), rows, func(first, row int, losses []float64) {
 		for i := first; i < min(first+len(losses), len(p.points)); i++ {
 			switch x := losses[i-first]; {
 			case i == 0:
@@ -126,26 +127,30 @@ func (s series) covariance(shares []float64) *mat.SymDense {
 	return cov
 }
 
-// criticalRho is 1/λ, for the largest eigenvalue λ of H⁻¹V: H is the risk's
-// curvature, which the posterior shows, and V the covariance of the slopes.
+// criticalRho is the order above which d turns negative near the minimiser. There,
+//
+//	d(θ0 + u) ≈ uᵀ(H − ρV)u / 2,
+//
+// where H is the risk's Hessian and V the covariance of one row's gradient. So the critical
+// order is 1/λ, for the largest eigenvalue λ of H⁻¹V. In whitened axes, H = I/(αn).
 func (a *assessment) criticalRho() float64 {
-	if a.frame == nil {
+	if a.whitening == nil {
 		return math.NaN()
 	}
-	k := float64(a.frame.scores.SymmetricDim())
-	mean := mat.Trace(a.frame.scores) / k
+	k := float64(a.whitening.scores.SymmetricDim())
+	mean := mat.Trace(a.whitening.scores) / k
 	if mean == 0 {
 		return math.Inf(1)
 	}
 	// Sampling noise alone spreads equal eigenvalues up to the Marchenko–Pastur edge.
 	edge := (1 + math.Sqrt((k-1)/a.sampleSize)) * (1 + math.Sqrt((k-1)/a.ESS))
-	top := mean * max(1, spread(a.frame.scores, mean)-(edge*edge-1))
+	top := mean * max(1, topEigenvalueRatio(a.whitening.scores, mean)-(edge*edge-1))
 	return 1 / (a.Alpha * a.Weight * top)
 }
 
-// spread returns the largest eigenvalue of a covariance over their mean, or NaN.
+// topEigenvalueRatio returns the largest eigenvalue of a covariance over their mean, or NaN.
 // It factors cov/mean + I, because gonum panics on a block of tiny entries.
-func spread(cov *mat.SymDense, mean float64) float64 {
+func topEigenvalueRatio(cov *mat.SymDense, mean float64) float64 {
 	if !finite(mean) || !finite(1/mean) {
 		return math.NaN()
 	}
