@@ -9,7 +9,7 @@ import (
 
 // NewCollector returns the Prometheus collector of the sources' states. A scrape
 // only copies values. States that share a model's name, as its partitions do, are
-// merged: counts add up, the largest lag stands, and a key is exported once.
+// merged: counts add up, the largest lag and staleness stand, and a key is exported once.
 // Counts of rows add up only within a partition, since partitions come and go.
 func NewCollector(sources ...Source) prometheus.Collector { return collector(sources) }
 
@@ -58,7 +58,7 @@ func mergeRows(m *ModelState, part ModelState) {
 }
 
 func mergeKeys(m *ModelState, part ModelState) {
-	m.Lag = max(m.Lag, part.Lag)
+	m.Lag, m.Staleness = max(m.Lag, part.Lag), max(m.Staleness, part.Staleness)
 	m.KeysHolding = addCounts(m.KeysHolding, part.KeysHolding)
 	m.KeysFlagged = addCounts(m.KeysFlagged, part.KeysFlagged)
 	m.KeysLeftOut += part.KeysLeftOut

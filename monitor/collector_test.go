@@ -131,13 +131,13 @@ func TestUndefinedValuesAreLeftOut(t *testing.T) {
 
 func TestPartitionsAreMerged(t *testing.T) {
 	part := func(lag int64, keys ...*KeyState) fixed {
-		return fixed{{Name: "m", Observations: 5, Rejected: map[string]int64{"json": 1}, Lag: lag, Keys: keys, Standings: []Standing{{Key: "a"}}}}
+		return fixed{{Name: "m", Observations: 5, Rejected: map[string]int64{"json": 1}, Lag: lag, Staleness: time.Duration(lag) * time.Second / 2, Keys: keys, Standings: []Standing{{Key: "a"}}}}
 	}
 	sources := []Source{part(9, &KeyState{Key: "b"}, &KeyState{Key: "a"}), part(2, &KeyState{Key: "a"})}
 	for range 2 { // Merging must leave the sources as they were.
 		scrape(t, []string{
 			`gibbs_observations_total{model="m",partition=""} 10`, `gibbs_rejected_total{model="m",partition="",reason="json"} 2`,
-			`gibbs_lag_messages{model="m"} 9`, `gibbs_keys_exported{model="m"} 2`,
+			`gibbs_lag_messages{model="m"} 9`, `gibbs_staleness_seconds{model="m"} 4.5`, `gibbs_keys_exported{model="m"} 2`,
 		}, sources...)
 	}
 }

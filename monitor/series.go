@@ -41,6 +41,7 @@ var (
 	filteredTotal     = perModel("filtered_total", "Rows that the model's filter passed over.", "partition")
 	rejectedTotal     = perModel("rejected_total", "Bad rows, which changed nothing.", "partition", "reason")
 	lagMessages       = perModel("lag_messages", "Messages stored but not yet read.")
+	staleness         = perModel("staleness_seconds", "How long the oldest row that is read, but in no answer yet, has waited.")
 	keysExported      = perModel("keys_exported", "Keys whose series are exported.")
 	keysLeftOut       = perModel("keys_left_out", "Keys whose series are not exported.")
 	keysHolding       = perModel("keys_holding", "Keys, exported or not, for which the watch has a probability over 0.95.", "watch")
@@ -152,6 +153,7 @@ func (e *exporter) rows(m *ModelState) {
 func (e *exporter) model(m *ModelState) {
 	e.scope = []*labelPair{e.pair("model", m.Name)}
 	e.emit(lagMessages, Number(m.Lag))
+	e.emit(staleness, Number(m.Staleness.Seconds()))
 	e.emit(keysExported, Number(len(m.Keys)))
 	e.emit(keysLeftOut, Number(m.KeysLeftOut))
 	for watch, n := range m.KeysHolding {

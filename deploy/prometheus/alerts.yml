@@ -116,6 +116,13 @@ groups:
         annotations:
           summary: "{{ $labels.model }} is {{ $value | humanize }} messages behind and not catching up"
 
+      - alert: GibbsAnswersStale
+        expr: max by (model) (gibbs_staleness_seconds) > 60
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Some answers of {{ $labels.model }} trail their rows by {{ $value | humanizeDuration }}"
+
       - alert: GibbsRowsRejected
         expr: >
           sum by (model) (rate(gibbs_rejected_total[10m]))

@@ -163,6 +163,18 @@ tests:
           - exp_labels: {severity: critical, model: m}
             exp_annotations: {summary: The input of m is 98% full; at 100% publishers are refused}
 
+  - name: answers that stay stale fire, and one slow refresh does not
+    interval: 1m
+    input_series:
+      - {series: 'gibbs_staleness_seconds{model="m"}', values: 0+60x10}
+      - {series: 'gibbs_staleness_seconds{model="n"}', values: 0x7 60 120 180}
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: GibbsAnswersStale
+        exp_alerts:
+          - exp_labels: {severity: warning, model: m}
+            exp_annotations: {summary: Some answers of m trail their rows by 10m 0s}
+
   - name: rejecting every row fires, and rejecting one in a thousand does not
     interval: 1m
     input_series:

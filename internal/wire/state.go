@@ -89,6 +89,7 @@ type ModelState struct {
 	Replaying    bool             // These three may be lower than when last exported, and are withheld.
 
 	Lag         int64          // Messages not yet read.
+	Staleness   time.Duration  // How long the oldest row that is read, but in no answer yet, has waited.
 	KeysHolding map[string]int // By watch, the keys for which it holds, whether in Keys or not.
 	KeysFlagged map[string]int // By flag, the keys that have it raised, whether in Keys or not.
 	KeysLeftOut int            // Keys that are not in Keys.
