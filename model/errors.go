@@ -15,7 +15,10 @@ const (
 	CodeBadRequest   Code = "bad_request"
 	CodeUnknownModel Code = "unknown_model"
 	CodeUnknownKey   Code = "unknown_key"
+	CodeUnknownFlag  Code = "unknown_flag"
+	CodeTooLarge     Code = "too_large"
 	CodeUnavailable  Code = "unavailable" // Worth trying again.
+	CodeTimeout      Code = "timeout"     // Worth trying again.
 )
 
 // An Error is a failed query.
@@ -31,8 +34,12 @@ func (e *Error) Status() int {
 	switch e.Code {
 	case CodeBadRequest:
 		return http.StatusBadRequest
-	case CodeUnknownModel, CodeUnknownKey:
+	case CodeUnknownModel, CodeUnknownKey, CodeUnknownFlag:
 		return http.StatusNotFound
+	case CodeTooLarge:
+		return http.StatusRequestEntityTooLarge
+	case CodeTimeout:
+		return http.StatusGatewayTimeout
 	}
 	return http.StatusServiceUnavailable
 }

@@ -6,13 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nats.go/micro"
+
+	"example.com/gibbs/model"
 )
+
+// askBackoff comes to wait longer than any answer may take.
+var askBackoff = backoff{timeout: requestTimeout, longestTimeout: 2 * queryTimeout}
 
 // A Client publishes rows and asks queries. It is safe for concurrent use.
 type Client struct{ js jetstream.JetStream }
@@ -20,19 +24,10 @@ type Client struct{ js jetstream.JetStream }
 // NewClient returns a client of the updaters that js reaches.
 func NewClient(js jetstream.JetStream) *Client { return &Client{js} }
 
-// An Error is a query's failure.
-type Error struct {
-	Code    int    `json:"-"`    // As in HTTP: 400, 404, 413, 503 or 504.
-	Reason  string `json:"code"` // bad_request, unknown_model, unknown_key, too_large, unavailable or timeout.
-	Message string `json:"error"`
-}
+var errNoUpdater = &model.Error{Code: model.CodeUnavailable, Message: "no updater is running on this NATS server"}
 
-func (e *Error) Error() string { return e.Message }
-
-var errNoUpdater = &Error{http.StatusServiceUnavailable, "unavailable", "no updater is running on this NATS server"}
-
-func tooLarge(what string, nc *nats.Conn) *Error {
-	return &Error{http.StatusRequestEntityTooLarge, "too_large", fmt.Sprintf("the %s is over the NATS server's max_payload of %d bytes", what, nc.MaxPayload())}
+func tooLarge(what string, nc *nats.Conn) *model.Error {
+	return &model.Error{Code: model.CodeTooLarge, Message: fmt.Sprintf("the %s is over the NATS server's max_payload of %d bytes", what, nc.MaxPayload())}
 }
 
 // Ask sends a query of a kind ("posterior", "draws", "predict", "compare", "keys"
@@ -40,37 +35,32 @@ func tooLarge(what string, nc *nats.Conn) *Error {
 // no model. args is a JSON object that holds the key and other arguments, or nil.
 //
 // While a partition moves between updaters Ask tries again, until ctx ends.
-// Every error is an [*Error].
-func (c *Client) Ask(ctx context.Context, kind, model string, args []byte) ([]byte, error) {
+// Every error is a [*model.Error].
+func (c *Client) Ask(ctx context.Context, kind, name string, args []byte) ([]byte, error) {
 	subject := queryPrefix + kind
 	if kind != KindModels {
-		if !isName(model) {
-			return nil, &Error{http.StatusNotFound, "unknown_model", fmt.Sprintf("no model is named %q", model)}
+		if !isName(name) {
+			return nil, &model.Error{Code: model.CodeUnknownModel, Message: fmt.Sprintf("no model is named %q", name)}
 		}
-		subject += "." + model
+		subject += "." + name
 	}
-	var last *Error
-	for wait := requestTimeout; ; {
-		reply, failure := request(ctx, c.js.Conn(), subject, args, wait)
-		switch {
-		case failure == nil:
-			return reply, nil
-		case failure == errNoUpdater || failure.Code < http.StatusServiceUnavailable:
-			return nil, failure
-		case failure.Code == http.StatusGatewayTimeout:
-			wait *= 2
+	var reply []byte
+	var last *model.Error
+	err := askBackoff.retry(ctx, func(try context.Context) error {
+		var failure *model.Error
+		if reply, failure = request(try, c.js.Conn(), subject, args, askBackoff.longestTimeout); failure == nil {
+			return nil
 		}
-		if last == nil || ctx.Err() == nil {
+		if last == nil || ctx.Err() == nil { // A try that ctx cut short says less than the one before.
 			last = failure
 		}
-		if !sleep(ctx, retryPause) {
-			return nil, last
-		}
-	}
+		return last
+	}, func(error) bool { return last != errNoUpdater && last.Status() >= http.StatusServiceUnavailable })
+	return reply, err
 }
 
 // request asks once.
-func request(ctx context.Context, nc *nats.Conn, subject string, body []byte, wait time.Duration) ([]byte, *Error) {
+func request(ctx context.Context, nc *nats.Conn, subject string, body []byte, wait time.Duration) ([]byte, *model.Error) {
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	reply, err := nc.RequestWithContext(ctx, subject, body)
@@ -80,15 +70,13 @@ func request(ctx context.Context, nc *nats.Conn, subject string, body []byte, wa
 	case errors.Is(err, nats.ErrMaxPayload):
 		return nil, tooLarge("query", nc)
 	case err != nil && !nc.IsConnected():
-		return nil, &Error{http.StatusServiceUnavailable, "unavailable", errDisconnected.Error()}
+		return nil, &model.Error{Code: model.CodeUnavailable, Message: errDisconnected.Error()}
 	case err != nil:
-		return nil, &Error{http.StatusGatewayTimeout, "timeout", "no updater answered in time"}
-	}
-	code, err := strconv.Atoi(reply.Header.Get(micro.ErrorCodeHeader))
-	if err != nil {
+		return nil, &model.Error{Code: model.CodeTimeout, Message: "no updater answered in time"}
+	case reply.Header.Get(micro.ErrorCodeHeader) == "":
 		return reply.Data, nil
 	}
-	failure := &Error{Code: code, Message: reply.Header.Get(micro.ErrorHeader)}
-	_ = json.Unmarshal(reply.Data, failure) // Without a body, the headers will do.
+	failure := &model.Error{Code: model.CodeUnavailable, Message: reply.Header.Get(micro.ErrorHeader)}
+	_ = json.Unmarshal(reply.Data, failure) // Without a body, the header will do.
 	return nil, failure
 }

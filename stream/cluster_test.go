@@ -28,7 +28,7 @@ func newCluster(t *testing.T) map[string]*bench {
 			o.ServerName, o.Routes = name, server.RoutesFromStr(seed)
 			o.Cluster = server.ClusterOpts{Name: "test", Host: "127.0.0.1", Port: server.RANDOM_PORT, NoAdvertise: true}
 		})
-		seed = "nats://" + nodes["node0"].server.ClusterAddr().String()
+		seed = "nats://" + nodes["node0"].node.routes
 	}
 	return nodes
 }
@@ -63,31 +63,10 @@ func TestReplicasOutlastTheirLeader(t *testing.T) {
 	}
 }
 
-// A leader refuses a repeated id while the first message with it awaits a quorum.
-func TestWriterOutlastsABatchThatAwaitsItsQuorum(t *testing.T) {
-	t.Parallel()
-	b := newBench(t)
-	replies := []string{
-		`{"error": {"code": 409, "err_code": 10158, "description": "duplicate message id is in process"}}`,
-		`{"stream": "events", "seq": 1, "duplicate": true}`,
-	}
-	_, err := b.js.Conn().Subscribe("events", func(m *nats.Msg) {
-		_ = m.Respond([]byte(replies[0]))
-		replies = replies[1:]
-	})
-	b.must(err)
-	writer := NewClient(b.js).NewWriter("events")
-	b.must(writer.Write(t.Context(), []byte("1")))
-	b.must(writer.Flush(t.Context()))
-	if writer.Sent() != 1 {
-		t.Errorf("sent %d rows, want 1", writer.Sent())
-	}
-}
-
 func TestAnOutageIsNotCalledAFullBuffer(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
-	nc, err := nats.Connect(b.server.ClientURL(), nats.SetCustomDialer(b), nats.MaxReconnects(-1), nats.ReconnectBufSize(-1))
+	nc, err := nats.Connect(b.url(), nats.SetCustomDialer(b), nats.MaxReconnects(-1), nats.ReconnectBufSize(-1))
 	b.must(err)
 	defer nc.Close()
 	b.stopServer()

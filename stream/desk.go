@@ -59,10 +59,9 @@ func (d *desk) reply(to string, answer answer, done func(status int)) {
 		message, status := nats.NewMsg(to), http.StatusOK
 		switch message.Data = data; {
 		case err != nil:
-			failure := model.AsError(err)
-			status = fail(message, &Error{failure.Status(), string(failure.Code), failure.Message})
+			status = fail(message, *model.AsError(err))
 		case int64(len(data)) > d.nc.MaxPayload():
-			status = fail(message, tooLarge("answer", d.nc))
+			status = fail(message, *tooLarge("answer", d.nc))
 		}
 		_ = d.nc.PublishMsg(message) // The caller times out, and asks again.
 		done(status)
@@ -70,10 +69,10 @@ func (d *desk) reply(to string, answer answer, done func(status int)) {
 }
 
 // fail puts an error in the body, for any client, and in micro's headers.
-func fail(message *nats.Msg, e *Error) int {
+func fail(message *nats.Msg, e model.Error) int {
 	e.Message = fmt.Sprintf("%.1000s", e.Message)
 	message.Data, _ = json.Marshal(e) // Two strings.
-	message.Header.Set(micro.ErrorCodeHeader, strconv.Itoa(e.Code))
+	message.Header.Set(micro.ErrorCodeHeader, strconv.Itoa(e.Status()))
 	message.Header.Set(micro.ErrorHeader, strings.Join(strings.Fields(e.Message), " "))
-	return e.Code
+	return e.Status()
 }

@@ -27,13 +27,19 @@ import (
 type bench struct {
 	testing.TB
 	options server.Options
-	server  *server.Server
+	config  string // More settings, as in the server's config file.
+	domain  string // The JetStream domain that clients ask for.
+	node    node
 	address atomic.Value
 	js      jetstream.JetStream
 }
 
 func newBench(t testing.TB, tweaks ...func(*server.Options)) *bench {
-	b := &bench{TB: t, options: server.Options{
+	return newBenchWith(t, "", tweaks...)
+}
+
+func newBenchWith(t testing.TB, config string, tweaks ...func(*server.Options)) *bench {
+	b := &bench{TB: t, config: config, options: server.Options{
 		Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, JetStream: true, JetStreamMaxStore: 1 << 40, StoreDir: t.TempDir(),
 	}}
 	for _, tweak := range tweaks {
@@ -46,21 +52,20 @@ func newBench(t testing.TB, tweaks ...func(*server.Options)) *bench {
 }
 
 func (b *bench) startServer() {
-	var err error
-	b.server, err = server.NewServer(b.options.Clone())
-	b.must(err)
-	b.server.Start()
-	if !b.server.ReadyForConnections(time.Minute) {
-		b.Fatal("the server did not start")
+	if outsideServer == "" {
+		b.node = b.startInProcess()
+	} else {
+		b.node = b.startOutside()
 	}
-	b.address.Store(b.server.Addr().String())
+	b.address.Store(b.node.clients)
 }
 
 func (b *bench) stopServer() {
 	b.address.Store("")
-	b.server.Shutdown()
-	b.server.WaitForShutdown()
+	b.node.stop()
 }
+
+func (b *bench) url() string { return "nats://" + b.node.clients }
 
 // Dial reaches the server at whatever port it now has.
 func (b *bench) Dial(network, _ string) (net.Conn, error) {
@@ -68,11 +73,14 @@ func (b *bench) Dial(network, _ string) (net.Conn, error) {
 }
 
 func (b *bench) connect() jetstream.JetStream {
-	nc, err := nats.Connect(b.server.ClientURL(), nats.SetCustomDialer(b), nats.MaxReconnects(-1),
+	nc, err := nats.Connect(b.url(), nats.SetCustomDialer(b), nats.MaxReconnects(-1),
 		nats.ReconnectWait(10*time.Millisecond), nats.ReconnectJitter(0, 0))
 	b.must(err)
 	b.Cleanup(nc.Close)
 	js, err := jetstream.New(nc, jetstream.WithDefaultTimeout(time.Minute))
+	if b.domain != "" {
+		js, err = jetstream.NewWithDomain(nc, b.domain, jetstream.WithDefaultTimeout(time.Minute))
+	}
 	b.must(err)
 	return js
 }

@@ -29,7 +29,7 @@ func (s *Service) Ready() error {
 	case !s.js.Conn().IsConnected():
 		return fmt.Errorf("%s: %w", faultNATS, errDisconnected)
 	case blind != nil:
-		return fmt.Errorf("%s: %w", faultNATS, blind)
+		return fmt.Errorf("%s: %w", natsFault(blind), blind)
 	}
 	for _, name := range s.names {
 		for _, at := range s.models[name].slots() {

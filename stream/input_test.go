@@ -306,12 +306,3 @@ func TestLagIsWhatIsUnread(t *testing.T) {
 		return unless(r.metric("gibbs_lag_messages") == 30, "lag is %v", r.metric("gibbs_lag_messages"))
 	})
 }
-
-func TestWriterNamesAMissingStream(t *testing.T) {
-	t.Parallel()
-	b := newBench(t)
-	writer := NewClient(b.js).NewWriter("gibbs.obs.nobody")
-	b.must(mentions(writer.Write(t.Context(), make([]byte, 1<<20)), "max_payload"))
-	b.must(writer.Write(t.Context(), []byte("1")))
-	b.must(mentions(writer.Flush(t.Context()), "no JetStream stream"))
-}

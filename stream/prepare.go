@@ -15,6 +15,8 @@ import (
 // startPatience outlasts an election in the NATS cluster.
 const startPatience = 20 * time.Second
 
+var startBackoff = backoff{timeout: 2 * requestTimeout, longestTimeout: 4 * requestTimeout}
+
 // prepare sets up the streams, and refuses a config that cannot run, before anything is claimed.
 func (s *Service) prepare(ctx context.Context) error {
 	var state jetstream.Stream
@@ -58,14 +60,12 @@ func (s *Service) prepare(ctx context.Context) error {
 // patiently calls op again while its errors may be those of an election, or of a
 // stream that has just been created, which a cluster lists a moment before it can be found.
 func patiently(ctx context.Context, op func(context.Context) error) error {
-	for deadline := time.Now().Add(startPatience); ; {
-		err := attempt(ctx, 2*requestTimeout, op)
+	deadline := time.Now().Add(startPatience)
+	return startBackoff.retry(ctx, op, func(err error) bool {
 		passing := isTransient(err) || errors.Is(err, jetstream.ErrStreamNotFound)
 		// Neither a want of room nor a want of JetStream passes, though both share an outage's status.
-		if isFull(err) || lacksJetStream(err) || !passing || time.Now().After(deadline) || !sleep(ctx, retryPause) {
-			return err
-		}
-	}
+		return passing && !isFull(err) && !lacksJetStream(err) && time.Now().Before(deadline)
+	})
 }
 
 // checkStored refuses a model whose stored state was made under other settings.

@@ -27,6 +27,7 @@ var endpoints = map[string]string{
 	model.KindKeys:      "MODEL: a page of keys",
 	model.KindModel:     "MODEL: its settings and counts",
 	KindModels:          "every model",
+	kindTarget:          "the limits of the stream that holds the subject in the body",
 }
 
 // answerQueries starts the micro service.
@@ -51,7 +52,7 @@ func (s *Service) answerQueries() (stop func(), err error) {
 	}
 	for kind, about := range endpoints {
 		subject := queryPrefix + kind
-		if kind != KindModels {
+		if kind != KindModels && kind != kindTarget {
 			subject += ".>"
 		}
 		handler := micro.HandlerFunc(func(r micro.Request) {
@@ -78,12 +79,14 @@ func (s *Service) route(kind, target string, body []byte) answer {
 	name, key, keyed := strings.Cut(target, ".")
 	runsIt := func(p peer) bool { return slices.Contains(p.Models, name) }
 	m := s.models[name]
-	if kind == KindModels || m == nil {
+	if kind == KindModels || kind == kindTarget || m == nil {
 		switch {
 		case !s.roster.first(func(peer) bool { return true }):
 			return nil
 		case kind == KindModels:
 			return s.listModels
+		case kind == kindTarget:
+			return answerTarget(s.js, string(body))
 		case slices.ContainsFunc(s.roster.live(), runsIt):
 			return nil
 		}
@@ -130,8 +133,8 @@ func (s *Service) asker(m *runningModel) model.Asker {
 		switch {
 		case failure == nil:
 			return reply, nil
-		case failure.Code < http.StatusInternalServerError:
-			return nil, &model.Error{Code: model.Code(failure.Reason), Message: failure.Message}
+		case failure.Status() < http.StatusInternalServerError:
+			return nil, failure
 		}
 		return nil, unavailable(at, errors.New("its owner did not answer"))
 	}

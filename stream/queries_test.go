@@ -65,7 +65,7 @@ func TestClientNamesWhatIsWrong(t *testing.T) {
 	b := newBench(t)
 	expect := func(name, args string, code int) {
 		t.Helper()
-		if e, ok := errors.AsType[*Error](b.ask("posterior", name, args, new(model.Posterior))); !ok || e.Code != code {
+		if e, ok := errors.AsType[*model.Error](b.ask("posterior", name, args, new(model.Posterior))); !ok || e.Status() != code {
 			t.Errorf("%q gives %v, want %d", name, e, code)
 		}
 	}

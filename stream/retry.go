@@ -55,12 +55,32 @@ func lacksJetStream(err error) bool {
 // isTransient reports whether err is what an outage or an election looks like.
 func isTransient(err error) bool {
 	if api, ok := errors.AsType[*jetstream.APIError](err); ok {
-		return api.Code == http.StatusServiceUnavailable || api.Code == http.StatusTooManyRequests ||
-			api.ErrorCode == codeNoPeers || api.ErrorCode == codeIDInProcess
+		return api.Code == http.StatusServiceUnavailable || api.Code == http.StatusTooManyRequests || api.ErrorCode == codeNoPeers
 	}
 	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, nats.ErrTimeout) ||
 		errors.Is(err, nats.ErrNoResponders) || errors.Is(err, jetstream.ErrNoStreamResponse) ||
 		errors.Is(err, errDisconnected) || errors.Is(err, nats.ErrDisconnected)
+}
+
+// A backoff says how long each try may take, and how long to pause between tries.
+type backoff struct {
+	timeout, longestTimeout time.Duration // The timeout doubles each time that it runs out.
+	longestPause            time.Duration // The pause grows by retryPause at each failure.
+}
+
+// retry calls op until it succeeds, again returns false for its error, or ctx ends.
+// It returns op's last error. again is not asked once ctx has ended.
+func (b backoff) retry(ctx context.Context, op func(context.Context) error, again func(error) bool) error {
+	for timeout, pause := b.timeout, retryPause; ; pause = min(pause+retryPause, max(b.longestPause, retryPause)) {
+		began := time.Now()
+		err := attempt(ctx, timeout, op)
+		if time.Since(began) >= timeout {
+			timeout = min(2*timeout, b.longestTimeout)
+		}
+		if err == nil || ctx.Err() != nil || !again(err) || !sleep(ctx, pause) {
+			return err
+		}
+	}
 }
 
 // attempt calls op once, with a deadline.

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"time"
 )
 
 // The names of faults, in the log and in gibbs_faults_total.
@@ -30,6 +29,8 @@ var faultNames = []string{faultGap, faultInputFull, faultDropped, faultCheckpoin
 type final struct{ error }
 
 func (f final) Unwrap() error { return f.error }
+
+func isFinal(err error) bool { return errors.As(err, new(final)) }
 
 // troubles sees that no fault is silent. It counts each, logs it when it begins
 // and ends, and knows which still stand.
@@ -94,24 +95,31 @@ func (t *troubles) err() error {
 	return fmt.Errorf("%s: %s: %w", t.standing[doing].fault, doing, t.standing[doing].err)
 }
 
+// workBackoff is for a partition's own work, which outlasts any outage.
+var workBackoff = backoff{timeout: requestTimeout, longestTimeout: 4 * requestTimeout, longestPause: 5 * retryPause}
+
 // retry calls op, with a deadline, until it succeeds, its error is final or ctx ends.
+// A fault stands for as long as op fails.
 func (t *troubles) retry(ctx context.Context, doing string, op func(context.Context) error) error {
-	for failures := 0; ; failures++ {
-		err := attempt(ctx, requestTimeout<<min(failures/2, 2), op)
-		switch {
-		case err == nil:
-			t.clear(doing)
-			return nil
-		case errors.As(err, new(final)):
-			return err
-		case ctx.Err() != nil:
-		case isFull(err):
-			t.raise(faultStoreFull, doing, err)
-		default:
-			t.raise(faultNATS, doing, err)
+	err := workBackoff.retry(ctx, op, func(err error) bool {
+		if isFinal(err) {
+			return false
 		}
-		if !sleep(ctx, retryPause*time.Duration(min(1+failures, 5))) {
-			return ctx.Err()
-		}
+		t.raise(natsFault(err), doing, err)
+		return true
+	})
+	if err == nil {
+		t.clear(doing)
+	} else if !isFinal(err) {
+		return ctx.Err()
 	}
+	return err
+}
+
+// natsFault names the fault of a call to NATS that failed.
+func natsFault(err error) string {
+	if isFull(err) {
+		return faultStoreFull
+	}
+	return faultNATS
 }

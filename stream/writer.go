@@ -7,16 +7,26 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
 const (
 	batchBytes = 256 << 10
-	headerRoom = 256 // What a message's headers may take of max_payload.
+	headerRoom = 128 // What a batch's headers may take of a limit on the size of a message.
 
-	// A batch that may have been stored is sent again only for this long: well within the
-	// two minutes for which a stream, by default, knows a repeat by its Nats-Msg-Id.
+	// A Writer gives up after this long an outage. That is well within the two minutes
+	// for which a stream, by default, knows a repeat by its Nats-Msg-Id.
 	writerPatience = 30 * time.Second
+
+	// A batch's id is this prefix, the Writer's name, a dot and a number.
+	writerIDPrefix = "gibbs."
+)
+
+var (
+	writerBackoff = backoff{timeout: 2 * requestTimeout, longestTimeout: 8 * requestTimeout}
+
+	errIDPending = errors.New("the stream has seen the batch's id, and has not stored the batch")
 )
 
 // A Writer sends rows to one subject, in order and exactly once, in acknowledged
@@ -27,6 +37,10 @@ type Writer struct {
 
 	js      jetstream.JetStream
 	subject string
+	target  *target // Nil until Open.
+	name    string
+	ids     uint64 // How many it has used.
+
 	batch   []byte
 	pending int
 	sent    int64
@@ -34,26 +48,51 @@ type Writer struct {
 
 // NewWriter returns a Writer to a subject, such as one that [Subject] gave.
 func (c *Client) NewWriter(subject string) *Writer {
-	return &Writer{js: c.js, subject: subject}
+	return &Writer{js: c.js, subject: subject, name: rand.Text()}
 }
 
-// Check returns an error if a row is too large for any message.
-func (w *Writer) Check(row []byte) error {
-	if len(row) >= w.room() {
-		return fmt.Errorf("a row of %d bytes, with %d for headers, does not fit the NATS server's max_payload of %d", len(row), headerRoom, w.room()+headerRoom)
+// Open learns the settings of the stream that holds the subject, and refuses one that
+// acknowledges nothing. Write calls it if need be; call it first so that Check knows the stream's limit.
+func (w *Writer) Open(ctx context.Context) error {
+	if w.target == nil {
+		// A publisher that may ask nothing still publishes, as to a stream with the default settings.
+		to, _ := askTarget(ctx, w.js, w.subject)
+		w.target = &to
+	}
+	if w.target.NoAck {
+		return fmt.Errorf(`the stream %[1]s has no_ack set, so nothing shows whether rows were stored; `+
+			`turn it off with "nats stream edit %[1]s --ack"`, w.target.Stream)
 	}
 	return nil
 }
 
-func (w *Writer) room() int { return int(w.js.Conn().MaxPayload()) - headerRoom }
+// Check returns an error if a row is too large for any message.
+func (w *Writer) Check(row []byte) error {
+	if limit, setting := w.messageLimit(); len(row)+headerRoom >= limit {
+		return fmt.Errorf("a row of %d bytes, with %d for headers, does not fit %s of %d; raise that, or shorten the row", len(row), headerRoom, setting, limit)
+	}
+	return nil
+}
+
+// messageLimit returns the size of the largest message, and the setting that fixes it.
+func (w *Writer) messageLimit() (limit int, setting string) {
+	limit = int(w.js.Conn().MaxPayload())
+	if to := w.target; to != nil && 0 < to.MaxMessageBytes && to.MaxMessageBytes < limit {
+		return to.MaxMessageBytes, "the stream's max_msg_size"
+	}
+	return limit, "the NATS server's max_payload"
+}
 
 // Write adds one row, a line of JSON, to the batch, and first sends the batch if
 // it is full. It does not keep row.
 func (w *Writer) Write(ctx context.Context, row []byte) error {
+	if err := w.Open(ctx); err != nil {
+		return err
+	}
 	if err := w.Check(row); err != nil {
 		return err
 	}
-	if len(w.batch)+len(row) >= min(batchBytes, w.room()) {
+	if limit, _ := w.messageLimit(); len(w.batch)+len(row) >= min(batchBytes, limit-headerRoom) {
 		if err := w.Flush(ctx); err != nil {
 			return err
 		}
@@ -76,35 +115,91 @@ func (w *Writer) Flush(ctx context.Context) error {
 	if w.pending == 0 {
 		return nil
 	}
-	id, waited := jetstream.WithMsgID(rand.Text()), false
-	for deadline := time.Now().Add(writerPatience); ; {
-		err := attempt(ctx, 2*requestTimeout, func(ctx context.Context) error {
-			_, err := w.js.Publish(ctx, w.subject, w.batch, id)
+	w.ids++
+	sending := delivery{heard: time.Now()}
+	waited := false
+	err := writerBackoff.retry(ctx, func(ctx context.Context) error {
+		if err := sending.checkRepeat(w.target.DuplicateWindow); err != nil {
 			return err
-		})
-		switch {
-		case err == nil:
-			w.sent += int64(w.pending)
-			w.batch, w.pending = w.batch[:0], 0
-			return nil
-		case isFull(err):
-			if !waited && w.OnFull != nil {
-				w.OnFull()
-			}
-			waited, deadline = true, time.Now().Add(writerPatience)
-		case errors.Is(err, jetstream.ErrNoStreamResponse) && w.noStream(ctx):
-			return fmt.Errorf("no JetStream stream holds the subject %s", w.subject)
-		case !isTransient(err) || time.Now().After(deadline):
-			return fmt.Errorf("publishing to %s: %w", w.subject, err)
 		}
-		if !sleep(ctx, retryPause) {
-			return ctx.Err()
+		began, err := time.Now(), w.publish(ctx)
+		if newID := sending.note(began, err); newID {
+			w.ids++
 		}
+		return err
+	}, func(err error) bool {
+		if isFull(err) && !waited && w.OnFull != nil {
+			waited = true
+			w.OnFull()
+		}
+		return isFull(err) || (isTransient(err) || errors.Is(err, errIDPending)) && time.Since(sending.heard) < writerPatience
+	})
+	switch {
+	case err == nil:
+		w.sent += int64(w.pending)
+		w.batch, w.pending = w.batch[:0], 0
+		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
 	}
+	return fmt.Errorf("publishing to %s: %w", w.subject, err)
 }
 
-// noStream tells a missing stream from one that is electing a leader.
-func (w *Writer) noStream(ctx context.Context) bool {
-	_, err := w.js.StreamNameBySubject(ctx, w.subject)
-	return errors.Is(err, jetstream.ErrStreamNotFound)
+// publish sends the batch once. Its error is nil only if the stream holds the batch.
+func (w *Writer) publish(ctx context.Context) error {
+	ack, err := w.js.Publish(ctx, w.subject, w.batch, jetstream.WithMsgID(fmt.Sprintf("%s%s.%d", writerIDPrefix, w.name, w.ids)))
+	switch {
+	case errorCode(err) == codeIDInProcess || err == nil && ack.Sequence == 0: // The second is how NATS 2.10 says it.
+		return errIDPending
+	case errors.Is(err, jetstream.ErrNoStreamResponse):
+		// The stream is missing, or else it is electing a leader.
+		if to, err := askTarget(ctx, w.js, w.subject); err == nil && to.Stream == "" {
+			return errors.New("no JetStream stream holds the subject")
+		}
+	}
+	return err
+}
+
+// A delivery is what the tries so far have shown of one batch.
+type delivery struct {
+	heard   time.Time // When the batch was begun, or last refused for want of room.
+	doubted time.Time // When the first try that may have been stored was sent. Zero if none may.
+	refused bool      // The stream has refused the present id, and no try since may have been stored.
+}
+
+// note records how a try ended, and reports whether the batch needs a new id.
+//
+// A cluster of NATS 2.10 or 2.11 remembers the id of a message that a full stream refused, and takes
+// it for one that awaits its quorum. The id changes only then: otherwise it is what stops a repeat.
+func (d *delivery) note(sent time.Time, err error) (newID bool) {
+	if isFull(err) {
+		d.heard = time.Now()
+	}
+	switch {
+	case errorCode(err) == codeStoreFailed && isFull(err):
+		// This comes after the check for repeats, so no earlier try was stored. An account's refusal may come before it.
+		d.doubted, d.refused = time.Time{}, true
+	case errors.Is(err, errIDPending) && d.refused:
+		d.refused = false
+		return true
+	case isFull(err) || errors.Is(err, jetstream.ErrNoStreamResponse) || errors.Is(err, nats.ErrReconnectBufExceeded):
+		// This try was not stored, and shows nothing of the others.
+	case d.doubted.IsZero():
+		d.doubted, d.refused = sent, false
+	}
+	return false
+}
+
+// checkRepeat refuses to send a batch again if the stream might store it twice.
+func (d *delivery) checkRepeat(duplicateWindow time.Duration) error {
+	if d.doubted.IsZero() {
+		return nil
+	}
+	switch since := time.Since(d.doubted); {
+	case since > writerPatience:
+		return fmt.Errorf("no acknowledgement came in %s", writerPatience)
+	case duplicateWindow > 0 && since > duplicateWindow/2: // The other half is for the journey.
+		return fmt.Errorf("no acknowledgement came, and the stream's duplicate_window of %s is too short to try again; raise it to 2m", duplicateWindow)
+	}
+	return nil
 }

@@ -68,6 +68,9 @@ func (c *publishCmd) Run(ctx context.Context) error {
 		return err
 	}
 	writer := s.NewWriter(to.subject)
+	if err := writer.Open(ctx); err != nil {
+		return err
+	}
 	to.fits = writer.Check
 	if info, err := os.Stat(c.File); err == nil && info.Mode().IsRegular() {
 		if _, err := c.pass(ctx, to, func([]byte) error { return nil }); err != nil {

@@ -60,7 +60,7 @@ func explain(r *http.Request) ([]byte, error) {
 	flag := r.PathValue("flag")
 	meaning := monitor.Explain(flag)
 	if meaning == "" {
-		return nil, &stream.Error{Code: http.StatusNotFound, Reason: "unknown_flag", Message: fmt.Sprintf("no flag is named %q", flag)}
+		return nil, &model.Error{Code: model.CodeUnknownFlag, Message: fmt.Sprintf("no flag is named %q", flag)}
 	}
 	return json.Marshal(map[string]string{"flag": flag, "meaning": meaning})
 }
@@ -75,20 +75,20 @@ func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	if err != nil {
 		failure := classify(err)
-		w.WriteHeader(failure.Code)
+		w.WriteHeader(failure.Status())
 		reply, _ = json.Marshal(failure)
 	}
 	fmt.Fprintf(w, "%s\n", reply)
 }
 
 // classify blames the request for any error that did not come with a status.
-func classify(err error) *stream.Error {
-	if failure, ok := errors.AsType[*stream.Error](err); ok {
+func classify(err error) *model.Error {
+	if failure, ok := errors.AsType[*model.Error](err); ok {
 		return failure
 	}
-	failure := &stream.Error{Code: http.StatusBadRequest, Reason: string(model.CodeBadRequest), Message: err.Error()}
+	failure := &model.Error{Code: model.CodeBadRequest, Message: err.Error()}
 	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		failure.Code, failure.Reason = http.StatusRequestEntityTooLarge, "too_large"
+		failure.Code = model.CodeTooLarge
 		failure.Message = fmt.Sprintf("the request's body is over the limit of %d bytes", tooLarge.Limit)
 	}
 	return failure
