@@ -190,7 +190,7 @@ func BenchmarkBlob(b *testing.B) {
 		})
 		b.Run(fmt.Sprint("read/", size), func(b *testing.B) {
 			for b.SetBytes(int64(size)); b.Loop(); {
-				_, err := store.read(ctx, refs[len(refs)-1], data)
+				_, err := store.read(ctx, refs[len(refs)-1])
 				bench.must(err)
 			}
 		})

@@ -1,8 +1,10 @@
 package stream
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -15,7 +17,11 @@ import (
 
 const (
 	chunkBytes = 512 << 10
-	inFlight   = 16 // Blobs being written, read or deleted at once.
+	// replyRoom is left in max_payload for what the server adds to a chunk that it sends back.
+	replyRoom = 1 << 10
+
+	inFlight      = 16 // States, or chunks of one blob, being written or read at once.
+	deletesAtOnce = 64
 )
 
 var errStoreGone = errors.New("the stream " + stateStream + " was deleted")
@@ -46,6 +52,7 @@ type blobs struct {
 	js      jetstream.JetStream
 	stream  jetstream.Stream
 	prefix  string
+	windows windows
 	trouble *troubles
 	renew   func(context.Context) error // Proves the slot's lease. Nil for one who only looks.
 
@@ -53,59 +60,69 @@ type blobs struct {
 	written atomic.Uint64
 }
 
-func newBlobs(js jetstream.JetStream, stream jetstream.Stream, s slot, trouble *troubles) *blobs {
-	return &blobs{js: js, stream: stream, prefix: statePrefix + s.String() + ".", trouble: trouble, writer: rand.Uint64()}
+func newBlobs(js jetstream.JetStream, stream jetstream.Stream, s slot, w windows, trouble *troubles) *blobs {
+	return &blobs{js: js, stream: stream, prefix: statePrefix + s.String() + ".", windows: w, trouble: trouble, writer: rand.Uint64()}
 }
 
 func (b *blobs) subject(ref blobRef, chunk uint32) string {
 	return fmt.Sprintf("%s%s.%d", b.prefix, ref, chunk)
 }
 
-// write returns once JetStream has acknowledged all of data.
-func (b *blobs) write(ctx context.Context, data []byte) (blobRef, error) {
-	ref := blobRef{Writer: b.writer, Number: b.written.Add(1), Size: uint64(len(data)), Checksum: checksum(data)}
-	for chunk := range slices.Chunk(data, min(chunkBytes, int(b.js.Conn().MaxPayload()))) {
-		err := b.retry(ctx, "writing to the store", func(ctx context.Context) error {
-			_, err := b.js.Publish(ctx, b.subject(ref, ref.Chunks), chunk)
-			return err
-		})
-		if err != nil {
-			return ref, err
-		}
-		ref.Chunks++
-	}
-	return ref, nil
+// chunkSize is no more than half the window, so that one chunk does not hold up a slow link. A chunk must also
+// fit max_payload when it comes back in base64, or a leaf node drops its link.
+func (b *blobs) chunkSize() int {
+	payload := int(b.js.Conn().MaxPayload())
+	return min(chunkBytes, b.windows.out.bytes()/2, max(payload-replyRoom, payload/2)*3/4)
 }
 
-// read appends a blob to buf[:0]. Its error matches errDamaged if the blob is missing or altered.
-func (b *blobs) read(ctx context.Context, ref blobRef, buf []byte) ([]byte, error) {
-	data, err := b.assemble(ref, buf, func(subject string) (chunk []byte, err error) {
-		err = attempt(ctx, requestTimeout, func(ctx context.Context) error {
-			message, err := b.stream.GetLastMsgForSubject(ctx, subject)
-			if err == nil {
-				chunk = message.Data
-			}
+// write returns once JetStream has acknowledged all of data.
+func (b *blobs) write(ctx context.Context, data []byte) (blobRef, error) {
+	chunks := slices.Collect(slices.Chunk(data, b.chunkSize()))
+	ref := blobRef{Writer: b.writer, Number: b.written.Add(1), Size: uint64(len(data)), Chunks: uint32(len(chunks)), Checksum: checksum(data)}
+	return ref, each(ctx, inFlight, ref.chunkNumbers(), func(ctx context.Context, i uint32) error {
+		return b.transfer(ctx, "writing to the store", b.windows.out, len(chunks[i]), func(ctx context.Context) error {
+			_, err := b.js.Publish(ctx, b.subject(ref, i), chunks[i])
 			return err
 		})
-		return chunk, err
 	})
-	if err == nil {
+}
+
+// read returns a blob. Its error matches errDamaged if the blob is missing or altered.
+func (b *blobs) read(ctx context.Context, ref blobRef) ([]byte, error) {
+	if data, err := b.assemble(ctx, ref, b.fromAnyReplica); err == nil {
 		return data, nil
 	}
-	// Any replica may have answered that. Only the leader's word is final.
-	return b.assemble(ref, buf, func(subject string) ([]byte, error) {
-		var message *storedMessage
-		err := b.retry(ctx, "reading from the store", func(ctx context.Context) (err error) {
-			message, err = askLeader(ctx, b.js, stateStream, lookup{LastFor: subject})
-			return err
-		})
-		if err != nil {
-			return nil, err
-		} else if message == nil {
-			return nil, b.missing(ctx, subject)
+	return b.assemble(ctx, ref, b.fromLeader) // Only the leader's word is final.
+}
+
+func (b *blobs) fromAnyReplica(ctx context.Context, subject string, size int) (chunk []byte, err error) {
+	err = b.windows.in.transfer(ctx, size, func(ctx context.Context) error {
+		message, err := b.stream.GetLastMsgForSubject(ctx, subject)
+		if err == nil {
+			chunk = message.Data
 		}
-		return message.Data, nil
+		return err
 	})
+	return chunk, err
+}
+
+func (b *blobs) fromLeader(ctx context.Context, subject string, size int) ([]byte, error) {
+	var message *storedMessage
+	err := b.transfer(ctx, "reading from the store", b.windows.in, base64.StdEncoding.EncodedLen(size), func(ctx context.Context) (err error) {
+		message, err = askLeader(ctx, b.js, stateStream, lookup{LastFor: subject})
+		return err
+	})
+	if err != nil {
+		return nil, err
+	} else if message == nil {
+		return nil, b.missing(ctx, subject)
+	}
+	return message.Data, nil
+}
+
+// transfer retries op, each time through a window. The window sets the deadline, so that waiting for room is no failure.
+func (b *blobs) transfer(ctx context.Context, doing string, w *window, size int, op func(context.Context) error) error {
+	return b.retry(ctx, doing, func(context.Context) error { return w.transfer(ctx, size, op) })
 }
 
 // missing returns why a chunk is gone. It is no damage if a later owner had finished with it.
@@ -118,19 +135,29 @@ func (b *blobs) missing(ctx context.Context, subject string) error {
 	return fmt.Errorf("%w: %s is missing", errDamaged, subject)
 }
 
-func (b *blobs) assemble(ref blobRef, buf []byte, fetch func(subject string) ([]byte, error)) ([]byte, error) {
-	buf = buf[:0]
-	for i := range ref.Chunks {
-		chunk, err := fetch(b.subject(ref, i))
-		if err != nil {
-			return nil, err
-		}
-		buf = append(buf, chunk...)
+// assemble has fetch get each chunk, of about the given size, and checks the whole.
+func (b *blobs) assemble(ctx context.Context, ref blobRef, fetch func(ctx context.Context, subject string, size int) ([]byte, error)) ([]byte, error) {
+	chunks := make([][]byte, ref.Chunks)
+	err := each(ctx, inFlight, ref.chunkNumbers(), func(ctx context.Context, i uint32) (err error) {
+		chunks[i], err = fetch(ctx, b.subject(ref, i), int(ref.Size/uint64(ref.Chunks)))
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
-	if err := ref.verify(buf); err != nil {
+	data := bytes.Join(chunks, nil)
+	if err := ref.verify(data); err != nil {
 		return nil, fmt.Errorf("%w: %s%s %w", errDamaged, b.prefix, ref, err)
 	}
-	return buf, nil
+	return data, nil
+}
+
+func (r blobRef) chunkNumbers() []uint32 {
+	numbers := make([]uint32, r.Chunks)
+	for i := range r.Chunks {
+		numbers[i] = i
+	}
+	return numbers
 }
 
 func (r blobRef) verify(data []byte) error {
@@ -171,10 +198,13 @@ func (b *blobs) retry(ctx context.Context, doing string, op func(context.Context
 	})
 }
 
-// each calls do on every item, several at once, until one fails.
-func each[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
+// each calls do on every item, so many at once, until one fails.
+func each[T any](ctx context.Context, atOnce int, items []T, do func(context.Context, T) error) error {
+	if len(items) == 1 {
+		return do(ctx, items[0])
+	}
 	group, inner := errgroup.WithContext(ctx)
-	group.SetLimit(inFlight)
+	group.SetLimit(atOnce)
 	for _, item := range items {
 		if inner.Err() == nil {
 			group.Go(func() error { return do(inner, item) })

@@ -10,7 +10,7 @@ import (
 // cacheBytes bounds the history that one model keeps in local files.
 const cacheBytes = 2 << 30
 
-// A cache keeps the history segments that have been read in local files, so that later passes
+// A cache keeps the blobs that have been read in local files, so that later passes
 // spare NATS. Passes run in order, which defeats eviction: when it is full it takes no more.
 // A file that cannot be written or read is only a miss.
 type cache struct {
@@ -20,10 +20,19 @@ type cache struct {
 
 func (c *cache) path(ref blobRef) string { return filepath.Join(c.dir, ref.String()) }
 
-func (c *cache) put(ref blobRef, data []byte) {
-	if c.room.Load() >= int64(len(data)) && os.WriteFile(c.path(ref), data, 0o600) == nil {
-		c.room.Add(-int64(len(data)))
+// put reports whether it took the blob.
+func (c *cache) put(ref blobRef, data []byte) bool {
+	if c.room.Add(-int64(len(data))) >= 0 && os.WriteFile(c.path(ref), data, 0o600) == nil {
+		return true
 	}
+	c.room.Add(int64(len(data)))
+	_ = os.Remove(c.path(ref)) // It may be half written.
+	return false
+}
+
+func (c *cache) has(ref blobRef) bool {
+	_, err := os.Stat(c.path(ref))
+	return err == nil
 }
 
 // get appends a blob to buf[:0].

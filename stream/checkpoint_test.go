@@ -194,7 +194,7 @@ func TestWhatALaterOwnerDeletedIsNoDamage(t *testing.T) {
 	b.must(store.purge(t.Context(), store.subject(ref, 0)))
 	for renewal, want := range map[error]error{nil: errDamaged, errLeaseLost: errLeaseLost} {
 		store.renew = func(context.Context) error { return renewal }
-		if _, err := store.read(t.Context(), ref, nil); !errors.Is(err, want) {
+		if _, err := store.read(t.Context(), ref); !errors.Is(err, want) {
 			t.Errorf("got %v, want %v", err, want)
 		}
 	}
@@ -295,7 +295,7 @@ func TestStoreHoldsOnlyWhatTheCheckpointsName(t *testing.T) {
 		b.must(err)
 		named := map[blobRef]bool{}
 		for _, c := range []*checkpoint{h.Current, h.Previous} {
-			m, err := store.verified(t.Context(), c.Manifest)
+			m, err := store.verified(t.Context(), c.Manifest, func(blobRef, []byte) {})
 			if err != nil {
 				return err
 			}

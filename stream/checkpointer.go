@@ -4,8 +4,6 @@ import (
 	"context"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"example.com/gibbs/model"
 )
 
@@ -73,8 +71,8 @@ func (c *checkpointer) crowded() bool { return c.inputFill() >= crowdedFill }
 func (c *checkpointer) commit(ctx context.Context) error {
 	defer func() { c.when = time.Now() }()
 	h := c.lease.head()
-	writes, writing := errgroup.WithContext(ctx)
-	writes.SetLimit(inFlight)
+	states := newOutbox(ctx, c.store.cache.dir)
+	defer states.close()
 	passed := c.store.passed()
 
 	var cut *model.Cut
@@ -82,15 +80,14 @@ func (c *checkpointer) commit(ctx context.Context) error {
 	at := c.at
 	if c.set.Changed() > 0 || h.Current == nil && at != c.committed {
 		cut = c.set.Cut(func(_ context.Context, id uint64, state []byte) error {
-			needed := c.store.uploadOf(id)
-			writes.Go(func() error {
-				if err := needed.wait(writing); err != nil {
+			c.model.checkpointBytes.Add(float64(len(state)))
+			segments := c.store.uploads.ofKey(id)
+			return states.post(state, func(ctx context.Context, state []byte) error {
+				if err := segments.wait(ctx); err != nil {
 					return err
 				}
-				return c.store.save(writing, id, state, passed[id])
+				return c.store.save(ctx, id, state, passed[id])
 			})
-			c.model.checkpointBytes.Add(float64(len(state)))
-			return context.Cause(writing)
 		})
 	}
 	c.mu.Unlock()
@@ -103,7 +100,7 @@ func (c *checkpointer) commit(ctx context.Context) error {
 		if err := cut.Wait(ctx); err != nil {
 			return err
 		}
-		if err := writes.Wait(); err != nil {
+		if err := states.wait(); err != nil {
 			return err
 		}
 		m := c.store.manifest(cut.Index, cut.Dropped)

@@ -30,7 +30,7 @@ func (s *storage) collect(ctx context.Context) error {
 			subjects = append(subjects, s.blobs.subject(ref, i))
 		}
 	}
-	return each(ctx, subjects, s.blobs.purge)
+	return each(ctx, deletesAtOnce, subjects, s.blobs.purge)
 }
 
 // sweep deletes what other writers left behind, and checks that the current checkpoint
@@ -49,7 +49,7 @@ func (s *storage) sweep(ctx context.Context) error {
 	s.mu.Unlock()
 	for _, ref := range states {
 		if stored[s.blobs.subject(ref, 0)] == 0 {
-			if _, err := s.blobs.read(ctx, ref, nil); err != nil {
+			if _, err := s.blobs.read(ctx, ref); err != nil {
 				return err
 			}
 		}
@@ -69,5 +69,5 @@ func (s *storage) sweep(ctx context.Context) error {
 		}
 	}
 	slices.Sort(strays)
-	return each(ctx, strays, s.blobs.purge)
+	return each(ctx, deletesAtOnce, strays, s.blobs.purge)
 }

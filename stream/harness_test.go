@@ -280,7 +280,7 @@ func (b *bench) stream(name string) jetstream.Stream {
 }
 
 func (b *bench) blobs(at slot) *blobs {
-	return newBlobs(b.js, b.stream(stateStream), at, newTroubles(slog.New(slog.DiscardHandler), func(string) {}))
+	return newBlobs(b.js, b.stream(stateStream), at, newWindows(), newTroubles(slog.New(slog.DiscardHandler), func(string) {}))
 }
 
 func (b *bench) manifest(at slot, c *checkpoint) manifest {

@@ -4,88 +4,32 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"sync"
 
 	"example.com/gibbs/particles"
+)
+
+const (
+	// Passes over history run in order, so a segment that must be fetched comes with those after it, up to so many bytes.
+	fetchAheadBytes = 4 << 20
+	// fetchAtOnce is enough of the smallest segments, of 32 KiB, to fill the largest window.
+	fetchAtOnce = maxWindow / (32 << 10)
 )
 
 // history is the store of one key's segments.
 type history struct {
 	*storage
-	id uint64
+	id    uint64
+	ahead map[blobRef][]byte // Fetched and not yet asked for, if the cache had no room.
 }
 
-// An upload is a segment that is written while its key goes on learning. A slot has
-// one at a time: on a slow link, more would hold up the renewal of its lease.
-type upload struct {
-	part
-	cancel context.CancelFunc
-	done   chan struct{}
-	err    error
+func (h *history) Put(ctx context.Context, index int64, data []byte) error {
+	p := part{h.id, index}
+	return h.uploads.start(ctx, p, data, func(ctx context.Context, data []byte) error { return h.put(ctx, p, data) })
 }
 
-// uploadOf returns a key's upload if it is under way or has failed, and otherwise nil.
-func (s *storage) uploadOf(id uint64) *upload {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.upload == nil || s.upload.ID != id {
-		return nil
-	}
-	return s.upload
-}
-
-func (u *upload) wait(ctx context.Context) error {
-	if u == nil {
-		return nil
-	}
-	select {
-	case <-u.done:
-		return u.err
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-// await returns once a segment that has been put is stored.
-func (h history) await(ctx context.Context, index int64) error {
-	if u := h.uploadOf(h.id); u != nil && u.part == (part{h.id, index}) {
-		return u.wait(ctx)
-	}
-	return nil
-}
-
-func (h history) Put(ctx context.Context, index int64, data []byte) error {
-	if p := (part{h.id, index}); !h.startUpload(ctx, p, data) {
-		return h.put(ctx, p, data)
-	}
-	return nil
-}
-
-// startUpload returns false if the slot has one already. The upload lasts no longer than ctx.
-func (s *storage) startUpload(ctx context.Context, p part, data []byte) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.upload != nil {
-		return false
-	}
-	u, data := &upload{part: p, done: make(chan struct{})}, slices.Clone(data)
-	ctx, u.cancel = context.WithCancel(ctx)
-	s.upload = u
-	go func() {
-		defer close(u.done)
-		defer u.cancel()
-		u.err = s.put(ctx, p, data)
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if u.err == nil && s.upload == u {
-			s.upload = nil
-		}
-	}()
-	return true
-}
-
-func (h history) Get(ctx context.Context, index int64, buf []byte) ([]byte, error) {
-	if err := h.await(ctx, index); err != nil {
+func (h *history) Get(ctx context.Context, index int64, buf []byte) ([]byte, error) {
+	if err := h.uploads.ofPart(part{h.id, index}).wait(ctx); err != nil {
 		return nil, err
 	}
 	ref, ok := h.find(part{h.id, index})
@@ -95,18 +39,52 @@ func (h history) Get(ctx context.Context, index int64, buf []byte) ([]byte, erro
 	if data, ok := h.cache.get(ref, buf); ok {
 		return data, nil
 	}
-	data, err := h.blobs.read(ctx, ref, buf)
-	if errors.Is(err, errDamaged) {
-		h.blobs.trouble.report(faultHistory, "a history segment is lost", err)
-		return nil, fmt.Errorf("%w: %w", particles.ErrLost, err)
-	} else if err == nil {
-		h.cache.put(ref, data)
+	if h.ahead[ref] == nil {
+		if err := h.fetch(ctx, ref, h.following(index)); errors.Is(err, errDamaged) {
+			h.blobs.trouble.report(faultHistory, "a history segment is lost", err)
+			return nil, fmt.Errorf("%w: %w", particles.ErrLost, err)
+		} else if err != nil {
+			return nil, err
+		}
 	}
-	return data, err
+	defer delete(h.ahead, ref)
+	return append(buf[:0], h.ahead[ref]...), nil
 }
 
-func (h history) Delete(ctx context.Context, index int64) error {
-	if err := h.await(ctx, index); err != nil {
+// following returns the stored segments after one, as far as fetchAheadBytes or the first that is cached.
+func (h *history) following(index int64) (refs []blobRef) {
+	for bytes := uint64(0); ; {
+		index++
+		ref, ok := h.find(part{h.id, index})
+		if bytes += ref.Size; !ok || bytes > fetchAheadBytes || h.cache.has(ref) {
+			return refs
+		}
+		refs = append(refs, ref)
+	}
+}
+
+// fetch reads a segment into h.ahead, and those that follow it into the cache, or failing that into h.ahead too.
+func (h *history) fetch(ctx context.Context, wanted blobRef, following []blobRef) error {
+	var mu sync.Mutex
+	h.ahead = map[blobRef][]byte{}
+	return each(ctx, fetchAtOnce, append([]blobRef{wanted}, following...), func(ctx context.Context, ref blobRef) error {
+		data, err := h.blobs.read(ctx, ref)
+		if errors.Is(err, errDamaged) && ref != wanted {
+			return nil // It is told when it is asked for.
+		} else if err != nil {
+			return err
+		}
+		if !h.cache.put(ref, data) || ref == wanted {
+			mu.Lock()
+			defer mu.Unlock()
+			h.ahead[ref] = data
+		}
+		return nil
+	})
+}
+
+func (h *history) Delete(ctx context.Context, index int64) error {
+	if err := h.uploads.ofPart(part{h.id, index}).wait(ctx); err != nil {
 		return err
 	}
 	h.mu.Lock()

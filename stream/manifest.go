@@ -92,20 +92,20 @@ func statesIn(parts map[part]blobRef) []blobRef {
 }
 
 func (b *blobs) manifest(ctx context.Context, ref blobRef) (manifest, error) {
-	data, err := b.read(ctx, ref, nil)
+	data, err := b.read(ctx, ref)
 	if err != nil {
 		return manifest{}, err
 	}
 	return decodeManifest(data)
 }
 
-// verified returns a manifest once every state that it names has been read and checked. Keys
+// verified returns a manifest once every state that it names has been read, checked and seen. Keys
 // load lazily, and by the time one did, the checkpoint to fall back on could be gone, or a
 // newer release's checkpoint overwritten.
 //
 // If any part is from a newer release, that is the error, even if another part is damaged:
 // whether to fall back is then for that release to decide.
-func (b *blobs) verified(ctx context.Context, ref blobRef) (manifest, error) {
+func (b *blobs) verified(ctx context.Context, ref blobRef, seen func(ref blobRef, state []byte)) (manifest, error) {
 	m, err := b.manifest(ctx, ref)
 	if err != nil {
 		return m, err
@@ -114,8 +114,8 @@ func (b *blobs) verified(ctx context.Context, ref blobRef) (manifest, error) {
 		return m, fmt.Errorf("the index: %w", err)
 	}
 	var damage atomic.Pointer[error]
-	err = each(ctx, inStoredOrder(statesIn(m.parts)), func(ctx context.Context, ref blobRef) error {
-		state, err := b.read(ctx, ref, nil)
+	err = each(ctx, inFlight, inStoredOrder(statesIn(m.parts)), func(ctx context.Context, ref blobRef) error {
+		state, err := b.read(ctx, ref)
 		if errors.Is(err, errDamaged) {
 			damage.CompareAndSwap(nil, &err)
 			return nil
@@ -125,6 +125,7 @@ func (b *blobs) verified(ctx context.Context, ref blobRef) (manifest, error) {
 		if err := model.CheckState(state); errors.Is(err, particles.ErrNewer) {
 			return fmt.Errorf("a key's state: %w", err)
 		}
+		seen(ref, state)
 		return nil
 	})
 	if err == nil && damage.Load() != nil {

@@ -54,7 +54,7 @@ func TestANewerCheckpointStopsOnlyItsPartitionAndIsLeftAlone(t *testing.T) {
 		at, h := slot{name, 0}, b.head(name+".0")
 		blobs, m := b.blobs(at), b.manifest(at, h.Current)
 		first, second := part{1, stateSegment}, part{2, stateSegment}
-		state, err := blobs.read(t.Context(), m.parts[second], nil)
+		state, err := blobs.read(t.Context(), m.parts[second])
 		b.must(err)
 		c.change(m.index, state)
 		m.parts[second], err = blobs.write(t.Context(), state)

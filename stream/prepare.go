@@ -101,7 +101,7 @@ func (s *Service) checkStored(ctx context.Context, m *runningModel, state jetstr
 
 // tryIndex opens a checkpoint under the model's present settings.
 func (s *Service) tryIndex(ctx context.Context, m *runningModel, state jetstream.Stream, at slot, c *checkpoint) error {
-	store := newStorage(newBlobs(s.js, state, at, newTroubles(s.cfg.Logger, m.faults)), &cache{})
+	store := newStorage(newBlobs(s.js, state, at, s.windows, newTroubles(s.cfg.Logger, m.faults)), &cache{})
 	stored, err := store.blobs.manifest(ctx, c.Manifest)
 	if err != nil {
 		return err

@@ -21,7 +21,7 @@ func (t *tenure) restore(ctx context.Context, dir string) (*storage, []byte, pos
 	if err != nil {
 		return nil, nil, position{}, err
 	}
-	store := newStorage(newBlobs(t.service.js, state, t.slot, t.trouble), &cache{dir: dir})
+	store := newStorage(newBlobs(t.service.js, state, t.slot, t.service.windows, t.trouble), &cache{dir: dir})
 	store.blobs.renew = t.renew
 	store.cache.room.Store(cacheBytes / int64(t.model.description.Partitions))
 
@@ -31,7 +31,7 @@ func (t *tenure) restore(ctx context.Context, dir string) (*storage, []byte, pos
 		if c == nil {
 			continue
 		}
-		m, err := store.blobs.verified(ctx, c.Manifest)
+		m, err := store.blobs.verified(ctx, c.Manifest, store.keepIfFar)
 		if errors.Is(err, errDamaged) {
 			damage = fmt.Errorf("the checkpoint at message %d is %w", c.Position.Sequence, err)
 			continue

@@ -25,6 +25,7 @@ type Service struct {
 	metrics *metrics
 	roster  *roster
 	heads   jetstream.KeyValue
+	windows windows
 
 	toSurvey, toAnnounce chan struct{}
 
@@ -72,6 +73,7 @@ func New(js jetstream.JetStream, cfg Config, specs ...model.Spec) (*Service, err
 		roster:     &roster{self: cfg.Name, patience: cfg.Lease / 2, peers: map[string]peer{}},
 		toSurvey:   make(chan struct{}, 1),
 		toAnnounce: make(chan struct{}, 1),
+		windows:    newWindows(),
 		tenures:    map[slot]*tenure{},
 	}
 	s.metrics = newMetrics(s)

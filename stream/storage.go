@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"sync"
+	"time"
 
 	"example.com/gibbs/particles"
 )
@@ -13,21 +14,21 @@ import (
 // storage is what a model's Set sees of the store: the newest state and history of
 // each key. It deletes nothing that a kept checkpoint needs.
 type storage struct {
-	blobs *blobs
-	cache *cache
+	blobs   *blobs
+	cache   *cache
+	uploads *uploads
 
 	mu        sync.Mutex
 	live      map[part]blobRef   // What the next manifest will name.
 	forgotten map[uint64][]int64 // Segments that a key has passed since it was last saved.
 	owned     map[blobRef]bool   // Every blob written or inherited, and not yet deleted.
-	upload    *upload
 
 	// The blobs of the kept checkpoints. Only the goroutine that commits touches these.
 	current, previous map[blobRef]bool
 }
 
 func newStorage(blobs *blobs, cache *cache) *storage {
-	return &storage{blobs: blobs, cache: cache, live: map[part]blobRef{}, forgotten: map[uint64][]int64{}, owned: map[blobRef]bool{}}
+	return &storage{blobs: blobs, cache: cache, uploads: newUploads(), live: map[part]blobRef{}, forgotten: map[uint64][]int64{}, owned: map[blobRef]bool{}}
 }
 
 // Load returns the state of a key.
@@ -36,11 +37,22 @@ func (s *storage) Load(ctx context.Context, id uint64) ([]byte, error) {
 	if !ok {
 		return nil, fmt.Errorf("the manifest is %w: it lacks key %d", errDamaged, id)
 	}
-	return s.blobs.read(ctx, ref, nil)
+	if state, ok := s.cache.get(ref, nil); ok {
+		s.cache.remove(ref)
+		return state, nil
+	}
+	return s.blobs.read(ctx, ref)
+}
+
+// keepIfFar caches a state that will be loaded later, if NATS is so far away that a local file is quicker.
+func (s *storage) keepIfFar(ref blobRef, state []byte) {
+	if s.blobs.windows.in.quickest() > 2*time.Millisecond {
+		s.cache.put(ref, state)
+	}
 }
 
 // History returns the store of a key's segments.
-func (s *storage) History(id uint64) particles.Store { return history{s, id} }
+func (s *storage) History(id uint64) particles.Store { return &history{storage: s, id: id} }
 
 func (s *storage) find(p part) (blobRef, bool) {
 	s.mu.Lock()
@@ -92,10 +104,7 @@ func (s *storage) manifest(index []byte, dropped []uint64) manifest {
 		gone[id] = true
 		delete(s.forgotten, id)
 	}
-	if u := s.upload; u != nil && gone[u.ID] {
-		u.cancel()
-		s.upload = nil
-	}
+	s.uploads.drop(func(u *upload) bool { return gone[u.ID] })
 	m := manifest{index, make(map[part]blobRef, len(s.live))}
 	for p, ref := range s.live {
 		if gone[p.ID] {

@@ -1,0 +1,134 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+)
+
+const (
+	// queueDelay is how long bulk data may hold up a lease's renewal or a query that is sent behind it.
+	queueDelay = 150 * time.Millisecond
+
+	minWindow, firstWindow, maxWindow = 64 << 10, 256 << 10, 4 << 20
+
+	// transferLimit is the longest wait for one reply: enough for the largest chunk at 25 kB/s.
+	transferLimit = 30 * time.Second
+)
+
+// A window bounds the bulk data on its way in one direction of the connection to NATS, which leases and queries
+// share. It holds what the link carries in a round trip and queueDelay: enough to keep the link busy, and too
+// little to starve the rest. This is congestion control by delay, as in LEDBAT (RFC 6817).
+type window struct {
+	turn  chan struct{} // Held by the first in line.
+	freed chan struct{} // Tells it to look again.
+
+	mu        sync.Mutex
+	size      int
+	inFlight  int
+	delivered int64         // Bytes, in all.
+	roundTrip time.Duration // The quickest transfer, which is taken to have met no queue.
+	timeouts  int           // Since the last reply.
+}
+
+// windows are those of one connection, which all its slots share.
+type windows struct{ out, in *window }
+
+func newWindows() windows { return windows{newWindow(), newWindow()} }
+
+func newWindow() *window {
+	return &window{turn: make(chan struct{}, 1), freed: make(chan struct{}, 1), size: firstWindow}
+}
+
+// bytes returns the window's present size.
+func (w *window) bytes() int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.size
+}
+
+// quickest returns the least time that a transfer takes.
+func (w *window) quickest() time.Duration {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.roundTrip
+}
+
+// transfer waits for room, and then calls op once to move so many bytes, with a deadline that suits the link.
+func (w *window) transfer(ctx context.Context, bytes int, op func(context.Context) error) error {
+	if err := w.enter(ctx, bytes); err != nil {
+		return err
+	}
+	w.mu.Lock()
+	began, before, timeout := time.Now(), w.delivered, w.timeout(bytes)
+	w.mu.Unlock()
+
+	err := attempt(ctx, timeout, op)
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.inFlight -= bytes
+	switch {
+	case err == nil:
+		w.delivered, w.timeouts = w.delivered+int64(bytes), 0
+		w.resize(w.delivered-before, time.Since(began))
+	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
+		// The bytes may still be on their way, so send few more until the link has cleared.
+		w.size, w.timeouts = minWindow, w.timeouts+1
+	}
+	select {
+	case w.freed <- struct{}{}:
+	default:
+	}
+	return err
+}
+
+// enter admits transfers in order, until the window is full. The last may overfill it: one never filled could not learn to grow.
+func (w *window) enter(ctx context.Context, bytes int) error {
+	select {
+	case w.turn <- struct{}{}:
+		defer func() { <-w.turn }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	for !w.tryEnter(bytes) {
+		select {
+		case <-w.freed:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	return nil
+}
+
+func (w *window) tryEnter(bytes int) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.inFlight >= w.size {
+		return false
+	}
+	w.inFlight += bytes
+	return true
+}
+
+// timeout allows four times what a transfer should take, and twice as long after each timeout in a row.
+func (w *window) timeout(bytes int) time.Duration {
+	expected := (w.roundTrip + queueDelay) * time.Duration(1+bytes/w.size)
+	return min(max(4*expected, requestTimeout)<<min(w.timeouts, 4), transferLimit)
+}
+
+// resize learns from a transfer that took so long, during which so many bytes were delivered.
+func (w *window) resize(delivered int64, took time.Duration) {
+	// A window that can shrink no more makes no queue, so a late reply then means that the path has grown longer.
+	if w.roundTrip == 0 || took < w.roundTrip || w.size == minWindow && took > w.roundTrip+queueDelay {
+		w.roundTrip = max(took, time.Microsecond)
+	}
+	target := w.roundTrip + queueDelay
+	fits := int(min(float64(delivered)*target.Seconds()/max(took, time.Microsecond).Seconds(), maxWindow))
+	if took > target {
+		w.size = max(min(w.size, fits), minWindow)
+	} else { // There may have been too little to send, so this can show only that the window is too small.
+		w.size = max(w.size, min(fits, 2*w.size))
+	}
+}
