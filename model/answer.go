@@ -7,7 +7,7 @@ import (
 	"github.com/go-json-experiment/json"
 	jsonv1 "github.com/go-json-experiment/json/v1"
 
-	"example.com/gibbs/monitor"
+	"example.com/gibbs/internal/wire"
 	"example.com/gibbs/particles"
 )
 
@@ -94,7 +94,7 @@ func (s *Set) lookUp(ctx context.Context, name string) (*view, error) {
 
 // A Posterior is the answer about one key.
 type Posterior struct {
-	monitor.KeyState
+	wire.KeyState
 	Trail   []TrailPoint       `json:"trail,omitempty"`
 	Density map[string]Density `json:"density,omitempty"`
 }
@@ -162,22 +162,22 @@ const densityBins = 48
 // A Density is a histogram of the middle 99.8% of a parameter's posterior, in equal bins
 // from Low to High. Heights are masses per unit, and are empty if all lies at one point.
 type Density struct {
-	Low     monitor.Number   `json:"low"`
-	High    monitor.Number   `json:"high"`
-	Heights []monitor.Number `json:"heights"`
+	Low     wire.Number   `json:"low"`
+	High    wire.Number   `json:"high"`
+	Heights []wire.Number `json:"heights"`
 }
 
 func newDensity(values, weights []float64) Density {
 	ends := particles.Quantiles(values, weights, 0.001, 0.999)
-	d := Density{Low: monitor.Number(ends[0]), High: monitor.Number(ends[1])}
+	d := Density{Low: wire.Number(ends[0]), High: wire.Number(ends[1])}
 	width := (ends[1] - ends[0]) / densityBins
 	if !positive(width) {
 		return d
 	}
-	d.Heights = make([]monitor.Number, densityBins)
+	d.Heights = make([]wire.Number, densityBins)
 	for i, x := range values {
 		if x >= ends[0] && x <= ends[1] {
-			d.Heights[min(int((x-ends[0])/width), densityBins-1)] += monitor.Number(weights[i] / width)
+			d.Heights[min(int((x-ends[0])/width), densityBins-1)] += wire.Number(weights[i] / width)
 		}
 	}
 	return d
@@ -191,20 +191,9 @@ type Heading struct {
 	Flags []string `json:"flags"`
 }
 
-func (s *Set) heading(state *monitor.KeyState, name string) Heading {
+func (s *Set) heading(state *wire.KeyState, name string) Heading {
 	return Heading{s.Name, name, state.N, s.withGap(state.Flags)}
 }
 
 // A Summary describes an uncertain number.
-type Summary struct {
-	Mean monitor.Number `json:"mean"`
-	SD   monitor.Number `json:"sd"`
-	Q05  monitor.Number `json:"q05"`
-	Q50  monitor.Number `json:"q50"`
-	Q95  monitor.Number `json:"q95"`
-}
-
-func summarize(values, weights []float64) Summary {
-	s := particles.Summarize(values, weights)
-	return Summary{monitor.Number(s.Mean), monitor.Number(s.SD), monitor.Number(s.Q05), monitor.Number(s.Q50), monitor.Number(s.Q95)}
-}
+type Summary = particles.Summary

@@ -59,8 +59,8 @@ func TestCompareMatchesQuadrature(t *testing.T) {
 
 	got := ask[model.Comparison](t, r, "compare?key=b&baseline=a", "").Keys
 	lift, a, b := got[0].Lift, arms["a"], arms["b"]
-	for level, q := range map[float64]monitor.Number{0.05: lift.Q05, 0.5: lift.Q50, 0.95: lift.Q95} {
-		below := quad.Fixed(func(x float64) float64 { return a.Prob(x) * b.CDF(x*(1+float64(q))) }, 0, 0.5, 400, nil, 0)
+	for level, q := range map[float64]float64{0.05: lift.Q05, 0.5: lift.Q50, 0.95: lift.Q95} {
+		below := quad.Fixed(func(x float64) float64 { return a.Prob(x) * b.CDF(x*(1+q)) }, 0, 0.5, 400, nil, 0)
 		near(t, "mass below a quantile of lift", below, level, 0.01)
 	}
 	near(t, "sd of the difference", got[0].Difference.SD, math.Hypot(a.StdDev(), b.StdDev()), 3e-4)

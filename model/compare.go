@@ -3,11 +3,11 @@ package model
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
-	"example.com/gibbs/monitor"
+	"example.com/gibbs/internal/wire"
+	"example.com/gibbs/model/internal/rank"
 )
 
 // A Comparison ranks keys by one parameter, taking their posteriors as independent.
@@ -21,16 +21,16 @@ type Comparison struct {
 // A Contender is one key in a comparison.
 type Contender struct {
 	Heading
-	Mean            monitor.Number `json:"mean"`
-	ProbabilityBest monitor.Number `json:"probability_best"`
+	Mean            wire.Number `json:"mean"`
+	ProbabilityBest wire.Number `json:"probability_best"`
 	// ExpectedRegret is the mean shortfall of this key from the best, in the parameter's units.
-	ExpectedRegret monitor.Number `json:"expected_regret"`
+	ExpectedRegret wire.Number `json:"expected_regret"`
 	// Difference is this key's value less the baseline's, and Lift is that as a share of the
 	// baseline's size. Both are nil for the baseline or without one; Lift is if the baseline may be 0.
 	Difference *Summary `json:"difference,omitzero"`
 	Lift       *Summary `json:"lift,omitzero"`
 
-	atoms *atoms
+	atoms *rank.Atoms
 }
 
 func (p *plan) configureCompare() error {
@@ -113,24 +113,30 @@ func (d Description) rankKeys(q Query, gather func(Query) ([]*marginal, error)) 
 	if baseline = find(spec.Baseline); baseline == nil || spec.Baseline == "" {
 		baseline, spec.Baseline = nil, ""
 	}
-	return &Comparison{Model: d.Name, CompareSpec: spec, Keys: contest(marginals, spec.Best == "min"), Total: len(marginals)}, baseline, nil
+	return &Comparison{Model: d.Name, CompareSpec: spec, Keys: contenders(marginals, spec.Best == "min"), Total: len(marginals)}, baseline, nil
 }
 
-// measureAgainst pairs the two keys' atoms along a Fibonacci lattice, which covers their joint law evenly.
+// contenders returns each key's chance, with the likeliest to be best first.
+func contenders(marginals []*marginal, lowestWins bool) []Contender {
+	atoms := make([]*rank.Atoms, len(marginals))
+	for i, m := range marginals {
+		atoms[i] = m.Atoms
+	}
+	var all []Contender
+	for i, chance := range rank.Chances(atoms, lowestWins) {
+		all = append(all, Contender{
+			Heading: marginals[i].Heading, Mean: wire.Number(atoms[i].Mean()), atoms: atoms[i],
+			ProbabilityBest: wire.Number(chance.ProbabilityBest), ExpectedRegret: wire.Number(chance.ExpectedRegret),
+		})
+	}
+	slices.SortFunc(all, func(a, b Contender) int {
+		return cmp.Or(cmp.Compare(b.ProbabilityBest, a.ProbabilityBest), cmp.Compare(a.ExpectedRegret, b.ExpectedRegret), cmp.Compare(a.Key, b.Key))
+	})
+	return all
+}
+
 func (c *Contender) measureAgainst(baseline *marginal) {
-	if baseline == nil || baseline.Key == c.Key {
-		return
-	}
-	const points, step = 987, 610
-	difference, lift, weights := make([]float64, points), make([]float64, points), make([]float64, points)
-	atom := func(a *atoms, i int) float64 { return a.values[(2*(i%points)+1)*atomCount/(2*points)] }
-	for i := range points {
-		base := atom(baseline.Atoms, i*step+points/2)
-		difference[i] = atom(c.atoms, i) - base
-		lift[i], weights[i] = difference[i]/math.Abs(base), 1.0/points
-	}
-	c.Difference = new(summarize(difference, weights))
-	if baseline.Atoms.values[0] > 0 || baseline.Atoms.values[atomCount-1] < 0 {
-		c.Lift = new(summarize(lift, weights))
+	if baseline != nil && baseline.Key != c.Key {
+		c.Difference, c.Lift = rank.Contrast(c.atoms, baseline.Atoms)
 	}
 }

@@ -1,79 +1,19 @@
 package model
 
 import (
-	"cmp"
 	"context"
-	"encoding/base64"
-	"encoding/binary"
 	"errors"
 	"slices"
+
+	"example.com/gibbs/model/internal/rank"
 )
 
-const (
-	atomCount        = 256
-	marginalsPerPage = 200 // Their JSON fits one reply.
-)
+const marginalsPerPage = 200 // Their JSON fits one reply.
 
 // A marginal is one parameter's posterior in one key, as a comparison needs it.
 type marginal struct {
 	Heading
-	Atoms *atoms `json:"atoms"`
-}
-
-// atoms stand for a distribution by the means of equally probable slices of it.
-type atoms struct {
-	values [atomCount]float64 // In rising order.
-	mean   float64
-}
-
-func (a *atoms) MarshalText() ([]byte, error) {
-	return base64.StdEncoding.AppendEncode(nil, appendFloats(nil, a.values[:])), nil
-}
-
-func (a *atoms) UnmarshalText(text []byte) error {
-	data, err := base64.StdEncoding.AppendDecode(nil, text)
-	if err == nil {
-		_, err = binary.Decode(data, order, a.values[:])
-	}
-	a.findMean()
-	return err
-}
-
-func newAtoms(values, weights []float64) *atoms {
-	type particle struct{ value, weight float64 }
-	cloud := make([]particle, 0, len(values))
-	for i, x := range values {
-		if weights[i] > 0 {
-			cloud = append(cloud, particle{max(-1e300, min(x, 1e300)), weights[i] * atomCount})
-		}
-	}
-	slices.SortFunc(cloud, func(a, b particle) int { return cmp.Compare(a.value, b.value) })
-	a, i := new(atoms), 0
-	for slice := range a.values {
-		// Offsets from the slice's first value keep a slice of equal values exact.
-		first, offset := cloud[i].value, 0.0
-		for room := 1.0; room > 1e-9; {
-			taken := min(room, cloud[i].weight)
-			if i == len(cloud)-1 {
-				taken = room
-			}
-			offset, room, cloud[i].weight = offset+taken*(cloud[i].value-first), room-taken, cloud[i].weight-taken
-			if cloud[i].weight <= 1e-9 && i < len(cloud)-1 {
-				i++
-			}
-		}
-		a.values[slice] = first + offset
-	}
-	a.findMean()
-	return a
-}
-
-func (a *atoms) findMean() {
-	middle, sum := a.values[atomCount/2], 0.0
-	for _, x := range a.values {
-		sum += x - middle
-	}
-	a.mean = middle + sum/atomCount
+	Atoms *rank.Atoms `json:"atoms"`
 }
 
 // marginals returns those of the keys of q that are in this Set, or of all that have rows, in order.
@@ -123,7 +63,7 @@ func (v *view) marginal(ctx context.Context, j int) (marginal, error) {
 		if err != nil {
 			return marginal{}, err
 		}
-		v.atoms, v.atomsOf = newAtoms(cloud.Theta[j], cloud.Weights), j
+		v.atoms, v.atomsOf = rank.NewAtoms(cloud.Theta[j], cloud.Weights), j
 	}
 	return marginal{Heading{N: v.state.N, Flags: v.state.Flags}, v.atoms}, nil
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"example.com/gibbs/internal/rows"
+	"example.com/gibbs/particles"
 	"example.com/gibbs/particles/loss"
 )
 
@@ -124,7 +125,7 @@ func (s *Set) predict(ctx context.Context, q Query) (*Prediction, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Prediction{s.heading(state, q.Key), summarize(fitted, cloud.Weights)}, nil
+	return &Prediction{s.heading(state, q.Key), particles.Summarize(fitted, cloud.Weights)}, nil
 }
 
 // fittedValues returns the fitted value at each particle.

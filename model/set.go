@@ -129,7 +129,7 @@ func (s *Set) Flush(ctx context.Context) error {
 		return err
 	}
 	if s.Compare != nil && !s.options.onDemand {
-		s.rank(ctx)
+		s.updateStandings(ctx)
 	}
 	return nil
 }

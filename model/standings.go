@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"example.com/gibbs/monitor"
+	"example.com/gibbs/internal/wire"
 )
 
 const (
@@ -28,18 +28,18 @@ func (s *Set) keepStandings() {
 		} else if revision == ranked && keys == exported {
 			continue
 		}
-		s.rank(s.life)
+		s.updateStandings(s.life)
 		ranked, exported, rest = revision, keys, max(rest, min(20*time.Since(start), time.Minute))
 	}
 }
 
 func (s *Set) hasRivals() bool { return s.options.partition >= 0 && s.Partitions > 1 }
 
-// rank updates the standings of the exported keys. It withdraws them if any partition cannot be reached.
-func (s *Set) rank(ctx context.Context) {
+// updateStandings updates the standings of the exported keys. It withdraws them if any partition cannot be reached.
+func (s *Set) updateStandings(ctx context.Context) {
 	s.ranking.Lock()
 	defer s.ranking.Unlock()
-	var standings []monitor.Standing
+	var standings []wire.Standing
 	defer func() { s.standings.Store(&standings) }()
 	gather := func(q Query) ([]*marginal, error) { return s.marginals(ctx, q, 0) }
 	if s.hasRivals() {
@@ -62,9 +62,9 @@ func (s *Set) rank(ctx context.Context) {
 		if !exported[contender.Key] {
 			continue
 		}
-		standing := monitor.Standing{Key: contender.Key, ProbabilityBest: contender.ProbabilityBest, ExpectedRegret: contender.ExpectedRegret}
+		standing := wire.Standing{Key: contender.Key, ProbabilityBest: contender.ProbabilityBest, ExpectedRegret: contender.ExpectedRegret}
 		if contender.measureAgainst(baseline); contender.Lift != nil {
-			standing.Lift = &monitor.Lift{Q05: contender.Lift.Q05, Q50: contender.Lift.Q50, Q95: contender.Lift.Q95}
+			standing.Lift = contender.Lift
 		}
 		standings = append(standings, standing)
 	}

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"example.com/gibbs/model/internal/rank"
 	"example.com/gibbs/monitor"
 	"example.com/gibbs/particles"
 )
@@ -21,8 +22,8 @@ type view struct {
 	state   *monitor.KeyState // Nil until the first snapshot.
 	flags   []string          // The sampler's.
 	trail   trail
-	atoms   *atoms // Made when the key is first compared,
-	atomsOf int    // for this parameter.
+	atoms   *rank.Atoms // Made when the key is first compared,
+	atomsOf int         // for this parameter.
 
 	cloud  *particles.Snapshot // Theta and Weights only. Nil while it is parked.
 	parked scratchStore

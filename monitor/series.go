@@ -177,11 +177,11 @@ func (e *exporter) model(m *ModelState) {
 
 func (e *exporter) posterior(k *KeyState) {
 	for _, p := range k.Parameters {
-		e.emit(posteriorMean, p.Mean, p.Name)
-		e.emit(posteriorSD, p.SD, p.Name)
-		e.emit(posteriorQuantile, p.Q05, p.Name, "0.05")
-		e.emit(posteriorQuantile, p.Q50, p.Name, "0.5")
-		e.emit(posteriorQuantile, p.Q95, p.Name, "0.95")
+		e.emit(posteriorMean, Number(p.Mean), p.Name)
+		e.emit(posteriorSD, Number(p.SD), p.Name)
+		e.emit(posteriorQuantile, Number(p.Q05), p.Name, "0.05")
+		e.emit(posteriorQuantile, Number(p.Q50), p.Name, "0.5")
+		e.emit(posteriorQuantile, Number(p.Q95), p.Name, "0.95")
 	}
 	for name, p := range k.Watch {
 		e.emit(probability, p, name)
@@ -206,9 +206,9 @@ func (e *exporter) standing(s Standing) {
 	e.emit(probabilityBest, s.ProbabilityBest)
 	e.emit(expectedRegret, s.ExpectedRegret)
 	if s.Lift != nil {
-		e.emit(liftQuantile, s.Lift.Q05, "0.05")
-		e.emit(liftQuantile, s.Lift.Q50, "0.5")
-		e.emit(liftQuantile, s.Lift.Q95, "0.95")
+		e.emit(liftQuantile, Number(s.Lift.Q05), "0.05")
+		e.emit(liftQuantile, Number(s.Lift.Q50), "0.5")
+		e.emit(liftQuantile, Number(s.Lift.Q95), "0.95")
 	}
 }
 

@@ -40,7 +40,7 @@ type (
 	// A Standing is one key's place in a comparison across keys.
 	Standing = wire.Standing
 	// Lift holds quantiles of a key's gain over the baseline key.
-	Lift = wire.Lift
+	Lift = particles.Summary
 )
 
 // The kinds of centre.

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"example.com/gibbs/model"
-	"example.com/gibbs/monitor"
 )
 
 func init() { register("predict", "Print the fitted value for a row of features.", &predictCmd{}) }
@@ -39,8 +38,8 @@ func (c *predictCmd) Run(ctx context.Context) error {
 		warnOf(reply.Flags)
 		f := reply.Fitted
 		fmt.Fprintf(w, "n\tmean\tsd\t5%%\t50%%\t95%%\n%d", reply.N)
-		for _, x := range []monitor.Number{f.Mean, f.SD, f.Q05, f.Q50, f.Q95} {
-			fmt.Fprintf(w, "\t%s", rounded(float64(x), float64(min(f.SD, f.Q95-f.Q05))))
+		for _, x := range []float64{f.Mean, f.SD, f.Q05, f.Q50, f.Q95} {
+			fmt.Fprintf(w, "\t%s", rounded(x, min(f.SD, f.Q95-f.Q05)))
 		}
 		fmt.Fprintln(w)
 	})

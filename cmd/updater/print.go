@@ -45,8 +45,8 @@ func printSnapshot(w io.Writer, s *model.Posterior) {
 	fmt.Fprint(table, "  parameter\tmean\tsd\t5%\t50%\t95%\n")
 	for _, p := range s.Parameters {
 		fmt.Fprintf(table, "  %s", printable(p.Name))
-		for _, x := range []monitor.Number{p.Mean, p.SD, p.Q05, p.Q50, p.Q95} {
-			fmt.Fprintf(table, "\t%s", rounded(float64(x), float64(min(p.SD, p.Q95-p.Q05))))
+		for _, x := range []float64{p.Mean, p.SD, p.Q05, p.Q50, p.Q95} {
+			fmt.Fprintf(table, "\t%s", rounded(x, min(p.SD, p.Q95-p.Q05)))
 		}
 		fmt.Fprintln(table)
 	}

@@ -41,8 +41,7 @@ func Describe(s *particles.Snapshot, names []string) KeyState {
 		k.Flags = append(k.Flags, string(flag))
 	}
 	for j, name := range names {
-		p := s.Summary(j)
-		k.Parameters = append(k.Parameters, Parameter{name, Number(p.Mean), Number(p.SD), Number(p.Q05), Number(p.Q50), Number(p.Q95)})
+		k.Parameters = append(k.Parameters, Parameter{name, s.Summary(j)})
 	}
 	return k
 }
@@ -56,26 +55,15 @@ type CumulativeLoss struct {
 // A Parameter summarises one marginal of a posterior.
 type Parameter struct {
 	Name string `json:"-"`
-	Mean Number `json:"mean"`
-	SD   Number `json:"sd"`
-	Q05  Number `json:"q05"`
-	Q50  Number `json:"q50"`
-	Q95  Number `json:"q95"`
+	particles.Summary
 }
 
 // A Standing is one key's place in a comparison across keys.
 type Standing struct {
-	Key             string `json:"key"`
-	ProbabilityBest Number `json:"probability_best"`
-	ExpectedRegret  Number `json:"expected_regret"`
-	Lift            *Lift  `json:"lift,omitempty"` // Nil without a baseline.
-}
-
-// Lift holds quantiles of a key's gain over the baseline key.
-type Lift struct {
-	Q05 Number `json:"q05"`
-	Q50 Number `json:"q50"`
-	Q95 Number `json:"q95"`
+	Key             string             `json:"key"`
+	ProbabilityBest Number             `json:"probability_best"`
+	ExpectedRegret  Number             `json:"expected_regret"`
+	Lift            *particles.Summary `json:"lift,omitempty"` // Nil without a baseline.
 }
 
 // A ModelState is what one model, or one partition of it, exports as metrics.

@@ -27,7 +27,7 @@ func densityPanel(name string, parameter int, shown []Posterior) *plot.Plot {
 		curve := density(posterior.Theta[parameter], posterior.Weights)
 		summary := posterior.State.Parameters[parameter]
 		inner := slices.DeleteFunc(slices.Clone(curve), func(at plotter.XY) bool {
-			return at.X < float64(summary.Q05) || at.X > float64(summary.Q95)
+			return at.X < summary.Q05 || at.X > summary.Q95
 		})
 		if len(inner) > 0 {
 			addArea(p, append(inner, plotter.XY{X: inner[len(inner)-1].X}, plotter.XY{X: inner[0].X}), palette[k])
@@ -66,11 +66,11 @@ func density(values, weights []float64) plotter.XYs {
 func intervalPanel(name string, parameter int, shown []Posterior) *plot.Plot {
 	p := newPanel(name+": as rows arrived", "rows")
 	for k, posterior := range shown {
-		low := series(posterior, func(s step) monitor.Number { return s.parameters[parameter].Q05 })
-		high := series(posterior, func(s step) monitor.Number { return s.parameters[parameter].Q95 })
+		low := series(posterior, func(s step) monitor.Number { return monitor.Number(s.parameters[parameter].Q05) })
+		high := series(posterior, func(s step) monitor.Number { return monitor.Number(s.parameters[parameter].Q95) })
 		slices.Reverse(high)
 		addArea(p, append(low, high...), palette[k])
-		addLine(p, series(posterior, func(s step) monitor.Number { return s.parameters[parameter].Q50 }), palette[k], false)
+		addLine(p, series(posterior, func(s step) monitor.Number { return monitor.Number(s.parameters[parameter].Q50) }), palette[k], false)
 	}
 	low, high := laterRange(parameter, shown)
 	p.Y.Min, p.Y.Max = max(p.Y.Min, low-3*(high-low)), min(p.Y.Max, high+3*(high-low))
@@ -85,7 +85,7 @@ func laterRange(parameter int, shown []Posterior) (low, high float64) {
 	for _, posterior := range shown {
 		for _, s := range posterior.Trail {
 			if p := s.parameters[parameter]; s.n >= posterior.State.N/4 {
-				ends = append(ends, max(float64(p.Q05), -largest), min(float64(p.Q95), largest))
+				ends = append(ends, max(p.Q05, -largest), min(p.Q95, largest))
 			}
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"example.com/gibbs/monitor"
+	"example.com/gibbs/particles"
 )
 
 // evenSample returns equally weighted quantiles of a law.
@@ -47,11 +48,11 @@ func TestAnyPosteriorMakesValidSVG(t *testing.T) {
 		for _, counts := range [][]int64{{1}, {10, 100, 1000}} {
 			values, weights := evenSample(law)
 			p := Posterior{Theta: [][]float64{values}, Weights: weights}
-			at := func(level float64) monitor.Number { return monitor.Number(law.Quantile(level)) }
+			at := func(level float64) float64 { return law.Quantile(level) }
 			for _, n := range counts {
 				p.State = &monitor.KeyState{
-					Key: hostile + "\x00", N: n, Parameters: monitor.Parameters{{Name: hostile, Q05: at(0.05), Q50: at(0.5), Q95: at(0.95)}},
-					Monitor: &monitor.Report{Divergence: monitor.Divergence{Mean: at(0.9)}, Balls: []monitor.Ball{{Epsilon: 0.1, LogMassBound: monitor.Number(math.NaN())}}},
+					Key: hostile + "\x00", N: n, Parameters: monitor.Parameters{{Name: hostile, Summary: particles.Summary{Q05: at(0.05), Q50: at(0.5), Q95: at(0.95)}}},
+					Monitor: &monitor.Report{Divergence: monitor.Divergence{Mean: monitor.Number(at(0.9))}, Balls: []monitor.Ball{{Epsilon: 0.1, LogMassBound: monitor.Number(math.NaN())}}},
 				}
 				p.Trail = p.Trail.Add(p.State)
 			}
