@@ -77,7 +77,11 @@ func TestHistoryTakesFewRoundTrips(t *testing.T) {
 					t.Errorf("%s %d segments took %d round trips", doing, segments, trips)
 				}
 			}
-			requireOverlap("writing", func(i int64) { b.must(past.Put(t.Context(), i, segment(i))) })
+			requireOverlap("writing", func(i int64) {
+				ctx, cancel := context.WithCancel(t.Context())
+				defer cancel() // An upload outlasts the step that began it.
+				b.must(past.Put(ctx, i, segment(i)))
+			})
 			requireOverlap("reading", func(i int64) {
 				if data, err := past.Get(t.Context(), i, nil); err != nil || !bytes.Equal(data, segment(i)) {
 					t.Fatalf("segment %d is wrong, with error %v", i, err)

@@ -31,6 +31,9 @@ func newStorage(blobs *blobs, cache *cache) *storage {
 	return &storage{blobs: blobs, cache: cache, uploads: newUploads(), live: map[part]blobRef{}, forgotten: map[uint64][]int64{}, owned: map[blobRef]bool{}}
 }
 
+// close gives up the uploads that no checkpoint waited for.
+func (s *storage) close() { s.uploads.drop(func(*upload) bool { return true }) }
+
 // Load returns the state of a key.
 func (s *storage) Load(ctx context.Context, id uint64) ([]byte, error) {
 	ref, ok := s.find(part{id, stateSegment})

@@ -101,6 +101,7 @@ func (t *tenure) serve(leaving, held context.Context) error {
 	if err != nil {
 		return err
 	}
+	defer store.close()
 	set, err := t.service.newSet(t.model, t.slot.Partition, store, index, dir)
 	if err != nil {
 		return err

@@ -31,7 +31,7 @@ type uploadList []*upload
 func newUploads() *uploads { return &uploads{memory: semaphore.NewWeighted(uploadMemory)} }
 
 // start has write called with a copy of data, in the background. It waits only if too
-// much is on its way already. The upload lasts no longer than ctx.
+// much is on its way already. The upload outlasts ctx, until it is dropped.
 func (s *uploads) start(ctx context.Context, p part, data []byte, write func(context.Context, []byte) error) error {
 	if err := s.ofPart(p).wait(ctx); err != nil {
 		return err
@@ -41,7 +41,7 @@ func (s *uploads) start(ctx context.Context, p part, data []byte, write func(con
 		return err
 	}
 	u, data := &upload{part: p, done: make(chan struct{})}, slices.Clone(data)
-	ctx, u.cancel = context.WithCancel(ctx)
+	ctx, u.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.pending = append(s.pending, u)

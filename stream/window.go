@@ -11,6 +11,9 @@ const (
 	// queueDelay is how long bulk data may hold up a lease's renewal or a query that is sent behind it.
 	queueDelay = 150 * time.Millisecond
 
+	// measureEvery is how often a busy window lets its queue drain, so as to measure the round trip again (as BBR does).
+	measureEvery = 10 * time.Second
+
 	minWindow, firstWindow, maxWindow = 64 << 10, 256 << 10, 4 << 20
 
 	// transferLimit is the longest wait for one reply: enough for the largest chunk at 25 kB/s.
@@ -28,7 +31,8 @@ type window struct {
 	size      int
 	inFlight  int
 	delivered int64         // Bytes, in all.
-	roundTrip time.Duration // The quickest transfer, which is taken to have met no queue.
+	roundTrip time.Duration // The quickest transfer since the last that found the window empty.
+	emptied   time.Time     // When that began.
 	timeouts  int           // Since the last reply.
 }
 
@@ -57,14 +61,15 @@ func (w *window) quickest() time.Duration {
 
 // transfer waits for room, and then calls op once to move so many bytes, with a deadline that suits the link.
 func (w *window) transfer(ctx context.Context, bytes int, op func(context.Context) error) error {
-	if err := w.enter(ctx, bytes); err != nil {
+	alone, err := w.enter(ctx, bytes)
+	if err != nil {
 		return err
 	}
 	w.mu.Lock()
 	began, before, timeout := time.Now(), w.delivered, w.timeout(bytes)
 	w.mu.Unlock()
 
-	err := attempt(ctx, timeout, op)
+	err = attempt(ctx, timeout, op)
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -72,7 +77,11 @@ func (w *window) transfer(ctx context.Context, bytes int, op func(context.Contex
 	switch {
 	case err == nil:
 		w.delivered, w.timeouts = w.delivered+int64(bytes), 0
-		w.resize(w.delivered-before, time.Since(began))
+		took := max(time.Since(began), time.Microsecond)
+		if alone || took < w.roundTrip {
+			w.roundTrip = took
+		}
+		w.resize(w.delivered-before, took)
 	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
 		// The bytes may still be on their way, so send few more until the link has cleared.
 		w.size, w.timeouts = minWindow, w.timeouts+1
@@ -85,31 +94,35 @@ func (w *window) transfer(ctx context.Context, bytes int, op func(context.Contex
 }
 
 // enter admits transfers in order, until the window is full. The last may overfill it: one never filled could not learn to grow.
-func (w *window) enter(ctx context.Context, bytes int) error {
+func (w *window) enter(ctx context.Context, bytes int) (alone bool, err error) {
 	select {
 	case w.turn <- struct{}{}:
 		defer func() { <-w.turn }()
 	case <-ctx.Done():
-		return context.Cause(ctx)
+		return false, context.Cause(ctx)
 	}
-	for !w.tryEnter(bytes) {
+	for {
+		if entered, alone := w.tryEnter(bytes); entered {
+			return alone, nil
+		}
 		select {
 		case <-w.freed:
 		case <-ctx.Done():
-			return context.Cause(ctx)
+			return false, context.Cause(ctx)
 		}
 	}
-	return nil
 }
 
-func (w *window) tryEnter(bytes int) bool {
+func (w *window) tryEnter(bytes int) (entered, alone bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.inFlight >= w.size {
-		return false
+	if alone = w.inFlight == 0; alone {
+		w.emptied = time.Now()
+	} else if w.inFlight >= w.size || time.Since(w.emptied) > measureEvery {
+		return false, false
 	}
 	w.inFlight += bytes
-	return true
+	return true, alone
 }
 
 // timeout allows four times what a transfer should take, and twice as long after each timeout in a row.
@@ -120,12 +133,8 @@ func (w *window) timeout(bytes int) time.Duration {
 
 // resize learns from a transfer that took so long, during which so many bytes were delivered.
 func (w *window) resize(delivered int64, took time.Duration) {
-	// A window that can shrink no more makes no queue, so a late reply then means that the path has grown longer.
-	if w.roundTrip == 0 || took < w.roundTrip || w.size == minWindow && took > w.roundTrip+queueDelay {
-		w.roundTrip = max(took, time.Microsecond)
-	}
 	target := w.roundTrip + queueDelay
-	fits := int(min(float64(delivered)*target.Seconds()/max(took, time.Microsecond).Seconds(), maxWindow))
+	fits := int(min(float64(delivered)*target.Seconds()/took.Seconds(), maxWindow))
 	if took > target {
 		w.size = max(min(w.size, fits), minWindow)
 	} else { // There may have been too little to send, so this can show only that the window is too small.
