@@ -11,32 +11,6 @@ import (
 	"example.com/gibbs/particles"
 )
 
-// Answer returns the answer to q as JSON, from this Set's keys alone, as they were
-// last published. It waits only for a key that is still in [Storage].
-func (s *Set) Answer(ctx context.Context, q Query) ([]byte, error) {
-	if err := q.check(); err != nil {
-		return nil, err
-	}
-	switch q.Kind {
-	case KindPosterior:
-		return encode(s.posterior(ctx, q))
-	case KindDraws:
-		return s.draws(ctx, q)
-	case KindPredict:
-		return encode(s.predict(ctx, q))
-	case KindCompare:
-		return encode(s.compare(q, func(q Query) ([]*marginal, error) { return s.marginals(ctx, q, 0) }))
-	case KindMarginals:
-		return encode(s.marginals(ctx, q, marginalsPerPage))
-	case KindKeys:
-		return encode(s.keyPage(q), nil)
-	case KindModel:
-		return encode(s.overview(), nil)
-	}
-	_, err := ParseQuery(q.Kind, nil, nil)
-	return nil, err
-}
-
 // jsonOptions keeps maps in order, and spells durations so that encoding/json can read them.
 var jsonOptions = json.JoinOptions(json.Deterministic(true), jsonv1.FormatDurationAsNano(true))
 

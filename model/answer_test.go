@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -144,6 +145,35 @@ func TestAModelWithNoRowsAnswersWithItsPrior(t *testing.T) {
 		if data, err := try(t.Context(), r, query, ""); !strings.Contains(string(data), `"keys":[],"total":0`) {
 			t.Errorf("%s: %s, %v", query, data, err)
 		}
+	}
+}
+
+func TestTypedAnswersHoldAllOfTheirJSON(t *testing.T) {
+	r := startArms(t, with(rate(), func(s *model.Spec) { s.KeyTTL, s.Compare = time.Hour, &model.CompareSpec{Baseline: "a"} }))
+	for query, typed := range map[string]func() (any, error){
+		"posterior?key=a&density=true": func() (any, error) {
+			return model.Ask[model.Posterior](t.Context(), r.Set, model.Query{Key: "a", Density: true})
+		},
+		"draws?key=a&seed=1": func() (any, error) {
+			return model.Ask[model.Draws](t.Context(), r.Set, model.Query{Key: "a", Seed: new(uint64(1))})
+		},
+		"predict?key=a": func() (any, error) { return model.Ask[model.Prediction](t.Context(), r.Set, model.Query{Key: "a"}) },
+		"compare":       func() (any, error) { return model.Ask[model.Comparison](t.Context(), r.Set, model.Query{}) },
+		"keys":          func() (any, error) { return model.Ask[model.KeyPage](t.Context(), r.Set, model.Query{}) },
+		"model":         func() (any, error) { return model.Ask[model.Overview](t.Context(), r.Set, model.Query{}) },
+	} {
+		answer, err := typed()
+		must(t, err)
+		data, err := json.Marshal(answer)
+		must(t, err)
+		var got any
+		must(t, json.Unmarshal(data, &got))
+		if want := ask[any](t, r, query, ""); !reflect.DeepEqual(got, want) {
+			t.Errorf("%s:\ngot  %v\nwant %v", query, got, want)
+		}
+	}
+	if _, err := model.Ask[int](t.Context(), r.Set, model.Query{}); err == nil {
+		t.Error("a query was answered with an int")
 	}
 }
 

@@ -2,6 +2,7 @@ package model
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -57,6 +58,14 @@ func (d Description) completeCompare(c CompareSpec) (CompareSpec, *SpecError) {
 		return c, &SpecError{"best", fmt.Errorf("%q is neither max nor min", c.Best)}
 	}
 	return c, nil
+}
+
+func (s *Set) comparison(ctx context.Context, q Query) (*Comparison, error) {
+	return s.compare(q, func(q Query) ([]*marginal, error) { return s.marginals(ctx, q, 0) })
+}
+
+func (d Description) mergeComparison(ctx context.Context, q Query, ask Asker) (*Comparison, error) {
+	return d.compare(q, func(q Query) ([]*marginal, error) { return d.mergeMarginals(ctx, q, ask) })
 }
 
 func (d Description) compare(q Query, gather func(Query) ([]*marginal, error)) (*Comparison, error) {

@@ -2,7 +2,6 @@ package model_test
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"log"
 
@@ -31,12 +30,8 @@ func Example() {
 		log.Fatal(err)
 	}
 
-	reply, err := set.Answer(ctx, model.Query{Kind: model.KindCompare})
+	comparison, err := model.Ask[model.Comparison](ctx, set, model.Query{})
 	if err != nil {
-		log.Fatal(err)
-	}
-	var comparison model.Comparison
-	if err := json.Unmarshal(reply, &comparison); err != nil {
 		log.Fatal(err)
 	}
 	for _, page := range comparison.Keys {

@@ -2,6 +2,7 @@ package model
 
 import (
 	"cmp"
+	"context"
 	"slices"
 	"strings"
 )
@@ -14,7 +15,7 @@ type KeyPage struct {
 	Next  *string   `json:"next,omitzero"` // The After of the next page; nil on the last.
 }
 
-func (s *Set) keyPage(q Query) KeyPage {
+func (s *Set) keyPage(_ context.Context, q Query) (KeyPage, error) {
 	page, limit := KeyPage{Model: s.Name}, cmp.Or(q.Limit, defaultLimit)
 	for _, k := range s.list() {
 		if !strings.Contains(k.name, q.Contains) {
@@ -35,11 +36,15 @@ func (s *Set) keyPage(q Query) KeyPage {
 			page.Next = &page.Keys[limit-1].Key
 		}
 	}
-	return page
+	return page, nil
 }
 
-func mergeKeyPages(pages []KeyPage, limit int) KeyPage {
-	merged, more := KeyPage{Model: pages[0].Model}, false
+func (d Description) mergeKeyPages(ctx context.Context, q Query, ask Asker) (KeyPage, error) {
+	pages, err := askAll[KeyPage](ctx, d.Partitions, q, ask)
+	if err != nil {
+		return KeyPage{}, err
+	}
+	merged, more, limit := KeyPage{Model: d.Name}, false, cmp.Or(q.Limit, defaultLimit)
 	for _, page := range pages {
 		merged.Keys, merged.Total, more = append(merged.Keys, page.Keys...), merged.Total+page.Total, more || page.Next != nil
 	}
@@ -48,7 +53,7 @@ func mergeKeyPages(pages []KeyPage, limit int) KeyPage {
 		merged.Keys = merged.Keys[:min(limit, len(merged.Keys))]
 		merged.Next = &merged.Keys[len(merged.Keys)-1].Key
 	}
-	return merged
+	return merged, nil
 }
 
 // An Overview describes a model and its traffic. Counts start when a partition is taken up.
@@ -62,7 +67,7 @@ type Overview struct {
 	Lag          int64 `json:"lag"` // In messages, of the partition that is furthest behind.
 }
 
-func (s *Set) overview() Overview {
+func (s *Set) overview(context.Context, Query) (Overview, error) {
 	stats := s.Stats()
 	o := Overview{Description: s.Description, Keys: stats.Keys, Observations: stats.Observations, Filtered: stats.Filtered, Lag: stats.Lag}
 	for _, n := range stats.Rejected {
@@ -71,14 +76,18 @@ func (s *Set) overview() Overview {
 	if s.given.Custom == nil && len(s.given.CustomPriors)+len(s.given.Hypotheses) == 0 {
 		o.Spec = &s.given
 	}
-	return o
+	return o, nil
 }
 
-func mergeOverviews(parts []Overview) Overview {
+func (d Description) mergeOverviews(ctx context.Context, q Query, ask Asker) (Overview, error) {
+	parts, err := askAll[Overview](ctx, d.Partitions, q, ask)
+	if err != nil {
+		return Overview{}, err
+	}
 	o := parts[0]
 	for _, part := range parts[1:] {
 		o.Keys, o.Observations, o.Lag = o.Keys+part.Keys, o.Observations+part.Observations, max(o.Lag, part.Lag)
 		o.Filtered, o.Rejected = o.Filtered+part.Filtered, o.Rejected+part.Rejected
 	}
-	return o
+	return o, nil
 }

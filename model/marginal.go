@@ -54,6 +54,23 @@ func (s *Set) marginals(ctx context.Context, q Query, limit int) (found []*margi
 	return found, nil
 }
 
+func (s *Set) marginalPage(ctx context.Context, q Query) ([]*marginal, error) {
+	return s.marginals(ctx, q, marginalsPerPage)
+}
+
+// mergeMarginals fetches every page of every partition.
+func (d Description) mergeMarginals(ctx context.Context, q Query, ask Asker) ([]*marginal, error) {
+	parts, err := fromEach(ctx, d.Partitions, func(ctx context.Context, partition int) (all []*marginal, _ error) {
+		for q := q; ; q.After = &all[len(all)-1].Key {
+			page, err := decode[[]*marginal](ask(ctx, partition, q))
+			if all = append(all, page...); err != nil || len(page) < marginalsPerPage {
+				return all, err
+			}
+		}
+	})
+	return slices.Concat(parts...), err
+}
+
 // marginal returns that of parameter j, whose atoms it keeps until the next snapshot or another parameter is asked for.
 func (v *view) marginal(ctx context.Context, j int) (marginal, error) {
 	v.mu.Lock()

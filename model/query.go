@@ -13,31 +13,6 @@ import (
 	"example.com/gibbs/internal/rows"
 )
 
-// The kinds of query, each with the type of its answer.
-const (
-	KindPosterior = "posterior" // [Posterior]
-	KindDraws     = "draws"     // [Draws]
-	KindPredict   = "predict"   // [Prediction]
-	KindCompare   = "compare"   // [Comparison]
-	KindKeys      = "keys"      // [KeyPage]
-	KindModel     = "model"     // [Overview]
-	KindMarginals = "marginals" // One partition's part of a comparison, for [Description.Answer] alone.
-)
-
-// arguments lists those that each kind of query takes.
-var arguments = map[string][]string{
-	KindPosterior: {"key", "trail", "density"},
-	KindDraws:     {"key", "n", "seed"},
-	KindPredict:   {"key", "row"},
-	KindCompare:   {"key", "keys", "parameter", "best", "baseline", "limit"},
-	KindKeys:      {"after", "limit", "contains", "flagged"},
-	KindModel:     {},
-	KindMarginals: {"keys", "parameter", "after"},
-}
-
-// Kinds lists every kind of query.
-var Kinds = sortedKeys(arguments)
-
 // Limits of a [Query].
 const (
 	MaxDraws = 10_000
@@ -75,19 +50,19 @@ type Query struct {
 
 // ParseQuery reads a query's arguments from a JSON object in body and from args,
 // which win. Either may be empty. For predict, a body without "row" is itself the row.
-func ParseQuery(kind string, args url.Values, body []byte) (Query, error) {
-	q := Query{Kind: kind}
-	known, ok := arguments[kind]
-	if !ok {
-		return q, badRequest("%q is not a query; want posterior, draws, predict, compare, keys or model", clip(kind, 64))
+func ParseQuery(kindName string, args url.Values, body []byte) (Query, error) {
+	q := Query{Kind: kindName}
+	kind, err := kindNamed(kindName)
+	if err != nil {
+		return q, err
 	}
-	given, err := bodyArguments(kind, body)
+	given, err := bodyArguments(body, kind.TakesRow)
 	if err != nil {
 		return q, err
 	}
 	for _, name := range slices.Concat(sortedKeys(given), sortedKeys(args)) {
-		if !slices.Contains(known, name) {
-			return q, badRequest("%s has no argument %q; it takes: %s", kind, clip(name, 64), strings.Join(known, ", "))
+		if !slices.Contains(kind.arguments, name) {
+			return q, badRequest("%s has no argument %q; it takes: %s", kind.Name, clip(name, 64), strings.Join(kind.arguments, ", "))
 		}
 		values, inURL := args[name]
 		if !inURL {
@@ -102,7 +77,7 @@ func ParseQuery(kind string, args url.Values, body []byte) (Query, error) {
 	return q, q.check()
 }
 
-func bodyArguments(kind string, body []byte) (given map[string]jsontext.Value, err error) {
+func bodyArguments(body []byte, mayBeRow bool) (given map[string]jsontext.Value, err error) {
 	if len(body) > rows.MaxRowBytes {
 		return nil, badRequest("the body has %d bytes, the limit is %d", len(body), rows.MaxRowBytes)
 	}
@@ -110,7 +85,7 @@ func bodyArguments(kind string, body []byte) (given map[string]jsontext.Value, e
 		return nil, nil
 	}
 	err = json.Unmarshal(body, &given)
-	if kind == KindPredict && given["row"] == nil {
+	if mayBeRow && given["row"] == nil {
 		return map[string]jsontext.Value{"row": body, "key": given["key"]}, nil
 	}
 	if err != nil {

@@ -48,7 +48,7 @@ func (s *Set) updateStandings(ctx context.Context) {
 		}
 		ctx, cancel := context.WithTimeout(ctx, rivalsTimeout)
 		defer cancel()
-		gather = func(q Query) ([]*marginal, error) { return s.gatherMarginals(ctx, q, s.options.rivals) }
+		gather = func(q Query) ([]*marginal, error) { return s.mergeMarginals(ctx, q, s.options.rivals) }
 	}
 	c, baseline, err := s.rankKeys(Query{}, gather)
 	if err != nil {

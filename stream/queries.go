@@ -19,15 +19,19 @@ import (
 
 const apiVersion = "1.0.0"
 
-var endpoints = map[string]string{
-	model.KindPosterior: "MODEL[.KEY]: the snapshot",
-	model.KindDraws:     "MODEL[.KEY]: equally weighted draws",
-	model.KindPredict:   "MODEL[.KEY]: the fitted value for a row of features",
-	model.KindCompare:   "MODEL: each key's probability of being best, its regret and its lift",
-	model.KindKeys:      "MODEL: a page of keys",
-	model.KindModel:     "MODEL: its settings and counts",
-	KindModels:          "every model",
-	kindTarget:          "the limits of the stream that holds the subject in the body",
+// endpoints says what each kind of query answers.
+func endpoints() map[string]string {
+	all := map[string]string{
+		KindModels: "every model",
+		kindTarget: "the limits of the stream that holds the subject in the body",
+	}
+	for _, kind := range model.QueryKinds() {
+		all[kind.Name] = "MODEL: " + kind.About
+		if kind.Keyed {
+			all[kind.Name] = "MODEL[.KEY]: " + kind.About
+		}
+	}
+	return all
 }
 
 // answerQueries starts the micro service.
@@ -50,7 +54,7 @@ func (s *Service) answerQueries() (stop func(), err error) {
 		_ = service.Stop() // It fails only on a closed connection, which has no subscriptions left.
 		desk.close()
 	}
-	for kind, about := range endpoints {
+	for kind, about := range endpoints() {
 		subject := queryPrefix + kind
 		if kind != KindModels && kind != kindTarget {
 			subject += ".>"
@@ -99,8 +103,8 @@ func (s *Service) route(kind, target string, body []byte) answer {
 	}
 	query, malformed := model.ParseQuery(kind, args, body)
 	at := slot{name, 0}
-	if malformed == nil && (kind == model.KindPosterior || kind == model.KindDraws || kind == model.KindPredict) {
-		at.Partition = model.Partition(query.Key, m.description.Partitions)
+	if malformed == nil {
+		at.Partition = m.description.PartitionFor(query)
 	}
 	if _, err := s.local(at); err != nil {
 		t, _ := s.tenure(at)

@@ -27,11 +27,15 @@ func mountAPI(mux *http.ServeMux, client *stream.Client) {
 	mux.Handle("GET "+models, endpoint(func(r *http.Request) ([]byte, error) {
 		return client.Ask(r.Context(), stream.KindModels, "", nil)
 	}))
-	mux.Handle("GET "+models+"/{model}", query(client, model.KindModel))
-	for _, kind := range []string{model.KindPosterior, model.KindDraws, model.KindCompare, model.KindKeys} {
-		mux.Handle("GET "+models+"/{model}/"+kind, query(client, kind))
+	for _, kind := range model.QueryKinds() {
+		pattern := "GET " + models + "/{model}/" + kind.Name
+		if kind.TakesRow {
+			pattern = "POST " + models + "/{model}/" + kind.Name
+		} else if kind.Name == model.KindModel {
+			pattern = "GET " + models + "/{model}"
+		}
+		mux.Handle(pattern, query(client, kind.Name))
 	}
-	mux.Handle("POST "+models+"/{model}/"+model.KindPredict, query(client, model.KindPredict))
 	mux.Handle("GET /api/v1/flags/{flag}", endpoint(explain))
 }
 
