@@ -1,155 +1,126 @@
 package particles
 
 import (
-	"gonum.org/v1/gonum/blas"
-	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/lapack/lapack64"
+
+	"example.com/gibbs/particles/internal/past"
+	"example.com/gibbs/particles/internal/smc"
 )
 
-// Audits in a row.
+// The most audits in a row.
 const (
 	blockAudits   = 8
 	restartAudits = 30
 )
 
-// keepUp is audit after a block. On a stream that keeps drifting it waits for the
-// past to grow by an eighth between passes, which bounds the cost per row. Until
-// then the fence follows the cloud unchecked, and any snapshot audits its own copy.
-func (w *worker) keepUp() bool {
-	if !w.folded() || float64(w.rows-w.folding.checkedAt) >= w.span/8 {
-		return w.audit()
+// keepUp is audit after a block. Until an audit is due, the trust region follows the cloud unchecked, and
+// any snapshot audits its own copy.
+func (s *sampler) keepUp() error {
+	if !s.fold.Folded() || s.auditDue() {
+		return s.audit()
 	}
-	if !w.strayed() {
-		return true
+	if !s.fold.Strayed(s.w, &s.cloud, s.alpha) {
+		return nil
 	}
-	defer w.release(w.used)
-	w.folding.unchecked = true
-	return w.moveFence(w.newFence(w.frameOf(&w.cloud), min(2*w.folding.fence.leash, maxLeash)))
+	path := s.stay()
+	s.fold.Follow(s.w, &s.cloud)
+	path.To = s.target()
+	return s.temper(path)
 }
 
-func (w *worker) moveFence(to fence) bool {
-	p := w.stay()
-	p.to.fence, w.folding.fence = to, to
-	return w.bridge(&w.cloud, &p)
+// audit checks the surrogate against the log, for as long as the cloud keeps leaving the place where it was
+// last checked. It fails if the cloud is so far from its target that a restart is the shorter way.
+func (s *sampler) audit() error {
+	if err := s.auditUpTo(blockAudits); err != nil || !s.fold.Moving {
+		return err
+	}
+	return causeMoving
 }
 
-// audit checks the folded loss against the log for as long as the cloud keeps
-// leaving the place where it was last checked. It returns false if a bridge gives
-// up, or if the cloud is so far from home that a restart is the shorter way.
-func (w *worker) audit() bool { return w.auditUpTo(blockAudits) && !w.folding.moving }
+// settleIn is audit after a restart, which has no shorter way: the cloud may be left moving.
+func (s *sampler) settleIn() error {
+	if err := s.auditUpTo(restartAudits); err != nil {
+		return err
+	}
+	return s.checkPrecision()
+}
 
-// settleIn is audit after a restart, which has no shorter way: the cloud may end up moving.
-func (w *worker) settleIn() bool { return w.auditUpTo(restartAudits) && w.sound() }
-
-func (w *worker) auditUpTo(rounds int) bool {
-	for ; w.folded(); rounds-- {
-		w.folding.moving = w.folding.unchecked || w.strayed()
-		if !w.folding.moving || rounds == 0 {
+func (s *sampler) auditUpTo(rounds int) error {
+	for ; s.fold.Folded(); rounds-- {
+		s.fold.Moving = s.fold.Unaudited || s.fold.Strayed(s.w, &s.cloud, s.alpha)
+		if !s.fold.Moving || rounds == 0 {
 			break
 		}
-		if !w.auditOnce() {
-			return false
+		if err := s.auditOnce(); err != nil {
+			return err
 		}
 	}
-	return true
+	return nil
 }
 
-// strayed reports whether the cloud has slipped its leash, or changed its size by
-// a half in any direction.
-func (w *worker) strayed() bool {
-	defer w.release(w.used)
-	f, anchor := w.frameOf(&w.cloud), w.folding.fence
-	ratio, growth := w.matrix(w.d, w.d), 0.0 // L_anchor⁻¹·L
-	for k := range w.d {
-		column := ratio.Parameter(k)
-		for j := k; j < w.d; j++ {
-			column[j] = f.row(j)[k]
+// auditOnce makes one pass over the log. It then either rebuilds, or moves the trust region up to the cloud.
+func (s *sampler) auditOnce() error {
+	defer s.w.Release(s.w.Mark())
+	path := s.stay()
+	found := s.fold.Audit(s.w, s.site(), s.logged())
+	if found.Fails() {
+		if err := s.rebuild(causeMisfit, path); err != nil || !found.Gross() {
+			return err
 		}
-		anchor.solve(column)
-		growth = max(growth, floats.Norm(column, 2)-1)
+		return s.kernel.Rejuvenate(s.w, s.rng, &s.cloud, s.target(), s.potential())
 	}
-	// A cloud that has grown reaches further with its tail, at 2 sds, than its mean has gone.
-	travel := max(w.distance(f, anchor.mean), w.distance(anchor.frame, f.mean)) + 2*growth
-	if !(travel < min(anchor.leash, w.folding.outposts.leash(w.alpha))) {
-		return true
+	path.To = s.target()
+	if err := s.temper(path); err != nil {
+		return err
 	}
-	// Both bounds on its singular values hold if RᵀR − 0.5² and 1.5² − RᵀR are positive definite.
-	low, high := w.take(w.d*w.d), w.take(w.d*w.d)
-	for j := range w.d {
-		for k := range j + 1 {
-			product := floats.Dot(ratio.Parameter(j)[j:], ratio.Parameter(k)[j:])
-			low[j*w.d+k], high[j*w.d+k] = product, -product
-		}
-		low[j*w.d+j] -= 0.5 * 0.5
-		high[j*w.d+j] += 1.5 * 1.5
-	}
-	return !positiveDefinite(low, w.d) || !positiveDefinite(high, w.d)
+	s.fold.RemoveBias(found.Bias, s.Rows)
+	floats.AddConst(found.Bias, s.cloud.Potential)
+	s.cloud.LogZ -= s.alpha * found.Bias
+	return nil
 }
 
-// positiveDefinite attempts the Cholesky factorisation of a lower triangle, in place.
-func positiveDefinite(a []float64, d int) bool {
-	_, ok := lapack64.Potrf(blas64.Symmetric{Uplo: blas.Lower, N: d, Stride: d, Data: a})
-	return ok
-}
-
-// auditOnce makes one pass over the log. It then either rebuilds, or moves the
-// fence up to the cloud.
-func (w *worker) auditOnce() bool {
-	defer w.release(w.used)
-	f := w.frameOf(&w.cloud)
-	probes, far := w.newProbes(f)
-	exact, folded, past := w.take(probes.N), w.take(probes.N), w.wholePast()
-	w.evaluate(exact, probes, &past)
-	w.evaluate(folded, probes, &w.tally)
-	v := w.judge(probes, far, exact, folded)
-	if v.misfit > maxMisfit {
-		// A gross error may have emptied a tail, and weights cannot refill it.
-		return w.rebuild(blockMoves) && (v.misfit < 3*maxMisfit || w.stir())
+// review rebuilds a potential that is exact, holds rows to forget, or is slowed by its kept rows.
+func (s *sampler) review() error {
+	why := causeGrowth
+	switch {
+	case s.forgettingDue(s.problem):
+		why = causeForgetting
+	case s.fold.Folded() && !s.fold.Review(&s.objective.Schema, s.Remembered()):
+		s.fold.ScheduleReview(&s.Totals)
+		return nil
 	}
-	if !w.moveFence(w.adopt(v, f)) {
-		return false
+	if err := s.rebuild(why, s.stay()); err != nil {
+		return err
 	}
-	w.checked()
-	w.tally.quadratic.terms[0] += v.bias
-	floats.AddConst(v.bias, w.cloud.loss)
-	w.cloud.logZ -= w.alpha * v.bias
-	return true
+	return s.audit()
 }
 
-// reviewDue reports whether the tally is due a look although the cloud has not strayed.
-func (p *Posterior) reviewDue() bool {
-	return p.forgettingDue() || p.foldable() && p.rows >= p.folding.next || p.overfull()
-}
-
-// overfull reports whether so many rows are kept that a rebuild should pay.
-func (p *Posterior) overfull() bool {
-	return p.folded() && int64(p.tally.rows.Len()) > 2*p.folding.keptThen+segmentRows
-}
-
-// review rebuilds a tally that is exact, old, or slowed by its kept rows.
-func (w *worker) review() bool {
-	if w.folded() && !w.forgettingDue() {
-		w.tally.rows = w.mergeDuplicates(w.tally.rows)
-		// A pass costs about as much as moving the cloud over 1/(20·d) of the rows until the next review.
-		slowed := w.rows >= w.folding.next && int64(20*w.d*w.tally.rows.Len()) > w.rows-w.first
-		if !slowed && !w.overfull() {
-			w.scheduleReview()
-			return true
-		}
+// rebuild folds the whole past afresh about the cloud, or makes the potential exact if no quadratic fits.
+// It then carries the cloud there, along a path that so far stays at the cloud's target.
+func (s *sampler) rebuild(why Cause, path smc.Path) error {
+	s.events.add(Rebuild, why)
+	s.forgetOldRows()
+	before := s.exact
+	s.refold()
+	s.fold.ScheduleReview(&s.Totals)
+	if before.To == s.Rows && s.exact.To == s.Rows && before.From == s.exact.From {
+		return nil // It was exact, and still is, on the same rows.
 	}
-	return w.rebuild(blockMoves) && w.audit()
+	path.To, path.Added, path.Carry = s.target(), s.potential(), 0
+	return s.temper(path)
 }
 
-// checked notes a pass over the log.
-func (w *worker) checked() { w.folding.unchecked, w.folding.checkedAt = false, w.rows }
-
-// scheduleReview sets the next one for when new rows have matched the past's
-// weight, or sooner in exact mode, which has much to gain.
-func (w *worker) scheduleReview() {
-	wait := w.span
-	if !w.folded() {
-		wait /= 4
+// refold is rebuild without the tempering.
+func (s *sampler) refold() {
+	s.exact = past.Range{}
+	if s.fold.Rebuild(s.w, s.site(), s.logged()); !s.fold.Folded() {
+		s.unfold()
 	}
-	w.folding.next = w.rows + max(1, int64(wait))
+}
+
+// forgetOldRows drops the rows that no longer count, if that is due. The caller must then replace the potential.
+func (s *sampler) forgetOldRows() {
+	if s.forgettingDue(s.problem) {
+		s.forgotAt, s.First = s.Clock, s.logged().FirstToRemember(s.w)
+	}
 }

@@ -1,6 +1,10 @@
 package particles
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"example.com/gibbs/particles/internal/past"
+)
 
 // A codec appends fields to data or, when reading, consumes them from it. After
 // damage it reads nothing more.
@@ -58,9 +62,9 @@ func (c *codec) length(n, size int) int {
 // array codes float64s whose number is known.
 func (c *codec) array(values []float64) {
 	if !c.reading {
-		c.data = appendFloats(c.data, values)
+		c.data = past.AppendFloats(c.data, values)
 	} else if data := c.consume(8 * len(values)); !c.damaged {
-		decodeFloats(values, data)
+		past.DecodeFloats(values, data)
 	}
 }
 

@@ -3,9 +3,9 @@ package particles
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
+	"example.com/gibbs/internal/num"
 	"example.com/gibbs/particles/loss"
 	"example.com/gibbs/particles/prior"
 )
@@ -62,9 +62,9 @@ func (c Config) checked() (Config, error) {
 		return c, fmt.Errorf("the loss has %d parameters, want 1 to %d", d, MaxParameters)
 	case facts.Fields < 1:
 		return c, errors.New("the loss reads no field of a row")
-	case !finite(c.Alpha) || c.Alpha < 0:
+	case !num.Finite(c.Alpha) || c.Alpha < 0:
 		return c, fmt.Errorf("alpha is %v, want a positive number, or 0 to choose it from the data", c.Alpha)
-	case !finite(c.HalfLife) || c.HalfLife < 0:
+	case !num.Finite(c.HalfLife) || c.HalfLife < 0:
 		return c, fmt.Errorf("the half-life is %v, want a positive number, or 0 never to forget", c.HalfLife)
 	case c.Timed && c.HalfLife == 0:
 		return c, errors.New("timed rows need a half-life")
@@ -73,16 +73,16 @@ func (c Config) checked() (Config, error) {
 	}
 	c.Priors, c.Reference = slices.Clone(c.Priors), slices.Clone(c.Reference)
 	if c.Hypotheses != nil {
-		c.Particles = padded(len(c.Hypotheses))
+		c.Particles = num.Pad(len(c.Hypotheses))
 		return c, c.checkHypotheses(d)
 	}
 	if c.Particles == 0 {
 		c.Particles = 2048
 	}
-	if c.Particles < 0 || c.Particles > MaxParticles || padded(c.Particles) < 4*d {
+	if c.Particles < 0 || c.Particles > MaxParticles || num.Pad(c.Particles) < 4*d {
 		return c, fmt.Errorf("%d particles: want at least 4 per parameter, and at most %d", c.Particles, MaxParticles)
 	}
-	c.Particles = padded(c.Particles)
+	c.Particles = num.Pad(c.Particles)
 	if len(c.Priors) != d {
 		return c, fmt.Errorf("%d priors for %d parameters", len(c.Priors), d)
 	}
@@ -111,18 +111,11 @@ func (c Config) checkHypotheses(d int) error {
 		return errors.New("a finite set of hypotheses needs a fixed alpha")
 	}
 	for i, h := range c.Hypotheses {
-		if !isVector(h.Theta, d) || !finite(h.Prior) || h.Prior <= 0 {
+		if !isVector(h.Theta, d) || !num.Finite(h.Prior) || h.Prior <= 0 {
 			return fmt.Errorf("hypothesis %d: want %d finite numbers and a positive prior", i, d)
 		}
 	}
 	return nil
 }
 
-func isVector(x []float64, length int) bool {
-	return len(x) == length && !slices.ContainsFunc(x, func(v float64) bool { return !finite(v) })
-}
-
-func finite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
-
-// padded rounds n up to a length that vector code accepts.
-func padded(n int) int { return (n + loss.Lanes - 1) / loss.Lanes * loss.Lanes }
+func isVector(x []float64, length int) bool { return len(x) == length && num.AllFinite(x) }

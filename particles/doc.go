@@ -18,9 +18,10 @@
 //  2. When [Posterior.Observe] stops at a row with [ErrBadRow], skip it and go on.
 //  3. Read [Snapshot.Flags]. A cloud that may be wrong says so there.
 //
-// Rows are absorbed in blocks. Each block reweights the cloud, and when too few
-// particles stay effective it is resampled and moved. On a long stream most rows
-// are folded into a quadratic that is audited against the history, so that the
-// work per row falls and memory stays flat. The package has no clock, network or
-// logger, and touches a file only through [TempFile].
+// The method is iterated batch importance sampling (Chopin 2002) with adaptive
+// tempering: each block of rows reweights the cloud, and when too few particles stay
+// effective it is resampled and moved. On a long stream most rows are folded into a
+// quadratic that is audited against the history, so that the work per row falls and
+// memory stays flat. The package has no clock, network or logger, and touches a file
+// only through [TempFile].
 package particles

@@ -24,22 +24,22 @@ func (s *Snapshot) Trusted() bool {
 	return !slices.ContainsFunc(s.Flags, func(f Flag) bool { return f != PriorConflict && f != AlphaUnresolved })
 }
 
-func (w *worker) flags(s *Snapshot) (flags []Flag) {
+func (s *step) flags(snap *Snapshot) (flags []Flag) {
 	raise := func(f Flag, raised bool) {
 		if raised {
 			flags = append(flags, f)
 		}
 	}
 	conflict := false
-	for j, p := range w.cfg.Priors {
-		conflict = conflict || conflicts(p, s.Theta[j], s.Weights)
+	for j, p := range s.cfg.Priors {
+		conflict = conflict || conflicts(p, snap.Theta[j], snap.Weights)
 	}
-	raise(PoorMixing, w.cloud.unmixed || !w.failed() && w.contested())
-	raise(Moving, w.folding.moving)
-	raise(Unverified, w.lostUntil > w.first)
-	raise(Failed, w.failed())
+	raise(PoorMixing, s.cloud.Unmixed || !s.failed() && s.candidates.Threaten(s.w, &s.cloud, s.sampler.posterior()))
+	raise(Moving, s.fold.Moving)
+	raise(Unverified, s.faults.LostUntil > s.First)
+	raise(Failed, s.failed())
 	raise(PriorConflict, conflict)
-	raise(AlphaUnresolved, w.alphaUnresolved())
+	raise(AlphaUnresolved, s.alphaUnresolved())
 	return flags
 }
 

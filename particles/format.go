@@ -3,87 +3,97 @@ package particles
 import (
 	"slices"
 
+	"example.com/gibbs/internal/num"
+	"example.com/gibbs/particles/internal/fold"
+	"example.com/gibbs/particles/internal/past"
+	"example.com/gibbs/particles/internal/smc"
 	"example.com/gibbs/particles/loss"
 )
 
 // code writes or reads every field of the posterior. This order is the stored
 // format: to change it, raise formatVersion and keep reading the old one.
 func (p *Posterior) code(c *codec) {
-	c.integers(&p.rows, &p.first, &p.count, &p.blockEnd, &p.retryAt, &p.lostUntil, &p.undefined)
-	c.floats(&p.weight, &p.span, &p.clock, &p.offset, &p.referenceLoss, &p.regret.Posterior, &p.regret.Reference, &p.alpha)
-	generator, _ := p.source.MarshalBinary()
-	if c.bytes(&generator); c.reading && p.source.UnmarshalBinary(generator) != nil {
+	s, f, due := &p.state, &p.state.fold, &p.state.schedule
+	c.integers(&s.Rows, &s.First, &s.Count, &due.blockEnd, &due.retryAt, &s.faults.LostUntil, &s.faults.Undefined)
+	c.floats(&s.Weight, &s.Span, &s.Clock, &s.offset, &s.referenceLoss, &s.regret.Posterior, &s.regret.Reference, &s.alpha)
+	generator, _ := s.source.MarshalBinary()
+	if c.bytes(&generator); c.reading && s.source.UnmarshalBinary(generator) != nil {
 		c.damaged = true
 	}
 
-	c.array(p.cloud.u.Values)
-	c.array(p.cloud.logW)
-	c.array(p.cloud.loss)
-	c.floats(&p.cloud.logZ, &p.cloud.weight)
-	c.integers(&p.cloud.count)
-	c.booleans(&p.cloud.unmixed)
+	c.array(s.cloud.U.Values)
+	c.array(s.cloud.LogW)
+	c.array(s.cloud.Potential)
+	c.floats(&s.cloud.LogZ, &s.coveredWeight)
+	c.integers(&s.coveredCount)
+	c.booleans(&s.cloud.Unmixed)
 
-	t := &p.tally
-	c.slice(&t.quadratic.frame.mean, &t.quadratic.frame.factor, &t.quadratic.terms, &t.rows.Values, &t.rows.Weights)
-	c.array(t.statistic)
-	c.floats(&t.scale, &t.clock)
-	c.integers(&t.from, &t.to)
+	c.slice(&f.Quadratic.Basis.Mean, &f.Quadratic.Basis.Factor, &f.Quadratic.Terms, &f.Kept.Values, &f.Kept.Weights)
+	c.array(s.statistic)
+	c.floats(&f.Scale, &s.exact.Clock)
+	c.integers(&s.exact.From, &s.exact.To)
 
-	f := &p.folding
-	c.slice(&f.fence.mean, &f.fence.factor, &f.outposts.u.Values, &f.outposts.residuals)
-	c.floats(&f.fence.leash, &f.fence.radius, &f.lookAhead, &f.mesh.threshold, &f.outposts.far, &f.misfit, &f.forgotAt, &p.tuning.spreads)
-	c.integers(&f.mesh.every, &f.keptThen, &f.checkedAt, &f.next, &p.tuning.next, &p.tuning.falseAlarms, &p.tuning.changedAt, &p.scouting.next)
-	c.booleans(&f.moving, &f.unchecked, &p.tuning.surprised, &p.tuning.unresolved, &p.scouting.contested)
-	c.slice(&p.scouting.rivals.Values, &p.scouting.loss)
-
-	c.slice(&p.gate.reach, &p.chunks.values, &p.reservoir.rows.Values, &p.log.tail)
-	c.integers(&p.chunks.length, &p.log.sealed, &p.log.tailFrom, &p.log.count)
-	c.floats(&p.reservoir.threshold, &p.log.clock)
-	codeIntegers(c, &p.reservoir.numbers)
-	codeIntegers(c, &p.log.checksums)
-	for index := p.log.oldest(); p.log.memory != nil && index < p.log.sealed; index++ {
-		segment := p.log.memory[index]
-		c.bytes(&segment)
-		p.log.memory[index] = segment
+	var region fold.TrustRegion
+	if f.Region != nil {
+		region = *f.Region
 	}
-	p.log.tailTo = p.log.tailFrom + int64(len(p.log.tail)/p.stride)
-	t.rows.Stride, f.outposts.u.N, p.scouting.rivals.N = p.stride, len(f.outposts.residuals), len(p.scouting.loss)
+	c.slice(&region.Anchor.Mean, &region.Anchor.Factor, &f.Checks.U.Values, &f.Checks.Residuals)
+	c.floats(&region.Radius, &region.Boundary, &f.LookAhead, &f.Screening.Threshold, &f.Checks.Far, &f.Misfit, &s.forgotAt, &s.tuning.spreads)
+	c.integers(&f.Screening.Every, &f.KeptThen, &f.AuditedAt, &f.ReviewAt, &due.measureAt, &s.tuning.falseAlarms, &s.tuning.changedAt, &due.searchAt)
+	c.booleans(&f.Moving, &f.Unaudited, &s.tuning.surprised, &s.tuning.unresolved, &s.candidates.Contested)
+	c.slice(&s.candidates.U.Values, &s.candidates.Potential)
+
+	c.slice(&p.gate.ordinary, &p.batches.Values, &p.reservoir.Rows.Values, &p.log.Tail)
+	c.integers(&p.batches.Length, &p.log.Sealed, &p.log.TailFrom, &p.log.Count)
+	c.floats(&p.reservoir.Threshold, &p.log.Clock)
+	codeIntegers(c, &p.reservoir.Numbers)
+	codeIntegers(c, &p.log.Checksums)
+	for index := p.log.Oldest(); p.memory != nil && index < p.log.Sealed; index++ {
+		segment := p.memory[index]
+		c.bytes(&segment)
+		p.memory[index] = segment
+	}
+
+	if c.reading && region.Anchor.Mean != nil {
+		f.Region = &region
+	}
+	f.Kept.Stride, f.Checks.U.N, s.candidates.U.N = p.problem.objective.Stride, len(f.Checks.Residuals), len(s.candidates.Potential)
 }
 
 // consistent reports whether what was read has the shapes that the code relies on.
 func (p *Posterior) consistent() bool {
-	return p.logConsistent() && p.tallyConsistent() && p.samplesConsistent() &&
-		p.alpha > 0 && 0 <= p.span && p.span <= float64(p.rows) &&
-		finite(p.clock) && finite(p.log.clock) && len(p.gate.reach) == p.facts.Fields
+	s := &p.state
+	return p.logConsistent() && p.potentialConsistent() && p.samplesConsistent() &&
+		s.alpha > 0 && 0 <= s.Span && s.Span <= float64(s.Rows) &&
+		num.Finite(s.Clock) && num.Finite(p.log.Clock) && len(p.gate.ordinary) == p.problem.objective.Fields
 }
 
 func (p *Posterior) logConsistent() bool {
-	h, sealedRows := &p.log, p.log.sealed*segmentRows
-	return 0 <= h.oldest() && h.sealed < 1<<40 && h.tailFrom == max(0, sealedRows-recentRows) && len(h.tail)%p.stride == 0 && isVector(h.tail, len(h.tail)) &&
-		(!p.forgets() || p.clock <= h.clock || p.rows == 0) &&
-		slices.IsSorted([]int64{sealedRows, p.rows, h.rows(), p.blockEnd, sealedRows + 2*segmentRows}) && p.rows < p.blockEnd &&
-		0 <= p.first && p.first <= p.rows && (!p.needsHistory() || h.oldest() <= p.first/segmentRows) &&
-		(p.needsHistory() || len(h.checksums) == 0)
+	s, o, l, sealedRows := &p.state, p.problem.objective, &p.log, p.log.Sealed*past.SegmentRows
+	kept := len(l.Checksums) == 0
+	if p.problem.needsHistory() {
+		kept = l.Oldest() <= s.First/past.SegmentRows
+	}
+	return kept && 0 <= l.Oldest() && l.Sealed < 1<<40 && l.TailFrom == max(0, sealedRows-past.RecentRows) &&
+		len(l.Tail)%o.Stride == 0 && num.AllFinite(l.Tail) && (!o.Forgets() || s.Clock <= l.Clock || s.Rows == 0) &&
+		slices.IsSorted([]int64{sealedRows, s.Rows, l.Len(), s.schedule.blockEnd, sealedRows + 2*past.SegmentRows}) &&
+		s.Rows < s.schedule.blockEnd && 0 <= s.First && s.First <= s.Rows
 }
 
-func (p *Posterior) tallyConsistent() bool {
-	t, f, d := &p.tally, &p.folding, p.d
-	isFrame := func(f frame) bool { return len(f.mean) == d && len(f.factor) == d*d }
-	exact := t.quadratic.terms == nil && f.fence.mean == nil
-	folded := d <= maxFolded && p.needsHistory() && isFrame(t.quadratic.frame) && isFrame(f.fence.frame) &&
-		len(t.quadratic.terms) == evenTerms(d)+d && f.outposts.u.N == loss.Lanes && len(f.outposts.u.Values) == d*loss.Lanes
-	return (exact || folded) && f.mesh.every <= p.rows && t.to <= p.rows && (t.from >= t.to || p.needsHistory() && t.from >= p.first) &&
-		len(t.rows.Values)%p.stride == 0 && (t.rows.Weights == nil || len(t.rows.Weights) == t.rows.Len())
+func (p *Posterior) potentialConsistent() bool {
+	s, f, d, needsHistory := &p.state, &p.state.fold, p.problem.d, p.problem.needsHistory()
+	whole := func(w smc.Whitening) bool { return len(w.Mean) == d && len(w.Factor) == d*d }
+	unfolded := !f.Folded() && f.Region == nil
+	folded := d <= fold.MaxParameters && needsHistory && whole(f.Quadratic.Basis) && f.Region != nil && whole(f.Region.Anchor) &&
+		len(f.Quadratic.Terms) == fold.TermCount(d) && f.Checks.U.N == loss.Lanes && len(f.Checks.U.Values) == d*loss.Lanes
+	return (unfolded || folded) && f.Screening.Every <= s.Rows &&
+		s.exact.To <= s.Rows && (s.exact.Len() <= 0 || needsHistory && s.exact.From >= s.First) &&
+		len(f.Kept.Values)%f.Kept.Stride == 0 && (f.Kept.Weights == nil || len(f.Kept.Weights) == f.Kept.Len())
 }
 
 func (p *Posterior) samplesConsistent() bool {
-	r, s := &p.reservoir, &p.scouting
-	for k := range p.chunks.len() {
-		if rows := p.chunks.at(k)[chunkRows]; !(1 <= rows && rows <= float64(p.rows)) {
-			return false
-		}
-	}
-	return len(p.chunks.values)%p.chunks.size == 0 &&
-		len(r.numbers) < reservoirRows && len(r.rows.Values) == len(r.numbers)*p.stride &&
-		len(s.rivals.Values) == p.d*len(s.loss) && (s.loss == nil || len(s.loss) == loss.Lanes && p.cfg.Priors != nil)
+	r, c := &p.reservoir, &p.state.candidates
+	return p.batches.Consistent(p.state.Rows) &&
+		len(r.Numbers) < past.ReservoirRows && len(r.Rows.Values) == len(r.Numbers)*r.Rows.Stride &&
+		len(c.U.Values) == p.problem.d*c.U.N && (c.U.N == 0 || c.U.N == loss.Lanes && !p.problem.finite())
 }

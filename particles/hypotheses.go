@@ -3,38 +3,43 @@ package particles
 import (
 	"math"
 
+	"example.com/gibbs/internal/num"
 	"example.com/gibbs/internal/vec"
+	"example.com/gibbs/particles/internal/smc"
+	"example.com/gibbs/particles/internal/work"
+	"example.com/gibbs/particles/loss"
 )
 
-// weighHypotheses makes the cloud the finite set itself, with its exact weights.
+// weighHypotheses makes a cloud the finite set itself, with the exact weights prior·exp(−α·potential).
 // It pads the set with copies of no weight, and reports whether any weight is left.
-func (w *worker) weighHypotheses() bool {
-	c, set := &w.cloud, w.cfg.Hypotheses
-	fill(c.logW, 0)
-	for i := range c.u.N {
-		copyPoint(c.u, i, matrix{Values: set[min(i, len(set)-1)].Theta, N: 1}, 0)
+func weighHypotheses(w *work.Space, c *smc.Cloud, set []Hypothesis, alpha float64) bool {
+	clear(c.LogW)
+	for i := range c.U.N {
+		work.CopyPoint(c.U, i, loss.Points{Values: set[min(i, len(set)-1)].Theta, N: 1}, 0)
 		if i < len(set) {
-			c.logW[i] = set[i].Prior
+			c.LogW[i] = set[i].Prior
 		}
 	}
-	vec.Log(c.logW, c.logW)
-	w.normalise(c.logW)
-	vec.AddScaled(c.logW, c.loss, -w.alpha)
-	c.logZ, _ = w.normalise(c.logW)
-	return finite(c.logZ)
+	vec.Log(c.LogW, c.LogW)
+	smc.Normalise(w, c.LogW)
+	vec.AddScaled(c.LogW, c.Potential, -alpha)
+	c.LogZ, _ = smc.Normalise(w, c.LogW)
+	return num.Finite(c.LogZ)
 }
 
-func (w *worker) absorbIntoHypotheses(p *path) {
-	if w.failed() { // Every hypothesis is ruled out, and no later row can undo that.
-		return
+func (s *step) absorbIntoHypotheses(b *block) (info smc.Info) {
+	if s.failed() {
+		return info
 	}
-	added := w.take(w.cloud.u.N)
-	w.evaluate(added, w.cloud.u, &p.added)
-	p.expected = expectation(w.weights(&w.cloud), added)
-	vec.AddScaled(added, w.cloud.loss, p.carry)
-	copy(w.cloud.loss, added)
-	if !w.weighHypotheses() {
-		w.rollBackCloud(&w.start)
-		w.retryAt = math.MaxInt64
+	c, added := &s.cloud, s.w.Take(s.cloud.U.N)
+	b.potential.Eval(s.w, added, c.U)
+	info.Mean = num.Expectation(c.Weights(s.w), added)
+	vec.AddScaled(added, c.Potential, b.carry)
+	copy(c.Potential, added)
+	if !weighHypotheses(s.w, c, s.cfg.Hypotheses, s.alpha) { // All are ruled out, and no later row can undo that.
+		s.sampler.events.add(Failure, causeDegenerate)
+		s.rollBackCloud(&s.start)
+		s.schedule.retryAt = math.MaxInt64
 	}
+	return info
 }

@@ -3,8 +3,9 @@ package particles
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
 
+	"example.com/gibbs/particles/internal/calibrate"
+	"example.com/gibbs/particles/internal/past"
 	"example.com/gibbs/particles/loss"
 )
 
@@ -12,27 +13,17 @@ import (
 // on its Config and on the rows in order: never on how they were batched, on
 // reads, or on the number of cores. It is not safe for concurrent use.
 type Posterior struct {
-	setup
-	state
-	log       history
-	reservoir reservoir
-	chunks    chunks
-	gate      gate
-	settled   bool // No upkeep is due.
-}
+	problem problem
+	state   state
 
-// setup is what follows from the Config, worked out once.
-type setup struct {
-	cfg         Config
-	facts       loss.Facts
-	d           int       // parameters
-	width       int       // values in a row as observed
-	stride      int       // values in a row as logged: the fields and, under forgetting, a clock
-	direct      bool      // The posterior can be drawn from without moves.
-	priorWidths []float64 // Interquartile ranges, in coordinates.
-	checker     loss.Checker
-	bundler     loss.Bundler
-	sufficient  loss.Sufficient
+	// These follow the rows, and a step that is aborted leaves them as they are.
+	log       past.Log
+	memory    past.MemoryStore // The log's store, if the config names none.
+	reservoir past.Reservoir
+	batches   calibrate.Statistics
+	gate      gate
+	events    eventLog
+	settled   bool // No upkeep is due.
 }
 
 // New returns the prior, ready to observe rows.
@@ -41,13 +32,13 @@ func New(cfg Config) (*Posterior, error) {
 	if err != nil {
 		return nil, err
 	}
-	return p, p.transact(context.Background(), func(w *worker) {
-		if p.cfg.Hypotheses != nil {
-			w.weighHypotheses()
+	return p, p.transact(context.Background(), func(s *step) {
+		if s.finite() {
+			weighHypotheses(s.w, &s.cloud, s.cfg.Hypotheses, s.alpha)
 		} else {
-			w.drawFrom(&w.cloud, w.cfg.Priors)
+			s.cloud.Draw(&s.rng, s.cfg.Priors)
 		}
-		w.scheduleBlock(0)
+		s.scheduleBlock(s.problem)
 	})
 }
 
@@ -57,34 +48,21 @@ func allocate(cfg Config) (*Posterior, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := setup{cfg: cfg, facts: cfg.Loss.Facts()}
-	s.d, s.width, s.stride = s.facts.Parameters, s.facts.Fields, s.facts.Fields
-	if cfg.Timed {
-		s.width++
+	p := new(Posterior)
+	p.problem = newProblem(cfg, &p.state.faults)
+	p.state = newState(&p.problem)
+	var store past.Store
+	if p.problem.needsHistory() {
+		if store = cfg.History; store == nil {
+			p.memory = past.MemoryStore{}
+			store = p.memory
+		}
 	}
-	if s.forgets() {
-		s.stride++
-	}
-	for _, law := range cfg.Priors {
-		s.priorWidths = append(s.priorWidths, law.Coordinate(law.Quantile(0.75))-law.Coordinate(law.Quantile(0.25)))
-	}
-	s.checker, _ = cfg.Loss.(loss.Checker)
-	s.bundler, _ = cfg.Loss.(loss.Bundler)
-	s.sufficient, _ = cfg.Loss.(loss.Sufficient)
-	s.direct = s.sufficient != nil && canDrawDirectly(cfg)
-	p := &Posterior{setup: s, state: newState(&s), log: newHistory(&s), reservoir: newReservoir(&s)}
-	p.gate.reach = make([]float64, s.facts.Fields)
-	p.chunks.size = chunkHeader + len(p.tally.statistic)
+	schema := &p.problem.objective.Schema
+	p.log, p.reservoir = past.NewLog(schema, store), past.NewReservoir(schema, p.problem.generator(forReservoir).Uint64())
+	p.batches, p.gate = calibrate.NewStatistics(p.problem.objective), newGate(p.problem.objective)
 	return p, nil
 }
-
-func (s *setup) forgets() bool { return s.cfg.HalfLife > 0 }
-
-// needsHistory reports whether past rows are ever read again.
-func (s *setup) needsHistory() bool { return s.sufficient == nil && s.cfg.Hypotheses == nil }
-
-// fixedRand returns a generator that depends on the seed and its purpose, and on no row.
-func (s *setup) fixedRand(purpose uint64) *rand.PCG { return rand.NewPCG(mix(s.cfg.Seed), purpose) }
 
 // Observe takes rows laid end to end, and returns how many it took. It keeps no
 // reference to them.
@@ -93,16 +71,17 @@ func (s *setup) fixedRand(purpose uint64) *rand.PCG { return rand.NewPCG(mix(s.c
 // that row has changed nothing, and the caller may go on with the rows after it.
 // After any other error nothing is lost: call again with the rows not taken.
 func (p *Posterior) Observe(ctx context.Context, rows []float64) (taken int, err error) {
-	all := loss.Rows{Values: rows, Stride: p.width}
+	width := p.problem.objective.Width
+	all := loss.Rows{Values: rows, Stride: width}
 	total := all.Len()
-	if total*p.width != len(rows) {
-		return 0, fmt.Errorf("%d values are not whole rows of %d", len(rows), p.width)
+	if total*width != len(rows) {
+		return 0, fmt.Errorf("%d values are not whole rows of %d", len(rows), width)
 	}
 	for {
 		if err := p.settle(ctx); err != nil || taken == total {
 			return taken, err
 		}
-		room := int(p.blockEnd - p.log.rows())
+		room := int(p.state.schedule.blockEnd - p.log.Len())
 		n, err := p.admit(ctx, all.Slice(taken, min(total, taken+room)))
 		taken += n
 		if err != nil {
@@ -115,35 +94,46 @@ func (p *Posterior) Observe(ctx context.Context, rows []float64) (taken int, err
 // Each step either completes or changes nothing, so that after an error the next
 // call takes the same path.
 func (p *Posterior) settle(ctx context.Context) error {
-	if p.log.rows() >= p.blockEnd {
-		if err := p.closeBlock(ctx, false); err != nil {
+	if p.log.Len() >= p.state.schedule.blockEnd {
+		if err := p.closeBlock(ctx, func(s *step) { s.absorb(s.alpha) }); err != nil {
 			return err
 		}
 	}
 	if p.settled {
 		return nil
 	}
-	if p.upkeepDue() {
-		if err := p.transact(ctx, (*worker).upkeep); err != nil {
+	if p.state.upkeepDue(&p.problem) {
+		if err := p.transact(ctx, (*step).upkeep); err != nil {
 			return err
 		}
 	}
-	if err := p.log.seal(ctx, p.first, p.rows); err != nil {
+	if err := p.log.Seal(ctx, p.state.Remembered()); err != nil {
 		return err
 	}
 	p.settled = true
 	return nil
 }
 
+// closeBlock runs a step that absorbs the open rows.
+func (p *Posterior) closeBlock(ctx context.Context, absorb func(*step)) error {
+	err := p.transact(ctx, func(s *step) {
+		if absorb(s); s.batchesStatistics() { // This cannot fail, so it needs no backup.
+			s.batches.Add(s.w, s.log.Since(s.start.Rows), &s.Totals)
+		}
+	})
+	if err == nil {
+		p.settled, p.gate.fresh = false, false
+	}
+	return err
+}
+
 // N returns the number of observations taken so far.
-func (p *Posterior) N() int64 { return p.log.count }
+func (p *Posterior) N() int64 { return p.log.Count }
 
 // Bytes returns roughly how much memory the posterior holds.
 func (p *Posterior) Bytes() int {
-	values := cap(p.log.tail) + cap(p.reservoir.rows.Values) + cap(p.reservoir.numbers) + cap(p.chunks.values) +
-		cap(p.tally.rows.Values) + cap(p.tally.rows.Weights) + 3*loss.Lanes*p.d
-	for _, array := range p.arrays() {
-		values += cap(array)
-	}
-	return 2048 + 8*values + p.log.memory.bytes()
+	const fixed = 2048
+	values := (p.problem.d+2)*p.state.cloud.U.N + 3*loss.Lanes*p.problem.d + cap(p.state.statistic) + cap(p.state.candidates.Potential) +
+		cap(p.log.Tail) + cap(p.reservoir.Rows.Values) + cap(p.reservoir.Numbers) + cap(p.batches.Values)
+	return fixed + 8*values + p.state.fold.Bytes() + p.memory.Bytes()
 }

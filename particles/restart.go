@@ -1,115 +1,109 @@
 package particles
 
 import (
-	"slices"
-
-	"example.com/gibbs/particles/loss"
+	"example.com/gibbs/particles/internal/calibrate"
+	"example.com/gibbs/particles/internal/modes"
+	"example.com/gibbs/particles/internal/past"
+	"example.com/gibbs/particles/internal/smc"
 	"example.com/gibbs/particles/prior"
 )
 
-// maxEnergy is the largest α·loss at which float64 still resolves a hundredth of a nat.
-const maxEnergy = 1e14
-
-// restartOrFail rebuilds the cloud from the prior. If that fails too, the last good
-// cloud stays, flagged, for as long again as it has been stale: from a tenth to a half of the past.
-func (w *worker) restartOrFail() {
-	if w.restart() {
-		w.retryAt = 0
-		w.rememberHome()
-		return
+// restart draws a new cloud from the prior, and tempers it to the posterior.
+func (s *sampler) restart(why error) error {
+	if s.conjugate != nil {
+		return s.drawExactly()
 	}
-	w.rollBackCloud(&w.start)
-	w.retryAt = w.rows + 1
-	if !w.direct {
-		w.retryAt += min(max(w.count-w.cloud.count, int64(w.span/10)), int64(w.span/2))
+	s.events.add(Restart, why)
+	if s.forgetOldRows(); s.improper() {
+		s.unfold()
+		return causeImproper
 	}
+	if s.longPast() && s.restartOnSketch() == nil {
+		return nil
+	}
+	return s.restartExactly(s.cfg.Priors)
 }
 
-// rowsVary reports whether the latest rows differ. Rows that are all equal leave
-// a scale without a posterior, and a restart takes long to find that out.
-func (w *worker) rowsVary() bool {
-	rows, fields := w.log.recent(recentRows), w.facts.Fields
-	for i := 1; i < rows.Len(); i++ {
-		if !slices.Equal(rows.Row(i)[:fields], rows.Row(0)[:fields]) {
-			return true
+// restartNear is restart from a normal law about a centre, widen times as wide as the cloud.
+func (s *sampler) restartNear(why Cause, centre []float64, widen float64) error {
+	s.events.add(Restart, why)
+	shape, laws := smc.Whiten(s.w, &s.cloud), make([]prior.Prior, s.d)
+	for j, x := range centre {
+		laws[j] = prior.Normal(x, widen*shape.SD(j))
+	}
+	if s.longPast() {
+		s.fold.DropRegion()
+		s.cloud.Draw(s.rng, laws)
+		if s.refold(); s.fold.Folded() && s.arrive(laws, s.potential()) == nil && s.settleIn() == nil {
+			return nil
 		}
 	}
-	return false
+	return s.restartExactly(laws)
 }
 
-// restart draws a new cloud from the prior, and bridges it to the posterior.
-func (w *worker) restart() bool {
-	if w.direct {
-		return w.drawDirectly()
+// longPast reports whether a restart should avoid moving on all of the rows.
+func (s *sampler) longPast() bool {
+	return s.foldable(s.problem) && s.Remembered().Len() >= 4*past.ReservoirRows
+}
+
+// restartExactly tempers draws from some laws to the posterior, on the exact potential.
+func (s *sampler) restartExactly(laws []prior.Prior) error {
+	s.unfold()
+	s.cloud.Draw(s.rng, laws)
+	return s.arrive(laws, s.potential())
+}
+
+// restartOnSketch finds its way on a weighted sample of the rows, and folds the past where that leads.
+func (s *sampler) restartOnSketch() error {
+	o, old := s.objective, s.start
+	rows := past.Sketch(&o.Schema, s.Span, s.reservoir.Before(old.Rows, s.Clock),
+		old.fold.Kept, old.fold.Scale*o.Decay(s.Clock-old.Clock), o.Weigh(s.w, s.log.Since(old.Rows), s.Clock))
+	sketch := o.Held(s.w, rows, 1)
+	s.unfold()
+	s.exact = past.Range{}
+	s.cloud.Draw(s.rng, s.cfg.Priors)
+	if err := s.arrive(s.cfg.Priors, sketch); err != nil {
+		return err
 	}
-	if w.forgetOldRows(); w.pastImproper() {
-		w.folding.unfold()
-		w.tally = w.wholePast()
+	path := s.stay()
+	path.Base, path.Moves = sketch, smc.LongPath
+	if err := s.rebuild(causeRestart, path); err != nil {
+		return err
+	}
+	return s.settleIn()
+}
+
+// arrive tempers a cloud, just drawn from some laws, to the target with a potential.
+func (s *sampler) arrive(laws []prior.Prior, potential smc.Potential) error {
+	path := smc.Path{From: smc.Target{Laws: laws}, To: s.target(), Base: smc.Zero{}, Added: potential, Moves: smc.LongPath}
+	if err := s.temper(path); err != nil {
+		return err
+	}
+	return s.checkPrecision()
+}
+
+func (s *sampler) drawExactly() error {
+	if err := s.conjugate.Draw(s.w, s.rng, &s.cloud, s.statistic, s.alpha); err != nil {
+		return err
+	}
+	s.potential().Eval(s.w, s.cloud.Potential, s.cloud.U)
+	return s.checkPrecision()
+}
+
+// improper reports whether so many rows are equal that there is sure to be no posterior.
+func (s *sampler) improper() bool {
+	defer s.w.Release(s.w.Mark())
+	sample := s.objective.Weigh(s.w, s.log.Recent(past.RecentRows), s.Clock)
+	return modes.Improper(s.w, s.cfg.Loss, s.posterior(), sample, s.wholePast())
+}
+
+// shortAndImproper is improper at a new α, where that is cheap enough to ask of every block.
+func (s *sampler) shortAndImproper(alpha float64) bool {
+	n := s.Remembered().Len()
+	if !calibrate.HasScale(s.objective.Facts) || n > past.RecentRows {
 		return false
 	}
-	if w.foldsFirst() {
-		sketch := w.sketch()
-		w.startFrom(w.cfg.Priors)
-		if w.arriveAt(w.cfg.Priors, sketch) && w.rebuild(restartMoves) && w.settleIn() {
-			return true
-		}
-	}
-	w.startFrom(w.cfg.Priors)
-	return w.arriveAt(w.cfg.Priors, w.wholePast())
-}
-
-// restartNear is restart from a normal law about centre, widen times as wide as the cloud.
-func (w *worker) restartNear(centre []float64, widen float64) bool {
-	f, start := w.frameOf(&w.cloud), make([]prior.Prior, w.d)
-	for j, x := range centre {
-		start[j] = prior.Normal(x, widen*f.sd(j))
-	}
-	if w.startFrom(start); w.foldsFirst() {
-		if t, ok := w.refold(); ok && w.arriveAt(start, t) && w.settleIn() {
-			return true
-		}
-		w.startFrom(start)
-	}
-	return w.arriveAt(start, w.wholePast())
-}
-
-// foldsFirst reports whether the past is so long that a restart should avoid moving on all of it.
-func (w *worker) foldsFirst() bool { return w.foldable() && w.rows-w.first >= 4*reservoirRows }
-
-func (w *worker) startFrom(laws []prior.Prior) {
-	w.folding.unfold()
-	w.drawFrom(&w.cloud, laws)
-}
-
-// arriveAt bridges a cloud just drawn from start to the prior and t.
-func (w *worker) arriveAt(start []prior.Prior, t tally) bool {
-	w.tally = t
-	return w.bridge(&w.cloud, &path{from: terms{laws: start}, to: w.terms(), added: t, moves: restartMoves}) && w.sound()
-}
-
-// sketch returns a cheap stand-in for the whole past, good enough to find where to
-// fold it. The latest block and the kept rows, which hold any row that outweighs the
-// rest, count as they are; the reservoir is scaled up to stand for the others.
-func (w *worker) sketch() tally {
-	latest, sketch := w.start.state.rows, newDistinct(w.facts.Fields, w.stride)
-	rest := w.span
-	add := func(rows loss.Rows, scale float64) {
-		for i := range rows.Len() {
-			sketch.add(rows.Row(i), scale*rows.Weight(i))
-			rest -= scale * rows.Weight(i)
-		}
-	}
-	others, sample := loss.Rows{Stride: w.stride}, w.reservoir.before(latest, w.clock)
-	if kept := &w.start.state.tally; kept.rows.Len() <= 2*reservoirRows {
-		add(kept.rows, kept.scale*w.decay(w.clock-w.start.state.clock))
-	}
-	for i := range sample.Len() {
-		if !sketch.has(sample.Row(i)) {
-			appendRow(&others, sample.Row(i), sample.Weight(i))
-		}
-	}
-	add(w.weighted(w.log.open(latest), w.clock), 1)
-	_, span := w.sumWeights(others)
-	add(others, max(rest, 1)/span)
-	return tally{rows: sketch.rows, scale: 1}
+	defer s.w.Release(s.w.Mark())
+	rows := s.objective.Weigh(s.w, s.log.Recent(n), s.Clock)
+	return modes.Improper(s.w, s.cfg.Loss, smc.Target{Laws: s.cfg.Priors, Alpha: alpha}, rows, s.objective.Held(s.w, rows, 1))
 }

@@ -11,6 +11,9 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/gibbs/internal/num"
+	"example.com/gibbs/particles/internal/past"
+	"example.com/gibbs/particles/internal/work"
 	"example.com/gibbs/particles/loss"
 )
 
@@ -41,10 +44,10 @@ func (p *Posterior) Save(w io.Writer) error {
 	for _, s := range p.settings() {
 		c.text(&s.value)
 	}
-	c.slice(&p.cfg.Reference)
+	c.slice(&p.problem.cfg.Reference)
 	c.floats(&witness)
 	p.code(c)
-	_, err = w.Write(binary.LittleEndian.AppendUint32(c.data, crc32.Checksum(c.data, castagnoli)))
+	_, err = w.Write(binary.LittleEndian.AppendUint32(c.data, crc32.Checksum(c.data, past.Castagnoli)))
 	return err
 }
 
@@ -82,8 +85,8 @@ func Restore(ctx context.Context, r io.Reader, cfg Config) (*Posterior, error) {
 	} else if math.Abs(witness-savedWitness) > 1e-6*math.Abs(savedWitness) {
 		return nil, fmt.Errorf("%w: the loss is another function", ErrMismatch)
 	}
-	if !slices.Equal(reference, p.cfg.Reference) && p.cfg.Reference != nil {
-		if err := p.transact(ctx, (*worker).followNewReference); err != nil {
+	if !slices.Equal(reference, p.problem.cfg.Reference) && p.problem.cfg.Reference != nil {
+		if err := p.transact(ctx, (*step).followNewReference); err != nil {
 			return nil, err
 		}
 	}
@@ -103,7 +106,7 @@ func openSaved(data []byte) (*codec, error) {
 	if end < len(magic) || string(data[:len(magic)]) != magic {
 		return nil, fmt.Errorf("%w: it does not begin as one", ErrCorrupt)
 	}
-	if crc32.Checksum(data[:end], castagnoli) != binary.LittleEndian.Uint32(data[end:]) {
+	if crc32.Checksum(data[:end], past.Castagnoli) != binary.LittleEndian.Uint32(data[end:]) {
 		return nil, fmt.Errorf("%w: wrong checksum", ErrCorrupt)
 	}
 	c, version := &codec{data: data[len(magic):end], reading: true}, int64(0)
@@ -120,37 +123,38 @@ type setting struct{ name, value string }
 
 // settings returns what must not change between Save and Restore.
 func (p *Posterior) settings() []setting {
-	priors := make([]string, len(p.cfg.Priors))
-	for j, law := range p.cfg.Priors {
+	cfg := &p.problem.cfg
+	priors := make([]string, len(cfg.Priors))
+	for j, law := range cfg.Priors {
 		priors[j] = law.String()
 	}
 	var hypotheses []byte
-	for _, h := range p.cfg.Hypotheses {
-		hypotheses = appendFloats(appendFloats(hypotheses, h.Theta), []float64{h.Prior})
+	for _, h := range cfg.Hypotheses {
+		hypotheses = past.AppendFloats(past.AppendFloats(hypotheses, h.Theta), []float64{h.Prior})
 	}
 	return []setting{
-		{"the loss's shape", fmt.Sprintf("%d parameters, %d fields, a statistic of %d", p.d, p.facts.Fields, len(p.tally.statistic))},
+		{"the loss's shape", fmt.Sprintf("%d parameters, %d fields, a statistic of %d", p.problem.d, p.problem.objective.Fields, len(p.state.statistic))},
 		{"priors", strings.Join(priors, " ")},
-		{"the hypotheses' checksum", fmt.Sprint(crc32.Checksum(hypotheses, castagnoli))},
-		{"alpha", fmt.Sprint(p.cfg.Alpha)},
-		{"particles", fmt.Sprint(p.cfg.Particles)},
-		{"seed", fmt.Sprint(p.cfg.Seed)},
-		{"half-life", fmt.Sprint(p.cfg.HalfLife)},
-		{"timed", fmt.Sprint(p.cfg.Timed)},
-		{"history in memory", fmt.Sprint(p.log.memory != nil)},
+		{"the hypotheses' checksum", fmt.Sprint(crc32.Checksum(hypotheses, past.Castagnoli))},
+		{"alpha", fmt.Sprint(cfg.Alpha)},
+		{"particles", fmt.Sprint(cfg.Particles)},
+		{"seed", fmt.Sprint(cfg.Seed)},
+		{"half-life", fmt.Sprint(cfg.HalfLife)},
+		{"timed", fmt.Sprint(cfg.Timed)},
+		{"history in memory", fmt.Sprint(p.memory != nil)},
 	}
 }
 
 // witness returns a number that tells one loss from another: its size on the last
 // few rows, at the first few particles.
 func (p *Posterior) witness(ctx context.Context) (size float64, err error) {
-	err = p.inspect(ctx, func(w *worker) {
-		u := w.matrix(loss.Lanes, w.d)
+	err = work.Run(ctx, func(w *work.Space) {
+		o, u := p.problem.objective, w.Points(loss.Lanes, p.problem.d)
 		for i := range u.N {
-			copyPoint(u, i, w.cloud.u, i)
+			work.CopyPoint(u, i, p.state.cloud.U, i)
 		}
-		for _, v := range w.each(w.constrain(u), w.log.recent(loss.Lanes)) {
-			if finite(v) {
+		for _, v := range o.Each(w, o.Constrain(w, u), p.log.Recent(loss.Lanes)) {
+			if num.Finite(v) {
 				size += math.Asinh(math.Abs(v))
 			}
 		}
@@ -159,14 +163,13 @@ func (p *Posterior) witness(ctx context.Context) (size float64, err error) {
 }
 
 // followNewReference sums the past's loss at a reference that was not followed so far.
-func (w *worker) followNewReference() {
-	past := w.wholePast()
-	if w.regret = (Regret{}); w.cfg.Hypotheses == nil {
-		w.referenceLoss = w.exactlyAt(w.cfg.Reference, &past)
+func (s *step) followNewReference() {
+	if s.regret = (Regret{}); !s.finite() {
+		s.referenceLoss = past.At(s.w, s.sampler.wholePast(), s.cfg.Reference)
 		return
 	}
-	w.referenceLoss = math.NaN() // A finite set keeps no rows, only its own members' losses.
-	if i := slices.IndexFunc(w.cfg.Hypotheses, func(h Hypothesis) bool { return slices.Equal(h.Theta, w.cfg.Reference) }); i >= 0 {
-		w.referenceLoss = w.cloud.loss[i]
+	s.referenceLoss = math.NaN() // A finite set keeps no rows, only its own members' losses.
+	if i := slices.IndexFunc(s.cfg.Hypotheses, func(h Hypothesis) bool { return slices.Equal(h.Theta, s.cfg.Reference) }); i >= 0 {
+		s.referenceLoss = s.cloud.Potential[i]
 	}
 }

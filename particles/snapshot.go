@@ -8,7 +8,9 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"example.com/gibbs/internal/num"
 	"example.com/gibbs/internal/vec"
+	"example.com/gibbs/particles/internal/past"
 	"example.com/gibbs/particles/loss"
 )
 
@@ -68,102 +70,75 @@ func (p *Posterior) Snapshot(ctx context.Context) (snap *Snapshot, err error) {
 	if err := p.settle(ctx); err != nil {
 		return nil, err
 	}
-	err = p.transact(ctx, func(w *worker) {
-		w.catchUp()
-		snap = w.snapshot()
-		w.rollBack(&w.start)
+	err = p.transact(ctx, func(s *step) {
+		s.catchUp()
+		snap = s.snapshot()
+		s.rollBack(&s.start)
 	})
 	return snap, err
 }
 
-// catchUp absorbs the open rows, and makes the checks that matter only to a cloud
-// that is published.
-func (w *worker) catchUp() {
-	if from := w.rows; from < w.log.rows() {
-		if w.absorb(w.alpha); !w.failed() && w.tuningDue() {
-			w.tuneCopy(from)
-		}
-	}
-	switch {
-	case w.cfg.Hypotheses != nil || w.weight == 0:
-	case w.failed():
-		if cheap := w.sufficient != nil || w.rows <= recentRows; cheap && w.rowsVary() {
-			w.restartOrFail()
-		}
-	case w.direct || !w.audit():
-		w.restartOrFail()
-	default:
-		if w.scoutDue() {
-			w.scout()
-		}
-		w.mendTails()
-	}
-}
-
-func (w *worker) snapshot() *Snapshot {
-	c := &w.cloud
-	if !w.failed() {
-		c.count, c.weight = w.count, w.weight
-	}
-	s := &Snapshot{
-		N: c.count, Weight: c.weight, Alpha: w.alpha, LogZ: c.logZ - w.alpha*w.offset,
-		Mode: w.mode(), Misfit: w.folding.misfit, Undefined: w.undefined,
-		Weights: vec.Make(c.u.N), Losses: slices.Clone(c.loss), Regret: w.regret,
+func (s *step) snapshot() *Snapshot {
+	c := &s.cloud
+	snap := &Snapshot{
+		N: s.coveredCount, Weight: s.coveredWeight, Alpha: s.alpha, LogZ: c.LogZ - s.alpha*s.offset,
+		Mode: s.mode(), Misfit: s.fold.Misfit, Undefined: s.faults.Undefined,
+		Weights: vec.Make(c.U.N), Losses: slices.Clone(c.Potential), Regret: s.regret,
 		MinLoss: math.NaN(), ReferenceLoss: math.NaN(),
-		Sample: w.reservoir.before(w.rows, w.clock), Recent: w.log.recent(recentRows),
-		Config: w.cfg,
+		Sample: s.reservoir.Before(s.Rows, s.Clock), Recent: s.log.Recent(past.RecentRows),
+		Config: s.cfg,
 	}
-	s.Recent.Values = slices.Clone(s.Recent.Values)
-	vec.Exp(s.Weights, c.logW)
-	s.ESS = 1 / vec.Dot(s.Weights, s.Weights)
-	for j := range w.d {
-		s.Theta = append(s.Theta, vec.Make(c.u.N))
-		w.constrainParameter(j, s.Theta[j], c.u.Parameter(j))
+	snap.Recent.Values = slices.Clone(snap.Recent.Values)
+	vec.Exp(snap.Weights, c.LogW)
+	snap.ESS = 1 / vec.Dot(snap.Weights, snap.Weights)
+	for j := range s.d {
+		snap.Theta = append(snap.Theta, vec.Make(c.U.N))
+		s.objective.ConstrainParameter(j, snap.Theta[j], c.U.Parameter(j))
 	}
-	s.MeanLoss = expectation(s.Weights, s.Losses)
-	s.KL = max(0, -c.logZ-w.alpha*s.MeanLoss)
-	if n := len(w.cfg.Hypotheses); n > 0 {
-		s.Weights, s.Losses = s.Weights[:n], s.Losses[:n]
-		for j := range s.Theta {
-			s.Theta[j] = s.Theta[j][:n]
+	snap.MeanLoss = num.Expectation(snap.Weights, snap.Losses)
+	snap.KL = max(0, -c.LogZ-s.alpha*snap.MeanLoss)
+	if n := len(s.cfg.Hypotheses); n > 0 {
+		snap.Weights, snap.Losses = snap.Weights[:n], snap.Losses[:n]
+		for j := range snap.Theta {
+			snap.Theta[j] = snap.Theta[j][:n]
 		}
 	}
-	if !w.failed() {
-		w.addLandmarks(s)
+	if !s.failed() {
+		s.addLandmarks(snap)
 	}
-	s.Flags = w.flags(s)
-	return s
+	snap.Flags = s.flags(snap)
+	return snap
 }
 
 // addLandmarks fills in the summed loss at the mean, the minimum and the reference.
-func (w *worker) addLandmarks(s *Snapshot) {
-	if w.cfg.Reference != nil {
-		s.ReferenceLoss = w.referenceLoss
+func (s *step) addLandmarks(snap *Snapshot) {
+	if s.cfg.Reference != nil {
+		snap.ReferenceLoss = s.referenceLoss
 	}
 	switch {
-	case w.cfg.Hypotheses != nil: // The mean of a finite set is not in it, so MeanLoss stays E Losses.
-		s.MinLoss = slices.Min(s.Losses)
+	case s.finite(): // The mean of a finite set is not in it, so MeanLoss stays E Losses.
+		snap.MinLoss = slices.Min(snap.Losses)
 		return
-	case w.sufficient != nil:
-		s.MinLoss = w.sufficient.Minimum(w.tally.statistic)
+	case s.statistic != nil:
+		snap.MinLoss = s.objective.Sufficient.Minimum(s.statistic)
 	}
-	mean, losses := s.Mean(), w.take(loss.Lanes)
-	for j, p := range w.cfg.Priors {
+	mean, losses := snap.Mean(), s.w.Take(loss.Lanes)
+	for j, p := range s.cfg.Priors {
 		mean[j] = p.Coordinate(mean[j])
 	}
-	w.evaluate(losses, w.repeated(mean), &w.tally)
-	s.MeanLoss = losses[0]
+	s.sampler.potential().Eval(s.w, losses, s.w.Repeat(mean))
+	snap.MeanLoss = losses[0]
 }
 
-func (p *Posterior) mode() Mode {
+func (s *step) mode() Mode {
 	switch {
-	case p.cfg.Hypotheses != nil:
+	case s.finite():
 		return Finite
-	case p.direct:
+	case s.conjugate != nil:
 		return Direct
-	case p.sufficient != nil:
+	case s.statistic != nil:
 		return Statistics
-	case p.folded():
+	case s.fold.Folded():
 		return Folded
 	}
 	return Exact

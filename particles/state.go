@@ -4,101 +4,87 @@ import (
 	"cmp"
 	"math/rand/v2"
 
-	"example.com/gibbs/internal/vec"
+	"example.com/gibbs/particles/internal/fold"
+	"example.com/gibbs/particles/internal/modes"
+	"example.com/gibbs/particles/internal/past"
+	"example.com/gibbs/particles/internal/smc"
+	"example.com/gibbs/particles/internal/work"
 )
 
-// state is all that absorbing a block may change. A copy of the struct and of
-// its arrays is a full backup: every other slice in it is only ever replaced or
-// appended to.
+// state is all that a step may change. A copy of the struct, with the arrays that each part keeps in the
+// undo log, is a full backup: every other slice in it is only ever replaced or appended to.
 type state struct {
-	ledger
-	alpha    float64
-	source   rand.PCG
-	cloud    cloud
-	tally    tally // The summed loss that the cloud targets.
-	folding  folding
-	tuning   tuning
-	scouting scouting
+	core
+	schedule   schedule
+	candidates modes.Candidates
+	tuning     tuning
 
-	blockEnd  int64 // The open block closes at this row number.
-	retryAt   int64 // While failed, the row number of the next restart; otherwise 0.
-	lostUntil int64 // A pass has missed rows before this row number.
-	undefined int64 // Times that a loss was NaN.
-}
+	// These two are the Totals' own, unless the sampler has failed. They then describe the last good cloud.
+	coveredCount  int64
+	coveredWeight float64
 
-// ledger accounts for the rows absorbed. It moves on even while the sampler has failed.
-type ledger struct {
-	rows          int64   // rows absorbed
-	first         int64   // Rows before this one are forgotten.
-	count         int64   // observations in the rows absorbed
-	weight        float64 // Σ weights of those observations
-	span          float64 // Σ weights of those rows
-	clock         float64 // the latest row's clock, at which a weight is 1
-	offset        float64 // weighted constants that the loss leaves out
-	referenceLoss float64
+	offset        float64 // The weighted constants that the loss leaves out.
+	referenceLoss float64 // The weighted loss at Config.Reference.
 	regret        Regret
 }
 
-func newState(s *setup) state {
-	n := s.cfg.Particles
-	st := state{
-		alpha:  cmp.Or(s.cfg.Alpha, 1),
-		source: *s.fixedRand(0),
-		cloud:  cloud{u: matrix{Values: vec.Make(n * s.d), N: n}, logW: vec.Make(n), loss: vec.Make(n)},
-	}
-	if s.sufficient != nil {
-		st.tally.statistic = make([]float64, s.sufficient.StatisticSize())
-	}
-	st.tuning.next = s.firstTuning()
-	st.folding.next = foldFrom
-	return st
+// core is the part of the state that a [sampler] may change: the cloud, and the target that it follows.
+type core struct {
+	past.Totals // They move on even while the sampler has failed.
+	faults      past.Faults
+	forgotAt    float64 // The clock when old rows were last dropped.
+
+	alpha  float64
+	source rand.PCG
+	cloud  smc.Cloud
+
+	// The cloud's potential is the first of these that is set.
+	statistic []float64
+	fold      fold.State
+	exact     past.Range
 }
 
-// arrays lists what is changed in place.
-func (s *state) arrays() [9][]float64 {
-	q := &s.tally.quadratic
-	return [...][]float64{
-		s.cloud.u.Values, s.cloud.logW, s.cloud.loss,
-		s.tally.statistic, q.frame.mean, q.frame.factor, q.terms, s.folding.outposts.residuals, s.scouting.loss,
+func newState(p *problem) state {
+	s := state{
+		core:     core{alpha: cmp.Or(p.cfg.Alpha, 1), source: *p.generator(forSampling), cloud: smc.NewCloud(p.cfg.Particles, p.d)},
+		schedule: schedule{measureAt: p.firstMeasurement()},
 	}
+	s.fold.ReviewAt = fold.LeastRows
+	if sufficient := p.objective.Sufficient; sufficient != nil {
+		s.statistic = make([]float64, sufficient.StatisticSize())
+	}
+	return s
 }
 
-func (s *state) failed() bool { return s.retryAt > 0 }
-func (s *state) folded() bool { return s.tally.quadratic.terms != nil }
+// failed reports whether the cloud is only the last good estimate.
+func (s *state) failed() bool { return s.schedule.retryAt > 0 }
 
-// A backup is a state to return to. It lives in the worker's arena.
+// A backup is a state to return to. It lives in scratch memory.
 type backup struct {
-	state  state
-	arrays [9][]float64
+	state
+	arrays work.Undo
 }
 
-func (w *worker) backup() backup {
-	b := backup{state: w.state}
-	for i, array := range w.arrays() {
-		b.arrays[i] = w.clone(array)
-	}
-	return b
+func (s *state) backUp(w *work.Space) backup {
+	mark := w.Mark()
+	s.cloud.Keep(w)
+	s.fold.Keep(w)
+	s.candidates.Keep(w)
+	w.Keep(s.statistic)
+	return backup{*s, w.KeptSince(mark)}
 }
 
-func (w *worker) rollBack(b *backup) {
-	w.state = b.state
-	for i, array := range w.arrays() {
-		copy(array, b.arrays[i])
-	}
+func (s *state) rollBack(b *backup) {
+	*s = b.state
+	b.arrays.Restore()
 }
 
-// cloud returns the cloud as it was, in the backup's own memory.
-func (b *backup) cloud() cloud {
-	c := b.state.cloud
-	c.u.Values, c.logW, c.loss = b.arrays[0], b.arrays[1], b.arrays[2]
-	return c
-}
+// oldCloud returns the cloud as it was, in the backup's own memory.
+func (b *backup) oldCloud() smc.Cloud { return b.cloud.AsKept(b.arrays) }
 
-// rollBackCloud returns to the backup's cloud alone.
-func (w *worker) rollBackCloud(b *backup) {
-	w.cloud, w.alpha = b.state.cloud, b.state.alpha
-	old := b.cloud()
-	copy(w.cloud.u.Values, old.u.Values)
-	copy(w.cloud.logW, old.logW)
-	copy(w.cloud.loss, old.loss)
+// rollBackCloud returns to the backup's cloud and α alone.
+func (s *state) rollBackCloud(b *backup) {
+	old := b.oldCloud()
+	s.cloud.CopyFrom(&old)
+	s.alpha, s.coveredCount, s.coveredWeight = b.alpha, b.coveredCount, b.coveredWeight
 }

@@ -2,8 +2,8 @@ package particles
 
 import (
 	"context"
-	"errors"
-	"slices"
+
+	"example.com/gibbs/particles/internal/past"
 )
 
 // A Store holds the sealed segments of one posterior's history, numbered from 0.
@@ -24,27 +24,4 @@ type Store interface {
 // ErrLost says that a segment will never be readable. The posterior then goes on
 // without its rows, flagged [Unverified]. Any other error of a store stops the
 // call that met it, which may be repeated.
-var ErrLost = errors.New("history segment is lost")
-
-type memoryStore map[int64][]byte
-
-func (m memoryStore) Put(_ context.Context, index int64, data []byte) error {
-	m[index] = slices.Clone(data)
-	return nil
-}
-
-func (m memoryStore) Get(_ context.Context, index int64, buf []byte) ([]byte, error) {
-	return append(buf[:0], m[index]...), nil
-}
-
-func (m memoryStore) Delete(_ context.Context, index int64) error {
-	delete(m, index)
-	return nil
-}
-
-func (m memoryStore) bytes() int {
-	for _, segment := range m {
-		return len(m) * len(segment) // All are of one size.
-	}
-	return 0
-}
+var ErrLost = past.ErrLost

@@ -2,6 +2,8 @@ package particles
 
 import (
 	"math"
+
+	"example.com/gibbs/internal/num"
 )
 
 // A Summary describes the posterior of one quantity.
@@ -34,7 +36,7 @@ func moments(values, weights []float64) (mean, sd float64) {
 	}
 	for i, weight := range weights {
 		if weight > 0 {
-			sd += weight * square((values[i]-mean)/reach)
+			sd += weight * num.Square((values[i]-mean)/reach)
 		}
 	}
 	return mean, reach * math.Sqrt(sd/total)
@@ -61,7 +63,7 @@ type weightedValue struct{ value, weight float64 }
 // selectByWeight is quickselect: it reorders the sample, in linear time.
 func selectByWeight(sample []weightedValue, want float64) float64 {
 	for len(sample) > 0 {
-		pivot := sample[mix(uint64(len(sample)))%uint64(len(sample))].value
+		pivot := sample[num.Mix(uint64(len(sample)))%uint64(len(sample))].value
 		less, more, lessWeight, equalWeight := 0, len(sample), 0.0, 0.0
 		for i := 0; i < more; {
 			switch x := sample[i]; {

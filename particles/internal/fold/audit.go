@@ -1,0 +1,107 @@
+package fold
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+
+	"example.com/gibbs/internal/num"
+	"example.com/gibbs/particles/internal/past"
+	"example.com/gibbs/particles/internal/smc"
+	"example.com/gibbs/particles/internal/work"
+	"example.com/gibbs/particles/loss"
+)
+
+// The misfit is the sd of α·(exact potential − surrogate) across the cloud. To first order, an error e in
+// the log density shifts the mean of any f by Cov(f, e), so the misfit bounds that shift, in sds of f.
+const (
+	aimMisfit   = 0.09          // A rebuild keeps rows until it is below this.
+	maxMisfit   = 0.12          // An audit that finds more calls for a rebuild.
+	grossMisfit = 3 * maxMisfit // This much may have emptied a tail of the cloud.
+)
+
+// A Finding is what one pass over the log showed of a surrogate.
+type Finding struct {
+	Bias   float64 // The mean of the exact potential less the surrogate, across the cloud.
+	Misfit float64 // At the particles or at the near check points, whichever is worse.
+	checks CheckPoints
+}
+
+// Fails reports whether the surrogate must be rebuilt.
+func (f *Finding) Fails() bool { return f.Misfit > maxMisfit }
+
+// Gross reports whether the surrogate was so wrong that reweighting may not mend the cloud.
+func (f *Finding) Gross() bool { return !(f.Misfit < grossMisfit) }
+
+// Audit compares the surrogate with the exact potential, in one pass over the log. Unless the finding
+// fails, it moves the trust region up to the cloud.
+func (f *State) Audit(w *work.Space, at Site, exact *past.Logged) Finding {
+	defer w.Release(w.Mark())
+	basis := smc.Whiten(w, at.Cloud)
+	p := f.newProbes(w, at, basis)
+	truth, folded := w.Take(p.u.N), w.Take(p.u.N)
+	exact.Eval(w, truth, p.u)
+	f.Potential(w, at.Objective).Eval(w, folded, p.u)
+	finding := p.compare(truth, folded, at.Alpha)
+	if !finding.Fails() {
+		f.trust(w, at, basis, finding)
+	}
+	return finding
+}
+
+// RemoveBias adds an audit's bias to the surrogate, and notes that it is audited up to this row.
+func (f *State) RemoveBias(bias float64, rows int64) {
+	f.Quadratic.Terms[0] += bias
+	f.Unaudited, f.AuditedAt = false, rows
+}
+
+// trust sets the check points and the trust region from a finding.
+func (f *State) trust(w *work.Space, at Site, basis smc.Whitening, found Finding) {
+	f.Misfit, f.Checks, f.LookAhead = found.Misfit, found.checks, found.checks.nextFar(at.Alpha)
+	f.Region = newRegion(w, at.Cloud, basis, found.checks.radius(at.Alpha))
+}
+
+// probes are the points of one pass: 32 particles, then new check points.
+type probes struct {
+	u   loss.Points
+	far float64
+}
+
+func (f *State) newProbes(w *work.Space, at Site, basis smc.Whitening) probes {
+	here, heading := at.Cloud.Thin(w, loss.Lanes, at.Rand.Float64()), w.Zeros(basis.Dim())
+	if f.Region != nil {
+		basis.Solve(floats.SubTo(heading, basis.Mean, f.Region.Anchor.Mean))
+	}
+	if floats.Norm(heading, 2) == 0 {
+		for j := range heading {
+			heading[j] = at.Rand.NormFloat64()
+		}
+	}
+	floats.Scale(1/floats.Norm(heading, 2), heading)
+	p := probes{w.Join(here, here), max(f.LookAhead, 2*minRadius)}
+	shifts := [...]float64{minRadius, -minRadius, p.far, -p.far}
+	for j := range basis.Dim() {
+		step, shifted := floats.Dot(basis.Row(j), heading[:j+1]), p.u.Parameter(j)[loss.Lanes:]
+		for i, x := range here.Parameter(j) { // Deal them out in turn, since a cloud may be in order.
+			shifted[i%4*groupPoints+i/4] = x + step*shifts[i%4]
+		}
+	}
+	return p
+}
+
+// compare makes a finding from the exact potential and the surrogate at the probes.
+func (p probes) compare(exact, folded []float64, alpha float64) Finding {
+	residuals := make([]float64, p.u.N)
+	for i := range residuals {
+		if residuals[i] = exact[i] - folded[i]; num.Finite(exact[i]) != num.Finite(folded[i]) {
+			residuals[i] = math.Inf(1)
+		}
+	}
+	checks := CheckPoints{loss.Points{N: loss.Lanes}, p.far, residuals[loss.Lanes:]}
+	for j := range work.Dim(p.u) {
+		checks.U.Values = append(checks.U.Values, p.u.Parameter(j)[loss.Lanes:]...)
+	}
+	bias, sd := meanAndSD(residuals[:loss.Lanes])
+	near, _ := checks.misfits(alpha)
+	return Finding{bias, max(alpha*sd, near), checks}
+}

@@ -1,0 +1,116 @@
+package fold
+
+import (
+	"math/rand/v2"
+	"sync"
+
+	"gonum.org/v1/gonum/floats"
+
+	"example.com/gibbs/internal/num"
+	"example.com/gibbs/internal/vec"
+	"example.com/gibbs/particles/internal/smc"
+	"example.com/gibbs/particles/internal/work"
+	"example.com/gibbs/particles/loss"
+)
+
+// A Quadratic is a polynomial of degree 2 in the whitened coordinates z of its basis.
+type Quadratic struct {
+	Basis smc.Whitening
+	Terms []float64 // The coefficients of 1, then of zⱼ·zₖ for k ≤ j, then of zⱼ.
+}
+
+// TermCount returns the number of terms of a quadratic in d coordinates.
+func TermCount(d int) int { return evenTerms(d) + d }
+
+// evenTerms counts the terms that keep their sign when z is negated.
+func evenTerms(d int) int { return 1 + d*(d+1)/2 }
+
+// addTo adds the quadratic at each point to dst.
+func (q *Quadratic) addTo(w *work.Space, dst []float64, u loss.Points) {
+	defer w.Release(w.Mark())
+	d := q.Basis.Dim()
+	triangle := w.Zeros(d * d)
+	for j := range d {
+		copy(triangle[j*d:], q.Terms[evenTerms(j):evenTerms(j+1)])
+	}
+	sum := q.Basis.Quadratic(w, u, q.Terms[evenTerms(d):], triangle)
+	vec.Affine(sum, sum, 1, q.Terms[0])
+	vec.Add(dst, dst, sum)
+}
+
+// A design is a fixed set of whitened points at which to fit a quadratic by least squares. The points
+// are normal draws with second moment exactly I, and their mirror images, so that the odd and even
+// terms can be fitted apart.
+type design struct {
+	z      loss.Points
+	basis  loss.Points // Q, where the even terms at the first half of the points are QLᵀ.
+	factor []float64   // L.
+}
+
+var designs [MaxParameters + 1]struct {
+	once sync.Once
+	design
+}
+
+func designFor(d int) *design {
+	entry := &designs[d]
+	entry.once.Do(func() { entry.design = newDesign(d) })
+	return &entry.design
+}
+
+func newDesign(d int) design {
+	n := num.Pad(max(64, (d+1)*(d+2)))
+	half, rng := n/2, rand.New(rand.NewPCG(uint64(d), 0))
+	draws := loss.Points{Values: vec.Make(num.Pad(half) * d), N: num.Pad(half)}
+	for j := range d {
+		for i := range half {
+			draws.Parameter(j)[i] = rng.NormFloat64()
+		}
+	}
+	num.Orthonormalise(draws.Values, d, make([]float64, d*d))
+	vec.Affine(draws.Values, draws.Values, num.Sqrt(half), 0)
+
+	even := evenTerms(d)
+	g := design{
+		z:      loss.Points{Values: vec.Make(n * d), N: n},
+		basis:  loss.Points{Values: vec.Make(draws.N * even), N: draws.N},
+		factor: make([]float64, even*even),
+	}
+	num.Fill(g.basis.Values[:half], 1)
+	for j, term := 0, 1; j < d; j++ {
+		for i, v := range draws.Parameter(j)[:half] {
+			g.z.Parameter(j)[i], g.z.Parameter(j)[half+i] = v, -v
+		}
+		for k := 0; k <= j; k, term = k+1, term+1 {
+			vec.Mul(g.basis.Parameter(term), draws.Parameter(j), draws.Parameter(k))
+		}
+	}
+	num.Orthonormalise(g.basis.Values, even, g.factor)
+	return g
+}
+
+// fit returns the terms of the quadratic nearest to these values at the points of the design for d coordinates.
+func fit(w *work.Space, d int, values []float64) []float64 {
+	g, count := designFor(d), evenTerms(d)
+	terms := w.Take(count + d)
+	defer w.Release(w.Mark())
+	half, level := g.z.N/2, values[0] // Fitting about a level keeps a large constant from leaking into other terms.
+	centred, even := w.Take(g.z.N), w.Zeros(g.basis.N)
+	vec.Affine(centred, values, 1, -level)
+	for j := range d {
+		terms[count+j] = vec.Dot(centred, g.z.Parameter(j)) / float64(g.z.N)
+	}
+	for i := range half {
+		even[i] = (centred[i] + centred[half+i]) / 2
+	}
+	for k := range count {
+		terms[k] = vec.Dot(even, g.basis.Parameter(k))
+	}
+	for k := count - 1; k >= 0; k-- { // Solve Lᵀ·terms = Qᵀ·even.
+		row := g.factor[k*count:][:k+1]
+		terms[k] /= row[k]
+		floats.AddScaled(terms[:k], -terms[k], row[:k])
+	}
+	terms[0] += level
+	return terms
+}

@@ -1,0 +1,64 @@
+package past
+
+import (
+	"example.com/gibbs/internal/num"
+	"example.com/gibbs/particles/loss"
+)
+
+// Distinct collects weighted rows, and merges those with equal fields. A quantile of whole numbers sits
+// on a value that a fixed share of all rows have, and must keep them all.
+type Distinct struct {
+	Rows   loss.Rows
+	fields int
+	index  map[string]int
+	key    []byte
+}
+
+// NewDistinct returns an empty collection of logged rows.
+func NewDistinct(s *Schema) *Distinct {
+	return &Distinct{Rows: loss.Rows{Stride: s.Stride}, fields: s.Fields, index: map[string]int{}}
+}
+
+// Has reports whether a row with these fields has been added.
+func (d *Distinct) Has(row []float64) bool {
+	d.key = AppendFloats(d.key[:0], row[:d.fields])
+	_, seen := d.index[string(d.key)]
+	return seen
+}
+
+// Add adds a row, or adds its weight to that of its equal.
+func (d *Distinct) Add(row []float64, weight float64) {
+	if !d.Has(row) {
+		d.index[string(d.key)] = d.Rows.Len()
+		AppendRow(&d.Rows, row, weight)
+		return
+	}
+	SpellOutWeights(&d.Rows)
+	d.Rows.Weights[d.index[string(d.key)]] += weight
+}
+
+// AddAll adds rows, with their weights multiplied by scale.
+func (d *Distinct) AddAll(rows loss.Rows, scale float64) {
+	for i := range rows.Len() {
+		d.Add(rows.Row(i), scale*rows.Weight(i))
+	}
+}
+
+// AppendRow adds a weighted row. Weights stay nil while all are 1, which is faster to sum.
+func AppendRow(rows *loss.Rows, row []float64, weight float64) {
+	if weight != 1 {
+		SpellOutWeights(rows)
+	}
+	if rows.Weights != nil {
+		rows.Weights = append(rows.Weights, weight)
+	}
+	rows.Values = append(rows.Values, row...)
+}
+
+// SpellOutWeights replaces nil weights by ones.
+func SpellOutWeights(rows *loss.Rows) {
+	if rows.Weights == nil {
+		rows.Weights = make([]float64, rows.Len())
+		num.Fill(rows.Weights, 1)
+	}
+}

@@ -1,0 +1,154 @@
+package past
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"math"
+	"slices"
+	"sync"
+
+	"example.com/gibbs/particles/internal/work"
+	"example.com/gibbs/particles/loss"
+)
+
+const (
+	SegmentRows = 4096 // Rows in a sealed segment.
+	RecentRows  = 1024 // Rows that stay in memory after their segment is sealed.
+)
+
+// Castagnoli is the table of CRC-32C, the checksum of all that is stored.
+var Castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// A Log holds rows in order of arrival: sealed segments in a store, then a tail in memory.
+// A copy of the struct takes back any Append made after it.
+type Log struct {
+	schema *Schema
+	store  Store // Nil if sealed rows are never read again.
+
+	Sealed    int64     // Segments sealed so far.
+	Checksums []uint32  // Of the last of those, which are not yet deleted.
+	Tail      []float64 // The rows from TailFrom on.
+	TailFrom  int64
+	Count     int64   // Observations logged.
+	Clock     float64 // Under forgetting, the largest clock so far.
+}
+
+// NewLog returns an empty log. With a nil store it keeps only its tail.
+func NewLog(schema *Schema, store Store) Log { return Log{schema: schema, store: store} }
+
+// Len returns the number of rows ever logged.
+func (l *Log) Len() int64 { return l.TailFrom + int64(len(l.Tail)/l.schema.Stride) }
+
+// Oldest returns the first segment that is not deleted.
+func (l *Log) Oldest() int64 { return l.Sealed - int64(len(l.Checksums)) }
+
+// Since returns the rows from this number on, which must lie in the tail.
+func (l *Log) Since(from int64) loss.Rows {
+	return loss.Rows{Values: l.Tail[int(from-l.TailFrom)*l.schema.Stride:], Stride: l.schema.Stride}
+}
+
+// Recent returns up to n of the last rows, for n no more than RecentRows.
+func (l *Log) Recent(n int64) loss.Rows { return l.Since(max(0, l.Len()-n)) }
+
+// Varies reports whether any of the recent rows differ in their fields.
+func (l *Log) Varies() bool {
+	rows, fields := l.Recent(RecentRows), l.schema.Fields
+	for i := 1; i < rows.Len(); i++ {
+		if !slices.Equal(rows.Row(i)[:fields], rows.Row(0)[:fields]) {
+			return true
+		}
+	}
+	return false
+}
+
+// Append logs observed rows, and under forgetting stamps each with its clock.
+func (l *Log) Append(rows loss.Rows) {
+	s := l.schema
+	if !s.Forgets() && s.Bundler == nil {
+		l.Tail, l.Count = append(l.Tail, rows.Values...), l.Count+int64(rows.Len())
+		return
+	}
+	for i := range rows.Len() {
+		row, first := rows.Row(i), len(l.Tail) == 0
+		count := s.Observations(row)
+		l.Tail, l.Count = append(l.Tail, row[:s.Fields]...), l.Count+int64(count)
+		switch {
+		case s.Time != None: // A late row counts as new, so that one row dated ahead cannot silence the rest.
+			if time := row[s.Time]; first || time > l.Clock {
+				l.Clock = time
+			}
+			l.Tail = append(l.Tail, l.Clock)
+		case s.Forgets():
+			l.Clock = float64(l.Count)
+			l.Tail = append(l.Tail, l.Clock-s.bundleAge(count))
+		}
+	}
+}
+
+var segmentBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// Seal stores the segment that the rows in use have filled, if any, and deletes those before them.
+// After an error it may be called again.
+func (l *Log) Seal(ctx context.Context, inUse Range) error {
+	if end := (l.Sealed + 1) * SegmentRows; inUse.To >= end {
+		if l.store != nil {
+			buffer := segmentBuffers.Get().(*[]byte)
+			defer segmentBuffers.Put(buffer)
+			*buffer = AppendFloats((*buffer)[:0], l.Since(end-SegmentRows).Slice(0, SegmentRows).Values)
+			if err := l.store.Put(ctx, l.Sealed, *buffer); err != nil {
+				return fmt.Errorf("storing history segment %d: %w", l.Sealed, err)
+			}
+			l.Checksums = append(l.Checksums, crc32.Checksum(*buffer, Castagnoli))
+		}
+		l.Sealed++
+		l.Tail, l.TailFrom = l.Tail[:copy(l.Tail, l.Since(end-RecentRows).Values)], end-RecentRows
+	}
+	for len(l.Checksums) > 0 && l.Oldest() < inUse.From/SegmentRows {
+		if err := l.store.Delete(ctx, l.Oldest()); err != nil {
+			return fmt.Errorf("deleting history segment %d: %w", l.Oldest(), err)
+		}
+		l.Checksums = l.Checksums[1:]
+	}
+	return nil
+}
+
+// read returns the rows [from, to), which lie in one segment, or false if that is lost.
+func (l *Log) read(w *work.Space, from, to int64) (rows loss.Rows, ok bool) {
+	if from >= l.TailFrom {
+		return l.Since(from).Slice(0, int(to-from)), true
+	}
+	index, buffer := from/SegmentRows, work.Reuse[[]byte](w)
+	data, err := l.store.Get(w.Context(), index, *buffer)
+	if errors.Is(err, ErrLost) {
+		return rows, false
+	} else if err != nil {
+		work.AbortOn(fmt.Errorf("reading history segment %d: %w", index, err))
+	}
+	*buffer = data
+	if len(data) != 8*SegmentRows*l.schema.Stride || crc32.Checksum(data, Castagnoli) != l.Checksums[index-l.Oldest()] {
+		return rows, false
+	}
+	rows = loss.Rows{Values: w.Take(SegmentRows * l.schema.Stride), Stride: l.schema.Stride}
+	DecodeFloats(rows.Values, data)
+	return rows.Slice(int(from-index*SegmentRows), int(to-index*SegmentRows)), true
+}
+
+// AppendFloats packs values as little-endian float64s.
+func AppendFloats(data []byte, values []float64) []byte {
+	at := len(data)
+	data = slices.Grow(data, 8*len(values))[:at+8*len(values)]
+	for i, v := range values {
+		binary.LittleEndian.PutUint64(data[at+8*i:], math.Float64bits(v))
+	}
+	return data
+}
+
+// DecodeFloats fills values from what AppendFloats packed.
+func DecodeFloats(values []float64, data []byte) {
+	for i := range values {
+		values[i] = math.Float64frombits(binary.LittleEndian.Uint64(data[8*i:]))
+	}
+}

@@ -1,0 +1,182 @@
+package smc
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"example.com/gibbs/internal/num"
+	"example.com/gibbs/internal/vec"
+	"example.com/gibbs/particles/internal/work"
+	"example.com/gibbs/particles/loss"
+	"example.com/gibbs/particles/prior"
+)
+
+const (
+	maxSweeps     = 30 // In one move. A cloud that needs more is unmixed.
+	maxRepeats    = 10 // Moves at one β, while the cloud is still catching up with its target.
+	sweepsPerMove = 10 // So many sweeps count as one more move of a path's budget.
+)
+
+// A Kernel moves particles by Metropolis–Hastings sweeps, with proposals that adapt to the cloud.
+type Kernel struct {
+	priors []prior.Prior
+	widths []float64 // The priors' interquartile ranges, in coordinates.
+}
+
+// NewKernel returns the kernel for parameters with these priors.
+func NewKernel(priors []prior.Prior) Kernel {
+	k := Kernel{priors: priors}
+	for _, law := range priors {
+		k.widths = append(k.widths, law.Coordinate(law.Quantile(0.75))-law.Coordinate(law.Quantile(0.25)))
+	}
+	return k
+}
+
+// Rejuvenate resamples and moves a cloud at its own target, whatever its weights.
+func (k *Kernel) Rejuvenate(w *work.Space, rng *rand.Rand, c *Cloud, t Target, potential Potential) error {
+	defer w.Release(w.Mark())
+	path := Path{From: t, To: t, Base: potential, Added: Zero{}, Carry: 1}
+	_, err := k.resampleMove(w, rng, c, particles{c.U, c.Potential, w.Zeros(c.U.N)}, path, 0)
+	return err
+}
+
+// resampleMove resamples the cloud and moves it at β (Gilks and Berzuini 2001), again and again while it
+// is still catching up with its target. It returns how many moves of the budget that has spent.
+func (k *Kernel) resampleMove(w *work.Space, rng *rand.Rand, c *Cloud, now particles, path Path, beta float64) (spent int, err error) {
+	for range maxRepeats {
+		mark := w.Mark()
+		fitted := Whiten(w, c)
+		if fitted.Collapsed() {
+			return spent, ErrCollapsed
+		}
+		resample(w, rng, c, now)
+		m := move{w: w, rng: rng, cloud: c, now: now, path: path, beta: beta, proposal: independent{kernel: k, fitted: fitted}}
+		sweeps, lagging := m.run()
+		spent += 1 + sweeps/sweepsPerMove
+		w.Release(mark)
+		if !lagging {
+			return spent, nil
+		}
+	}
+	c.Unmixed = true
+	return spent, nil
+}
+
+// resample replaces the particles, whose weights are the cloud's, by equally weighted ones.
+func resample(w *work.Space, rng *rand.Rand, c *Cloud, x particles) {
+	defer w.Release(w.Mark())
+	n, room := x.u.N, work.Reuse[[]int](w)
+	*room = slices.Grow((*room)[:0], n)[:n]
+	parents, old := *room, w.Take(n)
+	Systematic(c.Weights(w), n, rng.Float64(), func(k, index int) { parents[k] = index })
+	for j := range x.columns() {
+		column := x.column(j)
+		copy(old, column)
+		for k, parent := range parents {
+			column[k] = old[parent]
+		}
+	}
+	c.Equalise()
+}
+
+// A move is a run of Metropolis sweeps over an equally weighted cloud, at one point of a path.
+type move struct {
+	w        *work.Space
+	rng      *rand.Rand
+	path     Path
+	beta     float64
+	proposal independent // Fitted before resampling, and fixed throughout.
+
+	cloud      *Cloud
+	now, next  particles // The cloud's, and room for proposals.
+	logDensity []float64 // At now.
+}
+
+// run sweeps until the particles have forgotten where they began: until no whitened coordinate, nor the
+// log density, is correlated with its first value. The cloud was lagging if any of those has shifted.
+func (m *move) run() (sweeps int, lagging bool) {
+	w, n, d := m.w, m.now.u.N, m.cloud.Dim()
+	m.logDensity, m.next = m.path.logDensity(w, m.now, m.beta), particles{w.Points(n, d), w.Take(n), w.Take(n)}
+	whiten, z := m.proposal.fitted.inverse(w), w.PointsLike(m.now.u)
+	whiten.apply(w, z, m.now.u)
+	density, startU := loss.Points{Values: m.logDensity, N: n}, loss.Points{Values: w.Clone(m.now.u.Values), N: n}
+	startZ, startDensity := newBaseline(w, z), newBaseline(w, density)
+	noise := max(0.1, 4.5/num.Sqrt(n)) // Chance explains a correlation below this.
+
+	m.cloud.Unmixed = true
+	accepted, correlations := 0, w.Take(d+1) // Of the last independent proposals, so many were accepted.
+	for ; sweeps < maxSweeps && m.cloud.Unmixed; sweeps++ {
+		mark := w.Mark()
+		tryingPriors := sweeps == 1 && m.proposal.free != nil
+		if accepted >= n/4 || sweeps%4 == 0 || tryingPriors {
+			before := accepted
+			accepted = m.independentSweep(z, sweeps == 0 || tryingPriors)
+			// If the first sweep fits poorly, the second tries the priors, and the better way stays.
+			if sweeps == 0 && accepted < n/2 {
+				m.proposal.findFree()
+			} else if tryingPriors && accepted < before {
+				m.proposal.free, accepted = nil, before
+			}
+		} else {
+			proposeDifferences(m.rng, m.next.u, m.now.u, startU)
+			m.accept(m.evaluateNext(), w.Zeros(n))
+		}
+		w.Release(mark)
+
+		whiten.apply(w, z, m.now.u)
+		startZ.correlate(w, correlations[:d], z)
+		startDensity.correlate(w, correlations[d:], density)
+		m.cloud.Unmixed = floats.Max(correlations) >= noise
+	}
+	return sweeps, startDensity.shifted(w, density, noise) || startZ.shifted(w, z, noise)
+}
+
+// independentSweep offers each particle, whitened in z, an independent proposal, and counts those accepted.
+func (m *move) independentSweep(z loss.Points, estimateLogZ bool) int {
+	nextLogQ := m.proposal.draw(m.w, m.rng, m.next.u)
+	nextLogDensity := m.evaluateNext()
+	if estimateLogZ {
+		m.estimateLogZ(nextLogDensity, nextLogQ)
+	}
+	logHastings := m.proposal.logDensity(m.w, m.now.u, z)
+	vec.Sub(logHastings, logHastings, nextLogQ)
+	return m.accept(nextLogDensity, logHastings)
+}
+
+// evaluateNext evaluates the proposals, and returns their log density.
+func (m *move) evaluateNext() []float64 {
+	m.path.Base.Eval(m.w, m.next.base, m.next.u)
+	m.path.Added.Eval(m.w, m.next.added, m.next.u)
+	return m.path.logDensity(m.w, m.next, m.beta)
+}
+
+// accept takes each proposal with probability min(1, π(next)/π(now) · q(now)/q(next)), and counts them.
+func (m *move) accept(nextLogDensity, logHastings []float64) int {
+	n := len(nextLogDensity)
+	taken, logRatio := m.w.Take(n), m.w.Take(n)
+	for i := range taken {
+		taken[i] = num.Uniform(m.rng.Uint64())
+	}
+	vec.Log(taken, taken)
+	vec.Sub(logRatio, nextLogDensity, m.logDensity)
+	vec.Add(logRatio, logRatio, logHastings)
+	vec.AtMost(taken, taken, logRatio)
+	vec.Select(m.logDensity, taken, nextLogDensity, m.logDensity)
+	for j := range m.now.columns() {
+		vec.Select(m.now.column(j), taken, m.next.column(j), m.now.column(j))
+	}
+	return int(vec.Sum(taken))
+}
+
+// estimateLogZ reads independent proposals as an importance sample, for which Z ≈ mean(π/q). A good
+// one replaces the running product of mean weights, whose errors would pile up for ever.
+func (m *move) estimateLogZ(logDensity, logQ []float64) {
+	n, logW := float64(len(logQ)), m.w.Take(len(logQ))
+	vec.Sub(logW, logDensity, logQ)
+	if logSum, ess := Normalise(m.w, logW); ess > n/32 {
+		m.cloud.LogZ = logSum - math.Log(n)
+	}
+}

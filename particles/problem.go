@@ -1,0 +1,63 @@
+package particles
+
+import (
+	"math/rand/v2"
+
+	"example.com/gibbs/internal/num"
+	"example.com/gibbs/particles/internal/conjugate"
+	"example.com/gibbs/particles/internal/past"
+	"example.com/gibbs/particles/internal/smc"
+	"example.com/gibbs/particles/internal/work"
+	"example.com/gibbs/particles/loss"
+)
+
+// A problem is what follows from a Config. It never changes.
+type problem struct {
+	cfg       Config
+	d         int // Parameters.
+	objective *past.Objective
+	kernel    smc.Kernel
+	conjugate *conjugate.Model // Nil unless the posterior can be drawn from without moves.
+}
+
+// newProblem takes a checked config, and the place for the faults of its sums.
+func newProblem(cfg Config, faults *past.Faults) problem {
+	o := past.NewObjective(cfg.Loss, cfg.Priors, past.NewSchema(cfg.Loss, cfg.HalfLife, cfg.Timed), faults)
+	p := problem{cfg: cfg, d: o.Facts.Parameters, objective: o, kernel: smc.NewKernel(cfg.Priors)}
+	if o.Sufficient != nil {
+		p.conjugate = conjugate.New(cfg.Loss, cfg.Priors)
+	}
+	return p
+}
+
+// finite reports whether θ is one of a finite set of hypotheses.
+func (p *problem) finite() bool { return p.cfg.Hypotheses != nil }
+
+// needsHistory reports whether past rows are ever read again.
+func (p *problem) needsHistory() bool { return p.objective.Sufficient == nil && !p.finite() }
+
+// mayHideModes reports whether the posterior may have a mode that the cloud does not see.
+func (p *problem) mayHideModes() bool {
+	return !p.objective.Facts.Convex && p.conjugate == nil && !p.finite()
+}
+
+// Purposes of the generators that a seed gives.
+const (
+	forSampling = iota
+	forPriorDraws
+	forReservoir
+)
+
+// generator returns one that depends on the seed and its purpose, and on no row.
+func (p *problem) generator(purpose uint64) *rand.PCG {
+	return rand.NewPCG(num.Mix(p.cfg.Seed), purpose)
+}
+
+// priorDraws returns the same tile of draws from the prior at every call.
+func (p *problem) priorDraws(w *work.Space) loss.Points {
+	u, rng := w.Points(loss.Tile, p.d), rand.New(p.generator(forPriorDraws))
+	for i := range u.Values {
+		u.Values[i] = p.cfg.Priors[i/u.N].Draw(rng)
+	}
+	return u
+}

@@ -1,0 +1,169 @@
+package particles
+
+import (
+	"math"
+	"math/rand/v2"
+
+	"example.com/gibbs/particles/internal/fold"
+	"example.com/gibbs/particles/internal/past"
+	"example.com/gibbs/particles/internal/smc"
+	"example.com/gibbs/particles/internal/work"
+	"example.com/gibbs/particles/loss"
+)
+
+// A sampler carries the cloud from one target to the next, and keeps its potential true to the rows.
+// It changes only the core of the state. After an error the cloud is of no further use, and the [step]
+// decides what follows.
+type sampler struct {
+	*problem
+	*core
+	w      *work.Space
+	rng    *rand.Rand // Draws from the core's source.
+	events *eventLog
+
+	// It only reads these.
+	log       *past.Log
+	reservoir *past.Reservoir
+	start     *core // As it was when the step began, but for the arrays that change in place.
+}
+
+// A block is the rows that one step absorbs.
+type block struct {
+	rows      loss.Rows // Weighted as at the newest one's clock.
+	statistic []float64 // Theirs, if the loss has one.
+	potential past.Potential
+	carry     float64 // The factor by which the past fades during the block.
+
+	count         int64   // Observations.
+	weight        float64 // Their summed weight.
+	referenceLoss float64
+}
+
+// posterior returns the target without the trust region's penalty.
+func (s *sampler) posterior() smc.Target { return smc.Target{Laws: s.cfg.Priors, Alpha: s.alpha} }
+
+// target returns what the cloud follows.
+func (s *sampler) target() smc.Target {
+	return smc.Target{Laws: s.cfg.Priors, Alpha: s.alpha, Penalty: s.fold.Penalty()}
+}
+
+// potential returns the one that the cloud follows.
+func (s *sampler) potential() smc.Potential {
+	switch {
+	case s.statistic != nil:
+		return s.objective.Statistic(s.w, s.statistic)
+	case s.fold.Folded():
+		return s.fold.Potential(s.w, s.objective)
+	}
+	return s.objective.Logged(s.w, s.log, s.exact)
+}
+
+// wholePast returns the exact potential of every row that is absorbed and not forgotten.
+func (s *sampler) wholePast() past.Potential {
+	if s.statistic != nil {
+		return s.objective.Statistic(s.w, s.statistic)
+	}
+	return s.logged()
+}
+
+func (s *sampler) logged() *past.Logged { return s.objective.Logged(s.w, s.log, s.Remembered()) }
+
+// unfold makes the cloud's potential the exact one.
+func (s *sampler) unfold() {
+	s.fold.Surrogate = fold.Surrogate{}
+	s.fold.DropRegion()
+	if s.statistic == nil {
+		s.exact = s.Remembered()
+	}
+}
+
+func (s *sampler) site() fold.Site {
+	return fold.Site{Objective: s.objective, Cloud: &s.cloud, Alpha: s.alpha, Rand: s.rng}
+}
+
+// stay returns the path from the cloud's target to itself, for the caller to change.
+func (s *sampler) stay() smc.Path {
+	path := smc.Path{From: s.target(), To: s.target(), Base: s.potential(), Added: smc.Zero{}, Carry: 1, Moves: smc.ShortPath}
+	if s.conjugate != nil {
+		path.Moves = 0 // A fresh draw is cheaper, and exact.
+	}
+	return path
+}
+
+// temper carries the cloud along a path.
+func (s *sampler) temper(path smc.Path) error {
+	_, err := s.kernel.Temper(s.w, s.rng, &s.cloud, path)
+	return err
+}
+
+// checkPrecision fails if float64 can no longer tell the particles' losses apart.
+func (s *sampler) checkPrecision() error {
+	if math.Abs(s.alpha*s.cloud.MeanPotential(s.w)) <= smc.MaxEnergy {
+		return nil
+	}
+	return causePrecision
+}
+
+// absorb adds a block, which the totals already count, to the potential, and brings the cloud to it at a
+// new α. If the past has all but faded, the prior is the nearer start, and the cloud is left to a restart.
+func (s *sampler) absorb(b *block, alpha float64, faded bool) (info smc.Info, err error) {
+	path, surrogate := s.stay(), fold.Surrogate{Kept: b.rows}
+	path.To.Alpha, path.Added, path.Carry = alpha, b.potential, b.carry
+	if s.fold.Folded() {
+		surrogate = s.fold.Block(s.w, s.site(), b.rows, b.carry)
+		path.Added = surrogate.Potential(s.w, s.objective)
+	} else if s.longPast() { // Every move reads all of it, and a restart needs few such moves.
+		path.Moves, path.LeastStep = 4+s.d/2, 0.01
+	}
+	switch {
+	case faded:
+		err = causeFaded
+	case s.shortAndImproper(alpha):
+		err = causeImproper
+	default:
+		info, err = s.kernel.Temper(s.w, s.rng, &s.cloud, path)
+	}
+	if s.extend(b, &surrogate, alpha); err != nil {
+		return info, err
+	}
+	if err := s.checkPrecision(); err != nil {
+		return info, err
+	}
+	if s.cloud.Unmixed && s.improper() {
+		return info, causeImproper
+	}
+	return info, s.keepUp()
+}
+
+// skip adds a block to the potential, and leaves the cloud behind.
+func (s *sampler) skip(b *block, alpha float64) { s.extend(b, &fold.Surrogate{Kept: b.rows}, alpha) }
+
+func (s *sampler) extend(b *block, surrogate *fold.Surrogate, alpha float64) {
+	s.alpha = alpha
+	switch {
+	case s.statistic != nil:
+		s.objective.Sufficient.Discount(s.statistic, b.carry)
+		s.objective.Sufficient.Merge(s.statistic, b.statistic)
+	case s.fold.Folded():
+		s.fold.Merge(s.w, b.carry, surrogate)
+	default:
+		s.exact = s.Remembered()
+	}
+}
+
+// setAlpha brings the cloud to a new α. Where a restart is cheap, it falls back on one.
+func (s *sampler) setAlpha(alpha float64) error {
+	path := s.stay()
+	path.To.Alpha, s.alpha = alpha, alpha
+	err := s.temper(path)
+	if err == nil {
+		err = s.checkPrecision()
+	}
+	if err == nil {
+		err = s.audit()
+	}
+	if err != nil && (s.conjugate != nil || s.fold.Folded()) {
+		return s.restart(causeAlpha)
+	}
+	return err
+}

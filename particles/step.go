@@ -1,0 +1,186 @@
+package particles
+
+import (
+	"context"
+	"math"
+	"math/rand/v2"
+
+	"example.com/gibbs/internal/num"
+	"example.com/gibbs/particles/internal/calibrate"
+	"example.com/gibbs/particles/internal/past"
+	"example.com/gibbs/particles/internal/smc"
+	"example.com/gibbs/particles/internal/work"
+	"example.com/gibbs/particles/loss"
+)
+
+// A step is one transaction on a posterior's state. It decides: it asks the schedule what is due, has the
+// sampler and the other parts do it, and answers their failures with a restart. There are three kinds:
+// absorb for a block, upkeep between blocks, and catchUp for a snapshot.
+type step struct {
+	*problem
+	*state
+	w       *work.Space
+	rng     rand.Rand
+	sampler sampler
+	start   backup // The state when the step began.
+	batches *calibrate.Statistics
+
+	// It only reads these.
+	log       *past.Log
+	reservoir *past.Reservoir
+}
+
+// transact runs a step. If that is aborted, the state is as it was.
+func (p *Posterior) transact(ctx context.Context, do func(*step)) error {
+	return work.Run(ctx, func(w *work.Space) {
+		s := p.newStep(w)
+		done := false
+		defer func() {
+			if !done {
+				s.rollBack(&s.start)
+			}
+			*s = step{}
+		}()
+		do(s)
+		done = true
+	})
+}
+
+func (p *Posterior) newStep(w *work.Space) *step {
+	s := work.New(w, step{
+		problem: &p.problem, state: &p.state, w: w, rng: *rand.New(&p.state.source), start: p.state.backUp(w),
+		batches: &p.batches, log: &p.log, reservoir: &p.reservoir,
+	})
+	s.sampler = sampler{s.problem, &s.core, w, &s.rng, &p.events, s.log, s.reservoir, &s.start.core}
+	return s
+}
+
+// absorb brings the cloud up to the last row in the log, and to a new α.
+func (s *step) absorb(alpha float64) {
+	b := s.enter()
+	faded := s.start.Weight > 0 && b.carry*alpha < s.alpha/16 // After a long silence, or a great fall in α.
+	if s.cfg.Alpha == 0 && !s.capped() && s.Rows <= s.warmUp() {
+		alpha = s.warmUpAlpha(b.rows)
+	}
+	var info smc.Info
+	switch {
+	case s.finite():
+		info = s.absorbIntoHypotheses(&b)
+	case s.failed():
+		if s.sampler.skip(&b, alpha); s.Rows >= s.schedule.retryAt && s.log.Varies() {
+			s.restart(causeRetry)
+		}
+	default:
+		var err error
+		if info, err = s.sampler.absorb(&b, alpha, faded); err != nil {
+			s.restart(err)
+		} else {
+			s.reviewCandidates()
+		}
+	}
+	s.recordRegret(&b, info.Mean)
+	s.hastenMeasurement(&b, info.SD)
+	s.cover()
+	s.scheduleBlock(s.problem)
+}
+
+// upkeep does the scheduled work between blocks.
+func (s *step) upkeep() {
+	if s.reviewDue(s.problem) {
+		if err := s.sampler.review(); err != nil {
+			s.restart(err)
+		}
+	}
+	if !s.failed() && s.searchDue(s.problem) {
+		s.searchModes()
+	}
+	if !s.failed() && s.measurementDue(s.problem) {
+		s.tune()
+	}
+	s.scheduleBlock(s.problem)
+}
+
+// catchUp absorbs the open rows, and makes the checks that matter only to a cloud that is published.
+func (s *step) catchUp() {
+	if from := s.Rows; from < s.log.Len() {
+		if s.absorb(s.alpha); !s.failed() && s.measurementDue(s.problem) {
+			s.tuneCopy(from)
+		}
+	}
+	switch {
+	case s.finite() || s.Weight == 0:
+	case s.failed():
+		if cheap := s.statistic != nil || s.Rows <= past.RecentRows; cheap && s.log.Varies() {
+			s.restart(causeRetry)
+		}
+	case s.conjugate != nil:
+		s.restart(nil) // Exact draws are better than reweighted ones.
+	default:
+		if err := s.sampler.audit(); err != nil {
+			s.restart(err)
+			break
+		}
+		if s.searchDue(s.problem) {
+			s.searchModes()
+		}
+		s.mendTails()
+	}
+	s.cover()
+}
+
+// restart starts again from the prior. If that fails too, the last good cloud stays, flagged, until a retry.
+func (s *step) restart(why error) {
+	if err := s.sampler.restart(why); err != nil {
+		s.sampler.events.add(Failure, err)
+		s.rollBackCloud(&s.start)
+		s.scheduleRetry(s.problem)
+		return
+	}
+	s.schedule.retryAt = 0
+	s.recallOldMode()
+}
+
+// cover notes that the cloud covers every row absorbed, unless the sampler has failed.
+func (s *state) cover() {
+	if !s.failed() {
+		s.coveredCount, s.coveredWeight = s.Count, s.Weight
+	}
+}
+
+// enter adds the open rows to the totals and to the sums that are followed exactly, and returns them.
+func (s *step) enter() block {
+	o := s.objective
+	b := block{carry: o.Decay(s.log.Clock - s.Clock), count: s.log.Count - s.Count}
+	b.rows = o.Weigh(s.w, s.log.Since(s.Rows), s.log.Clock)
+	var span float64
+	b.weight, span = o.SumWeights(b.rows)
+	s.Rows, s.Count, s.Clock = s.log.Len(), s.log.Count, s.log.Clock
+	s.Weight, s.Span = b.carry*s.Weight+b.weight, b.carry*s.Span+span
+
+	if b.potential = o.Held(s.w, b.rows, 1); o.Sufficient != nil {
+		b.statistic = o.Summarise(s.w, b.rows)
+		b.potential = o.Statistic(s.w, b.statistic)
+	}
+	if offsetter, ok := s.cfg.Loss.(loss.Offsetter); ok {
+		s.offset = b.carry*s.offset + offsetter.Offset(b.rows)
+	}
+	if s.cfg.Reference != nil {
+		b.referenceLoss = past.At(s.w, b.potential, s.cfg.Reference)
+		s.referenceLoss = b.carry*s.referenceLoss + b.referenceLoss
+	}
+	s.candidates.Add(s.w, b.potential, b.carry)
+	return b
+}
+
+// recordRegret adds a block's mean loss under the cloud that had not yet seen it. It leaves out the
+// warm-up and extreme rows, whose losses would swamp all later ones.
+func (s *step) recordRegret(b *block, meanLoss float64) {
+	if s.start.Rows < s.warmUp() || s.start.failed() || b.weight == 0 || !(math.Abs(s.alpha*meanLoss) < extremeEnergy*b.weight) {
+		return
+	}
+	unforgotten := float64(b.count) / b.weight
+	s.regret.Posterior += unforgotten * meanLoss
+	if num.Finite(b.referenceLoss) {
+		s.regret.Reference += unforgotten * b.referenceLoss
+	}
+}
