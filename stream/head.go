@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"example.com/gibbs/particles"
 )
 
 // formatVersion covers the head, the manifest and the names of blobs.
@@ -17,7 +19,7 @@ const formatVersion = 1
 
 var (
 	errDamaged = errors.New("damaged")
-	errNewer   = errors.New("written by a newer release")
+	errNewer   = particles.ErrNewer
 
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 )
@@ -85,7 +87,7 @@ func decodeHead(data []byte) (head, error) {
 	var h head
 	switch err := json.Unmarshal(data, &sealed); {
 	case err == nil && sealed.Version > formatVersion:
-		return h, fmt.Errorf("%w, in format %d", errNewer, sealed.Version)
+		return h, fmt.Errorf("unreadable: %w, in format %d", errNewer, sealed.Version)
 	case err != nil || sealed.Version != formatVersion || checksum(sealed.Head) != sealed.Checksum || json.Unmarshal(sealed.Head, &h) != nil:
 		return head{}, errDamaged
 	}

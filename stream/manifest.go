@@ -62,7 +62,7 @@ func decodeManifest(data []byte) (manifest, error) {
 	var header manifestHeader
 	n, err := binary.Decode(data, binary.LittleEndian, &header)
 	if err == nil && header.Magic == manifestMagic && header.Version > formatVersion {
-		return manifest{}, fmt.Errorf("the manifest is %w, in format %d", errNewer, header.Version)
+		return manifest{}, fmt.Errorf("the manifest: %w, in format %d", errNewer, header.Version)
 	}
 	data = data[n:]
 	size := int64(header.IndexBytes) + int64(header.Parts)*int64(binary.Size(manifestEntry{}))

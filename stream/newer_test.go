@@ -85,6 +85,15 @@ func TestANewerCheckpointStopsOnlyItsPartitionAndIsLeftAlone(t *testing.T) {
 			return mentions(failure, "newer release")
 		})
 	}
+	for name := range cases { // Each is released, for a newer updater to take, and claimed no more.
+		b.eventually(func() error {
+			h := b.head(name + ".0")
+			return unless(h.Owner == "" && h.Epoch == stored[name].Epoch+1 && r.metric("gibbs_faults_total", name, faultNewer) == 1, "%s has the head %+v", name, h)
+		})
+	}
+	b.must(Reset(t.Context(), b.js, "index"))
+	b.await("index", "k1", 20)
+	delete(stored, "index")
 	r.stop()
 	for _, wrong := range []string{"updater reset", "config changed", "falling back", "is damaged"} {
 		if strings.Contains(r.log.text(), wrong) {

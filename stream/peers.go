@@ -13,10 +13,11 @@ import (
 // A peer is what a process tells the others at every tick. It guides the spreading
 // of partitions and the routing of queries; safety rests on the heads alone.
 type peer struct {
-	Name   string            `json:"name"`
-	Models []string          `json:"models"`
-	Slots  map[string]string `json:"slots"`  // Those it owns: empty while it answers for one, else why not.
-	Claims bool              `json:"claims"` // It is able and willing to take more.
+	Name     string            `json:"name"`
+	Models   []string          `json:"models"`
+	Slots    map[string]string `json:"slots"`              // Those it owns: empty while it answers for one, else why not.
+	Claims   bool              `json:"claims"`             // It is able and willing to take more.
+	Declines []string          `json:"declines,omitempty"` // The slots whose state it cannot read.
 
 	heard time.Time
 }
@@ -102,6 +103,9 @@ func (s *Service) gossip() (stop func(), err error) {
 func (s *Service) announce() {
 	s.mu.Lock()
 	self := peer{Name: s.cfg.Name, Models: s.names, Slots: map[string]string{}, Claims: s.running && s.blind == nil}
+	for at := range s.unreadable {
+		self.Declines = append(self.Declines, at.String())
+	}
 	s.mu.Unlock()
 	for _, t := range s.held() {
 		self.Slots[t.slot.String()] = ""

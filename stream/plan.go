@@ -6,15 +6,25 @@ import (
 	"slices"
 )
 
-// spread returns who should own each slot, given who does ("" for nobody) and which
-// models each process runs. Every process works it out for itself and acts on its own part.
+// A candidate is a process that takes slots.
+type candidate struct {
+	models   []string // Those that it runs.
+	declines []string // Their slots whose state it cannot read.
+}
+
+func (c candidate) takes(s slot) bool {
+	return slices.Contains(c.models, s.Model) && !slices.Contains(c.declines, s.String())
+}
+
+// spread returns who should own each slot, given who does ("" for nobody) and the
+// candidates by name. Every process works it out for itself and acts on its own part.
 //
 // Free slots go to whoever has fewest of that model, then fewest in all. Others move only
 // while that evens out a model or, without making one less even, the totals.
-func spread(owners map[slot]string, models map[string][]string) map[slot]string {
+func spread(owners map[slot]string, candidates map[string]candidate) map[slot]string {
 	plan := maps.Clone(owners)
 	slots := slices.SortedFunc(maps.Keys(owners), compareSlots)
-	names := slices.Sorted(maps.Keys(models))
+	names := slices.Sorted(maps.Keys(candidates))
 
 	type share struct{ owner, model string }
 	total, ofModel := map[string]int{}, map[share]int{}
@@ -31,7 +41,7 @@ func spread(owners map[slot]string, models map[string][]string) map[slot]string 
 		defer count(s, 1)
 		from := plan[s]
 		for _, name := range names {
-			if slices.Contains(models[name], s.Model) && (plan[s] == "" || compareLoad(s.Model, name, plan[s]) < 0) {
+			if candidates[name].takes(s) && (plan[s] == "" || compareLoad(s.Model, name, plan[s]) < 0) {
 				plan[s] = name
 			}
 		}
@@ -49,7 +59,7 @@ func spread(owners map[slot]string, models map[string][]string) map[slot]string 
 	for moved := true; moved; {
 		moved = false
 		for _, s := range slots {
-			if _, heard := models[plan[s]]; heard && place(s) {
+			if _, heard := candidates[plan[s]]; heard && place(s) {
 				moved = true
 			}
 		}

@@ -18,9 +18,9 @@ func TestActingOnThePlanEndsEven(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		names := []string{"a", "b", "c", "d"}[:rapid.IntRange(1, 4).Draw(t, "processes")]
 		all := []string{"x", "y", "z"}
-		models, owners := map[string][]string{}, map[slot]string{}
+		models, owners := map[string]candidate{}, map[slot]string{}
 		for _, name := range names {
-			models[name] = all
+			models[name] = candidate{models: all}
 		}
 		for _, m := range all {
 			for p := range rapid.IntRange(0, 7).Draw(t, "partitions") {
@@ -54,10 +54,18 @@ func TestActingOnThePlanEndsEven(t *testing.T) {
 	})
 }
 
+func TestPlanGivesNobodyASlotThatItCannotRead(t *testing.T) {
+	at := slot{"x", 0}
+	candidates := map[string]candidate{"a": {models: []string{"x"}, declines: []string{at.String()}}, "b": {models: []string{"x"}}}
+	if got := spread(map[slot]string{at: "", {"x", 1}: "b"}, candidates); got[at] != "b" {
+		t.Errorf("the plan is %v", got)
+	}
+}
+
 func TestPlanRespectsWhoRunsWhat(t *testing.T) {
 	owners := map[slot]string{{"x", 0}: "", {"x", 1}: "", {"y", 0}: "unheard", {"y", 1}: "unheard"}
 	want := map[slot]string{{"x", 0}: "b", {"x", 1}: "b", {"y", 0}: "unheard", {"y", 1}: "unheard"}
-	if got := spread(owners, map[string][]string{"a": {"y"}, "b": {"x"}}); !maps.Equal(got, want) {
+	if got := spread(owners, map[string]candidate{"a": {models: []string{"y"}}, "b": {models: []string{"x"}}}); !maps.Equal(got, want) {
 		t.Error(got)
 	}
 }

@@ -16,6 +16,13 @@ type supervisor struct {
 	sightings map[slot]sighting
 	started   sync.WaitGroup
 	refuse    context.CancelCauseFunc
+	declined  sync.Map // From slot to decline.
+}
+
+// A decline is why this process leaves a slot to others: its state is from a newer release.
+type decline struct {
+	epoch uint64 // Of the claim that found it out.
+	err   error
 }
 
 // A sighting is a head, and since when it has not moved, by this process's own clock.
@@ -68,7 +75,7 @@ func (v *supervisor) survey(ctx context.Context) (map[slot]string, error) {
 			switch {
 			case isUnreadable(err):
 				if unreadable[at] = err; known == nil {
-					newTroubles(v.cfg.Logger.With("model", at.Model), m.faults).report(faultCheckpoint, "the partition cannot be claimed", err)
+					newTroubles(v.cfg.Logger.With("model", at.Model), m.faults).report(faultOf(err), "the partition cannot be claimed", err)
 				}
 			case err != nil:
 				return nil, err
@@ -104,7 +111,20 @@ func (v *supervisor) look(ctx context.Context, at slot) (sighting, error) {
 	if errors.Is(err, errDamaged) {
 		err = beyondRepair(at.Model, err)
 	}
-	return seen, err
+	if err != nil {
+		return seen, err
+	}
+	return seen, v.stillDeclined(at, seen.head)
+}
+
+// stillDeclined returns why a slot was declined, unless it has been reset since.
+func (v *supervisor) stillDeclined(at slot, h head) error {
+	value, _ := v.declined.Load(at)
+	if d, ok := value.(decline); ok && h.Epoch >= d.epoch && h.Current != nil {
+		return d.err
+	}
+	v.declined.Delete(at)
+	return nil
 }
 
 func (v *supervisor) noteSurvey(ctx context.Context, err error) {
@@ -124,13 +144,13 @@ func (v *supervisor) noteSurvey(ctx context.Context, err error) {
 }
 
 func (v *supervisor) act(ctx context.Context, owners map[slot]string) {
-	models := map[string][]string{v.cfg.Name: v.names}
+	candidates := map[string]candidate{v.cfg.Name: {models: v.names}}
 	for _, p := range v.roster.live() {
 		if p.Claims {
-			models[p.Name] = p.Models
+			candidates[p.Name] = candidate{p.Models, p.Declines}
 		}
 	}
-	for at, owner := range spread(owners, models) {
+	for at, owner := range spread(owners, candidates) {
 		t, _ := v.tenure(at)
 		switch {
 		case t != nil && owner != v.cfg.Name:
@@ -172,7 +192,9 @@ func (v *supervisor) claim(ctx context.Context, at slot) error {
 	v.started.Go(func() {
 		defer unlink()
 		defer v.setTenure(at, nil)
-		if err := t.run(leaving, held); err != nil {
+		if err := t.run(leaving, held); errors.Is(err, errNewer) {
+			v.declined.Store(at, decline{t.lease.head().Epoch, err})
+		} else if err != nil {
 			v.refuse(err)
 		}
 	})

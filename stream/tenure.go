@@ -46,7 +46,7 @@ type tenure struct {
 }
 
 // run holds the slot until leaving ends, or the lease is lost, which ends held.
-// Its error is a refusal of the model's config.
+// It leaves early, with the reason, if the stored state is of another config or a newer release.
 func (t *tenure) run(leaving, held context.Context) error {
 	var helpers sync.WaitGroup
 	helpers.Go(func() { t.keepLease(held) })
@@ -58,6 +58,10 @@ func (t *tenure) run(leaving, held context.Context) error {
 		t.trouble.forget(doingRun)
 		if errors.Is(err, particles.ErrMismatch) {
 			refusal = configChanged(t.slot.Model, err)
+			break
+		}
+		if errors.Is(err, errNewer) {
+			refusal = err
 			break
 		}
 		if errors.Is(err, particles.ErrCorrupt) {
@@ -84,6 +88,9 @@ func (t *tenure) run(leaving, held context.Context) error {
 }
 
 func faultOf(err error) string {
+	if errors.Is(err, errNewer) {
+		return faultNewer
+	}
 	if isUnreadable(err) || errors.Is(err, particles.ErrCorrupt) || errors.Is(err, errStoreGone) {
 		return faultCheckpoint
 	}

@@ -16,6 +16,7 @@ const (
 	faultInputFull  = "input_full"
 	faultDropped    = "input_dropped"
 	faultCheckpoint = "checkpoint_damaged"
+	faultNewer      = "newer_state"
 	faultHistory    = "history_lost"
 	faultStoreFull  = "store_full"
 	faultLease      = "lease_lost"
@@ -23,7 +24,7 @@ const (
 	faultModel      = "model_failed"
 )
 
-var faultNames = []string{faultGap, faultInputFull, faultDropped, faultCheckpoint, faultHistory, faultStoreFull, faultLease, faultNATS, faultModel}
+var faultNames = []string{faultGap, faultInputFull, faultDropped, faultCheckpoint, faultNewer, faultHistory, faultStoreFull, faultLease, faultNATS, faultModel}
 
 // final marks an error that trying again will not mend.
 type final struct{ error }
