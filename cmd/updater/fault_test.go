@@ -20,10 +20,12 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"example.com/gibbs/internal/faultlink"
 )
 
 var (
-	kills     = flag.Int("kills", 8, "how often each fault test kills an updater")
+	kills     = flag.Int("kills", 8, "how often each fault test kills an updater, or harms its links")
 	faultSeed = flag.Uint64("fault-seed", 1, "seeds the fault tests' rows and faults")
 )
 
@@ -36,7 +38,10 @@ const faultModels = `models:
      priors: {mean: "normal(0, 10)", sd: "halfnormal(5)"}}
 `
 
-const faultLease = time.Second
+const (
+	faultPartitions = 6 // Of all three.
+	faultLease      = time.Second
+)
 
 var faultFlags = []string{"--lease", faultLease.String(), "--checkpoint-interval", "100ms", "--log-level", "debug"}
 
@@ -97,6 +102,72 @@ func TestFaultsCluster(t *testing.T) {
 	compareWithFit(t, js, config, finish())
 	t.Logf("%d pauses past the lease, %d NATS leaders killed", pauses, elections)
 	auditLogs(t, updaters...)
+}
+
+// TestFaultsLinks cuts, stalls, throttles and lengthens the links of two updaters and of their publisher.
+func TestFaultsLinks(t *testing.T) {
+	t.Parallel()
+	rng := rand.New(rand.NewPCG(*faultSeed, 5))
+	config, server := writeFile(t, "models.yaml", faultModels), startServer(t)
+	js := connect(t, server)
+	var links []*faultlink.Link
+	var updaters []*updater
+	for range 2 {
+		link := faultlink.New(t, server)
+		links, updaters = append(links, link), append(updaters, startUpdater(t, config, append(faultFlags, "--nats", link.Address)...))
+	}
+	for _, u := range updaters {
+		u.awaitReady()
+	}
+	links = append(links, faultlink.New(t, server))
+	finish := publishMessily(t, connect(t, links[2].Address))
+
+	faults := []func(*faultlink.Link){
+		func(l *faultlink.Link) { l.Cut() },
+		func(l *faultlink.Link) { l.Set(faultlink.Conditions{BytesPerSecond: 64 << 10 << rng.IntN(5)}) },
+		func(l *faultlink.Link) { l.Set(faultlink.Conditions{Stalled: true}) },
+		func(l *faultlink.Link) {
+			l.Set(faultlink.Conditions{RoundTrip: time.Duration(50+rng.IntN(250)) * time.Millisecond})
+		},
+		func(l *faultlink.Link) { // Requests and acknowledgements that are on their way are lost.
+			l.Set(faultlink.Conditions{Stalled: true})
+			time.Sleep(faultLease / 10)
+			l.Cut()
+			l.Set(faultlink.Conditions{})
+		},
+	}
+	for i := range *kills {
+		// Each link goes through every kind of fault, and no two have the same one at once.
+		for j, link := range links {
+			faults[(i+j)%len(faults)](link)
+		}
+		time.Sleep(time.Duration(rng.Int64N(int64(faultLease / 2))))
+		for _, link := range links {
+			link.Set(faultlink.Conditions{})
+		}
+		if i%10 == 4 {
+			k := rng.IntN(len(updaters))
+			stallPastLease(t, updaters[k], links[k], updaters[1-k])
+		}
+		time.Sleep(time.Duration(rng.Int64N(int64(faultLease / 4))))
+	}
+	compareWithFit(t, js, config, finish())
+	auditLogs(t, updaters...)
+}
+
+// stallPastLease stalls an owner's link until the other updater has taken its partitions. All that it
+// sent meanwhile then arrives late, and it must find out that it has lost them.
+func stallPastLease(t *testing.T, u *updater, link *faultlink.Link, other *updater) {
+	eventually(t, func() error { return unless(u.scrape()("gibbs_partitions_owned") > 0, "it owns nothing") })
+	lost := strings.Count(u.logged(), "lease_lost")
+	link.Set(faultlink.Conditions{Stalled: true})
+	eventually(t, func() error {
+		return unless(other.scrape()("gibbs_partitions_owned") == faultPartitions, "an owner that is cut off kept its partitions")
+	})
+	link.Set(faultlink.Conditions{})
+	eventually(t, func() error {
+		return unless(strings.Count(u.logged(), "lease_lost") > lost || u.scrape()("gibbs_partitions_owned") == 0, "it has not found out")
+	})
 }
 
 // pausePastLease stops an owner until others have taken its partitions, and sees it find that out.
@@ -219,7 +290,7 @@ func compareWithFit(t *testing.T, js jetstream.JetStream, config string, rows []
 	if keys < 20 {
 		t.Fatalf("fit printed only %d keys", keys)
 	}
-	t.Logf("%d kills, %d rows: all %d keys are identical to fit's", *kills, bytes.Count(rows, []byte("\n")), keys)
+	t.Logf("%d rows: all %d keys are identical to fit's", bytes.Count(rows, []byte("\n")), keys)
 }
 
 // auditLogs requires that state was really committed and restored, and that nothing was ever damaged.

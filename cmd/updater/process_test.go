@@ -151,6 +151,15 @@ func (u *updater) scrape() func(name string) float64 {
 	}
 }
 
+// startServer runs a single NATS server as a process, and returns its address once it listens.
+func startServer(t testing.TB) string {
+	listen := freeAddress(t)
+	config := writeFile(t, "nats.conf", fmt.Sprintf("listen: %q\njetstream { store_dir: %q, max_file_store: 100GB }\n", listen, t.TempDir()))
+	newProcess(t, []string{natsNodeVariable + "=" + config}, "updater")
+	connect(t, listen).Conn().Close()
+	return listen
+}
+
 // A cluster is three NATS servers, each a process.
 type cluster struct {
 	nodes map[string]*process // By server name.
