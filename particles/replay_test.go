@@ -56,7 +56,7 @@ func everyKind(n int) map[string]problem {
 	set := []particles.Hypothesis{{Theta: []float64{0}, Prior: 1}, {Theta: []float64{0.6}, Prior: 1}}
 	return map[string]problem{
 		"folded":     {small(pinned, 0, false), regression(n, 2, label, levelShift)},
-		"scouted":    {small(config(loss.Student(0, 4), 1, wide, sd), 0, false), slices.Insert(regression(n, 0, heavyTailed, steady), n/3, 1e30)},
+		"searched":   {small(config(loss.Student(0, 4), 1, wide, sd), 0, false), slices.Insert(regression(n, 0, heavyTailed, steady), n/3, 1e30)},
 		"fading":     {small(config(loss.Quantile(0, 0.9), 0, wide), 300, false), regression(n, 0, count, seasonal)},
 		"timed":      {small(config(loss.Huber(0, 1), 1, wide), 30, true), stamped(regression(n, 0, noisy, seasonal))},
 		"statistics": {small(config(loss.Poisson(), 0, prior.Gamma(1, 1)), 500, false), regression(n, 0, count, seasonal)},

@@ -199,7 +199,7 @@ func TestLargeTargetsWithinReachKeepTheirPrecision(t *testing.T) {
 			t.Errorf("case %d: the loss is %v with an offset of %v", i, got, offset)
 		}
 		if offset := l.(loss.Offsetter).Offset(loss.Rows{Values: []float64{1e150, 1}, Stride: 2}); !agree(offset, 0.9e150, 1e150) {
-			t.Errorf("case %d: a wild row's offset is %v", i, offset)
+			t.Errorf("case %d: an extreme row's offset is %v", i, offset)
 		}
 	}
 }
