@@ -82,7 +82,7 @@ func scrape(t *testing.T, want []string, sources ...Source) string {
 }
 
 func TestEveryFamilyIsExportedAndPassesLint(t *testing.T) {
-	k := stateOf(t, `a"b`, median(1, 0), draws(100, (*rand.Rand).NormFloat64), "intercept")
+	k := stateOf(t, `a"b`, median(1, 0), draws(300, (*rand.Rand).NormFloat64), "intercept")
 	k.Watch, k.Flags = map[string]Number{"slow": 0.25}, []string{InputGap}
 	source := fixed{{
 		Name: "m", Observations: 100, Filtered: 3, Rejected: map[string]int64{"domain": 2}, Lag: 7, KeysLeftOut: 4,

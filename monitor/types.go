@@ -50,6 +50,13 @@ const (
 	Truth     = wire.Truth     // The sampler's Reference, with a Law.
 )
 
+// The reasons in a Report's Withheld, besides DependentRows.
+const (
+	FewRows      = wire.FewRows
+	SamplerDoubt = wire.SamplerDoubt
+	NoFloor      = wire.NoFloor
+)
+
 // The names in a Report's Bounds.
 const (
 	MeanDivergence  = wire.MeanDivergence

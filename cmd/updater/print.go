@@ -69,13 +69,20 @@ func printSnapshot(w io.Writer, s *model.Posterior) {
 	table.Flush()
 }
 
+var whyWithheld = map[string]string{
+	monitor.FewRows:       ": too few rows to certify",
+	monitor.DependentRows: ": the rows are not independent",
+	monitor.SamplerDoubt:  ": see the flags",
+	monitor.NoFloor:       ": the least loss is not known",
+}
+
 // printConcentration writes the two headline bounds. The JSON has them all.
 func printConcentration(w io.Writer, report *monitor.Report) {
 	status := func(b monitor.Bound) string {
 		if b.Certified {
 			return fmt.Sprintf("certified at %.4g%%", 100*report.Confidence)
 		}
-		return "an estimate"
+		return "an estimate" + whyWithheld[report.Withheld]
 	}
 	if bound, ok := report.Bounds[monitor.MeanDivergence]; ok {
 		fmt.Fprintf(w, "\n  mean divergence %.3g, at most %.3g (%s)\n", report.Divergence.Mean, bound.Value, status(bound))

@@ -78,10 +78,14 @@ func (m *Monitor) Assess(s *particles.Snapshot) wire.Report {
 	}
 	raise(wire.DependentRows, dependent)
 	raise(wire.CentralCondition, central)
-	raise(wire.ReferenceBeaten, float64(r.LogEValue) >= a.cfg.nats())
+	raise(wire.ReferenceBeaten, a.referenceBeaten(float64(r.LogEValue)))
 
-	c := certifier{assessment: a, sound: s.Trusted() && !dependent, floorProved: floorProved}
+	r.Withheld = a.withheld(dependent)
+	c := certifier{assessment: a, sound: r.Withheld == "", floorProved: floorProved}
 	c.addBounds(&r, prior)
+	if c.sound && !r.Bounds[wire.MeanDivergence].Certified {
+		r.Withheld = wire.NoFloor
+	}
 	if a.facts.LogLikelihood && a.terms.Rho < 1 {
 		c.addZhang(&r, prior, central)
 	}

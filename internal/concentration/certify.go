@@ -13,6 +13,19 @@ type certifier struct {
 	floorProved bool // Terms.LowLoss is proved.
 }
 
+// withheld returns the reason why no bound can be a certificate, if there is one.
+func (a *assessment) withheld(dependent bool) string {
+	switch {
+	case dependent:
+		return wire.DependentRows
+	case !a.Trusted():
+		return wire.SamplerDoubt
+	case a.Recent.Len() < testableRows:
+		return wire.FewRows
+	}
+	return ""
+}
+
 // put records a bound if it is defined.
 func (c certifier) put(bounds map[string]wire.Bound, name string, value float64, proved bool) {
 	if finite(value) {

@@ -176,3 +176,30 @@ func TestWhichBoundsAreCertificates(t *testing.T) {
 		}
 	}
 }
+
+func TestNoCertificateComesBeforeDependenceCouldBeSeen(t *testing.T) {
+	opaque := median(1)
+	opaque.Loss = loss.Func(1, 1, func(theta, x []float64) float64 { return math.Abs(x[0] - theta[0]) })
+	enough := snapshot(t, median(1, 0), draw(1, testableRows, gaussian(1)))
+	for want, s := range map[string]*particles.Snapshot{
+		"":                 enough,
+		wire.FewRows:       snapshot(t, median(1, 0), draw(1, testableRows-1, gaussian(1))),
+		wire.DependentRows: snapshot(t, median(1, 0), draw(1, testableRows, correlated(0.9))),
+		wire.SamplerDoubt:  edited(enough, func(s *particles.Snapshot) { s.Flags = []particles.Flag{particles.Moving} }),
+		wire.NoFloor:       snapshot(t, opaque, draw(1, testableRows, gaussian(1))),
+	} {
+		if r := assess(t, Config{}, s); r.Withheld != want || strings.Contains(statuses(r), "!") != (want == "") {
+			t.Errorf("withheld for %q, want %q; the bounds are %s", r.Withheld, want, statuses(r))
+		}
+	}
+
+	normal := particles.Config{Loss: loss.Normal(), Priors: []prior.Prior{prior.Normal(0, 10), prior.HalfCauchy(10)}, Alpha: 1, Particles: 256}
+	const streams = 200
+	var missed int
+	for seed := range uint64(streams) {
+		missed += int(indicator(assess(t, Config{}, snapshot(t, normal, draw(seed, testableRows, correlated(0.5)))).Withheld == ""))
+	}
+	if missed > streams/50 {
+		t.Errorf("%d of %d streams with a correlation of 1/2 were certified", missed, streams)
+	}
+}

@@ -16,6 +16,11 @@ var (
 	sampleBlocks = []int{16, 128}
 )
 
+// testableRows is how many rows the test of dependence needs before its silence counts
+// as evidence. From there it finds a lag-one correlation of 1/2 in over 99% of streams,
+// and weaker correlation is within the bounds' slack.
+const testableRows = 256
+
 // rounding is the relative difference below which two slopes count as tied.
 const rounding = 1e-6
 

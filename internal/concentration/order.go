@@ -1,10 +1,6 @@
 package concentration
 
-import (
-	"math"
-
-	"gonum.org/v1/gonum/floats"
-)
+import "math"
 
 // order returns ρ, and the nats that certificates pay if the data chose it. That is a
 // union bound: the jth value of a grid gets the share 1/((j+1)(j+2)) of the failure
@@ -54,40 +50,6 @@ func (a *assessment) centralFails(critical float64, prior priorSample) bool {
 		d[i] += 3 * math.Sqrt(v/a.sampleSize)
 	}
 	return c.mass(d, negative) > negativeShare
-}
-
-// logEValue is the evidence against the reference. At too high an order even the
-// true minimiser would lose, so the order stays a quarter below the critical one
-// between the reference and the fit: 2·E D/E D², for the gap D between their losses.
-func (a *assessment) logEValue() float64 {
-	order := a.Alpha
-	if gap := (a.centre.loss - a.fitted.loss) / a.Weight; gap > 0 && finite(gap) {
-		d := floats.SubTo(make([]float64, len(a.shares)), a.centre.onSample, a.fitted.onSample)
-		floats.Mul(d, d)
-		order = min(order, 1.5*gap/(floats.Dot(d, a.shares)+a.unseenSquares()/a.Weight))
-	}
-	return a.terms.LogEValue(order) - a.forgettingPenalty()
-}
-
-// unseenSquares is Σ D² over a few rows that favour the reference and may just
-// not have come yet, as the tail beyond a p99 has not in the first rows. Their
-// size is that of the steepest row, on a step from the fit away from the reference.
-// The fit may lie beyond every row, so the step is worth 4 nats of the gap, within limits.
-func (a *assessment) unseenSquares() float64 {
-	const rows = 8
-	if a.whitening == nil {
-		return 0
-	}
-	step := min(max(4/(a.Alpha*(a.centre.loss-a.fitted.loss)), 1.0/16), 1)
-	away := floats.ScaleTo(make([]float64, len(a.fitted.theta)), 1+step, a.fitted.theta)
-	floats.AddScaled(away, -step, a.centre.theta)
-	var steepest float64
-	for i, l := range a.basePointAt(away, 0).onSample {
-		if slope := math.Abs(l-a.fitted.onSample[i]) / step; finite(slope) {
-			steepest = max(steepest, slope)
-		}
-	}
-	return rows * steepest * steepest
 }
 
 // forgettingPenalty is log(n(n+1)). Once rows fade there is no martingale, so each n

@@ -19,19 +19,27 @@ func expect(f func(x float64) float64) float64 {
 	return quad.Fixed(func(x float64) float64 { return f(x) * distuv.UnitNormal.Prob(x) }, -12, 12, 200, nil, 0)
 }
 
-// sandwich returns the roots of the diagonal of H⁻¹VH⁻¹, given the mean curvature
+// sandwich returns the estimates' sds, given the mean curvature
 // and the variance of the slope of the loss in its linear predictor.
 func sandwich(curvature, variance func(x float64) float64) []float64 {
 	moments := func(f func(float64) float64) *mat.Dense {
 		power := func(p float64) float64 { return expect(func(x float64) float64 { return f(x) * math.Pow(x, p) }) }
 		return mat.NewDense(2, 2, []float64{power(0), power(1), power(1), power(2)})
 	}
+	return sandwichSDs(moments(curvature), moments(variance))
+}
+
+// sandwichSDs returns the roots of the diagonal of H⁻¹VH⁻¹.
+func sandwichSDs(h, v mat.Matrix) (sds []float64) {
 	var inverse, cov mat.Dense
-	if err := inverse.Inverse(moments(curvature)); err != nil {
+	if err := inverse.Inverse(h); err != nil {
 		panic(err)
 	}
-	cov.Product(&inverse, moments(variance), &inverse)
-	return []float64{math.Sqrt(cov.At(0, 0)), math.Sqrt(cov.At(1, 1))}
+	cov.Product(&inverse, v, &inverse)
+	for j := range cov.RawMatrix().Rows {
+		sds = append(sds, math.Sqrt(cov.At(j, j)))
+	}
+	return sds
 }
 
 func constant(c float64) func(float64) float64 { return func(float64) float64 { return c } }

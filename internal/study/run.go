@@ -18,11 +18,18 @@ import (
 // coverageRows are the row counts at which intervals are scored.
 var coverageRows = []int{500, 5000}
 
+// certifiableRows is the number of rows from which the monitor certifies.
+const certifiableRows = 256
+
 // An outcome is what happened on one stream.
 type outcome struct {
 	looks, certified, folded int  // Looks in all, with a certified mean divergence, and in folded mode.
 	violated, exceeded       bool // Ever: a certificate failed; one of Report.Bounds failed, certified or not.
-	dependent, beaten        bool // Ever raised.
+	certifiable              int  // Looks with rows enough for a certificate.
+	endsCertified            bool
+	dependent, beaten        bool    // Ever: the rows were found dependent; reference_beaten was raised.
+	tightness                float64 // The bound over the mean divergence, at the last look; +Inf unless certified.
+	right, wrong             answers
 	intervals                [][]particles.Summary
 }
 
@@ -114,10 +121,17 @@ func (c cell) follow(ctx context.Context, seed uint64) (o outcome, err error) {
 
 func (o *outcome) record(c cell, snap *particles.Snapshot, r monitor.Report) {
 	o.looks++
-	o.certified += int(indicator(r.Bounds[monitor.MeanDivergence].Certified))
+	o.endsCertified = r.Bounds[monitor.MeanDivergence].Certified
+	o.certified += int(indicator(o.endsCertified))
+	if snap.N >= certifiableRows {
+		o.certifiable++
+	}
 	o.folded += int(indicator(snap.Mode == particles.Folded))
-	o.dependent = o.dependent || slices.Contains(r.Flags, monitor.DependentRows)
+	o.dependent = o.dependent || r.Withheld == monitor.DependentRows
 	o.beaten = o.beaten || slices.Contains(r.Flags, monitor.ReferenceBeaten)
+	if c.doubts {
+		o.recordDoubts(c, snap, r)
+	}
 	if !c.checksBounds() || r.N == 0 {
 		return
 	}
@@ -132,7 +146,8 @@ func (o *outcome) record(c cell, snap *particles.Snapshot, r monitor.Report) {
 		var failed bool
 		switch name {
 		case monitor.MeanDivergence:
-			failed = !(floats.Dot(snap.Weights, d) <= b.Value)
+			mean := floats.Dot(snap.Weights, d)
+			failed, o.tightness = !(mean <= b.Value), b.Value/mean/indicator(b.Certified)
 		case monitor.Radius:
 			failed = outside(b.Value) > 1-r.Confidence
 		case monitor.ZhangDivergence, monitor.ZhangRate:

@@ -3,8 +3,11 @@ package main
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/integrate/quad"
+	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"example.com/gibbs/monitor"
@@ -20,11 +23,12 @@ type scenario struct {
 	hypotheses []particles.Hypothesis
 	stream     func(*rand.Rand) (next func() []float64)
 	dependent  bool
+	outdated   bool // The law changes, so an answer for all rows is wrong for the latest.
 
 	truth    []float64
 	law      *monitor.Law // Nil if the divergence is not known.
 	bestRisk float64      // The truth's expected loss, for a bounded loss.
-	sandwich []float64    // The estimates' asymptotic sds, times √n.
+	sandwich []float64    // The estimates' asymptotic sds, times √n, serial correlation included.
 }
 
 // independent makes a stream of a function that draws one row.
@@ -77,7 +81,8 @@ func indicator(b bool) float64 {
 func bernoulli(p float64) scenario {
 	return scenario{
 		loss: loss.Bernoulli(), priors: []prior.Prior{prior.Beta(1, 1)}, truth: []float64{p},
-		stream: independent(func(rng *rand.Rand) []float64 { return []float64{indicator(rng.Float64() < p)} }),
+		sandwich: []float64{math.Sqrt(p * (1 - p))},
+		stream:   independent(func(rng *rand.Rand) []float64 { return []float64{indicator(rng.Float64() < p)} }),
 		law: &monitor.Law{HalfLines: true, Divergence: func(theta []float64, rho float64) float64 {
 			t := tilt{rho: rho}
 			t.add(p, math.Log(p/theta[0]))
@@ -92,6 +97,7 @@ func normal(phi float64) scenario {
 	return scenario{
 		loss: loss.Normal(), priors: []prior.Prior{prior.Normal(0, 10), prior.HalfCauchy(10)}, truth: []float64{0, 1},
 		stream: autoregressive(phi, func(z float64) float64 { return z }), dependent: phi != 0,
+		sandwich: []float64{math.Sqrt((1 + phi) / (1 - phi)), math.Sqrt((1 + phi*phi) / (1 - phi*phi) / 2)},
 		law: &monitor.Law{Divergence: func(theta []float64, rho float64) float64 {
 			mean, sd := theta[0], theta[1]
 			mixed := rho + (1-rho)*sd*sd
@@ -126,49 +132,79 @@ func lognormalQuantile(tau, unit, phi float64) scenario {
 		}
 		return t.divergence()
 	}
+	// Two rows are both below q with probability τ² + ∫₀ʳ exp(−zq²/(1 + s))/(2π√(1 − s²)) ds,
+	// if their z have correlation r (Plackett 1954).
+	longRun := tau * (1 - tau)
+	for r := phi; r > 1e-6; r *= phi {
+		longRun += 2 * quad.Fixed(func(s float64) float64 { return math.Exp(-zq*zq/(1+s)) / (2 * math.Pi * math.Sqrt(1-s*s)) }, 0, r, 20, nil, 0)
+	}
 	return scenario{
 		loss: loss.Quantile(0, tau), priors: []prior.Prior{prior.Cauchy(0, 10*unit)}, truth: []float64{q},
 		stream: autoregressive(phi, func(z float64) float64 { return unit * math.Exp(z) }), dependent: phi != 0,
 		law:      &monitor.Law{Divergence: divergence},
-		sandwich: []float64{math.Sqrt(tau*(1-tau)) * q / z.Prob(zq)},
+		sandwich: []float64{math.Sqrt(longRun) * q / z.Prob(zq)},
 	}
 }
 
-// logistic is a correct model with three features, each −1 or 1.
-func logistic() scenario {
+// logistic is a correct model whose features are each −1 or 1. A row's features are one of
+// a list of patterns: all of them for up to 7 features, and else 128 random ones.
+func logistic(features int) scenario {
 	truth := []float64{-0.5, 1, -0.7, 0.3}
-	features := func(bits int) []float64 {
-		return []float64{float64(bits&1*2 - 1), float64(bits&2 - 1), float64(bits&4/2 - 1)}
+	for j := len(truth); j <= features; j++ {
+		truth = append(truth, 0.4*math.Sin(float64(j)))
 	}
-	eta := func(theta, x []float64) float64 { return theta[0] + theta[1]*x[0] + theta[2]*x[1] + theta[3]*x[2] }
 	softplus := func(x float64) float64 { return max(x, 0) + math.Log1p(math.Exp(-math.Abs(x))) }
-	var (
-		designs               [8][]float64
-		etas, lossOfZero, one [8]float64
-	)
-	for i := range designs {
-		designs[i] = features(i)
-		etas[i] = eta(truth, designs[i])
-		lossOfZero[i], one[i] = softplus(etas[i]), 1/(1+math.Exp(-etas[i]))
+	type pattern struct {
+		x                     []float64 // 1, and then the features.
+		eta, lossOfZero, rate float64
 	}
-	wide := prior.Cauchy(0, 2.5)
+	patterns, rng := make([]pattern, 1<<min(features, 7)), rand.New(rand.NewPCG(1, 1))
+	share, fisher := 1/float64(len(patterns)), mat.NewSymDense(len(truth), nil)
+	for i := range patterns {
+		bits, x := uint64(i)|rng.Uint64()<<7, []float64{1}
+		for j := range features {
+			x = append(x, float64(bits>>j&1)*2-1)
+		}
+		eta := floats.Dot(truth, x)
+		p := pattern{x, eta, softplus(eta), 1 / (1 + math.Exp(-eta))}
+		fisher.SymRankOne(fisher, share*p.rate*(1-p.rate), mat.NewVecDense(len(x), x))
+		patterns[i] = p
+	}
 	return scenario{
-		loss: loss.Logistic(3), priors: []prior.Prior{wide, wide, wide, wide}, truth: truth,
+		loss: loss.Logistic(features), priors: slices.Repeat([]prior.Prior{prior.Cauchy(0, 2.5)}, len(truth)), truth: truth,
 		stream: independent(func(rng *rand.Rand) []float64 {
-			i := rng.IntN(8)
-			return append([]float64{indicator(rng.Float64() < one[i])}, designs[i]...)
+			p := patterns[rng.IntN(len(patterns))]
+			return append([]float64{indicator(rng.Float64() < p.rate)}, p.x[1:]...)
 		}),
 		law: &monitor.Law{Divergence: func(theta []float64, rho float64) float64 {
 			t := tilt{rho: rho}
-			for i, x := range designs {
-				e := eta(theta, x)
-				atZero := softplus(e) - lossOfZero[i]
-				t.add((1-one[i])/8, atZero)
-				t.add(one[i]/8, atZero-e+etas[i])
+			for _, p := range patterns {
+				eta := floats.Dot(theta, p.x)
+				atZero := softplus(eta) - p.lossOfZero
+				t.add(share*(1-p.rate), atZero)
+				t.add(share*p.rate, atZero-eta+p.eta)
 			}
 			return t.divergence()
 		}},
+		sandwich: sandwichSDs(fisher, fisher),
 	}
+}
+
+// shifted is a scenario whose first field rises by so much after so many rows.
+func shifted(s scenario, after int, by float64) scenario {
+	steady := s.stream
+	s.dependent, s.outdated, s.law = true, true, nil
+	s.stream = func(rng *rand.Rand) func() []float64 {
+		next, n := steady(rng), 0
+		return func() []float64 {
+			row := next()
+			if n++; n > after {
+				row[0] += by
+			}
+			return row
+		}
+	}
+	return s
 }
 
 // thresholds chooses among 41 cuts of a uniform x. The label says whether x is

@@ -14,7 +14,7 @@ import (
 func TestASmallStudyMeetsItsTargets(t *testing.T) {
 	streams := map[string]int{
 		"median ×1000": 30, "overdispersed counts ×1": 30, "thresholds": 100, "normal": 20,
-		"folded median": 10, "wrong reference": 10, "AR(0.5) median": 10,
+		"folded median": 10, "wrong reference": 10, "AR(0.5) median": 10, "AR(0.9) normal": 20,
 	}
 	var results []result
 	for _, c := range cells() {
@@ -50,7 +50,20 @@ func TestTheStudyNoticesBrokenPromises(t *testing.T) {
 		t.Fatal(err)
 	}
 	misses := strings.Join(r.misses(3), "\n")
-	for _, want := range []string{"a certificate violated", "dependent_rows raised", "reference_beaten raised", "no cover", "ideal width"} {
+	for _, want := range []string{"taken for dependent", "no cover", "ideal width"} {
+		if !strings.Contains(misses, want) {
+			t.Errorf("no %q among\n%s", want, misses)
+		}
+	}
+
+	// The rows' mean is not the one that the law and the reference claim.
+	c = cell{name: "off centre", scenario: normal(0), alpha: 1, centre: "reference", from: 500, to: 500}
+	c.stream = shifted(normal(0), 0, 1).stream
+	if r, err = c.run(t.Context(), 10); err != nil {
+		t.Fatal(err)
+	}
+	misses = strings.Join(r.misses(3), "\n")
+	for _, want := range []string{"a certificate violated", "reference_beaten raised"} {
 		if !strings.Contains(misses, want) {
 			t.Errorf("no %q among\n%s", want, misses)
 		}
@@ -61,7 +74,7 @@ func TestTheStudyNoticesBrokenPromises(t *testing.T) {
 func TestLawsMatchTheirStreams(t *testing.T) {
 	const rho, n = 0.3, 40_000
 	for name, s := range map[string]scenario{
-		"bernoulli": bernoulli(0.3), "normal": normal(0), "logistic": logistic(), "thresholds": thresholds(),
+		"bernoulli": bernoulli(0.3), "normal": normal(0), "logistic": logistic(3), "thresholds": thresholds(),
 		"median": lognormalQuantile(0.5, 2, 0), "p90": lognormalQuantile(0.9, 1, 0),
 	} {
 		for _, shift := range []float64{-0.2, 0.4} {

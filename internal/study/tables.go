@@ -5,7 +5,6 @@ import (
 	"io"
 	"math"
 	"slices"
-	"strconv"
 
 	"gonum.org/v1/gonum/stat/distuv"
 
@@ -21,19 +20,34 @@ func (r result) share(happened func(outcome) bool) float64 {
 	return n / float64(len(r.outcomes))
 }
 
-func (r result) violated() float64  { return r.share(func(o outcome) bool { return o.violated }) }
-func (r result) exceeded() float64  { return r.share(func(o outcome) bool { return o.exceeded }) }
-func (r result) flagged() float64   { return r.share(func(o outcome) bool { return o.dependent }) }
-func (r result) beaten() float64    { return r.share(func(o outcome) bool { return o.beaten }) }
-func (r result) certified() float64 { return r.ofLooks(func(o outcome) int { return o.certified }) }
-func (r result) folded() float64    { return r.ofLooks(func(o outcome) int { return o.folded }) }
+func (r result) violated() float64 { return r.share(func(o outcome) bool { return o.violated }) }
+func (r result) exceeded() float64 { return r.share(func(o outcome) bool { return o.exceeded }) }
+func (r result) flagged() float64  { return r.share(func(o outcome) bool { return o.dependent }) }
+func (r result) beaten() float64   { return r.share(func(o outcome) bool { return o.beaten }) }
 
-func (r result) ofLooks(count func(outcome) int) float64 {
-	var some, all int
+// certified returns the share of looks with a certificate, among those with rows enough.
+func (r result) certified() float64 {
+	return r.total(func(o outcome) int { return o.certified }) / r.total(func(o outcome) int { return o.certifiable })
+}
+
+func (r result) folded() float64 {
+	return r.total(func(o outcome) int { return o.folded }) / r.total(func(o outcome) int { return o.looks })
+}
+
+func (r result) total(count func(outcome) int) (sum float64) {
 	for _, o := range r.outcomes {
-		some, all = some+count(o), all+o.looks
+		sum += float64(count(o))
 	}
-	return float64(some) / float64(all)
+	return sum
+}
+
+func (r result) medianTightness() float64 {
+	var ratios []float64
+	for _, o := range r.outcomes {
+		ratios = append(ratios, o.tightness)
+	}
+	slices.Sort(ratios)
+	return ratios[len(ratios)/2]
 }
 
 // intervals scores the 90% intervals at coverageRows[at]. It returns the worst
@@ -61,18 +75,31 @@ func (r result) misses(errors float64) (misses []string) {
 	scale := errors / math.Sqrt(float64(len(r.outcomes)))
 	rare := func(what string, share, target float64) {
 		if share > target+scale*math.Sqrt(target*(1-target))+1e-9 {
-			misses = append(misses, fmt.Sprintf("%s in %s of streams, want at most %s", what, percent(share), percent(target)))
+			misses = append(misses, fmt.Sprintf("%s in %s of cases, want at most %s", what, percent(share), percent(target)))
 		}
 	}
 	switch {
+	case r.doubts:
+		right, wrong := r.answers()
+		if right.scored(len(r.outcomes)) {
+			rare("a right answer flagged", right.share(right.either), 0.15)
+		}
+		if wrong.scored(len(r.outcomes)) {
+			rare("a wrong answer not flagged", 1-wrong.share(wrong.either), 0.25)
+		}
 	case r.dependent:
-		rare("dependent_rows not raised", 1-r.flagged(), 0.05)
+		rare("still certified at the end", r.share(func(o outcome) bool { return o.endsCertified }), 0.05)
+		rare("a certificate violated", r.violated(), 0.05)
+		rare("reference_beaten raised", r.beaten(), 0.1)
 	case r.reference != nil:
 		rare("reference_beaten not raised", 1-r.beaten(), 0.1)
 	default:
 		rare("a certificate violated", r.violated(), 0.05)
-		rare("dependent_rows raised", r.flagged(), 0.05)
+		rare("the rows taken for dependent", r.flagged(), 0.05)
 		rare("reference_beaten raised", r.beaten(), 0.05)
+	}
+	if tightness := r.medianTightness(); r.tightness && !(tightness <= 15*(1+scale/3)) { // Its log has an sd below 1/3.
+		misses = append(misses, fmt.Sprintf("the certified bound is %.1f times the mean divergence, want at most 15", tightness))
 	}
 	for at := range r.outcomes[0].intervals {
 		coverage, tightest, _ := r.intervals(at)
@@ -93,16 +120,19 @@ func printTables(w io.Writer, results []result) {
 		}
 		return percent(share)
 	}
-	fmt.Fprintln(w, "| Cell | α | Centre | Rows | Looks folded | Looks certified | Certificate violated | Bound exceeded | `dependent_rows` | `reference_beaten` |")
-	fmt.Fprintln(w, "|---|---|---|--:|--:|--:|--:|--:|--:|--:|")
+	fmt.Fprintln(w, "| Cell | α | Centre | Rows | Looks folded | Looks certified | Certificate violated | Bound exceeded | Bound over actual | Found dependent | `reference_beaten` |")
+	fmt.Fprintln(w, "|---|---|---|--:|--:|--:|--:|--:|--:|--:|--:|")
 	for _, r := range results {
-		alpha := "auto"
-		if r.alpha > 0 {
-			alpha = strconv.FormatFloat(r.alpha, 'g', -1, 64)
+		if r.doubts {
+			continue
 		}
-		fmt.Fprintf(w, "| %s | %s | %s | %d | %.0f%% | %.0f%% | %s | %s | %s | %s |\n", r.name, alpha, r.centre, r.to,
+		tightness := "–"
+		if r.tightness {
+			tightness = fmt.Sprintf("%.1f", r.medianTightness())
+		}
+		fmt.Fprintf(w, "| %s | %s | %s | %d | %.0f%% | %.0f%% | %s | %s | %s | %s | %s |\n", r.name, alphaName(r.alpha), r.centre, r.to,
 			100*r.folded(), 100*r.certified(), only(r.checksBounds(), r.violated()), only(r.checksBounds(), r.exceeded()),
-			percent(r.flagged()), only(r.centre != monitor.Minimiser, r.beaten()))
+			tightness, percent(r.flagged()), only(r.centre != monitor.Minimiser, r.beaten()))
 	}
 	fmt.Fprintln(w, "\n| Cell | Coverage, n = 500 | Width, n = 500 | Coverage, n = 5000 | Width, n = 5000 |")
 	fmt.Fprintln(w, "|---|--:|--:|--:|--:|")
@@ -117,4 +147,5 @@ func printTables(w io.Writer, results []result) {
 		}
 		fmt.Fprintln(w)
 	}
+	printDoubts(w, results)
 }

@@ -12,6 +12,8 @@ type Report struct {
 	Balls          []Ball           `json:"balls"` // In the order of Config.Epsilon; none before the first row.
 	ShrinkingBalls []ShrinkingBall  `json:"shrinking_balls"`
 	Bounds         map[string]Bound `json:"bounds"` // Those that the model defines, by name.
+	// Withheld says why MeanDivergence is only an estimate: FewRows, DependentRows, SamplerDoubt or NoFloor.
+	Withheld string `json:"withheld,omitempty"`
 
 	KL          Number `json:"kl"`           // KL(posterior‖prior).
 	CriticalRho Number `json:"critical_rho"` // Above it, divergences near the centre turn negative.
@@ -58,6 +60,13 @@ type Bound struct {
 	Value     float64 `json:"value"`
 	Certified bool    `json:"certified"`
 }
+
+// The reasons in [Report.Withheld], besides DependentRows. All but NoFloor apply to every bound.
+const (
+	FewRows      = "few_rows"      // Too few to tell whether they are independent.
+	SamplerDoubt = "sampler_doubt" // The sampler has raised a flag against its own particles.
+	NoFloor      = "no_floor"      // The least summed loss cannot be bounded from below.
+)
 
 // The names in [Report.Bounds].
 const (
