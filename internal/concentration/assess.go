@@ -61,7 +61,9 @@ func (m *Monitor) Assess(s *particles.Snapshot) wire.Report {
 		r.Rho, _ = a.order(math.NaN())
 		return r
 	}
-	dependent := a.dependent(a.locate())
+	secants, onSample := a.locate()
+	recent, sample := a.stretches(secants, onSample)
+	dependent := a.dependent(recent, sample, onSample)
 	critical := a.criticalRho()
 	floorProved := a.setTerms(critical)
 	prior := a.priorSample()
@@ -76,8 +78,8 @@ func (m *Monitor) Assess(s *particles.Snapshot) wire.Report {
 			r.Flags = append(r.Flags, flag)
 		}
 	}
-	raise(wire.DependentRows, dependent)
-	raise(wire.CentralCondition, central)
+	raise(wire.DependentRows, dependent && a.dependenceMatters(recent, sample))
+	raise(wire.CentralCondition, central || !a.auto() && a.whitening != nil && a.overconfident(onSample))
 	raise(wire.ReferenceBeaten, a.referenceBeaten(float64(r.LogEValue)))
 
 	r.Withheld = a.withheld(dependent)

@@ -24,7 +24,7 @@ func TestAKnownLawGivesTheClosedForms(t *testing.T) {
 	cfg := squared(alpha, 0)
 	cfg.Loss = loss.FuncWithFacts(loss.Facts{Parameters: 1, Fields: 1, Convex: true, LogLikelihood: true},
 		func(theta, x []float64) float64 { return (x[0] - theta[0]) * (x[0] - theta[0]) / 2 })
-	r := assess(t, Config{Epsilon: []float64{eps, 2}, Law: squaredLaw(1), Margin: 1e-9}, snapshot(t, cfg, rows))
+	r := assess(t, Config{Rho: alpha, Epsilon: []float64{eps, 2}, Law: squaredLaw(1), Margin: 1e-9}, snapshot(t, cfg, rows))
 
 	v := 1 / (1/(priorSD*priorSD) + alpha*n)
 	m := alpha * floats.Sum(rows) * v
@@ -49,7 +49,7 @@ func TestAKnownLawGivesTheClosedForms(t *testing.T) {
 	}
 
 	// Without the law, the estimates come close to the same values.
-	estimate := assess(t, Config{Epsilon: []float64{eps}}, snapshot(t, cfg, rows))
+	estimate := assess(t, Config{Rho: alpha, Epsilon: []float64{eps}}, snapshot(t, cfg, rows))
 	near(t, "estimated rate", estimate.Bounds[wire.ZhangRate].Value, rate, 0.05*rate)
 	near(t, "estimated complexity", estimate.Bounds[wire.ZhangDivergence].Value*n/4, math.Log(priorSD/post.Sigma)+1.0/6, 0.2)
 	near(t, "estimated separation prior", estimate.Balls[0].LogBounds[wire.SeparationPrior].Value, r.Balls[0].LogBounds[wire.SeparationPrior].Value, 0.2)

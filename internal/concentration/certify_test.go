@@ -72,7 +72,8 @@ func TestTheOrder(t *testing.T) {
 	rows := draw(5, 1000, gaussian(4))
 	fixed, auto := snapshot(t, squared(2), rows), snapshot(t, squared(0), rows)
 	rate := snapshot(t, particles.Config{Loss: loss.Bernoulli(), Priors: priors(prior.Beta(1, 1), 1), Alpha: 1}, draw(5, 100, coin(0.3)))
-	near(t, "default", assess(t, Config{}, fixed).Rho, 2, 0)
+	near(t, "default", assess(t, Config{}, snapshot(t, squared(0.05), rows)).Rho, 0.05, 0)
+	near(t, "halved to well within the critical order, 1/16", assess(t, Config{}, fixed).Rho, 1.0/32, 0)
 	near(t, "for a likelihood", assess(t, Config{}, rate).Rho, 0.5, 0)
 	near(t, "above a fixed α", assess(t, Config{Rho: 3}, fixed).Rho, 2, 0)
 
@@ -93,6 +94,29 @@ func TestTheOrder(t *testing.T) {
 		t.Errorf("ρ = %v, want 3 halved until it is below α = %v", r.Rho, auto.Alpha)
 	}
 	near(t, "the halvings' penalty", penalty(r), math.Log((j+1)*(j+2)), 1e-9)
+}
+
+func TestTheOrdersThatTheDataCanChooseShareOneFailureProbability(t *testing.T) {
+	for _, facts := range []loss.Facts{{}, {LogLikelihood: true}} {
+		for _, fixedAlpha := range []float64{0, 1} {
+			a := &assessment{Snapshot: &particles.Snapshot{Alpha: 1, Config: particles.Config{Alpha: fixedAlpha}}, facts: facts}
+			shares, total := map[float64]float64{}, 0.0
+			for critical := 1e-100; critical < 1e100; critical *= 1.1 {
+				if a.auto() {
+					a.Alpha = critical
+				}
+				rho, penalty := a.order(critical)
+				if rho > min(critical, a.Alpha) {
+					t.Fatalf("ρ = %v, with α = %v and a critical order of %v", rho, a.Alpha, critical)
+				}
+				shares[rho] = max(shares[rho], math.Exp(-penalty))
+			}
+			for _, share := range shares {
+				total += share
+			}
+			near(t, "the shares' sum", total, 0.99, 0.01)
+		}
+	}
 }
 
 func TestAllowances(t *testing.T) {

@@ -24,32 +24,60 @@ const testableRows = 256
 // rounding is the relative difference below which two slopes count as tied.
 const rounding = 1e-6
 
+// A stretch is some of the rows in arrival order, with what the secants show on them.
+type stretch struct {
+	rows   loss.Rows
+	sizes  []float64 // The observations in each row.
+	slopes series    // Along each secant. For bundles, less what their size alone would give.
+	scores series    // What is tested: the loss and its slopes, centred and robust to outliers.
+}
+
+// stretches returns the recent rows, and the sample that spans the stream.
+func (a *assessment) stretches(p secants, onSample series) (recent, sample stretch) {
+	bundler, bundled := a.Config.Loss.(loss.Bundler)
+	of := func(rows loss.Rows, s series) stretch {
+		if !bundled {
+			return stretch{rows, slices.Repeat([]float64{1}, rows.Len()), s[1:], s.squashed()}
+		}
+		residuals := s.residuals(bundler, rows)
+		return stretch{rows, counts(bundler, rows), residuals, residuals}
+	}
+	if bundled {
+		onSample = p.on(a.Config.Loss, a.Sample)
+	}
+	return of(a.Recent, p.on(a.Config.Loss, a.Recent)), of(a.Sample, onSample)
+}
+
+// observations returns the stretch's effective number of observations, (Σwc)²/Σw²c
+// for rows of weight w and size c.
+func (s stretch) observations() float64 {
+	var sum, squares float64
+	for i, size := range s.sizes {
+		w := s.rows.Weight(i)
+		sum, squares = sum+w*size, squares+w*w*size
+	}
+	return sum * sum / squares
+}
+
 // dependent reports whether sums over blocks of rows vary more than those of
-// independent rows would.
+// independent rows would. singles are the scores of the sample's single observations.
 //
 // A stream is looked at again and again, so look j, counted in renewals of the
-// rows in view, gets the share 1/(j(j+1)) of the false-alarm probability.
-func (a *assessment) dependent(p secants, onSample series) bool {
-	tests := float64(len(onSample) * (len(recentBlocks) + len(sampleBlocks)))
+// rows in view, gets the share 1/(j(j+1)) of the false-alarm probability. A score
+// passes z with probability at most exp(−z²/2), which gives the limit.
+func (a *assessment) dependent(recent, sample stretch, singles series) bool {
+	tests := float64(len(singles) * (len(recentBlocks) + len(sampleBlocks)))
 	limit := func(renewals float64) float64 {
 		j := 1 + renewals
 		return math.Sqrt(2 * (a.cfg.nats() + math.Log(tests*j*(j+1))))
 	}
 	n := float64(a.N)
-	recent, sample := p.on(a.Config.Loss, a.Recent), onSample
 	recentLimit := limit(n / float64(max(1, a.Recent.Len())))
 	sampleLimit := limit(math.Log(max(1, a.Weight/a.sampleSize)) + max(0, n/a.Weight-1))
-
-	if bundler, ok := a.Config.Loss.(loss.Bundler); ok {
-		sample = p.on(a.Config.Loss, a.Sample)
-		recent, sample = recent.residuals(bundler, a.Recent), sample.residuals(bundler, a.Sample)
-		if overdispersion(sample[0], onSample[1], a.shares, counts(bundler, a.Sample)) > sampleLimit {
-			return true
-		}
-	} else {
-		recent, sample = recent.squashed(), sample.squashed()
+	if _, bundled := a.Config.Loss.(loss.Bundler); bundled && overdispersion(sample.slopes[0], singles[1], a.shares, sample.sizes) > sampleLimit {
+		return true
 	}
-	return recent.exceeds(recentBlocks, recentLimit) || sample.exceeds(sampleBlocks, sampleLimit)
+	return recent.scores.exceeds(recentBlocks, recentLimit) || sample.scores.exceeds(sampleBlocks, sampleLimit)
 }
 
 func (s series) exceeds(blocks []int, limit float64) bool {

@@ -124,8 +124,43 @@ func TestDependentRows(t *testing.T) {
 		}, true},
 	} {
 		r := assess(t, Config{}, snapshot(t, c.cfg, draw(2, c.n, c.row)))
-		if slices.Contains(r.Flags, wire.DependentRows) != c.want || strings.Contains(statuses(r), "!") == c.want {
-			t.Errorf("%s: flags %v, bounds %s", name, r.Flags, statuses(r))
+		if (r.Withheld == wire.DependentRows) != c.want || strings.Contains(statuses(r), "!") == c.want {
+			t.Errorf("%s: withheld for %q, bounds %s", name, r.Withheld, statuses(r))
+		}
+	}
+}
+
+func TestFlagsDoubtOnlyAnswersThatAreTooNarrowOrOutOfDate(t *testing.T) {
+	shift := func(rng *rand.Rand, i int) []float64 { return []float64{rng.NormFloat64() + indicator(i > 2000)} }
+	binomial := particles.Config{Loss: loss.Binomial(), Priors: priors(prior.Beta(1, 1), 1), Alpha: 1}
+	forgetful := squared(1.0 / 4)
+	forgetful.HalfLife = 1000
+	for name, c := range map[string]struct {
+		rho  float64
+		cfg  particles.Config
+		row  func(*rand.Rand, int) []float64
+		want string
+	}{
+		"α a little above the critical order": {0, squared(1.2), gaussian(1), ""},
+		"α three times too high":              {0, squared(3), gaussian(1), wire.CentralCondition},
+		"the same, with a low ρ":              {0.1, squared(3), gaussian(1), wire.CentralCondition},
+		"ρ set above the critical order":      {1.2, squared(1.2), gaussian(1), wire.CentralCondition},
+		// The long-run variance of these rows is 4.
+		"AR(0.5), α too high":    {0, squared(1), correlated(0.5), wire.DependentRows},
+		"AR(0.5), α to suit":     {0, squared(1.0 / 4), correlated(0.5), ""},
+		"AR(0.5), forgetting":    {0, forgetful, correlated(0.5), ""},
+		"AR(0.5), auto":          {0, squared(0), correlated(0.5), ""},
+		"a level shift, auto":    {0, squared(0), shift, wire.DependentRows},
+		"a level shift, low α":   {0, squared(0.001), shift, wire.DependentRows},
+		"batches of steady rate": {0, binomial, batches(func(*rand.Rand) float64 { return 0.2 }), ""},
+		"batches that vary":      {0, binomial, batches(func(rng *rand.Rand) float64 { return 0.4 * rng.Float64() }), wire.DependentRows},
+	} {
+		r := assess(t, Config{Rho: c.rho}, snapshot(t, c.cfg, draw(3, 3000, c.row)))
+		if got := strings.Join(r.Flags, " "); got != c.want {
+			t.Errorf("%s: flags %q, want %q", name, got, c.want)
+		}
+		if c.rho == 0 && r.Rho > float64(r.CriticalRho) {
+			t.Errorf("%s: ρ = %v, above the critical order %v", name, r.Rho, r.CriticalRho)
 		}
 	}
 }

@@ -2,31 +2,53 @@ package concentration
 
 import "math"
 
-// order returns ρ, and the nats that certificates pay if the data chose it. That is a
-// union bound: the jth value of a grid gets the share 1/((j+1)(j+2)) of the failure
-// probability, and two thirds of that if the grid runs both ways.
+const (
+	// likelihoodOrder gives a correct likelihood its tightest bound: there d ≈ (1 − ρ)·excess risk.
+	likelihoodOrder = 0.5
+	// orderMargin is the share of the critical order within which a chosen ρ stays.
+	// At a half, a correct likelihood would flip between 1/2 and 1/4.
+	orderMargin = 0.6
+	// keptShare is the share of the failure probability that goes to the first choice of ρ
+	// under a fixed α. It costs 0.1 nats.
+	keptShare = 0.9
+)
+
+// order returns ρ, and the nats that certificates pay if the data chose it. That is a union
+// bound: each value that ρ could have taken has its own share of the failure probability.
+// The shares 1/((j+1)(j+2)), for j from 0, sum to 1.
 func (a *assessment) order(critical float64) (rho, penalty float64) {
-	rho = a.cfg.Rho
+	// halve halves an order until it is within a limit, and returns −log of that value's share.
+	halve := func(order, limit float64) (float64, float64) {
+		j := max(0, math.Ceil(math.Log2(order)-math.Log2(limit)))
+		return min(order*math.Exp2(-j), limit), math.Log((j + 1) * (j + 2))
+	}
 	switch {
-	case !a.auto() && rho > 0:
-		return min(rho, a.Alpha), 0
-	case !a.auto() && a.facts.LogLikelihood:
-		return min(a.Alpha, 0.5), 0
-	case !a.auto():
-		return a.Alpha, 0
-	case rho > 0:
-		j := max(0, math.Ceil(math.Log2(rho)-math.Log2(a.Alpha)))
-		return min(rho*math.Exp2(-j), a.Alpha), math.Log((j + 1) * (j + 2))
+	case a.cfg.Rho > 0 && a.auto():
+		return halve(a.cfg.Rho, a.Alpha)
+	case a.cfg.Rho > 0:
+		return min(a.cfg.Rho, a.Alpha), 0
+	case a.auto():
+		if !(critical > 0) {
+			critical = a.Alpha // Calibration brings α close to it.
+		}
+		limit := min(a.Alpha, orderMargin*critical)
+		if a.facts.Unitless || a.facts.LogLikelihood {
+			return halve(likelihoodOrder, limit)
+		}
+		j := math.Logb(limit) // The loss has units, so the powers of 2 run both ways.
+		return math.Exp2(j), math.Log(1.5 * (math.Abs(j) + 1) * (math.Abs(j) + 2))
 	}
-	if !(critical > 0) {
-		critical = a.Alpha // Calibration brings α close to it.
+	if rho = a.Alpha; a.facts.LogLikelihood {
+		rho = min(rho, likelihoodOrder)
 	}
-	rho = min(a.Alpha, 0.6*critical) // At half, a correct model would flip between 1/2 and 1/4.
-	if a.facts.Unitless || a.facts.LogLikelihood {
-		rho = min(rho, 0.5)
+	switch {
+	case a.finiteSet() || a.facts.Stepwise: // These have no critical order.
+		return rho, 0
+	case !(0 < critical && critical < rho):
+		return rho, -math.Log(keptShare)
 	}
-	j := math.Logb(rho)
-	return math.Exp2(j), math.Log(1.5 * (math.Abs(j) + 1) * (math.Abs(j) + 2))
+	rho, penalty = halve(rho/2, orderMargin*critical)
+	return rho, penalty - math.Log(1-keptShare)
 }
 
 // negativeShare is how much of a cloud may have a negative divergence.

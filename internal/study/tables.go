@@ -81,8 +81,9 @@ func (r result) misses(errors float64) (misses []string) {
 	switch {
 	case r.doubts:
 		right, wrong := r.answers()
-		if right.scored(len(r.outcomes)) {
-			rare("a right answer flagged", right.share(right.either), 0.15)
+		// Under auto, a memory as long as a tenth of the stream cannot be told from drift, and is flagged.
+		if right.scored(len(r.outcomes)) && (!r.dependent || r.alpha > 0) {
+			rare("a right answer flagged", right.share(right.either), 0.05)
 		}
 		if wrong.scored(len(r.outcomes)) {
 			rare("a wrong answer not flagged", 1-wrong.share(wrong.either), 0.25)

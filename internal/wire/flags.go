@@ -25,8 +25,8 @@ var meanings = map[string]string{
 	string(particles.AlphaUnresolved): "The rows are too few, too alike or ruled by outliers, so alpha and the intervals' width are in doubt.",
 
 	InputGap:         "Messages were dropped before they were read.",
-	DependentRows:    "The rows are correlated or drifting, so the bounds are only estimates.",
-	CentralCondition: "Rho is above the critical order, so a small divergence no longer means a good fit.",
+	DependentRows:    "The rows drift, or are more alike than the intervals allow for.",
+	CentralCondition: "The fixed alpha is too high for these rows, so an interval is too narrow; or rho is set too high.",
 	ReferenceBeaten:  "The data show that the reference is not the best value.",
 }
 

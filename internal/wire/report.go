@@ -16,7 +16,7 @@ type Report struct {
 	Withheld string `json:"withheld,omitempty"`
 
 	KL          Number `json:"kl"`           // KL(posterior‖prior).
-	CriticalRho Number `json:"critical_rho"` // Above it, divergences near the centre turn negative.
+	CriticalRho Number `json:"critical_rho"` // Above this order, divergences near the centre turn negative.
 	LogEValue   Number `json:"log_e_value"`  // The evidence against a reference.
 }
 
