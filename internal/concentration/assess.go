@@ -5,6 +5,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"example.com/gibbs/internal/num"
 	"example.com/gibbs/internal/wire"
 	"example.com/gibbs/particles"
 	"example.com/gibbs/particles/loss"
@@ -28,6 +29,7 @@ type assessment struct {
 	cfg   Config
 	facts loss.Facts
 
+	all       cloud      // The α-posterior. Nothing else reads the snapshot's particles.
 	posterior cloud      // The particles that have weight.
 	thinned   cloud      // The same, thinned unless there is a law.
 	whitening *whitening // Nil unless the posterior has one smooth mode.
@@ -127,29 +129,30 @@ func (a *assessment) takeSample() bool {
 // locate sets the clouds, the whitening, the fit and the centre. It returns secants
 // through the fit, and the loss and its slopes along them on the sample.
 func (a *assessment) locate() (secants, series) {
-	all := cloud{a.Theta, a.Weights, a.Losses}
+	a.all = cloud{a.Theta, a.Weights, a.Losses}
+	all := a.all
 	a.posterior = all.live()
 	a.thinned = a.posterior
 	if a.cfg.Law == nil {
 		a.thinned = a.posterior.thin(thinnedPoints)
 	}
 	// Summing differences keeps the digits that the bounds need.
-	best := floats.MinIdx(a.Losses)
+	best := floats.MinIdx(all.losses)
 	for i, w := range a.posterior.weights {
-		a.terms.Loss += w * (a.posterior.losses[i] - a.Losses[best])
+		a.terms.Loss += w * (a.posterior.losses[i] - all.losses[best])
 	}
-	a.terms.Loss += a.Losses[best]
+	a.terms.Loss += all.losses[best]
 
 	// A mean that fits worse than its particles do lies between modes.
-	mean := a.Mean()
-	if !a.finiteSet() && !a.facts.Stepwise && finite(a.MeanLoss) && (a.facts.Convex || a.MeanLoss <= a.terms.Loss) {
+	mean := a.posterior.mean()
+	if !a.finiteSet() && !a.facts.Stepwise && num.Finite(a.MeanLoss) && (a.facts.Convex || a.MeanLoss <= a.terms.Loss) {
 		a.whitening = whiteningOf(a.posterior, mean)
 	}
 	var p secants
 	if a.whitening != nil {
 		p, a.fitted.loss = a.whitening.secants(a.posterior, mean), a.MeanLoss
 	} else {
-		p, a.fitted.loss = secantsTowards(all, all.point(nil, best)), a.Losses[best]
+		p, a.fitted.loss = secantsTowards(all, all.point(nil, best)), all.losses[best]
 	}
 	onSample := p.on(a.Config.Loss, a.sample)
 	if a.whitening != nil {

@@ -3,6 +3,7 @@ package concentration
 import (
 	"math"
 
+	"example.com/gibbs/internal/num"
 	"example.com/gibbs/internal/wire"
 )
 
@@ -28,7 +29,7 @@ func (a *assessment) withheld(dependent bool) string {
 
 // put records a bound if it is defined.
 func (c certifier) put(bounds map[string]wire.Bound, name string, value float64, proved bool) {
-	if finite(value) {
+	if num.Finite(value) {
 		bounds[name] = wire.Bound{Value: value, Certified: c.sound && proved}
 	}
 }
@@ -56,7 +57,7 @@ func (c certifier) addBounds(r *wire.Report, prior priorSample) {
 		logs := map[string]wire.Bound{}
 		c.put(logs, wire.Exponential, t.Exponential(eps), leadKnown)
 		c.put(logs, wire.PriorFactor, t.PriorFactor(eps, prior.outside(eps)), leadKnown && law != nil)
-		if entropy, level := c.entropy(eps, prior); finite(entropy.Value) {
+		if entropy, level := c.entropy(eps, prior); num.Finite(entropy.Value) {
 			if logBall == nil {
 				logBall = c.smallBalls(-t.Alpha/2, prior)
 			}

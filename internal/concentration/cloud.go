@@ -26,6 +26,18 @@ func cloudOf(points ...[]float64) cloud {
 
 func (c cloud) len() int { return len(c.theta[0]) }
 
+// mean sums differences from the first point, which keeps the digits of a narrow cloud far from 0.
+func (c cloud) mean() []float64 {
+	mean := make([]float64, len(c.theta))
+	for j, column := range c.theta {
+		for i, w := range c.weights {
+			mean[j] += w * (column[i] - column[0])
+		}
+		mean[j] += column[0]
+	}
+	return mean
+}
+
 // point copies point i into dst, which may be nil.
 func (c cloud) point(dst []float64, i int) []float64 {
 	dst = dst[:0]

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"example.com/gibbs/internal/num"
 )
 
 // MaxBalls is the largest number of radii in [Config.Epsilon].
@@ -71,7 +73,7 @@ func (c Config) validate() error {
 		return fmt.Errorf("epsilon has %d radii, the limit is %d", len(c.Epsilon), MaxBalls)
 	}
 	for i, eps := range c.Epsilon {
-		if eps <= 0 || !finite(eps) {
+		if eps <= 0 || !num.Finite(eps) {
 			return fmt.Errorf("epsilon is %v, want a positive number", eps)
 		}
 		if slices.Contains(c.Epsilon[:i], eps) {
@@ -79,13 +81,13 @@ func (c Config) validate() error {
 		}
 	}
 	switch {
-	case c.Rho < 0 || !finite(c.Rho):
+	case c.Rho < 0 || !num.Finite(c.Rho):
 		return fmt.Errorf("rho is %v, want a positive number", c.Rho)
 	case !(c.Confidence >= 0 && c.Confidence < 1):
 		return fmt.Errorf("confidence is %v, want a number between 0 and 1, such as 0.95", c.Confidence)
-	case c.Margin < 0 || !finite(c.Margin):
+	case c.Margin < 0 || !num.Finite(c.Margin):
 		return fmt.Errorf("margin is %v, want a positive number", c.Margin)
-	case c.Lipschitz < 0 || !finite(c.Lipschitz):
+	case c.Lipschitz < 0 || !num.Finite(c.Lipschitz):
 		return fmt.Errorf("the Lipschitz constant is %v, want a positive number", c.Lipschitz)
 	case c.Law != nil && c.Law.Divergence == nil:
 		return errors.New("the law has no Divergence")
@@ -95,5 +97,3 @@ func (c Config) validate() error {
 
 // nats is −log of the probability that a certificate fails.
 func (c Config) nats() float64 { return -math.Log1p(-c.Confidence) }
-
-func finite(x float64) bool { return !math.IsNaN(x) && !math.IsInf(x, 0) }

@@ -5,6 +5,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"example.com/gibbs/internal/num"
 	"example.com/gibbs/internal/vec"
 	"example.com/gibbs/internal/wire"
 	"example.com/gibbs/particles/loss"
@@ -16,7 +17,7 @@ const chunkRows = 32
 // forEachRow calls visit with the losses of a tile of points, from point first on, on
 // each row. Their number is padded to a multiple of loss.Lanes, and visit may change them.
 func forEachRow(l loss.Loss, c cloud, rows loss.Rows, visit func(first, row int, losses []float64)) {
-	width := min(loss.Tile, padded(c.len()))
+	width := min(loss.Tile, num.Pad(c.len()))
 	points, out := vec.Make(width*len(c.theta)), vec.Make(width*chunkRows)
 	for first := 0; first < c.len(); first += loss.Tile {
 		tile := loss.Gather(points, c.theta, first, min(first+loss.Tile, c.len()))
@@ -42,8 +43,6 @@ func evaluate(dst []float64, l loss.Loss, tile loss.Points, rows loss.Rows) {
 	}()
 	l.Each(dst, tile, rows)
 }
-
-func padded(n int) int { return (n + loss.Lanes - 1) / loss.Lanes * loss.Lanes }
 
 // A basePoint is a point from which divergences are measured.
 type basePoint struct {
@@ -75,7 +74,7 @@ func (a *assessment) excessRisk(c cloud, from basePoint) []float64 {
 // In a long stream E D is far below the sample's noise, so it comes from the
 // summed losses. Only h, whose relative error is small, comes from the sample.
 func (a *assessment) estimateDivergences(c cloud, from basePoint, rho float64) (d, variance []float64) {
-	n := padded(c.len())
+	n := num.Pad(c.len())
 	shift, sum, squares, exps, square := vec.Make(n), vec.Make(n), vec.Make(n), vec.Make(n), vec.Make(loss.Tile)
 	copy(shift, a.excessRisk(c, from)) // Near E D, so the exponentials do not all underflow.
 	forEachRow(a.Config.Loss, c, a.sample, func(first, row int, x []float64) {

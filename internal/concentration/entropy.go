@@ -3,6 +3,7 @@ package concentration
 import (
 	"math"
 
+	"example.com/gibbs/internal/num"
 	"example.com/gibbs/internal/wire"
 )
 
@@ -58,7 +59,7 @@ func (a *assessment) entropy(epsilon float64, prior priorSample) (entropy wire.B
 		return wire.Bound{Value: CellsEntropy(ratio, 2, outside), Certified: true}, epsilon
 	case a.cfg.Lipschitz > 0 && sds != nil: // Cubes across which the loss changes by a tenth of epsilon.
 		return wire.Bound{Value: CubesEntropy(ratio, 0.1*epsilon/a.cfg.Lipschitz, sds...), Certified: true}, 0.9 * epsilon
-	case a.facts.LogLikelihood && a.facts.Parameters == 1 && finite(a.MinLoss) && a.Alpha <= 1:
+	case a.facts.LogLikelihood && a.facts.Parameters == 1 && num.Finite(a.MinLoss) && a.Alpha <= 1:
 		// Two half-lines again, but nobody vouches for the model.
 		return wire.Bound{Value: CellsEntropy(ratio, 2, outside), Certified: false}, epsilon
 	}

@@ -5,6 +5,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"example.com/gibbs/internal/num"
 	"example.com/gibbs/internal/wire"
 )
 
@@ -18,7 +19,7 @@ import (
 // as L lies above its tangents and E_q ∇αL(θ)·(θ − θ*) ≤ k by parts. The cloud,
 // weighted by 1/prior, is a sample of q when the data outweigh the prior.
 func (a *assessment) floor() wire.Bound {
-	if finite(a.MinLoss) {
+	if num.Finite(a.MinLoss) {
 		return wire.Bound{Value: a.MinLoss, Certified: true}
 	}
 	c, best := a.posterior, floats.Min(a.posterior.losses)

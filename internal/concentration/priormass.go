@@ -6,6 +6,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
+
+	"example.com/gibbs/internal/num"
 )
 
 const (
@@ -41,7 +43,7 @@ func (a *assessment) hypothesisPriors() []float64 {
 // priorSample draws from the prior, or takes a finite set as it is.
 func (a *assessment) priorSample() (p priorSample) {
 	if a.finiteSet() {
-		p.cloud = cloud{a.Theta, a.hypothesisPriors(), a.Losses}
+		p.cloud = cloud{a.all.theta, a.hypothesisPriors(), a.all.losses}
 		if a.cfg.Law == nil {
 			p.cloud = p.thin(thinnedPoints)
 		}
@@ -72,7 +74,7 @@ func (a *assessment) smallBalls(rho float64, prior priorSample) func(delta float
 	case a.finiteSet():
 		d, own := a.divergences(prior.cloud, rho), 0.0
 		if a.cfg.Law == nil { // Thinning may have passed over the best hypothesis.
-			own = a.hypothesisPriors()[floats.MinIdx(a.Losses)]
+			own = a.hypothesisPriors()[floats.MinIdx(a.all.losses)]
 		}
 		return func(delta float64) float64 {
 			return math.Log(max(own, prior.mass(d, func(d float64) bool { return d <= delta })))
@@ -128,7 +130,7 @@ func (r rays) logMass(delta float64) float64 {
 		if law := r.cfg.Law; law != nil {
 			edge = lastInside(edge, func(x float64) bool {
 				floats.AddScaledTo(theta, r.origin, x, step)
-				return finite(r.logPrior(theta)) && law.Divergence(theta, r.rho) <= delta
+				return num.Finite(r.logPrior(theta)) && law.Divergence(theta, r.rho) <= delta
 			})
 		}
 		depth := math.Pow((float64(i/2)+0.5)/rayPairs, 1/k)

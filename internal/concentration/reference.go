@@ -6,6 +6,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
+	"example.com/gibbs/internal/num"
 	"example.com/gibbs/particles/loss"
 )
 
@@ -25,7 +26,7 @@ func (a *assessment) referenceBeaten(logEValue float64) bool {
 // Serial correlation lowers that order in proportion.
 func (a *assessment) logEValue() float64 {
 	order := a.Alpha
-	if gap := (a.centre.loss - a.fitted.loss) / a.Weight; gap > 0 && finite(gap) {
+	if gap := (a.centre.loss - a.fitted.loss) / a.Weight; gap > 0 && num.Finite(gap) {
 		d := floats.SubTo(make([]float64, len(a.shares)), a.centre.onSample, a.fitted.onSample)
 		floats.Mul(d, d)
 		order = min(order, 1.5*gap/(floats.Dot(d, a.shares)+a.unseenSquares()/a.Weight)/a.gapInflation())
@@ -47,7 +48,7 @@ func (a *assessment) unseenSquares() float64 {
 	floats.AddScaled(away, -step, a.centre.theta)
 	var steepest float64
 	for i, l := range a.basePointAt(away, 0).onSample {
-		if slope := math.Abs(l-a.fitted.onSample[i]) / step; finite(slope) {
+		if slope := math.Abs(l-a.fitted.onSample[i]) / step; num.Finite(slope) {
 			steepest = max(steepest, slope)
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"example.com/gibbs/internal/num"
+	"example.com/gibbs/internal/vec"
 	"example.com/gibbs/particles/loss"
 )
 
@@ -17,33 +19,32 @@ type whitening struct {
 	scores *mat.SymDense // Covariance over rows of the loss's slopes along the axes.
 }
 
-// whiteningOf factors the cloud's covariance by modified Gram–Schmidt, or returns nil if
+// whiteningOf factors the cloud's covariance, or returns nil if
 // it is singular. It takes the last column first, so that axis j moves only parameters
 // 0 to j. Axis 0 is then a regression's intercept alone, and the slopes along it are the residuals.
 func whiteningOf(c cloud, mean []float64) *whitening {
-	k := len(mean)
-	columns := make([][]float64, k)
-	for j := range columns {
-		columns[j] = make([]float64, c.len())
-	}
+	k, n := len(mean), num.Pad(c.len())
+	roots := make([]float64, c.len())
 	for i, w := range c.weights {
-		root := math.Sqrt(w)
-		for j, column := range columns {
-			column[i] = root * (c.theta[j][i] - mean[j])
+		roots[i] = math.Sqrt(w)
+	}
+	columns, factor := vec.Make(k*n), make([]float64, k*k)
+	for j, values := range c.theta {
+		column := columns[(k-1-j)*n:]
+		for i, x := range values {
+			column[i] = roots[i] * (x - mean[j])
 		}
 	}
+	num.Orthonormalise(columns, k, factor)
 	f := &whitening{axes: make([][]float64, k)}
-	for j := k - 1; j >= 0; j-- {
-		axis := make([]float64, k)
-		axis[j] = floats.Norm(columns[j], 2)
-		f.axes[j], f.logDet = axis, f.logDet+math.Log(axis[j])
-		floats.Scale(1/axis[j], columns[j])
-		for i := range j {
-			axis[i] = floats.Dot(columns[i], columns[j])
-			floats.AddScaled(columns[i], -axis[i], columns[j])
+	for j := range k {
+		f.axes[j] = make([]float64, k)
+		for i := range j + 1 {
+			f.axes[j][i] = factor[(k-1-i)*k+k-1-j]
 		}
+		f.logDet += math.Log(f.axes[j][j])
 	}
-	if !finite(f.logDet) {
+	if !num.Finite(f.logDet) {
 		return nil
 	}
 	return f
@@ -151,7 +152,7 @@ func (a *assessment) criticalRho() float64 {
 // topEigenvalueRatio returns the largest eigenvalue of a covariance over their mean, or NaN.
 // It factors cov/mean + I, because gonum panics on a block of tiny entries.
 func topEigenvalueRatio(cov *mat.SymDense, mean float64) float64 {
-	if !finite(mean) || !finite(1/mean) {
+	if !num.Finite(mean) || !num.Finite(1/mean) {
 		return math.NaN()
 	}
 	var shifted mat.SymDense
