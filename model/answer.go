@@ -26,23 +26,16 @@ func encode[T any](answer T, err error) ([]byte, error) {
 }
 
 // viewOf returns the view of a key, which is the prior's until its first snapshot.
-// A key that is asked about goes to the front of the lines in which it waits.
+// A key that is asked about goes to the front of the queues in which it waits.
 func (s *Set) viewOf(ctx context.Context, k *key) (*view, error) {
-	s.mu.Lock()
-	s.stale.favour(k)
-	s.unassessed.favour(k)
-	if s.stored.has(k) {
-		s.schedule(k)
-		s.ready.favour(k)
-	}
-	s.mu.Unlock()
+	s.scheduler.Favour(k.entry)
 	return s.awaitView(ctx, k)
 }
 
 func (s *Set) awaitView(ctx context.Context, k *key) (*view, error) {
-	if k.loaded != nil && k.view.current() == nil {
+	if k.view.loaded != nil && k.view.current() == nil {
 		select {
-		case <-k.loaded:
+		case <-k.view.loaded:
 		case <-s.life.Done():
 			return nil, s.Err()
 		case <-ctx.Done():
@@ -57,10 +50,10 @@ func (s *Set) awaitView(ctx context.Context, k *key) (*view, error) {
 
 // lookUp returns the view of the key with this name. A model with no keys answers for the empty one with its prior.
 func (s *Set) lookUp(ctx context.Context, name string) (*view, error) {
-	if k := s.find(name); k != nil {
+	if k := s.keys.find(name); k != nil {
 		return s.viewOf(ctx, k)
 	}
-	if name == "" && len(s.list()) == 0 {
+	if name == "" && len(s.keys.list()) == 0 {
 		return s.prior()
 	}
 	return nil, s.unknownKey(name)
@@ -104,7 +97,7 @@ func (s *Set) posterior(ctx context.Context, q Query) (*Posterior, error) {
 // Answers returns what was last published of each key, in order of key. A model
 // that has no rows, and does not take its keys from them, has its prior as the empty key.
 func (s *Set) Answers() (answers []*Posterior) {
-	keys := s.list()
+	keys := s.keys.list()
 	for _, k := range keys {
 		if state := k.view.current(); state != nil {
 			answers = append(answers, &Posterior{KeyState: s.stateOf(state, k.name)})

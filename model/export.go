@@ -24,7 +24,7 @@ func (s *Set) States() []wire.ModelState {
 	stats, published := s.Stats(), s.published()
 	m := wire.ModelState{
 		Name: s.Name, Observations: stats.Observations, Filtered: stats.Filtered, Rejected: map[string]int64{},
-		Lag: stats.Lag, KeysHolding: map[string]int{}, KeysFlagged: map[string]int{},
+		Lag: stats.Lag, Staleness: stats.Staleness, KeysHolding: map[string]int{}, KeysFlagged: map[string]int{},
 	}
 	if s.options.partition >= 0 && s.Partitions > 1 {
 		m.Partition = strconv.Itoa(s.options.partition)
@@ -77,7 +77,7 @@ type exportable struct {
 }
 
 func (s *Set) published() (all []exportable) {
-	for _, k := range s.list() {
+	for _, k := range s.keys.list() {
 		if state := k.view.current(); state != nil {
 			all = append(all, exportable{key: k, state: state, seen: k.seen.Load()})
 		}

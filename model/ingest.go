@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"example.com/gibbs/internal/rows"
+	"example.com/gibbs/model/internal/schedule"
 )
 
 // Rows wait in their keys' queues, up to these sizes in all. A service has more
@@ -30,18 +31,21 @@ type Message struct {
 }
 
 // Ingest queues the rows of m, and returns before they are learnt. It waits while
-// the queues are full. A bad row is no error: it goes to [OnReject], and the rest count.
+// the queues are full, unless they are full of slow keys' rows, which move to disk.
+// A bad row is no error: it goes to [OnReject], and the rest count.
 // After an error, nothing of m has been taken.
 func (s *Set) Ingest(ctx context.Context, m Message) error {
 	s.admitting.Lock()
 	defer s.admitting.Unlock()
-	if err := s.awaitRoom(ctx, maxQueueBytes); err != nil {
+	// A model that does not use keys has no other rows to make way for, so its backlog may as well wait at its source.
+	keyless := s.keys.len() == 1 && s.keys.lookup(nil) != nil
+	if err := s.scheduler.AwaitRoom(ctx, maxQueueBytes, !keyless && !s.options.onDemand); err != nil {
 		return err
 	}
 	if m.Time.IsZero() {
 		m.Time = time.Now()
 	}
-	s.expire(m.Time.UnixNano())
+	s.keys.expire(m.Time.UnixNano())
 	f := s.messages
 	if f.setKey(m.Key); !f.ours && len(f.keys) == 0 {
 		return nil
@@ -50,7 +54,7 @@ func (s *Set) Ingest(ctx context.Context, m Message) error {
 	reader := f.reader.(*rows.Reader)
 	reader.Reset(m.Data)
 	for err := reader.Next(); err != io.EOF; err = reader.Next() { //nolint:errorlint // EOF is never wrapped.
-		at := origin{Sequence: m.Sequence, Position: int64(reader.Row()), Rows: 1}
+		at := schedule.Origin{Sequence: m.Sequence, Position: int64(reader.Row()), Rows: 1}
 		keyed := len(f.keys) == 0
 		if err == nil {
 			keyed, err = f.admit(at)
@@ -79,7 +83,7 @@ type Feed struct {
 // Feed returns a feed of the rows of r. The rows belong to key, unless the model takes its keys from them.
 // A Feed must not be used at the same time as another, or as Ingest, Flush or Cut.
 func (s *Set) Feed(r Rows, key string) *Feed {
-	f := &Feed{extractor: s.newExtractor(r), set: s, ours: s.owns("")}
+	f := &Feed{extractor: s.newExtractor(r), set: s, ours: s.keys.owns("")}
 	if len(f.keys) > 0 {
 		f.ours = s.options.partition <= 0
 	}
@@ -92,7 +96,7 @@ func (s *Set) Feed(r Rows, key string) *Feed {
 func (f *Feed) setKey(key string) {
 	if len(f.keys) == 0 && key != string(f.key) {
 		f.key = append(f.key[:0], key...)
-		f.ours, f.badKey = f.set.owns(key), checkKey(f.key)
+		f.ours, f.badKey = f.set.keys.owns(key), checkKey(f.key)
 	}
 }
 
@@ -105,11 +109,11 @@ func (f *Feed) Add(ctx context.Context) error {
 	}
 	if len(s.stage.values) >= stageValues {
 		s.commit()
-		if err := s.awaitRoom(ctx, min(fileQueueBytes+fileQueueBytesByKey*int64(len(s.keys)), maxQueueBytes)); err != nil {
+		if err := s.scheduler.AwaitRoom(ctx, min(fileQueueBytes+fileQueueBytesByKey*int64(s.keys.len()), maxQueueBytes), false); err != nil {
 			return err
 		}
 	}
-	_, err := f.admit(origin{Position: int64(f.reader.Line()), Rows: 1})
+	_, err := f.admit(schedule.Origin{Position: int64(f.reader.Line()), Rows: 1})
 	if err != nil {
 		s.rejected[reasonOf(err)].Add(1)
 	}
@@ -117,7 +121,7 @@ func (f *Feed) Add(ctx context.Context) error {
 }
 
 // admit stages the current row, and reports whether it got as far as a key of this Set.
-func (f *Feed) admit(at origin) (keyed bool, err error) {
+func (f *Feed) admit(at schedule.Origin) (keyed bool, err error) {
 	s := f.set
 	if wanted, err := f.choose(); !wanted {
 		if err == nil && f.ours {
@@ -130,7 +134,7 @@ func (f *Feed) admit(at origin) (keyed bool, err error) {
 	}
 	k := f.last
 	if k == nil || k.retired || k.name != string(f.key) {
-		if k = s.keys[string(f.key)]; k == nil && !s.owns(string(f.key)) {
+		if k = s.keys.lookup(f.key); k == nil && !s.keys.owns(string(f.key)) {
 			return false, nil
 		}
 	}
@@ -140,11 +144,11 @@ func (f *Feed) admit(at origin) (keyed bool, err error) {
 		return true, err
 	}
 	if k != nil && f.clock != nil && s.spec.KeyTTL > 0 && f.time-k.time > s.spec.KeyTTL.Seconds() {
-		s.retire(k)
+		s.keys.retire(k)
 		k = nil
 	}
 	if k == nil {
-		if k, err = s.create(string(f.key), f.time); err != nil {
+		if k, err = s.keys.create(string(f.key), f.time); err != nil {
 			return true, f.reader.Reject(-1, err)
 		}
 	}
@@ -152,7 +156,7 @@ func (f *Feed) admit(at origin) (keyed bool, err error) {
 		k.time = f.time
 	}
 	if f.stored > k.seen.Load() {
-		s.touch(k, f.stored)
+		s.keys.touch(k, f.stored)
 	}
 	f.last, s.stage.values = k, values
 	s.stage.add(k, at)
@@ -162,49 +166,21 @@ func (f *Feed) admit(at origin) (keyed bool, err error) {
 // A stage holds admitted rows until commit queues them all under one lock.
 type stage struct {
 	values []float64
-	runs   []run
+	runs   []schedule.Run
 }
 
-// A run is consecutive rows of one key.
-type run struct {
-	key *key
-	origin
-}
-
-func (st *stage) add(k *key, at origin) {
-	if n := len(st.runs); n > 0 && st.runs[n-1].key == k && st.runs[n-1].extend(at) {
+func (st *stage) add(k *key, at schedule.Origin) {
+	if n := len(st.runs); n > 0 && st.runs[n-1].Entry == k.entry && st.runs[n-1].Extend(at) {
+		st.runs[n-1].Latest = k.time
 		return
 	}
-	st.runs = append(st.runs, run{k, at})
+	st.runs = append(st.runs, schedule.Run{Entry: k.entry, Origin: at, Latest: k.time})
 }
 
 // commit moves the staged rows to their keys' queues.
 func (s *Set) commit() {
-	if len(s.stage.runs) == 0 {
-		return
+	if len(s.stage.runs) > 0 {
+		s.scheduler.Enqueue(s.stage.runs, s.stage.values)
+		s.stage.values, s.stage.runs = s.stage.values[:0], s.stage.runs[:0]
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	values := s.stage.values
-	for _, r := range s.stage.runs {
-		n := int(r.Rows) * s.width
-		s.enqueue(r.key, values[:n], r.origin)
-		values = values[n:]
-	}
-	s.commits, s.committedRows = s.commits+1, s.committedRows+int64(len(s.stage.values)/s.width)
-	s.stage.values, s.stage.runs = s.stage.values[:0], s.stage.runs[:0]
-	s.quietTicks = 0
-	s.wake()
-}
-
-// awaitRoom waits until the queues hold less than limit bytes.
-func (s *Set) awaitRoom(ctx context.Context, limit int64) error {
-	if s.queuedBytes.Load() < limit && s.life.Err() == nil && ctx.Err() == nil {
-		return nil
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.promote()
-	s.recall()
-	return s.await(ctx, func() bool { return s.queuedBytes.Load() < limit })
 }

@@ -7,65 +7,30 @@ import (
 	"hash/fnv"
 	"maps"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
+	"example.com/gibbs/model/internal/schedule"
 	"example.com/gibbs/particles"
 )
 
 // A key is one incarnation of a name: it ends when the name expires.
 type key struct {
-	name   string
-	id     uint64
-	seen   atomic.Int64  // When its last message was stored, in Unix nanoseconds; 0 for a file.
-	loaded chan struct{} // Closed once a stored key has been published; nil for a new one.
-	view   view
-
-	// Owned by admission.
-	time    float64       // The latest time of its rows.
-	place   *list.Element // In Set.silence.
-	retired bool          // Admission's own copy of dropped.
-
-	// Guarded by Set.mu.
-	queue               batch
-	queued              int64     // Bytes in queue and work.
-	latest              float64   // A copy of time.
-	busy                bool      // A worker holds the key.
-	waiting             bool      // In Set.waiting.
-	changed             bool      // In Set.changed.
-	assessing           bool      // The monitor is at work on one of its snapshots.
-	evicted             bool      // Its posterior has left memory.
-	dropped             bool      // It has expired,
-	freed               bool      // and a worker has released what it held.
-	owed                *Cut      // The cut that waits for its state,
-	owedRows            batch     // and the part of queue that came before that cut.
-	bytes               int64     // Its share of Set.memory.
-	savedBytes          int64     // The size of its last saved state.
-	refreshAt, assessAt time.Time // The earliest that the budgets will pay for either again.
-
-	// Owned by the worker that holds the key.
-	posterior *particles.Posterior // Nil while it is in a store.
-	snapshot  *particles.Snapshot  // The last one published, if it was kept for the monitor.
-	work      batch                // Rows that come before those in queue.
-	buffer    batch                // What backs work, to be used again.
-	history   particles.Store
-	parked    scratchStore // Holds the posterior while it is evicted.
-	inStorage bool         // Its state has yet to be fetched from the Set's Storage.
-	inScratch bool         // The state in parked is up to date.
-}
-
-// markLoaded releases the queries that wait for a stored key.
-func (k *key) markLoaded() {
-	if k.inStorage {
-		k.inStorage = false
-		close(k.loaded)
-	}
+	name    string
+	id      uint64
+	seen    atomic.Int64 // When its last message was stored, in Unix nanoseconds; 0 for a file.
+	view    view
+	entry   *schedule.Entry
+	time    float64       // The latest time of its rows. Only admission touches this field and the next two.
+	place   *list.Element // In keyTable.bySilence.
+	retired bool
 }
 
 func hashKey(name string) uint64 {
 	h := fnv.New64a()
 	h.Write([]byte(name))
-	x := h.Sum64() // FNV's low bits are poor, so SplitMix64's finaliser stirs them.
+	x := h.Sum64() // FNV's low bits are poor, so SplitMix64's finaliser mixes them.
 	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
 	x = (x ^ x>>27) * 0x94d049bb133111eb
 	return x ^ x>>31
@@ -79,10 +44,6 @@ func Partition(key string, partitions int) int {
 	return int(hashKey(key) % uint64(partitions))
 }
 
-func (s *Set) owns(name string) bool {
-	return s.options.partition < 0 || Partition(name, s.Partitions) == s.options.partition
-}
-
 // samplerFor returns the settings of a key's posterior. The empty key has the model's own seed.
 func (p *plan) samplerFor(name string, history particles.Store) particles.Config {
 	cfg := p.sampler
@@ -90,104 +51,150 @@ func (p *plan) samplerFor(name string, history particles.Store) particles.Config
 	return cfg
 }
 
+// A keyTable says which keys exist, and decides when they begin and end. Anyone may
+// call find and list. The other methods are for admission, one call at a time.
+type keyTable struct {
+	partition int // Negative for all.
+	maxKeys   int // Of the model.
+	room      int // Keys in one partition.
+	ttl       time.Duration
+
+	started func(*key) // Gives a new key its entry.
+	ended   func(*key)
+	lagging func() bool // Reports whether messages are waiting to be read.
+
+	lastID    uint64
+	counts    []int     // Keys, by partition.
+	bySilence list.List // Keys that can expire, the longest silent first.
+
+	mu     sync.Mutex // Guards sorted, and byName against all but admission, which alone writes it.
+	byName map[string]*key
+	sorted []*key // Nil when out of date.
+}
+
+func (t *keyTable) partitionOf(name string) int { return Partition(name, len(t.counts)) }
+
+func (t *keyTable) owns(name string) bool {
+	return t.partition < 0 || t.partitionOf(name) == t.partition
+}
+
+func (t *keyTable) len() int { return len(t.byName) }
+
+// lookup returns the key with this name, or nil.
+func (t *keyTable) lookup(name []byte) *key { return t.byName[string(name)] }
+
 // create adds a key, if its partition has room.
-func (s *Set) create(name string, time float64) (*key, error) {
-	if s.counts[Partition(name, s.Partitions)] >= s.share(s.spec.MaxKeys) {
-		return nil, refusal{ReasonMaxKeys, fmt.Errorf("no room for the key %q: max_keys is %d", name, s.spec.MaxKeys)}
+func (t *keyTable) create(name string, time float64) (*key, error) {
+	if t.counts[t.partitionOf(name)] >= t.room {
+		return nil, refusal{ReasonMaxKeys, fmt.Errorf("no room for the key %q: max_keys is %d", name, t.maxKeys)}
 	}
-	s.lastID++
-	k := &key{name: name, id: s.lastID, time: time}
-	s.register(k)
+	t.lastID++
+	k := &key{name: name, id: t.lastID, time: time}
+	t.add(k)
 	return k, nil
 }
 
-func (s *Set) register(k *key) {
-	k.parked.file, k.view.parked.file = s.scratch, s.scratch
-	s.counts[Partition(k.name, s.Partitions)]++
-	s.listing.Lock()
-	defer s.listing.Unlock()
-	s.keys[k.name], s.sorted = k, nil
+func (t *keyTable) add(k *key) {
+	t.started(k)
+	t.counts[t.partitionOf(k.name)]++
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.byName[k.name], t.sorted = k, nil
 }
 
 // touch notes that a message for k was stored at this time. Times never run
-// backwards along s.silence, so what expires follows from the messages alone.
-func (s *Set) touch(k *key, stored int64) {
-	if last := s.silence.Back(); last != nil {
+// backwards along bySilence, so what expires follows from the messages alone.
+func (t *keyTable) touch(k *key, stored int64) {
+	if last := t.bySilence.Back(); last != nil {
 		stored = max(stored, last.Value.(*key).seen.Load())
 	}
 	k.seen.Store(stored)
 	if k.place != nil {
-		s.silence.MoveToBack(k.place)
-	} else if s.spec.KeyTTL > 0 {
-		k.place = s.silence.PushBack(k)
+		t.bySilence.MoveToBack(k.place)
+	} else if t.ttl > 0 {
+		k.place = t.bySilence.PushBack(k)
 	}
 }
 
 // expire retires the keys that had been silent for too long at this time.
-func (s *Set) expire(now int64) {
-	for first := s.silence.Front(); first != nil && s.overdue(first.Value.(*key), now); first = s.silence.Front() {
-		s.retire(first.Value.(*key))
+func (t *keyTable) expire(now int64) {
+	for first := t.bySilence.Front(); first != nil && t.overdue(first.Value.(*key), now); first = t.bySilence.Front() {
+		t.retire(first.Value.(*key))
 	}
 }
 
-func (s *Set) overdue(k *key, now int64) bool {
+func (t *keyTable) overdue(k *key, now int64) bool {
 	seen := k.seen.Load()
-	return s.spec.KeyTTL > 0 && seen != 0 && time.Duration(now-seen) > s.spec.KeyTTL
+	return t.ttl > 0 && seen != 0 && time.Duration(now-seen) > t.ttl
 }
 
-// retire ends a key. A worker then frees what it holds.
-func (s *Set) retire(k *key) {
+// retire ends a key.
+func (t *keyTable) retire(k *key) {
 	k.retired = true
 	if k.place != nil {
-		s.silence.Remove(k.place)
+		t.bySilence.Remove(k.place)
 	}
-	s.counts[Partition(k.name, s.Partitions)]--
-	s.listing.Lock()
-	delete(s.keys, k.name)
-	s.sorted = nil
-	s.listing.Unlock()
+	t.counts[t.partitionOf(k.name)]--
+	t.mu.Lock()
+	delete(t.byName, k.name)
+	t.sorted = nil
+	t.mu.Unlock()
+	t.ended(k)
+}
 
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	k.dropped = true
-	if s.options.storage != nil {
-		s.dropped = append(s.dropped, k.id)
+// record lists the keys in an index, with the pages of their backlogs.
+func (t *keyTable) record(index *storedIndex, pages map[uint64][]schedule.Page) {
+	index.LastID = t.lastID
+	for _, k := range t.byName {
+		n, _ := k.view.summary()
+		index.Keys = append(index.Keys, storedKey{k.id, k.name, k.seen.Load(), k.time, n, pages[k.id]})
 	}
-	s.revision.Add(1)
-	s.schedule(k)
+}
+
+// resume adds the keys of an index, the longest silent first, and hands each to found.
+func (t *keyTable) resume(index storedIndex, found func(*key, []schedule.Page)) {
+	t.lastID = index.LastID
+	slices.SortStableFunc(index.Keys, func(a, b storedKey) int { return cmp.Compare(a.Seen, b.Seen) })
+	for _, stored := range index.Keys {
+		k := &key{name: stored.Name, id: stored.ID, time: stored.Time, view: view{n: stored.N, loaded: make(chan struct{})}}
+		if t.add(k); stored.Seen != 0 {
+			t.touch(k, stored.Seen)
+		}
+		found(k, stored.Pages)
+	}
 }
 
 // viewTime is the time by which queries judge silence. Only a message can retire
 // a key, so on an idle stream overdue keys are hidden; behind a backlog none are.
-func (s *Set) viewTime() int64 {
-	if s.lag.Load() > 0 {
+func (t *keyTable) viewTime() int64 {
+	if t.lagging() {
 		return 0
 	}
 	return time.Now().UnixNano()
 }
 
-// find returns the key with this name, or nil.
-func (s *Set) find(name string) *key {
-	s.listing.Lock()
-	k := s.keys[name]
-	s.listing.Unlock()
-	if k == nil || s.overdue(k, s.viewTime()) {
+// find returns the key with this name, or nil if there is none or it is overdue.
+func (t *keyTable) find(name string) *key {
+	t.mu.Lock()
+	k := t.byName[name]
+	t.mu.Unlock()
+	if k == nil || t.overdue(k, t.viewTime()) {
 		return nil
 	}
 	return k
 }
 
-// list returns the keys in order of name. The caller must not change the slice.
-func (s *Set) list() []*key {
-	s.listing.Lock()
-	if s.sorted == nil {
-		s.sorted = slices.SortedFunc(maps.Values(s.keys), func(a, b *key) int { return cmp.Compare(a.name, b.name) })
+// list returns the keys that are not overdue, in order of name. The caller must not change the slice.
+func (t *keyTable) list() []*key {
+	t.mu.Lock()
+	if t.sorted == nil {
+		t.sorted = slices.SortedFunc(maps.Values(t.byName), func(a, b *key) int { return cmp.Compare(a.name, b.name) })
 	}
-	keys := s.sorted
-	s.listing.Unlock()
-	if s.spec.KeyTTL == 0 {
+	keys := t.sorted
+	t.mu.Unlock()
+	if t.ttl == 0 {
 		return keys
 	}
-	now := s.viewTime()
-	return slices.DeleteFunc(slices.Clone(keys), func(k *key) bool { return s.overdue(k, now) })
+	now := t.viewTime()
+	return slices.DeleteFunc(slices.Clone(keys), func(k *key) bool { return t.overdue(k, now) })
 }

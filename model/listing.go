@@ -17,7 +17,7 @@ type KeyPage struct {
 
 func (s *Set) keyPage(_ context.Context, q Query) (KeyPage, error) {
 	page, limit := KeyPage{Model: s.Name}, cmp.Or(q.Limit, defaultLimit)
-	for _, k := range s.list() {
+	for _, k := range s.keys.list() {
 		if !strings.Contains(k.name, q.Contains) {
 			continue
 		}

@@ -23,11 +23,11 @@ func (s *Set) marginals(ctx context.Context, q Query, limit int) (found []*margi
 	if err != nil {
 		return nil, badRequest("%v", err)
 	}
-	keys, viewOf := s.list(), s.awaitView
+	keys, viewOf := s.keys.list(), s.awaitView
 	if len(q.Keys) > 0 {
 		keys, viewOf = nil, s.viewOf
 		for _, name := range slices.Compact(slices.Sorted(slices.Values(q.Keys))) {
-			if k := s.find(name); k != nil {
+			if k := s.keys.find(name); k != nil {
 				keys = append(keys, k)
 			}
 		}

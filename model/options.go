@@ -6,9 +6,6 @@ import (
 	"example.com/gibbs/particles"
 )
 
-// DefaultMemory is the memory for a model's posteriors, in bytes, without [WithMemory].
-const DefaultMemory = 160 << 20
-
 // An Option changes how a [Set] runs. None changes a key's result.
 type Option func(*options)
 
@@ -30,8 +27,9 @@ func OnReject(report func(Rejection)) Option { return func(o *options) { o.onRej
 // OnDemand turns off snapshots and assessments in the background, so that only [Set.Flush] publishes.
 func OnDemand() Option { return func(o *options) { o.onDemand = true } }
 
-// WithMemory sets the memory for posteriors, beyond which the least recently
-// used wait in a scratch file. The default is [DefaultMemory], divided among partitions.
+// WithMemory sets the memory for posteriors and for the work on them. Beyond it, the least recently
+// used wait in a scratch file, and fewer keys are worked on at once. The default is [DefaultMemory],
+// divided among partitions. A Set takes [Spec.LeastMemory] even if that is more.
 func WithMemory(bytes int64) Option { return func(o *options) { o.memory = bytes } }
 
 // WithDir sets the folder for the scratch file. The default is [os.TempDir].
@@ -49,12 +47,13 @@ func WithStorage(storage Storage, index []byte) Option {
 	return func(o *options) { o.storage, o.index = storage, index }
 }
 
-// Storage holds what a Set needs to resume. An id names one incarnation of a
-// key: ids count from 1, are never used twice, and are the same in a replay.
+// Storage holds what a Set needs to resume. An id names one incarnation of a key: these
+// count from 1, and are the same in a replay. From 2^62, an id names rows of a slow key's
+// backlog, and has no history. No id is used twice.
 // Calls come from many goroutines, but one at a time for any id.
 type Storage interface {
 	// History returns the store of a key's past rows. It must be cheap.
 	History(id uint64) particles.Store
-	// Load returns a key's state as of the index. It is called at most once for an id.
+	// Load returns an id's state as of the index. It is called at most once for an id.
 	Load(ctx context.Context, id uint64) ([]byte, error)
 }

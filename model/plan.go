@@ -15,14 +15,15 @@ import (
 // A plan is a checked Spec, ready to run. It is immutable.
 type plan struct {
 	Description
-	given   Spec
-	spec    Spec             // With defaults filled in.
-	sampler particles.Config // Without a key's seed and history.
-	monitor *monitor.Monitor
-	columns []string // The fields that the loss reads, in its order.
-	where   *formula.Formula
-	derive  map[string]*formula.Formula
-	watches map[string]*formula.Formula
+	given     Spec
+	spec      Spec             // With defaults filled in.
+	sampler   particles.Config // Without a key's seed and history.
+	monitor   *monitor.Monitor
+	footprint particles.Footprint
+	columns   []string // The fields that the loss reads, in its order.
+	where     *formula.Formula
+	derive    map[string]*formula.Formula
+	watches   map[string]*formula.Formula
 }
 
 func newPlan(given Spec) (*plan, error) {
@@ -131,7 +132,8 @@ func (p *plan) configureSampler() error {
 	if s.HalfLife > 0 {
 		p.sampler.HalfLife, p.sampler.Timed = s.HalfLife.Seconds(), true
 	}
-	if _, err := particles.New(p.sampler); err != nil && s.Particles != 0 && len(s.Hypotheses) == 0 {
+	var err error
+	if p.footprint, err = p.sampler.Footprint(); err != nil && s.Particles != 0 && len(s.Hypotheses) == 0 {
 		return &SpecError{"particles", err}
 	} else if err != nil {
 		return &SpecError{"loss", err}

@@ -6,6 +6,7 @@ import (
 
 	"example.com/gibbs/internal/rows"
 	"example.com/gibbs/model/internal/formula"
+	"example.com/gibbs/model/internal/schedule"
 	"example.com/gibbs/particles"
 )
 
@@ -70,13 +71,17 @@ func reasonOf(err error) Reason {
 	return ReasonValue
 }
 
-// reject counts a bad row and tells the user's callback of it.
-func (s *Set) reject(key string, at origin, cause error) {
-	r := Rejection{Model: s.Name, Key: key, Sequence: at.Sequence, Position: int(at.Position), Reason: reasonOf(cause)}
-	s.rejected[r.Reason].Add(1)
-	if s.options.onReject == nil {
+// reject counts a row that admission refused, and tells the user's callback of it.
+func (s *Set) reject(key string, at schedule.Origin, cause error) {
+	s.rejected[reasonOf(cause)].Add(1)
+	s.tellRejection(key, at, cause)
+}
+
+func (s *Set) tellRejection(key string, at schedule.Origin, cause error) {
+	if s.options.onReject == nil || s.life.Err() != nil {
 		return
 	}
+	r := Rejection{Model: s.Name, Key: key, Sequence: at.Sequence, Position: int(at.Position), Reason: reasonOf(cause)}
 	if placed, ok := errors.AsType[*rows.Error](cause); ok {
 		r.Field, cause = clip(placed.Field, 64), placed.Err
 	}

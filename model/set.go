@@ -1,59 +1,52 @@
 package model
 
 import (
-	"container/list"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"sync"
-	"sync/atomic"
+	"time"
 
-	"example.com/gibbs/internal/cores"
 	"example.com/gibbs/internal/rows"
+	"example.com/gibbs/model/internal/schedule"
 )
 
 // ErrClosed is the error of a [Set] after Close.
 var ErrClosed = errors.New("the model is closed")
 
+// closeGrace is how long Close waits for work that cannot be cancelled.
+const closeGrace = 2 * time.Second
+
 // A Set holds the posteriors of a model, by key. It is safe for concurrent use.
 //
-// Rows pass through three hands. Admission, on the caller's goroutine, decides
-// in order which rows count and for which key. Workers learn each key's queue,
-// and publish views of it. Queries read only those views.
+// Rows pass through three stages. Admission, on the caller's goroutine, decides in
+// order which rows count and for which key. The scheduler's workers have each key's
+// learner learn its rows, and publish a view of it. Queries read only those views.
 type Set struct {
 	*plan
-	options options
-	width   int // Values in a row.
-	scratch *scratchFile
-	prior   func() (*view, error) // The view of a key with no rows.
+	options   options
+	width     int // Values in a row.
+	keys      *keyTable
+	scheduler *schedule.Scheduler
+	scratch   *scratchFile
+	prior     func() (*view, error) // The view of a key with no rows.
 
 	life    context.Context // Ends with the first failure, or with Close.
 	fail    context.CancelCauseFunc
 	running sync.WaitGroup
 
-	admitting sync.Mutex // Guards this group.
+	admitting sync.Mutex // Guards this group, and the changing of keys.
 	messages  *Feed
 	stage     stage
-	lastID    uint64
-	counts    []int     // Keys, by partition.
-	silence   list.List // Keys that can expire, the longest silent first.
-
-	listing sync.Mutex // Guards sorted, and keys against all but admission, which alone writes it.
-	keys    map[string]*key
-	sorted  []*key // Nil when out of date.
-
-	mu sync.Mutex // Guards the scheduler and the ledger. It is taken last, and never held for long.
-	scheduler
-	ledger
 
 	rejecting sync.Mutex // Serialises calls of options.onReject.
-	saving    sync.Mutex // Serialises calls of a cut's save function.
 	ranking   sync.Mutex // Serialises updates of the standings.
 
 	watchers   sync.Pool // Of *watcher.
 	predictors sync.Pool // Of *predictor.
 
-	counters
+	*counters
 }
 
 // New starts a model. The caller must Close it. With [WithStorage], the error matches
@@ -64,35 +57,74 @@ func New(spec Spec, opts ...Option) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Set{plan: p, options: options{partition: -1}, width: p.stride(), keys: map[string]*key{}, counts: make([]int, p.Partitions)}
+	s := &Set{plan: p, options: options{partition: -1}, width: p.stride()}
 	for _, apply := range opts {
 		apply(&s.options)
 	}
 	if s.options.partition >= p.Partitions {
 		return nil, fmt.Errorf("%s has no partition %d", p.Name, s.options.partition)
 	}
-	if s.options.memory <= 0 {
-		s.options.memory = int64(s.ownShare(DefaultMemory))
-	}
-	s.scratch = &scratchFile{dir: s.options.dir}
-	s.prior = sync.OnceValues(s.viewPrior)
-	s.messages = s.Feed(rows.NewMessageReader(p.Fields), "")
-	s.progress.L, s.alarm, s.cores, s.ticking = &s.mu, make(chan struct{}, 1), cores.Count(), true
-	s.rejected = map[Reason]*atomic.Int64{}
-	for _, reason := range reasons {
-		s.rejected[reason] = new(atomic.Int64)
-	}
-	if s.options.index != nil {
-		if err := s.resume(s.options.index); err != nil {
-			return nil, err
-		}
+	index, err := s.openIndex()
+	if err != nil {
+		return nil, err
 	}
 	s.life, s.fail = context.WithCancelCause(context.Background())
-	s.running.Go(s.keepTime)
+	s.counters, s.scratch = newCounters(index), &scratchFile{dir: s.options.dir}
+	s.prior = sync.OnceValues(s.viewPrior)
+	s.scheduler = s.newScheduler(index)
+	s.keys = s.newKeyTable()
+	s.keys.resume(index, func(k *key, pages []schedule.Page) { s.scheduler.Resume(k.entry, pages, k.time) })
+	s.messages = s.Feed(rows.NewMessageReader(p.Fields), "")
 	if p.Compare != nil && !s.options.onDemand {
 		s.running.Go(s.keepStandings)
 	}
 	return s, nil
+}
+
+// openIndex returns the index to resume from, which is empty for a fresh start.
+func (s *Set) openIndex() (storedIndex, error) {
+	if s.options.index == nil {
+		return storedIndex{}, nil
+	}
+	if s.options.storage == nil {
+		return storedIndex{}, fmt.Errorf("model %s: an index needs the Storage that it was saved in", s.Name)
+	}
+	index, err := decodeIndex(s.options.index)
+	if err != nil {
+		return index, fmt.Errorf("the index of model %s: %w", s.Name, err)
+	}
+	return index, s.checkSettings(index.Settings)
+}
+
+func (s *Set) newScheduler(index storedIndex) *schedule.Scheduler {
+	return schedule.New(s.life, schedule.Config{
+		Width:        s.width,
+		OnDemand:     s.options.onDemand,
+		Memory:       cmp.Or(max(s.options.memory, 0), int64(s.ownShare(DefaultMemory))),
+		WorkerMemory: s.workerMemory(),
+		Pages:        &pageStore{width: s.width, storage: s.options.storage, scratch: scratchStore{file: s.scratch}},
+		Checkpoints:  s.options.storage != nil,
+		Counts:       index.Counts,
+		LastPage:     index.LastPage,
+		Fail:         func(err error) { s.fail(fmt.Errorf("model %s: %w", s.Name, err)) },
+	})
+}
+
+func (s *Set) newKeyTable() *keyTable {
+	shared := &learning{plan: s.plan, life: s.life, storage: s.options.storage, scratch: s.scratch, publish: s.publish, refused: s.tellRejection}
+	return &keyTable{
+		partition: s.options.partition, maxKeys: s.spec.MaxKeys, room: s.share(s.spec.MaxKeys), ttl: s.spec.KeyTTL,
+		counts: make([]int, s.Partitions), byName: map[string]*key{},
+		started: func(k *key) {
+			k.view.parked.file = s.scratch
+			k.entry = schedule.NewEntry(&learner{learning: shared, name: k.name, id: k.id, view: &k.view, parked: scratchStore{file: s.scratch}}, k.id)
+		},
+		ended: func(k *key) {
+			s.scheduler.Drop(k.entry)
+			s.revision.Add(1)
+		},
+		lagging: func() bool { return s.lag.Load() > 0 },
+	}
 }
 
 // ownShare returns the part of a model's limit that falls to this Set.
@@ -103,11 +135,11 @@ func (s *Set) ownShare(limit int) int {
 	return s.share(limit)
 }
 
-// Close abandons the rows that are still queued, and returns once all work has stopped.
+// Close abandons the rows that are still queued, and returns once all work has stopped. After two
+// seconds it stops waiting for an assessment, or a call of a custom loss, which then ends by itself.
 func (s *Set) Close() error {
-	s.mu.Lock() // No worker starts after this.
 	s.fail(ErrClosed)
-	s.mu.Unlock()
+	s.scheduler.Wait(closeGrace)
 	s.running.Wait()
 	return s.scratch.close()
 }
@@ -125,42 +157,11 @@ func (s *Set) Flush(ctx context.Context) error {
 	s.admitting.Lock()
 	defer s.admitting.Unlock()
 	s.commit()
-	if err := s.drain(ctx); err != nil {
+	if err := s.scheduler.Flush(ctx); err != nil {
 		return err
 	}
 	if s.Compare != nil && !s.options.onDemand {
 		s.updateStandings(ctx)
 	}
 	return nil
-}
-
-func (s *Set) drain(ctx context.Context) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.flushing = true
-	defer func() { s.flushing = false }()
-	s.promote()
-	for range s.cores {
-		s.hire()
-	}
-	s.wake()
-	return s.await(ctx, s.settled)
-}
-
-// await waits, with s.mu held, until done holds, ctx ends or the Set fails.
-func (s *Set) await(ctx context.Context, done func() bool) error {
-	wake := func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.progress.Broadcast()
-	}
-	defer context.AfterFunc(ctx, wake)()
-	defer context.AfterFunc(s.life, wake)()
-	for s.Err() == nil && ctx.Err() == nil && !done() {
-		s.progress.Wait()
-	}
-	if err := s.Err(); err != nil {
-		return err
-	}
-	return ctx.Err()
 }

@@ -22,7 +22,7 @@ func (s *Set) keepStandings() {
 			return
 		case <-time.After(rest):
 		}
-		start, revision, keys := time.Now(), s.revision.Load(), len(s.list())
+		start, revision, keys := time.Now(), s.revision.Load(), len(s.keys.list())
 		if rest = standingsRest; s.hasRivals() {
 			rest = standingsPeriod
 		} else if revision == ranked && keys == exported {

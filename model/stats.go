@@ -1,24 +1,58 @@
 package model
 
 import (
-	"math"
 	"sync/atomic"
+	"time"
 
 	"example.com/gibbs/internal/wire"
 )
 
 // counters are the parts of a Set that anyone reads without a lock.
 type counters struct {
-	observations, filtered  atomic.Int64
-	rejected                map[Reason]*atomic.Int64
-	queuedBytes, queuedRows atomic.Int64
-	lag                     atomic.Int64
-	gap                     atomic.Bool
-	revision                atomic.Int64 // Advances whenever a view changes or goes.
-	standings               atomic.Pointer[[]wire.Standing]
+	filtered  atomic.Int64
+	rejected  map[Reason]*atomic.Int64 // By admission, since New. The scheduler counts all others.
+	lag       atomic.Int64
+	gap       atomic.Bool
+	recorded  atomic.Int64 // What total was at the last cut.
+	revision  atomic.Int64 // Advances whenever a view changes or goes.
+	standings atomic.Pointer[[]wire.Standing]
 }
 
-// Stats describes a Set. Its counts start with [New], and are not stored.
+func newCounters(index storedIndex) *counters {
+	c := &counters{rejected: map[Reason]*atomic.Int64{}}
+	for _, reason := range reasons {
+		c.rejected[reason] = new(atomic.Int64)
+	}
+	c.filtered.Store(index.Filtered)
+	c.gap.Store(index.Gap)
+	c.recorded.Store(c.total())
+	return c
+}
+
+// total rises whenever anything changes that recordCounts stores.
+func (c *counters) total() int64 {
+	total := c.filtered.Load()
+	for _, n := range c.rejected {
+		total += n.Load()
+	}
+	if c.gap.Load() {
+		total++
+	}
+	return total
+}
+
+func (c *counters) countsChanged() bool { return c.total() != c.recorded.Load() }
+
+// recordCounts puts the counts in an index. No row may be admitted meanwhile.
+func (c *counters) recordCounts(index *storedIndex) {
+	c.recorded.Store(c.total())
+	index.Filtered, index.Gap = c.filtered.Load(), c.gap.Load()
+	for reason, n := range c.rejected {
+		index.Counts.Reject(string(reason), n.Load())
+	}
+}
+
+// Stats describes a Set. Its counts of rows are stored with each [Cut], and carry on from there.
 type Stats struct {
 	Keys         int
 	Observations int64 // Rows learnt; trials, where a row has them.
@@ -26,7 +60,8 @@ type Stats struct {
 	Rejected     map[Reason]int64 // Every reason is present.
 	Lag          int64            // Messages not yet read, or read and still queued.
 	QueuedRows   int64
-	MemoryBytes  int64 // Held by posteriors, roughly.
+	MemoryBytes  int64         // Held by posteriors, roughly.
+	Staleness    time.Duration // How long the oldest row that is in no published answer has waited since it was read.
 }
 
 // SetLag tells the Set how many messages are waiting to be ingested.
@@ -34,18 +69,13 @@ func (s *Set) SetLag(messages int64) { s.lag.Store(messages) }
 
 // Stats returns the Set's counts.
 func (s *Set) Stats() Stats {
+	work := s.scheduler.Stats()
 	stats := Stats{
-		Keys: len(s.list()), Observations: s.observations.Load(), Filtered: s.filtered.Load(),
-		Rejected: map[Reason]int64{}, Lag: s.lag.Load(), QueuedRows: s.queuedRows.Load(),
+		Keys: len(s.keys.list()), Observations: work.Observations, Filtered: s.filtered.Load(), Rejected: map[Reason]int64{},
+		Lag: s.lag.Load() + work.QueuedMessages, QueuedRows: work.QueuedRows, MemoryBytes: work.ResidentBytes, Staleness: work.Staleness,
 	}
 	for reason, n := range s.rejected {
-		stats.Rejected[reason] = n.Load()
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	stats.MemoryBytes = s.memory
-	if stats.QueuedRows > 0 { // Queues hold rows, so their messages are reckoned from the average.
-		stats.Lag += int64(math.Ceil(float64(stats.QueuedRows) * float64(s.commits+1) / float64(s.committedRows+1)))
+		stats.Rejected[reason] = n.Load() + work.Rejected[string(reason)]
 	}
 	return stats
 }

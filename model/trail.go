@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"example.com/gibbs/monitor"
+	"example.com/gibbs/internal/wire"
 )
 
 const (
@@ -15,27 +15,27 @@ const (
 
 // A TrailPoint is a key as it was published at one moment.
 type TrailPoint struct {
-	Time       float64                   `json:"time"` // Epoch seconds.
-	N          int64                     `json:"n"`
-	Parameters monitor.Parameters        `json:"parameters"`
-	Watch      map[string]monitor.Number `json:"watch,omitempty"`
+	Time       float64                `json:"time"` // Epoch seconds.
+	N          int64                  `json:"n"`
+	Parameters wire.Parameters        `json:"parameters"`
+	Watch      map[string]wire.Number `json:"watch,omitempty"`
 	*TrailReport
 }
 
-// A TrailReport is the gist of the latest [monitor.Report]. A bound that the report lacks is 0.
+// A TrailReport is the gist of the latest [wire.Report]. A bound that the report lacks is 0.
 type TrailReport struct {
-	DivergenceMean monitor.Number `json:"divergence_mean"`
-	DivergenceQ99  monitor.Number `json:"divergence_q99"`
-	MeanDivergence float64        `json:"mean_divergence,omitzero"`
-	Radius         float64        `json:"radius,omitzero"`
-	Balls          []TrailBall    `json:"balls"`
+	DivergenceMean wire.Number `json:"divergence_mean"`
+	DivergenceQ99  wire.Number `json:"divergence_q99"`
+	MeanDivergence float64     `json:"mean_divergence,omitzero"`
+	Radius         float64     `json:"radius,omitzero"`
+	Balls          []TrailBall `json:"balls"`
 }
 
-// A TrailBall is the gist of a [monitor.Ball].
+// A TrailBall is the gist of a [wire.Ball].
 type TrailBall struct {
-	Epsilon      float64        `json:"epsilon"`
-	MassOutside  monitor.Number `json:"mass_outside"`
-	LogMassBound monitor.Number `json:"log_mass_bound"`
+	Epsilon      float64     `json:"epsilon"`
+	MassOutside  wire.Number `json:"mass_outside"`
+	LogMassBound wire.Number `json:"log_mass_bound"`
 }
 
 // A trail is a key's recent past. Its points spread out as it ages, up to
@@ -45,7 +45,7 @@ type trail struct {
 	step   time.Duration
 }
 
-func (t *trail) add(state *monitor.KeyState, now time.Time) {
+func (t *trail) add(state *wire.KeyState, now time.Time) {
 	point := TrailPoint{Time: float64(now.UnixMilli()) / 1e3, N: state.N, Parameters: state.Parameters, Watch: state.Watch}
 	n := len(t.points)
 	if n > 0 {
@@ -64,10 +64,10 @@ func (t *trail) add(state *monitor.KeyState, now time.Time) {
 	t.points = append(t.points, point)
 }
 
-func (t *trail) amend(r *monitor.Report) {
+func (t *trail) amend(r *wire.Report) {
 	gist := &TrailReport{
 		DivergenceMean: r.Divergence.Mean, DivergenceQ99: r.Divergence.Q99,
-		MeanDivergence: r.Bounds[monitor.MeanDivergence].Value, Radius: r.Bounds[monitor.Radius].Value,
+		MeanDivergence: r.Bounds[wire.MeanDivergence].Value, Radius: r.Bounds[wire.Radius].Value,
 		Balls: make([]TrailBall, len(r.Balls)),
 	}
 	for i, ball := range r.Balls {

@@ -9,18 +9,20 @@ import (
 	"sync"
 	"time"
 
+	"example.com/gibbs/internal/wire"
 	"example.com/gibbs/model/internal/rank"
-	"example.com/gibbs/monitor"
 	"example.com/gibbs/particles"
 )
 
 // A view is what was last published of a key: all that queries and scrapes read.
 // Its lock is held only to swap or fetch values, which never change afterwards.
 type view struct {
+	loaded chan struct{} // Closed once a stored key has been published or has expired; nil for a new key.
+
 	mu      sync.Mutex
 	n       int64
-	state   *monitor.KeyState // Nil until the first snapshot.
-	flags   []string          // The sampler's.
+	state   *wire.KeyState // Nil until the first snapshot.
+	flags   []string       // The sampler's.
 	trail   trail
 	atoms   *rank.Atoms // Made when the key is first compared,
 	atomsOf int         // for this parameter.
@@ -31,7 +33,7 @@ type view struct {
 
 // publish makes a snapshot the view of a key whose latest row had this time.
 func (s *Set) publish(v *view, name string, snapshot *particles.Snapshot, latest float64) {
-	state := monitor.Describe(snapshot, s.Parameters)
+	state := wire.Describe(snapshot, s.Parameters)
 	state.Model, state.Key, state.Watch = s.Name, name, s.watch(snapshot)
 	if latest != 0 && math.Abs(latest) < maxEpoch {
 		state.LastObservation = time.UnixMicro(int64(math.Round(latest * 1e6))).UTC()
@@ -45,14 +47,26 @@ func (s *Set) publish(v *view, name string, snapshot *particles.Snapshot, latest
 	v.cloud = &particles.Snapshot{Theta: snapshot.Theta, Weights: snapshot.Weights}
 	v.show(state)
 	v.trail.add(v.state, time.Now())
+	v.markLoaded()
 	s.revision.Add(1)
+}
+
+// markLoaded releases the queries that wait for a stored key. It needs v.mu.
+func (v *view) markLoaded() {
+	select {
+	case <-v.loaded:
+	default:
+		if v.loaded != nil {
+			close(v.loaded)
+		}
+	}
 }
 
 // maxEpoch keeps a time within the years that RFC 3339 can spell.
 const maxEpoch = 6e10
 
 // report adds the monitor's findings.
-func (v *view) report(r *monitor.Report) {
+func (v *view) report(r *wire.Report) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	state := *v.state
@@ -61,14 +75,14 @@ func (v *view) report(r *monitor.Report) {
 	v.trail.amend(r)
 }
 
-func (v *view) show(state monitor.KeyState) {
+func (v *view) show(state wire.KeyState) {
 	if state.Flags = append([]string{}, v.flags...); state.Monitor != nil {
 		state.Flags = append(state.Flags, state.Monitor.Flags...)
 	}
 	v.state = &state
 }
 
-func (v *view) current() *monitor.KeyState {
+func (v *view) current() *wire.KeyState {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	return v.state
@@ -87,20 +101,20 @@ func (v *view) summary() (n int64, flags []string) {
 // withGap adds input_gap to flags, if it has been raised.
 func (s *Set) withGap(flags []string) []string {
 	if s.gap.Load() {
-		return append(slices.Clip(flags), monitor.InputGap)
+		return append(slices.Clip(flags), wire.InputGap)
 	}
 	return flags
 }
 
 // stateOf returns a published state as an answer for the key with this name.
-func (s *Set) stateOf(published *monitor.KeyState, name string) monitor.KeyState {
+func (s *Set) stateOf(published *wire.KeyState, name string) wire.KeyState {
 	state := *published
 	state.Key, state.Flags = name, s.withGap(state.Flags)
 	return state
 }
 
 // particles returns the state with its cloud, which it reads back if it was parked.
-func (v *view) particles(ctx context.Context) (*monitor.KeyState, *particles.Snapshot, error) {
+func (v *view) particles(ctx context.Context) (*wire.KeyState, *particles.Snapshot, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	cloud, err := v.readCloud(ctx)
@@ -163,6 +177,7 @@ func (v *view) clear(ctx context.Context) {
 	defer v.mu.Unlock()
 	v.parked.clear(ctx)
 	v.cloud = nil
+	v.markLoaded()
 }
 
 // viewPrior returns the view of a key that has no rows.

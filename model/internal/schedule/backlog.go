@@ -1,0 +1,77 @@
+package schedule
+
+import "time"
+
+// A backlog holds a key's rows until they are learnt. In order, they are head, pages and tail.
+// Unless the backlog has overflowed, all are in head.
+type backlog struct {
+	head  buffer
+	pages []*page
+	tail  buffer
+
+	rows   int64 // In all three.
+	learnt int64 // Rows that have left the front. Those saved before a restart count below 0.
+}
+
+func (b *backlog) empty() bool { return b.rows == 0 }
+
+// bytes returns the size of the rows that are in no page.
+func (b *backlog) bytes() int64 { return b.head.Bytes() + b.tail.Bytes() }
+
+func (b *backlog) append(values []float64, from Origin) {
+	if b.rows += from.Rows; len(b.pages) == 0 {
+		b.head.append(values, from)
+	} else {
+		b.tail.append(values, from)
+	}
+}
+
+// prepend puts rows, which it keeps, in front of all others.
+func (b *backlog) prepend(rows Batch, width int) {
+	n := int64(len(rows.Values) / width)
+	b.head, b.rows, b.learnt = buffer{Batch: concat(rows, b.head.Batch)}, b.rows+n, b.learnt-n
+}
+
+// advance drops n rows of head.
+func (b *backlog) advance(n, width int) {
+	b.head.Advance(n, width)
+	b.rows, b.learnt = b.rows-int64(n), b.learnt+int64(n)
+}
+
+// turnPage replaces the first page, and an empty head, with that page's rows.
+func (b *backlog) turnPage(rows Batch) {
+	b.head.append(rows.Values, rows.Origins...)
+	if b.pages = b.pages[1:]; len(b.pages) == 0 {
+		b.head.append(b.tail.Values, b.tail.Origins...)
+		b.pages, b.tail = nil, buffer{}
+	}
+}
+
+// arrivals says when the rows that are in no published answer were queued, the oldest first.
+type arrivals []arrival
+
+// An arrival dates the rows from a number in the backlog's count up to the next arrival's.
+type arrival struct {
+	row int64
+	at  time.Time
+}
+
+// arrivalSteps bounds the error of a row's age, at one part in so many of the oldest
+// row's. A backlog's arrivals then grow only as the logarithm of its age.
+const arrivalSteps = 32
+
+func (a *arrivals) add(row int64, now time.Time) {
+	if n := len(*a); n == 0 || now.Sub((*a)[n-1].at) > now.Sub((*a)[0].at)/arrivalSteps {
+		*a = append(*a, arrival{row, now})
+	}
+}
+
+// publish forgets the rows that b has learnt.
+func (a *arrivals) publish(b *backlog) {
+	if b.empty() {
+		*a = (*a)[:0]
+	}
+	for len(*a) > 1 && (*a)[1].row <= b.learnt {
+		*a = (*a)[1:]
+	}
+}

@@ -1,0 +1,214 @@
+package schedule
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+)
+
+const (
+	// typicalStateBytes stands for the size of a state that has never been saved.
+	typicalStateBytes = 64 << 10
+
+	// slowStep is the longest that a checkpoint waits for a key to finish a step.
+	slowStep = 500 * time.Millisecond
+)
+
+// changes lists what the next checkpoint must record.
+type changes struct {
+	changed queue
+	dropped []uint64
+	last    *Checkpoint
+}
+
+func (s *Scheduler) markChanged(e *Entry) {
+	if s.cfg.Checkpoints && !e.dropped {
+		s.changed.push(e)
+	}
+}
+
+func (s *Scheduler) markDropped(id uint64) {
+	if s.cfg.Checkpoints {
+		s.dropped = append(s.dropped, id)
+	}
+}
+
+// Changed estimates the bytes that a checkpoint would now save. It leaves out pages,
+// which are saved only once, and is 0 only if the last checkpoint still stands.
+func (s *Scheduler) Changed() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	bytes := valueBytes * int64(len(s.dropped))
+	for e := range s.changed.all() {
+		if bytes += e.savedBytes + e.backlog.head.Bytes(); e.savedBytes == 0 {
+			bytes += typicalStateBytes
+		}
+	}
+	return bytes
+}
+
+// A SaveFunc stores the state of a key, or a page, under its id. It may keep the bytes.
+type SaveFunc func(ctx context.Context, id uint64, state []byte) error
+
+// A Checkpoint is the state of all keys after the rows enqueued before it began.
+type Checkpoint struct {
+	Dropped  []uint64          // The ids of keys and pages that ended since the last one.
+	Pages    map[uint64][]Page // For each key that has any: the rest of its backlog, after the rows in its state.
+	LastPage uint64
+	Counts   Counts // Of the rows that are in no backlog. It is final once Wait has returned nil.
+
+	scheduler *Scheduler
+	left      int // States and pages yet to be saved.
+
+	saving sync.Mutex // Makes calls of save come one at a time.
+	save   SaveFunc
+}
+
+// A debt is a state that a key owes to a checkpoint. The key begins no step until it has paid.
+type debt struct {
+	checkpoint *Checkpoint
+	backlog    Batch // A copy of the head of its backlog.
+}
+
+// Checkpoint begins to save the keys that have changed since the last checkpoint, and returns at once.
+// A state includes the key's backlog, so a checkpoint never waits for rows to be learnt.
+// The last checkpoint must be complete.
+func (s *Scheduler) Checkpoint(save SaveFunc) *Checkpoint {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.last != nil && s.last.left > 0 {
+		s.cfg.Fail(errors.New("a checkpoint began before the last one was complete"))
+	}
+	c := &Checkpoint{scheduler: s, save: save, Dropped: s.dropped, Counts: s.counts.clone()}
+	s.last, s.dropped = c, nil
+	s.savePages(c)
+	for e := range s.changed.all() {
+		e.leave(changedKind)
+		e.owed = &debt{c, concat(e.backlog.head.Batch, Batch{})}
+		c.left++
+		if e.standby != nil {
+			s.saveStandby(e)
+		} else {
+			s.makeReady(e)
+		}
+	}
+	return c
+}
+
+// Wait returns nil once everything has been saved.
+func (c *Checkpoint) Wait(ctx context.Context) error {
+	c.scheduler.mu.Lock()
+	defer c.scheduler.mu.Unlock()
+	return c.scheduler.await(ctx, func() bool { return c.left == 0 })
+}
+
+// write runs without the Scheduler's lock.
+func (c *Checkpoint) write(id uint64, state []byte) error {
+	c.saving.Lock()
+	defer c.saving.Unlock()
+	if err := context.Cause(c.scheduler.life); err != nil {
+		return err
+	}
+	return c.save(c.scheduler.life, id, state)
+}
+
+// inBackground runs work in a goroutine of its own, with the lock held.
+func (s *Scheduler) inBackground(work func()) {
+	if s.life.Err() != nil {
+		return
+	}
+	s.running.Go(func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		defer s.progress.Broadcast()
+		work()
+	})
+}
+
+// save pays the debt of a key that the caller holds, and reports whether it could.
+func (s *Scheduler) save(e *Entry) bool {
+	d := e.owed
+	var state []byte
+	if !s.unlocked(e, func() (err error) {
+		if state, err = e.key.Save(s.life, d.backlog); err != nil {
+			return err
+		}
+		return d.checkpoint.write(e.id, state)
+	}) {
+		return false
+	}
+	e.owed, e.savedBytes = nil, int64(len(state))-d.backlog.Bytes()
+	d.checkpoint.left--
+	s.progress.Broadcast()
+	return true
+}
+
+// saveStandby pays the debt of a key that is in mid-step, with its state from before that step.
+func (s *Scheduler) saveStandby(e *Entry) {
+	d, standby := e.owed, e.standby
+	e.owed = nil
+	s.inBackground(func() {
+		if s.unlocked(nil, func() error { return d.checkpoint.write(e.id, standby.State(d.backlog)) }) {
+			d.checkpoint.left--
+		}
+	})
+}
+
+// takeStep makes a call of a Key that may take any length of time, and reports whether it succeeded.
+// Prepare, if not nil, runs just before, and with no release of the lock between.
+//
+// A checkpoint cannot wait for such a call. Copying the state before each would cost more than most of them
+// do, so the first slow one is interrupted instead, and *slow is set. That has a standby made before
+// the call is repeated, and so it is not interrupted again. The caller must release the standby.
+func (w *worker) takeStep(e *Entry, slow *bool, prepare func(), call func(context.Context) error) (ok bool) {
+	if e.owed != nil && !w.save(e) || e.dropped || *slow && !w.makeStandby(e) {
+		return false
+	}
+	if prepare != nil {
+		prepare()
+	}
+	w.step, w.stepBegun = e, time.Now()
+	w.unlocked(e, func() error {
+		err := call(w.ctx)
+		if ok = err == nil; w.ctx.Err() != nil {
+			return nil //nolint:nilerr // It was interrupted. Any other error will come again.
+		}
+		return err
+	})
+	w.step, *slow = nil, w.cfg.Checkpoints && time.Since(w.stepBegun) > slowStep
+	if w.ctx.Err() != nil {
+		w.ctx, w.interrupt = context.WithCancel(w.life)
+	}
+	return ok
+}
+
+// interruptSlowSteps cancels the steps that are keeping a checkpoint waiting.
+func (s *Scheduler) interruptSlowSteps() {
+	for _, w := range s.workers {
+		if w.step != nil && w.step.owed != nil && s.clock.Sub(w.stepBegun) > slowStep {
+			w.interrupt()
+		}
+	}
+}
+
+func (s *Scheduler) makeStandby(e *Entry) bool {
+	var standby Standby
+	if !s.unlocked(e, func() (err error) {
+		standby, err = e.key.Standby(s.life)
+		return err
+	}) {
+		return false
+	}
+	if e.standby = standby; e.owed != nil {
+		s.saveStandby(e)
+	}
+	return true
+}
+
+func (s *Scheduler) releaseStandby(e *Entry) {
+	if standby := e.standby; standby != nil {
+		e.standby = nil
+		s.unlocked(e, standby.Release)
+	}
+}

@@ -1,0 +1,225 @@
+package model
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"example.com/gibbs/model/internal/schedule"
+	"example.com/gibbs/particles"
+)
+
+// Rows in a time slice's first call of Observe, and in its largest. Each call doubles
+// it, so that a slow key stops soon after its deadline and a quick one makes few calls.
+const firstChunk, largestChunk = 256, 8192
+
+// learning is what the learners of a Set share.
+type learning struct {
+	plan    *plan
+	life    context.Context // Of the Set.
+	storage Storage         // Nil keeps history in the scratch file.
+	scratch *scratchFile
+	publish func(v *view, name string, snapshot *particles.Snapshot, latest float64)
+	refused func(key string, at schedule.Origin, cause error) // Is told of each row that the sampler refuses.
+}
+
+// A learner holds one key's posterior, and publishes it to the key's view. It is the key's [schedule.Key].
+type learner struct {
+	*learning
+	name string
+	id   uint64
+	view *view
+
+	posterior *particles.Posterior // Nil until it is needed, and while it is evicted.
+	history   *history
+	parked    scratchStore // Holds the posterior while it is evicted.
+	inScratch bool         // The state in parked is up to date.
+}
+
+// named says in an error which key it is about.
+func (l *learner) named(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("key %q: %w", l.name, err)
+}
+
+func (l *learner) config() particles.Config {
+	if l.history == nil {
+		l.history = &history{Store: &scratchStore{file: l.scratch}, life: l.life}
+		if l.storage != nil {
+			l.history.Store = l.storage.History(l.id)
+		}
+	}
+	return l.plan.samplerFor(l.name, l.history)
+}
+
+func (l *learner) restore(ctx context.Context, saved []byte) (err error) {
+	l.posterior, err = particles.Restore(ctx, bytes.NewReader(saved), l.config())
+	return err
+}
+
+// load brings the posterior into memory, from the scratch file or new.
+func (l *learner) load(ctx context.Context) (err error) {
+	switch {
+	case l.posterior != nil:
+	case l.inScratch:
+		err = l.parked.read(ctx, func(saved []byte) error { return l.restore(ctx, saved) })
+	default:
+		l.posterior, err = particles.New(l.config())
+	}
+	return err
+}
+
+func (l *learner) Fetch(ctx context.Context) (backlog schedule.Batch, err error) {
+	state, err := l.storage.Load(ctx, l.id)
+	if err == nil {
+		backlog, state, err = readBacklog(state, l.plan.stride())
+	}
+	if err == nil {
+		err = l.restore(ctx, state)
+	}
+	return backlog, l.named(err)
+}
+
+func (l *learner) Learn(ctx context.Context, rows schedule.Batch, deadline time.Time) (taken int, counts schedule.Counts, err error) {
+	if err := l.load(ctx); err != nil {
+		return 0, counts, l.named(err)
+	}
+	l.inScratch = false
+	width, before := l.plan.stride(), l.posterior.N()
+	for chunk := firstChunk; err == nil && !rows.Empty() && (taken == 0 || time.Now().Before(deadline)); chunk = min(2*chunk, largestChunk) {
+		var n int
+		n, err = l.posterior.Observe(ctx, rows.Values[:min(chunk*width, len(rows.Values))])
+		rows.Advance(n, width)
+		if taken += n; errors.Is(err, particles.ErrBadRow) {
+			l.refused(l.name, rows.Origins[0], err)
+			counts.Reject(string(reasonOf(err)), 1)
+			rows.Advance(1, width)
+			taken, err = taken+1, nil
+		}
+	}
+	counts.Observations = l.posterior.N() - before
+	return taken, counts, l.named(err)
+}
+
+func (l *learner) Refresh(ctx context.Context, latest float64) (schedule.Assessment, error) {
+	if err := l.load(ctx); err != nil {
+		return nil, l.named(err)
+	}
+	snapshot, err := l.posterior.Snapshot(ctx)
+	if err != nil {
+		return nil, l.named(err)
+	}
+	l.publish(l.view, l.name, snapshot, latest)
+	return func() (err error) {
+		defer func() {
+			if cause := recover(); cause != nil {
+				err = l.named(fmt.Errorf("a panic in the loss or the law: %v", cause))
+			}
+		}()
+		l.view.report(new(l.plan.monitor.Assess(snapshot)))
+		return nil
+	}, nil
+}
+
+func (l *learner) Save(ctx context.Context, backlog schedule.Batch) ([]byte, error) {
+	state := bytes.NewBuffer(encodeBacklog(backlog))
+	err := l.writePosterior(ctx, state)
+	return state.Bytes(), l.named(err)
+}
+
+func (l *learner) writePosterior(ctx context.Context, to *bytes.Buffer) error {
+	if l.posterior == nil && l.inScratch {
+		return l.parked.read(ctx, func(saved []byte) error {
+			to.Write(saved)
+			return nil
+		})
+	}
+	if err := l.load(ctx); err != nil {
+		return err
+	}
+	return l.posterior.Save(to)
+}
+
+func (l *learner) Standby(ctx context.Context) (schedule.Standby, error) {
+	var saved bytes.Buffer
+	if err := l.writePosterior(ctx, &saved); err != nil {
+		return nil, l.named(err)
+	}
+	l.history.keeping = true
+	return standby{saved.Bytes(), l.history}, nil
+}
+
+// A standby is a saved posterior, whose history is kept whole for it.
+type standby struct {
+	posterior []byte
+	history   *history
+}
+
+func (s standby) State(backlog schedule.Batch) []byte {
+	return append(encodeBacklog(backlog), s.posterior...)
+}
+
+func (s standby) Release() error { return s.history.stopKeeping() }
+
+func (l *learner) Evict(ctx context.Context) error {
+	if !l.inScratch {
+		if err := l.parked.write(ctx, func(b *bytes.Buffer) error { return l.posterior.Save(b) }); err != nil {
+			return l.named(err)
+		}
+	}
+	l.posterior, l.inScratch = nil, true
+	return l.named(l.view.park(ctx))
+}
+
+func (l *learner) Free(ctx context.Context) {
+	if l.history != nil {
+		if own, ok := l.history.Store.(*scratchStore); ok {
+			own.clear(ctx)
+		}
+	}
+	l.posterior = nil
+	l.parked.clear(ctx)
+	l.view.clear(ctx)
+}
+
+func (l *learner) Bytes() int64 {
+	if l.posterior == nil {
+		return 0
+	}
+	return int64(l.posterior.Bytes()) + l.view.bytes()
+}
+
+// A history is the store of a key's past rows. It writes under the Set's context, so
+// that to interrupt a step never cuts short a write that a store finishes in the background.
+type history struct {
+	particles.Store
+	life context.Context
+
+	keeping   bool    // A standby may still need the segments that the posterior forgets.
+	forgotten []int64 // Those segments.
+}
+
+func (h *history) Put(_ context.Context, index int64, data []byte) error {
+	return h.Store.Put(h.life, index, data)
+}
+
+func (h *history) Delete(_ context.Context, index int64) error {
+	if h.keeping {
+		h.forgotten = append(h.forgotten, index)
+		return nil
+	}
+	return h.Store.Delete(h.life, index)
+}
+
+func (h *history) stopKeeping() error {
+	for h.keeping = false; len(h.forgotten) > 0; h.forgotten = h.forgotten[1:] {
+		if err := h.Store.Delete(h.life, h.forgotten[0]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
