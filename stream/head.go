@@ -52,6 +52,7 @@ type head struct {
 	Origin   *position   `json:"origin,omitempty"` // Where the first owner began to read.
 	Current  *checkpoint `json:"current,omitempty"`
 	Previous *checkpoint `json:"previous,omitempty"`
+	Furthest *mark       `json:"furthest,omitempty"` // The last message read, committed or not, as of the last renewal.
 }
 
 // A checkpoint is the state of a slot after the input up to a position.

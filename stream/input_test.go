@@ -172,86 +172,6 @@ func TestANewModelMayMissTheOldestOfABacklog(t *testing.T) {
 	}
 }
 
-func TestFullInputHoldsPublishersBackUntilEveryReaderHasCommitted(t *testing.T) {
-	t.Parallel()
-	b, cfg := newBench(t), quick
-	cfg.InputBytes = 4 << 20
-	spec, laggard := median("m"), median("laggard")
-	laggard.Subject = "gibbs.obs.m"
-	b.run(cfg, laggard).stop()
-	input := b.stream("GIBBS_OBS_m").CachedInfo().Config
-	input.Duplicates = 100 * time.Millisecond
-	_, err := b.js.UpdateStream(t.Context(), input)
-	b.must(err)
-
-	r := b.run(cfg, spec)
-	const n = 1000 // Of 10 kB each.
-	row := append(bytes.Repeat([]byte(" "), 10_000), `{"y":1}`...)
-	writer, held, done := NewClient(b.js).NewWriter("gibbs.obs.m"), make(chan bool, n), make(chan error, 1)
-	writer.OnFull = func() { held <- true }
-	go func() {
-		var err error
-		for i := 0; i < n && err == nil; i++ {
-			err = writer.Write(t.Context(), row)
-		}
-		done <- errors.Join(err, writer.Flush(t.Context()))
-	}()
-	<-held
-	r.awaitFault(faultInputFull)
-	if first := b.stream("GIBBS_OBS_m").CachedInfo().State.FirstSeq; first != 1 {
-		t.Fatalf("messages before %d were purged unread", first)
-	}
-
-	b.run(cfg, laggard)
-	b.must(<-done)
-	for _, name := range []string{"m", "laggard"} {
-		if got := b.await(name, "", n); slices.Contains(got.Flags, "input_gap") {
-			t.Error(name, got.Flags)
-		}
-	}
-}
-
-func TestPurgingSparesTheDuplicateWindow(t *testing.T) {
-	t.Parallel()
-	b, cfg := newBench(t), quick
-	cfg.InputBytes = 4 << 20
-	r := b.run(cfg, median("m"))
-	b.publish("gibbs.obs.m", slices.Repeat([][]byte{append(bytes.Repeat([]byte(" "), 100_000), '1')}, 41)...)
-	b.await("m", "", 41)
-	b.eventually(func() error {
-		obstacle, err := r.makeRoom(t.Context(), b.stream("GIBBS_OBS_m"))
-		b.must(err)
-		return unless(b.head("m.0").floor().Sequence == 41 && obstacle != nil, "not committed twice")
-	})
-	if held := b.stream("GIBBS_OBS_m").CachedInfo().State.Msgs; held != 41 {
-		t.Errorf("%d messages are left", held)
-	}
-}
-
-func TestInputWithNoRoomForABatchIsFull(t *testing.T) {
-	t.Parallel()
-	b, cfg := newBench(t), quick
-	cfg.InputBytes = 16 * batchBytes
-	r := b.run(cfg, median("m"))
-	b.publish("gibbs.obs.m", slices.Repeat([][]byte{append(bytes.Repeat([]byte(" "), batchBytes-1), '1')}, 15)...)
-	r.awaitFault(faultInputFull)
-}
-
-func TestPurgingNeedsNoTimeFromTheServer(t *testing.T) {
-	t.Parallel()
-	b := newBench(t)
-	r := b.run(quick, median("m"))
-	b.publish("gibbs.obs.m", slices.Repeat([][]byte{[]byte("1")}, 4)...)
-	b.eventually(func() error {
-		b.publish("gibbs.obs.m", []byte("1")) // So that the previous checkpoint moves on.
-		input := b.stream("GIBBS_OBS_m")
-		input.CachedInfo().TimeStamp, input.CachedInfo().Config.Duplicates = time.Time{}, 0
-		obstacle, err := r.makeRoom(t.Context(), input)
-		b.must(err)
-		return obstacle
-	})
-}
-
 func TestRejectedRowsAreAnnouncedAndCounted(t *testing.T) {
 	t.Parallel()
 	b, spec := newBench(t), median("m")
@@ -289,7 +209,7 @@ func TestOddMessagesDoNotStopTheReader(t *testing.T) {
 	}
 }
 
-func TestLagIsWhatIsUnread(t *testing.T) {
+func TestLagIsWhatIsUnreadAndALongWaitIsAFault(t *testing.T) {
 	t.Parallel()
 	b, spec := newBench(t), median("m")
 	r := b.run(quick, spec)
@@ -305,4 +225,5 @@ func TestLagIsWhatIsUnread(t *testing.T) {
 	b.eventually(func() error {
 		return unless(r.metric("gibbs_lag_messages") == 30, "lag is %v", r.metric("gibbs_lag_messages"))
 	})
+	r.awaitFault(faultStalled)
 }

@@ -3,11 +3,8 @@ package stream
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
@@ -15,17 +12,25 @@ import (
 const (
 	headBucket  = "gibbs"
 	stateStream = "GIBBS_STATE"
+
+	// Sizes for an account that requires one of every stream. A head takes under 1 KiB.
+	requiredBucketBytes = 8 << 20
+	requiredStateBytes  = 1 << 30
 )
 
 // ensureStores creates the bucket of heads and the stream of blobs, if they are missing.
 func (s *Service) ensureStores(ctx context.Context) (jetstream.KeyValue, jetstream.Stream, error) {
 	heads, err := s.js.KeyValue(ctx, headBucket)
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		heads, err = s.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{
+		cfg := jetstream.KeyValueConfig{
 			Bucket:      headBucket,
 			Description: "Who owns each partition, and its last checkpoints",
 			Replicas:    s.cfg.Replicas,
-		})
+		}
+		if heads, err = s.js.CreateKeyValue(ctx, cfg); errorCode(err) == codeSizeRequired {
+			cfg.MaxBytes = requiredBucketBytes
+			heads, err = s.js.CreateKeyValue(ctx, cfg)
+		}
 	}
 	if err != nil {
 		return nil, nil, fmt.Errorf("bucket %s: %w", headBucket, err)
@@ -54,15 +59,31 @@ func (s *Service) ensureStream(ctx context.Context, cfg jetstream.StreamConfig) 
 	stream, err := s.js.Stream(ctx, cfg.Name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		cfg.Discard, cfg.Replicas = jetstream.DiscardNew, s.cfg.Replicas
-		stream, err = s.js.CreateStream(ctx, cfg)
+		if stream, err = s.js.CreateStream(ctx, cfg); errorCode(err) == codeSizeRequired { // Only the state stream may have none.
+			cfg.MaxBytes = requiredStateBytes
+			stream, err = s.js.CreateStream(ctx, cfg)
+		}
+	}
+	return stream, explainSize(cfg, err)
+}
+
+// explainSize names the stream in an error from creating or changing it, and the remedy if its size was refused.
+func explainSize(cfg jetstream.StreamConfig, err error) error {
+	flag := "--stream-size"
+	if cfg.Name == stateStream {
+		flag = "--state-size"
 	}
 	switch {
+	case err == nil:
+		return nil
+	case errorCode(err) == codeSizeOverLimit:
+		return fmt.Errorf("stream %s: its size of %d bytes is over the account's disk_max_stream_bytes; "+
+			"raise that, or lower the stream size with %s: %w", cfg.Name, cfg.MaxBytes, flag, err)
 	case isFull(err):
-		return nil, fmt.Errorf("stream %s: JetStream has no room for it; raise the server's storage limit or lower the stream size: %w", cfg.Name, err)
-	case err != nil:
-		return nil, fmt.Errorf("stream %s: %w", cfg.Name, err)
+		return fmt.Errorf("stream %s: JetStream has no room for it; raise the server's max_file_store or the account's max_file, "+
+			"or lower the stream sizes with --stream-size and --state-size: %w", cfg.Name, err)
 	}
-	return stream, nil
+	return fmt.Errorf("stream %s: %w", cfg.Name, err)
 }
 
 // resize gives one of our streams the configured replicas and, unless it is zero, the size.
@@ -81,62 +102,6 @@ func (s *Service) resize(ctx context.Context, name string, size int64) error {
 		// The server would delete the oldest messages to make it fit.
 		return fmt.Errorf("stream %s holds %d bytes, more than the new size of %d", name, info.State.Bytes, size)
 	}
-	if _, err := s.js.UpdateStream(ctx, cfg); err != nil {
-		return fmt.Errorf("stream %s: %w", name, err)
-	}
-	return nil
-}
-
-// A lookup names one stored message: the one at a sequence, the first from it
-// that matches a subject, or the last on a subject.
-type lookup struct {
-	Sequence uint64 `json:"seq,omitempty"`
-	NextFor  string `json:"next_by_subj,omitempty"`
-	LastFor  string `json:"last_by_subj,omitempty"`
-}
-
-type storedMessage struct {
-	Sequence uint64    `json:"seq"`
-	Time     time.Time `json:"time"`
-	Data     []byte    `json:"data"`
-}
-
-// askLeader returns a stored message, or nil if there is none. The client library
-// asks any replica where a stream allows it, and one that lags would deny the message.
-func askLeader(ctx context.Context, js jetstream.JetStream, stream string, which lookup) (*storedMessage, error) {
-	prefix := cmp.Or(strings.TrimSuffix(js.Options().APIPrefix, "."), "$JS.API")
-	if domain := js.Options().Domain; domain != "" {
-		prefix = "$JS." + domain + ".API"
-	}
-	body, err := json.Marshal(which)
-	if err != nil {
-		return nil, err
-	}
-	raw, err := js.Conn().RequestWithContext(ctx, prefix+".STREAM.MSG.GET."+stream, body)
-	if err != nil {
-		return nil, err
-	}
-	var reply struct {
-		Message *storedMessage
-		Error   *jetstream.APIError
-	}
-	if err := json.Unmarshal(raw.Data, &reply); err != nil {
-		return nil, err
-	}
-	if reply.Error != nil && reply.Error.ErrorCode != jetstream.JSErrCodeMessageNotFound {
-		return nil, reply.Error
-	}
-	return reply.Message, nil
-}
-
-func listSubjects(ctx context.Context, js jetstream.JetStream, name, filter string) (map[string]uint64, error) {
-	stream, err := js.Stream(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(filter))
-	if err != nil {
-		return nil, err
-	}
-	return info.State.Subjects, nil
+	_, err = s.js.UpdateStream(ctx, cfg)
+	return explainSize(cfg, err)
 }

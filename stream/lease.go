@@ -56,9 +56,9 @@ func (l *lease) swap(ctx context.Context, change func(*head)) error {
 	defer l.swapping.Unlock()
 	next := l.head()
 	change(&next)
-	err := l.write(ctx, next, l.update)
-	if !errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
-		return err
+	sent, refusal := time.Now(), l.write(ctx, next, l.update)
+	if !errors.Is(refusal, jetstream.ErrKeyRevisionMismatch) && !isFull(refusal) {
+		return refusal
 	}
 	found, revision, err := readHead(ctx, l.heads, l.key)
 	switch {
@@ -70,6 +70,9 @@ func (l *lease) swap(ctx context.Context, change func(*head)) error {
 		return fmt.Errorf("%w: the head was deleted", errLeaseLost)
 	case found.Claim != next.Claim:
 		return fmt.Errorf("%w: the partition was claimed by %q", errLeaseLost, found.Owner)
+	case isFull(refusal): // A full account refuses every other process's claim as well, so the lease stands.
+		l.last.Store(&renewal{l.head(), sent})
+		return refusal
 	}
 	// An earlier swap of ours was stored, and its acknowledgement lost.
 	l.revision = max(l.revision, revision)

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -10,14 +11,22 @@ import (
 // A position is a place in an input stream. Times are in nanoseconds since 1970.
 type position struct {
 	Stream   string `json:"stream"`
-	Created  int64  `json:"created"`         // When the stream was.
-	Sequence uint64 `json:"sequence"`        // Of the last message that is behind us.
-	Time     int64  `json:"time"`            // When the last message read was stored; zero before the first.
-	After    int64  `json:"after,omitempty"` // In a replaced stream, messages stored up to this time were read before.
+	Created  int64  `json:"created"`          // When the stream was.
+	Sequence uint64 `json:"sequence"`         // Of the last message that is behind us.
+	Time     int64  `json:"time"`             // When the last message read was stored; zero before the first.
+	After    int64  `json:"after,omitempty"`  // In a replaced stream, messages stored up to this time were read before.
+	Absent   bool   `json:"absent,omitempty"` // The message at Sequence is known to be gone.
 
-	// A stream that is already dropping its oldest messages may drop more before a new slot has read
-	// its first. Until then this is the last one stored when the slot began, and those up to it are no gap.
+	// What went missing before a slot began is no gap. Backlog is the last message stored by then, if any before it
+	// were missing. Up to it, the slot may pass over Holes messages, and any that go before it has read its first.
 	Backlog uint64 `json:"backlog,omitempty"`
+	Holes   uint64 `json:"holes,omitempty"`
+}
+
+// A mark tells one stored message from any other that is given its sequence later.
+type mark struct {
+	Sequence uint64 `json:"sequence"`
+	Time     int64  `json:"time"`
 }
 
 // start returns the position just before the first message that a stream holds.
@@ -25,48 +34,82 @@ func start(info *jetstream.StreamInfo) position {
 	return position{Stream: info.Config.Name, Created: info.Created.UnixNano(), Sequence: max(info.State.FirstSeq, 1) - 1}
 }
 
-// dropped returns the gap that passing over messages leaves, if it leaves one.
-func dropped(from, to position) error {
-	if to.Sequence <= from.Backlog {
-		return nil
+// freshStart is start for a slot that has learnt nothing, and so misses nothing that is gone already.
+func freshStart(info *jetstream.StreamInfo) position {
+	at := start(info)
+	if state := info.State; state.Msgs < state.LastSeq {
+		at.Backlog, at.Holes = state.LastSeq, uint64(max(distance(at.Sequence, state.LastSeq)-int64(state.Msgs), 0))
 	}
-	return fmt.Errorf("stream %s dropped messages %d to %d before they were read", to.Stream, from.Sequence+1, to.Sequence)
+	return at
+}
+
+// passOver moves past messages that are gone, up to a sequence. It returns the gap that this leaves, if any.
+func (p *position) passOver(last uint64) (gap error) {
+	switch missing := last - p.Sequence; {
+	case missing == 0:
+		return nil
+	case last <= p.Backlog && p.Time == 0:
+	case last <= p.Backlog && missing <= p.Holes:
+		p.Holes -= missing
+	default:
+		gap = fmt.Errorf("stream %s dropped messages %d to %d before they were read", p.Stream, p.Sequence+1, last)
+	}
+	p.Sequence, p.Absent = last, true
+	return gap
+}
+
+// pass moves past the next message.
+func (p *position) pass(message mark) {
+	p.Sequence, p.Time, p.Absent = message.Sequence, message.Time, false
+	if p.Sequence >= p.Backlog {
+		p.Backlog, p.Holes = 0, 0
+	}
 }
 
 // locate checks a position against the stream as it now is, and returns where to go
 // on from. gap says why rows may have been missed, if they may.
 //
-// NATS gives no sign that a stream was re-created, or rolled back to an older copy, and
-// its sequences used again. The message at the position does: its time differs. Such a stream
-// is read from its start, passing over all that was stored before the last message read.
+// NATS gives no sign that a stream was re-created, or rolled back to an older copy, and its sequences
+// used again. The message at the position, the anchor, does: its time differs. Such a stream is
+// read from its start, passing over all that was stored before the last message read.
 func locate(ctx context.Context, js jetstream.JetStream, stream jetstream.Stream, at position) (next position, gap, err error) {
 	info, err := stream.Info(ctx)
 	if err != nil {
 		return at, nil, err
 	}
 	first := start(info)
-	var anchor *storedMessage
+	var found mark
 	if at.Sequence > 0 {
-		if anchor, err = askLeader(ctx, js, first.Stream, lookup{Sequence: at.Sequence}); err != nil {
+		if found, err = peek(ctx, js, stream, at.Sequence); err != nil {
 			return at, nil, err
 		}
 	}
-	if anchor != nil && anchor.Time.UnixNano() != at.Time || anchor == nil && (first.Created != at.Created || info.State.LastSeq < at.Sequence) {
+	anchored := at.Sequence > 0 && found.Sequence == at.Sequence
+	if anchored && found.Time != at.Time || !anchored && (first.Created != at.Created || info.State.LastSeq < at.Sequence) {
 		first.After = max(at.Time, at.After)
 		return first, fmt.Errorf("stream %s was re-created or rolled back after message %d was read", first.Stream, at.Sequence), nil
 	}
 
 	next = at
 	next.Stream, next.Created = first.Stream, first.Created
+	if !anchored && !at.Absent && first.Sequence < at.Sequence && !thinsItself(info.Config) {
+		// A server that finds a damaged record cuts its file there, and later messages go with no trace.
+		next.Absent = true
+		gap = fmt.Errorf("stream %s has lost message %d but holds older ones, so its file may have been cut short", first.Stream, at.Sequence)
+	}
 	if info.State.LastSeq > at.Sequence {
 		// A consumer shows a gap only by the message after it.
-		unread, err := askLeader(ctx, js, first.Stream, lookup{Sequence: at.Sequence + 1, NextFor: ">"})
+		unread, err := peek(ctx, js, stream, at.Sequence+1)
 		if err != nil {
 			return at, nil, err
-		} else if unread == nil {
-			next.Sequence = info.State.LastSeq
-			return next, dropped(at, next), nil
+		} else if unread.Sequence == 0 {
+			gap = errors.Join(gap, next.passOver(info.State.LastSeq))
 		}
 	}
-	return next, nil, nil
+	return next, gap, nil
+}
+
+// thinsItself reports whether a stream, in normal use, deletes messages while it keeps older ones.
+func thinsItself(cfg jetstream.StreamConfig) bool {
+	return cfg.MaxMsgsPerSubject > 0 || cfg.AllowRollup || cfg.AllowMsgTTL
 }

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,6 +20,9 @@ var startBackoff = backoff{timeout: 2 * requestTimeout, longestTimeout: 4 * requ
 
 // prepare sets up the streams, and refuses a config that cannot run, before anything is claimed.
 func (s *Service) prepare(ctx context.Context) error {
+	if err := checkVersion(s.js.Conn().ConnectedServerVersion(), s.cfg.Replicas); err != nil {
+		return err
+	}
 	var state jetstream.Stream
 	err := patiently(ctx, func(ctx context.Context) (err error) {
 		if s.heads, state, err = s.ensureStores(ctx); err != nil {
@@ -27,8 +31,11 @@ func (s *Service) prepare(ctx context.Context) error {
 		return errors.Join(s.resize(ctx, "KV_"+headBucket, 0), s.resize(ctx, stateStream, s.cfg.StateBytes))
 	})
 	if lacksJetStream(err) {
-		return errors.New("JetStream is not enabled on this NATS server, or not for this account")
+		return noJetStream(s.js.Options().Domain)
 	} else if err != nil {
+		return err
+	}
+	if err := checkVersion(s.js.Conn().ConnectedServerVersion(), cmp.Or(s.cfg.Replicas, state.CachedInfo().Config.Replicas)); err != nil {
 		return err
 	}
 	for _, name := range s.names {
@@ -37,12 +44,12 @@ func (s *Service) prepare(ctx context.Context) error {
 			return err
 		}
 		err := patiently(ctx, func(ctx context.Context) error {
-			input, err := s.findInput(ctx, m)
+			input, err := s.findInput(ctx, m, s.lastInput(ctx, m))
 			if err != nil {
 				return err
 			}
 			cfg := input.CachedInfo().Config
-			if !slices.ContainsFunc(cfg.Subjects, m.pattern.within) {
+			if !slices.ContainsFunc(storedSubjects(cfg), m.pattern.within) {
 				s.cfg.Logger.Warn("the stream holds only part of the model's subject", "model", name, "stream", cfg.Name, "holds", cfg.Subjects)
 			}
 			if !isOurs(cfg.Name) {
@@ -55,6 +62,21 @@ func (s *Service) prepare(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func noJetStream(domain string) error {
+	if domain != "" {
+		return fmt.Errorf("no JetStream answers in the domain %q; check --js-domain, and that a leaf node's link to that domain is up", domain)
+	}
+	return errors.New("JetStream is not enabled on this NATS server, or not for this account; if it is across a leaf node's link, name its domain with --js-domain")
+}
+
+// lastInput returns the stream that a model has been reading, if that can be told.
+func (s *Service) lastInput(ctx context.Context, m *runningModel) string {
+	if h, _, err := readHead(ctx, s.heads, slot{m.spec.Name, 0}.String()); err == nil && h.floor() != nil {
+		return h.floor().Stream
+	}
+	return ""
 }
 
 // patiently calls op again while its errors may be those of an election, or of a

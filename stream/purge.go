@@ -1,7 +1,6 @@
 package stream
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,34 +31,32 @@ func refusing(info *jetstream.StreamInfo) bool {
 func (t *tenure) inputFill() float64 { return math.Float64frombits(t.fill.Load()) }
 
 // relieve notes how full the input stream is, and has a model's first partition make room in it.
-func (t *tenure) relieve(ctx context.Context, stream jetstream.Stream) {
-	share := fill(stream.CachedInfo())
-	t.fill.Store(math.Float64bits(share))
+func (r *reader) relieve(ctx context.Context, stream jetstream.Stream) {
+	share, spared := fill(stream.CachedInfo()), r.resendable.spare(stream.CachedInfo(), r.read.Load())
+	r.fill.Store(math.Float64bits(share))
 	if share < crowdedFill {
-		t.blocking = false
+		r.blocking = false
 	}
-	if share < crowdedFill || t.slot.Partition > 0 {
+	if share < crowdedFill || r.slot.Partition > 0 {
 		return
 	}
 	var obstacle error
 	err := attempt(ctx, 4*requestTimeout, func(ctx context.Context) (err error) {
-		obstacle, err = t.service.makeRoom(ctx, stream)
+		obstacle, err = r.service.makeRoom(ctx, stream, spared)
 		return err
 	})
-	if err = errors.Join(err, obstacle); err != nil && refusing(stream.CachedInfo()) && !t.blocking && ctx.Err() == nil {
-		t.blocking = true
-		t.trouble.report(faultInputFull, "publishers are being refused", fmt.Errorf("stream %s is full: %w", stream.CachedInfo().Config.Name, err))
+	if err = errors.Join(err, obstacle); err != nil && refusing(stream.CachedInfo()) && !r.blocking && ctx.Err() == nil {
+		r.blocking = true
+		r.trouble.report(faultInputFull, "publishers are being refused", fmt.Errorf("stream %s is full: %w", stream.CachedInfo().Config.Name, err))
 	}
 }
 
-// makeRoom purges up to the older half of an input stream. It spares all from the oldest
-// kept checkpoint of any slot, running or not, and all within the duplicate window, as the
-// server forgets the ids of purged messages when it restarts. If nothing can go, it says why.
-func (s *Service) makeRoom(ctx context.Context, stream jetstream.Stream) (obstacle, err error) {
+// makeRoom purges up to the older half of an input stream. It keeps what is spared, and all from
+// the oldest kept checkpoint of any slot, running or not. If nothing can go, it says why.
+func (s *Service) makeRoom(ctx context.Context, stream jetstream.Stream, spared hold) (obstacle, err error) {
 	info := stream.CachedInfo()
-	keep := info.State.FirstSeq + (info.State.Msgs+1)/2
-	keepSince := cmp.Or(info.TimeStamp, time.Now()).Add(-info.Config.Duplicates) // NATS 2.9 does not tell its time.
-	obstacle = fmt.Errorf("its messages are still within the duplicate window of %s", info.Config.Duplicates)
+	keep := min(spared.from, info.State.FirstSeq+(info.State.Msgs+1)/2)
+	keepSince, obstacle := spared.since, spared.why
 
 	keys, err := headKeys(ctx, s.js, ">")
 	if err != nil {
@@ -78,13 +75,16 @@ func (s *Service) makeRoom(ctx context.Context, stream jetstream.Stream) (obstac
 			continue
 		}
 		// The time too, as the sequence may be one of a stream since replaced.
-		keep = min(keep, floor.Sequence)
-		if at := time.Unix(0, floor.Time); at.Before(keepSince) {
-			keepSince, obstacle = at, fmt.Errorf("partition %s still needs its messages from %d", key, floor.Sequence+1)
+		at := time.Unix(0, floor.Time)
+		if floor.Sequence <= info.State.FirstSeq || obstacle == nil {
+			obstacle = fmt.Errorf("partition %s still needs its messages from %d", key, floor.Sequence+1)
+		}
+		if keep = min(keep, floor.Sequence); at.Before(keepSince) {
+			keepSince = at
 		}
 	}
 
-	keep, err = firstSince(ctx, s.js, info, keepSince, keep)
+	keep, err = firstSince(ctx, s.js, stream, keepSince, keep)
 	if err != nil || keep <= info.State.FirstSeq {
 		return obstacle, err
 	}
@@ -92,18 +92,17 @@ func (s *Service) makeRoom(ctx context.Context, stream jetstream.Stream) (obstac
 }
 
 // firstSince bisects for the first sequence stored at or after a time, or else returns limit.
-func firstSince(ctx context.Context, js jetstream.JetStream, info *jetstream.StreamInfo, since time.Time, limit uint64) (uint64, error) {
-	low, high := info.State.FirstSeq, limit
-	for low < high {
-		middle := low + (high-low)/2
-		message, err := askLeader(ctx, js, info.Config.Name, lookup{Sequence: middle, NextFor: ">"})
+func firstSince(ctx context.Context, js jetstream.JetStream, stream jetstream.Stream, since time.Time, limit uint64) (uint64, error) {
+	low, high := stream.CachedInfo().State.FirstSeq, limit
+	for probe := high - 1; low < high; probe = low + (high-low)/2 { // The answer is most often limit.
+		message, err := peek(ctx, js, stream, probe)
 		if err != nil {
 			return 0, err
 		}
-		if message != nil && message.Time.Before(since) {
-			low = middle + 1
+		if message.Sequence != 0 && message.Time < since.UnixNano() {
+			low = probe + 1
 		} else {
-			high = middle
+			high = probe
 		}
 	}
 	return high, nil

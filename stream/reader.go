@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,9 @@ const (
 	heartbeat      = 2 * time.Second
 	stallLimit     = 3 * time.Second // Unread messages that fail to come for this long call for a new consumer.
 	consumerLife   = 30 * time.Second
+	holdLimit      = 5 // In leases: how long a model may hold one message up before that is a fault.
+
+	doingRead = "reading the input"
 )
 
 var errReopen = errors.New("the consumer must be replaced")
@@ -35,9 +39,17 @@ type reader struct {
 
 	read atomic.Uint64 // at.Sequence, without the wait.
 	last atomic.Uint64 // The stream's last sequence, as far as known.
+
+	latest       latest
+	furthestLost atomic.Bool
+	resendable   resendable
 }
 
 func (r *reader) run(ctx context.Context) error {
+	defer r.trouble.drop(doingRead)
+	r.resendable.unseen(r.at.Time)
+	var waiting backlogClock
+	var cause error // Why the last consumer was replaced.
 	for {
 		var stream jetstream.Stream
 		var consumer jetstream.Consumer
@@ -48,14 +60,38 @@ func (r *reader) run(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		err = r.consume(ctx, stream, consumer)
-		r.discard(ctx, stream, consumer)
-		if !errors.Is(err, errReopen) {
-			return err
+		if waited := waiting.observe(r.read.Load(), r.last.Load()); waited > stallLimit {
+			r.trouble.raise(faultStalled, doingRead, fmt.Errorf("stream %s holds unread messages, and delivers none: %w", stream.CachedInfo().Config.Name, cause))
+		} else if waited == 0 {
+			r.trouble.clear(doingRead)
 		}
-		r.log.Debug("reopening the input", "cause", err)
+		cause = r.consume(ctx, stream, consumer)
+		r.discard(ctx, stream, consumer)
+		if !errors.Is(cause, errReopen) {
+			return cause
+		}
+		r.log.Debug("reopening the input", "cause", cause)
 		sleep(ctx, retryPause)
 	}
+}
+
+// A backlogClock times how long unread messages have waited with none being read.
+type backlogClock struct {
+	read  uint64
+	since time.Time // Zero if none was waiting.
+}
+
+// observe returns zero if none waits, if one has been read since the last call, or if they have only now come.
+func (c *backlogClock) observe(read, last uint64) time.Duration {
+	switch {
+	case read >= last:
+		*c = backlogClock{}
+	case read != c.read || c.since.IsZero():
+		*c = backlogClock{read, time.Now()}
+	default:
+		return time.Since(c.since)
+	}
+	return 0
 }
 
 // open creates a consumer, and only then checks the position, so that both are of one stream.
@@ -63,23 +99,25 @@ func (r *reader) open(ctx context.Context) (jetstream.Stream, jetstream.Consumer
 	r.mu.Lock()
 	at := r.at
 	r.mu.Unlock()
-	stream, err := r.service.findInput(ctx, r.model)
+	stream, err := r.service.findInput(ctx, r.model, at.Stream)
 	if err != nil {
 		return nil, nil, err
 	}
-	consumer, err := stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
-		Description:       "updater, partition " + r.slot.String(),
-		DeliverPolicy:     jetstream.DeliverByStartSequencePolicy,
-		OptStartSeq:       at.Sequence + 1,
-		AckPolicy:         jetstream.AckNonePolicy,
-		InactiveThreshold: consumerLife,
-		MemoryStorage:     true,
-		Replicas:          1,
+	consumer, err := createConsumer(ctx, stream, jetstream.ConsumerConfig{
+		Description:   "updater, partition " + r.slot.String(),
+		DeliverPolicy: jetstream.DeliverByStartSequencePolicy,
+		OptStartSeq:   at.Sequence + 1,
 	})
 	if err != nil {
 		return nil, nil, err
 	}
 	next, gap, err := locate(ctx, r.service.js, stream, at)
+	if furthest := r.lease.head().Furthest; err == nil && furthest != nil && furthest.Time > at.Time && !r.furthestLost.Load() {
+		var lost error
+		lost, err = checkFurthest(ctx, r.service.js, stream, *furthest)
+		r.furthestLost.Store(lost != nil)
+		gap = cmp.Or(gap, lost)
+	}
 	if err != nil {
 		r.discard(ctx, stream, consumer)
 		return nil, nil, err
@@ -119,7 +157,7 @@ func (r *reader) consume(ctx context.Context, stream jetstream.Stream, consumer 
 			stop(err)
 		}
 	},
-		jetstream.PullMaxBytes(readAheadBytes+2*int(r.service.js.Conn().MaxPayload())),
+		pullSize(consumer, readAheadBytes+2*int(r.service.js.Conn().MaxPayload())),
 		jetstream.PullHeartbeat(heartbeat),
 		jetstream.ConsumeErrHandler(func(_ jetstream.ConsumeContext, err error) { reopen(err) }),
 	)
@@ -131,17 +169,25 @@ func (r *reader) consume(ctx context.Context, stream jetstream.Stream, consumer 
 	return context.Cause(ctx)
 }
 
+// pullSize asks for so many bytes at a time, and for no more messages than the server's max_request_batch.
+func pullSize(consumer jetstream.Consumer, bytes int) jetstream.PullConsumeOpt {
+	if batch := consumer.CachedInfo().Config.MaxRequestBatch; batch > 0 {
+		return jetstream.PullMaxMessagesWithBytesLimit(batch, bytes)
+	}
+	return jetstream.PullMaxBytes(bytes)
+}
+
 func (r *reader) take(ctx context.Context, message jetstream.Msg, meta *jetstream.MsgMetadata) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if err := ctx.Err(); err != nil || meta.Sequence.Stream <= r.at.Sequence {
 		return err
 	}
-	next := r.at
-	if next.Sequence = meta.Sequence.Stream - 1; next != r.at {
-		r.advance(next, dropped(r.at, next))
+	next, taken := r.at, markOf(meta)
+	if gap := next.passOver(taken.Sequence - 1); next != r.at {
+		r.advance(next, gap)
 	}
-	next.Sequence, next.Time, next.Backlog = meta.Sequence.Stream, meta.Timestamp.UnixNano(), 0
+	next.pass(taken)
 	if key, ok := r.model.pattern.match(message.Subject()); ok && next.Time > next.After {
 		err := r.set.Ingest(ctx, model.Message{Key: key, Data: message.Data(), Sequence: next.Sequence, Time: meta.Timestamp})
 		if err != nil {
@@ -151,6 +197,10 @@ func (r *reader) take(ctx context.Context, message jetstream.Msg, meta *jetstrea
 	if last := next.Sequence + meta.NumPending; last > r.last.Load() {
 		r.last.Store(last)
 	}
+	if id := message.Headers().Get(jetstream.MsgIDHeader); id != "" {
+		r.resendable.note(id, taken)
+	}
+	r.latest.set(taken)
 	r.advance(next, nil)
 	return nil
 }
@@ -173,6 +223,7 @@ func (r *reader) watch(ctx context.Context, stream jetstream.Stream) error {
 	nc := r.service.js.Conn()
 	reconnects := nc.Stats().Reconnects
 	moved, before := time.Now(), r.read.Load()
+	var waiting backlogClock
 	for sleep(ctx, r.service.cfg.tick()) {
 		read := r.read.Load()
 		err := attempt(ctx, requestTimeout, func(ctx context.Context) error {
@@ -180,8 +231,16 @@ func (r *reader) watch(ctx context.Context, stream jetstream.Stream) error {
 			return err
 		})
 		last := stream.CachedInfo().State.LastSeq
-		if read != before || last == read || r.busy() {
+		busy := r.busy()
+		if read != before || last == read {
+			r.trouble.clear(doingRead)
+		}
+		if read != before || last == read || busy {
 			moved, before = time.Now(), read
+		}
+		// If another fault stands, that is why the model waits.
+		if limit := holdLimit * r.service.cfg.Lease; waiting.observe(read, last) > limit && busy && r.trouble.err() == nil {
+			r.trouble.raise(faultStalled, doingRead, fmt.Errorf("the model has taken in no message for over %s", limit))
 		}
 		switch {
 		case err != nil:
@@ -192,6 +251,9 @@ func (r *reader) watch(ctx context.Context, stream jetstream.Stream) error {
 			return errors.New("the stream went back")
 		case time.Since(moved) > stallLimit:
 			return errors.New("unread messages do not come")
+		}
+		if err := checkInput(stream.CachedInfo().Config, r.model.pattern); err != nil {
+			return err
 		}
 		r.last.Store(last)
 		r.set.SetLag(distance(r.read.Load(), last))

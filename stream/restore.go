@@ -83,13 +83,14 @@ func (t *tenure) origin(ctx context.Context, store *storage, damage error) (posi
 	var first position
 	var whole bool
 	err := t.trouble.retry(ctx, "opening the input", func(ctx context.Context) error {
-		stream, err := t.service.findInput(ctx, t.model)
+		stream, err := t.service.findInput(ctx, t.model, "")
 		if err != nil {
 			return err
 		}
-		first = start(stream.CachedInfo())
-		if damage == nil && first.Sequence > 0 {
-			first.Backlog = stream.CachedInfo().State.LastSeq
+		if first = start(stream.CachedInfo()); damage == nil {
+			first = freshStart(stream.CachedInfo())
+		} else if h.Origin != nil && h.Origin.Created == first.Created {
+			first.Backlog, first.Holes = h.Origin.Backlog, h.Origin.Holes
 		}
 		whole = first.Sequence == 0 || h.Origin != nil && first.Sequence <= h.Origin.Sequence
 		if h.Current != nil {

@@ -21,8 +21,11 @@ const (
 	codeAccountResources jetstream.ErrorCode = 10002
 	codeNoPeers          jetstream.ErrorCode = 10005
 	codeServerResources  jetstream.ErrorCode = 10023
+	codeMaxConsumers     jetstream.ErrorCode = 10026
 	codeStorageResources jetstream.ErrorCode = 10047
 	codeStoreFailed      jetstream.ErrorCode = 10077
+	codeSizeRequired     jetstream.ErrorCode = 10113
+	codeSizeOverLimit    jetstream.ErrorCode = 10122
 	codeIDInProcess      jetstream.ErrorCode = 10158 // An earlier try awaits its quorum.
 )
 

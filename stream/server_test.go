@@ -44,7 +44,11 @@ func configText(o *server.Options) string {
 func (b *bench) startInProcess() node {
 	options := b.options.Clone()
 	if b.config != "" {
-		b.must(options.ProcessConfigString(b.config))
+		// The error may hold only warnings, of forms that older servers need.
+		err := options.ProcessConfigString(b.config)
+		if report, ok := err.(interface{ Errors() []error }); !ok || len(report.Errors()) > 0 { //nolint:errorlint // It is never wrapped.
+			b.must(err)
+		}
 	}
 	s, err := server.NewServer(options)
 	b.must(err)

@@ -94,6 +94,29 @@ func (p pattern) within(subject string) bool {
 	return ok && (strings.HasSuffix(subject, ">") || !strings.HasSuffix(p.subject, ">"))
 }
 
+// overlaps reports whether a stream's subject takes in any of the pattern.
+func (p pattern) overlaps(subject string) bool {
+	if p.tokens == nil {
+		return overlap(p.subject, subject) || overlap(p.subject+".>", subject)
+	}
+	return overlap(p.subject, subject)
+}
+
+// overlap reports whether some subject matches both a and b, which may hold wildcards.
+func overlap(a, b string) bool {
+	for a != "" && b != "" {
+		var x, y string
+		x, a, _ = strings.Cut(a, ".")
+		y, b, _ = strings.Cut(b, ".")
+		if x == ">" || y == ">" {
+			return true
+		} else if x != y && x != "*" && y != "*" {
+			return false
+		}
+	}
+	return a == b
+}
+
 // Subject returns the subject on which rows reach a key of a model. configured is
 // the model's subject setting, and empty by default.
 func Subject(name, configured, key string) (string, error) {

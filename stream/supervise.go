@@ -14,6 +14,7 @@ import (
 type supervisor struct {
 	*Service
 	sightings map[slot]sighting
+	creations map[slot]creation
 	started   sync.WaitGroup
 	refuse    context.CancelCauseFunc
 	declined  sync.Map // From slot to decline.
@@ -33,10 +34,19 @@ type sighting struct {
 	refused  bool // A claim at this revision was.
 }
 
+// A creation counts how often in quick succession a head was created, only to be missing again.
+type creation struct {
+	count int
+	last  time.Time
+}
+
+// vanishingLimit is more creations in quick succession than resets could explain.
+const vanishingLimit = 5
+
 func (s *Service) supervise(parent context.Context) error {
 	ctx, refuse := context.WithCancelCause(parent)
 	defer refuse(nil)
-	v := &supervisor{Service: s, sightings: map[slot]sighting{}, refuse: refuse}
+	v := &supervisor{Service: s, sightings: map[slot]sighting{}, creations: map[slot]creation{}, refuse: refuse}
 	s.setRunning(true)
 	for ctx.Err() == nil {
 		if err := s.Healthy(); err != nil {
@@ -104,8 +114,11 @@ func (v *supervisor) look(ctx context.Context, at slot) (sighting, error) {
 		seen.since, seen.refused = last.since, last.refused
 	}
 	v.sightings[at] = seen
-	if err == nil && seen.refused && time.Since(seen.since) > v.cfg.Lease && seen.revision == 0 {
-		// The server hides a record that fails its own checksum, and can neither overwrite nor delete it.
+	created := v.creations[at]
+	refused := seen.refused && time.Since(seen.since) > v.cfg.Lease
+	vanishing := created.count >= vanishingLimit && time.Since(created.last) < v.cfg.Lease
+	if err == nil && seen.revision == 0 && (refused || vanishing) {
+		// The server hides a record that fails its own checksum. It then refuses to overwrite it or, up to NATS 2.11, hides the new one too.
 		return seen, fmt.Errorf(`the server's file of heads is %w; after "nats kv del %s" each model is rebuilt from its input`, errDamaged, headBucket)
 	}
 	if errors.Is(err, errDamaged) {
@@ -181,6 +194,12 @@ func (v *supervisor) claim(ctx context.Context, at slot) error {
 		return err
 	}
 	m.claims.Inc()
+	if created := v.creations[at]; seen.revision == 0 {
+		if time.Since(created.last) > 2*v.cfg.Lease {
+			created.count = 0
+		}
+		v.creations[at] = creation{created.count + 1, time.Now()}
+	}
 	t.log = v.cfg.Logger.With("model", at.Model, "partition", at.Partition, "epoch", t.lease.head().Epoch)
 	t.trouble = newTroubles(t.log, m.faults)
 	held, abort := context.WithCancelCause(context.WithoutCancel(ctx))

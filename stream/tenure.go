@@ -164,7 +164,7 @@ func (t *tenure) swap(ctx context.Context, change func(*head)) error {
 func (t *tenure) renew(ctx context.Context) error { return t.swap(ctx, func(*head) {}) }
 
 func (t *tenure) keepLease(held context.Context) {
-	for sleep(held, t.service.cfg.tick()) && t.renew(held) == nil {
+	for sleep(held, t.service.cfg.tick()) && t.swap(held, t.noteFurthest) == nil {
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 const (
 	faultGap        = "input_gap"
 	faultInputFull  = "input_full"
+	faultStalled    = "input_stalled"
 	faultDropped    = "input_dropped"
 	faultCheckpoint = "checkpoint_damaged"
 	faultNewer      = "newer_state"
@@ -24,7 +25,7 @@ const (
 	faultModel      = "model_failed"
 )
 
-var faultNames = []string{faultGap, faultInputFull, faultDropped, faultCheckpoint, faultNewer, faultHistory, faultStoreFull, faultLease, faultNATS, faultModel}
+var faultNames = []string{faultGap, faultInputFull, faultStalled, faultDropped, faultCheckpoint, faultNewer, faultHistory, faultStoreFull, faultLease, faultNATS, faultModel}
 
 // final marks an error that trying again will not mend.
 type final struct{ error }
@@ -76,6 +77,13 @@ func (t *troubles) clear(doing string) {
 		delete(t.standing, doing)
 		t.log.Info(doing + " works again")
 	}
+}
+
+// drop forgets a standing fault, as its work has been given up.
+func (t *troubles) drop(doing string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.standing, doing)
 }
 
 // forget drops the standing faults of work that has been given up.

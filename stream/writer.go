@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -19,8 +20,7 @@ const (
 	// for which a stream, by default, knows a repeat by its Nats-Msg-Id.
 	writerPatience = 30 * time.Second
 
-	// A batch's id is this prefix, the Writer's name, a dot and a number.
-	writerIDPrefix = "gibbs."
+	writerIDPrefix = "gibbs-writer."
 )
 
 var (
@@ -145,9 +145,18 @@ func (w *Writer) Flush(ctx context.Context) error {
 	return fmt.Errorf("publishing to %s: %w", w.subject, err)
 }
 
+func (w *Writer) batchID() string { return fmt.Sprintf("%s%s.%d", writerIDPrefix, w.name, w.ids) }
+
+// writerOf returns the name of the Writer that made an id, if one did.
+func writerOf(id string) (name string, ok bool) {
+	rest, ok := strings.CutPrefix(id, writerIDPrefix)
+	name, _, _ = strings.Cut(rest, ".")
+	return name, ok
+}
+
 // publish sends the batch once. Its error is nil only if the stream holds the batch.
 func (w *Writer) publish(ctx context.Context) error {
-	ack, err := w.js.Publish(ctx, w.subject, w.batch, jetstream.WithMsgID(fmt.Sprintf("%s%s.%d", writerIDPrefix, w.name, w.ids)))
+	ack, err := w.js.Publish(ctx, w.subject, w.batch, jetstream.WithMsgID(w.batchID()))
 	switch {
 	case errorCode(err) == codeIDInProcess || err == nil && ack.Sequence == 0: // The second is how NATS 2.10 says it.
 		return errIDPending

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -21,6 +22,7 @@ const (
 // natsFlags say how to reach a NATS server. The variables are those of the nats command.
 type natsFlags struct {
 	NATS     string `group:"NATS:" name:"nats" env:"NATS_URL" placeholder:"URL" help:"The server, or several with commas between."`
+	JSDomain string `group:"NATS:" name:"js-domain" env:"NATS_JS_DOMAIN" placeholder:"NAME" help:"The JetStream domain, if it is not that of the server."`
 	Creds    string `group:"NATS:" env:"NATS_CREDS" placeholder:"FILE" predictor:"file" help:"A credentials file."`
 	Nkey     string `group:"NATS:" env:"NATS_NKEY" placeholder:"FILE" predictor:"file" help:"An nkey seed file."`
 	Token    string `group:"NATS:" env:"NATS_TOKEN" help:"A token. Prefer the variable: other users can see flags."`
@@ -36,6 +38,9 @@ func (f natsFlags) connect(log *slog.Logger, extra ...nats.Option) (jetstream.Je
 	address := cmp.Or(f.NATS, nats.DefaultURL)
 	if err := checkURLs(address); err != nil {
 		return nil, err
+	}
+	if strings.ContainsFunc(f.JSDomain, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(".*>", r) }) {
+		return nil, usagef("--js-domain is one name, with no space, dot or wildcard")
 	}
 	options, err := f.credentials()
 	if err != nil {
@@ -59,6 +64,9 @@ func (f natsFlags) connect(log *slog.Logger, extra ...nats.Option) (jetstream.Je
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot connect to NATS at %s: %w", withoutCredentials(address), err)
+	}
+	if f.JSDomain != "" {
+		return jetstream.NewWithDomain(nc, f.JSDomain)
 	}
 	return jetstream.New(nc)
 }
