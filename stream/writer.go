@@ -14,7 +14,7 @@ import (
 
 const (
 	batchBytes = 256 << 10
-	headerRoom = 128 // What a batch's headers may take of a limit on the size of a message.
+	headerRoom = 256 // What a batch's headers may take of a limit on the size of a message.
 
 	// A Writer gives up after this long an outage. That is well within the two minutes
 	// for which a stream, by default, knows a repeat by its Nats-Msg-Id.
