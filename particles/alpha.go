@@ -90,7 +90,7 @@ func (s *step) alphaRange() (low, high float64) {
 	case !s.capped():
 		return s.alpha / max(s.scatter()/leastScatter, 1), math.Inf(1)
 	case !facts.LogLikelihood:
-	case calibrate.HasScale(facts): // A scale needs a few rows' worth of weight.
+	case facts.Role(s.d-1) == loss.Scale: // A scale needs a few rows' worth of weight.
 		low = float64(s.d+6) / s.Weight
 	case nats >= 0: // Labels and counts need a few events' worth of loss, however many rows that takes.
 		low = float64(8*(s.d+1)) / nats

@@ -60,6 +60,8 @@ func (c Config) checked() (Config, error) {
 	switch {
 	case d < 1 || d > MaxParameters:
 		return c, fmt.Errorf("the loss has %d parameters, want 1 to %d", d, MaxParameters)
+	case facts.Roles != nil && len(facts.Roles) != d:
+		return c, fmt.Errorf("the loss has %d roles for %d parameters", len(facts.Roles), d)
 	case facts.Fields < 1:
 		return c, errors.New("the loss reads no field of a row")
 	case !num.Finite(c.Alpha) || c.Alpha < 0:

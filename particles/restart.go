@@ -1,10 +1,10 @@
 package particles
 
 import (
-	"example.com/gibbs/particles/internal/calibrate"
 	"example.com/gibbs/particles/internal/modes"
 	"example.com/gibbs/particles/internal/past"
 	"example.com/gibbs/particles/internal/smc"
+	"example.com/gibbs/particles/loss"
 	"example.com/gibbs/particles/prior"
 )
 
@@ -100,7 +100,7 @@ func (s *sampler) improper() bool {
 // shortAndImproper is improper at a new α, where that is cheap enough to ask of every block.
 func (s *sampler) shortAndImproper(alpha float64) bool {
 	n := s.Remembered().Len()
-	if !calibrate.HasScale(s.objective.Facts) || n > past.RecentRows {
+	if s.objective.Facts.Role(s.d-1) != loss.Scale || n > past.RecentRows {
 		return false
 	}
 	defer s.w.Release(s.w.Mark())

@@ -15,8 +15,7 @@ func Normal() Loss { return Linear(0) }
 // Linear is the negative log-likelihood of regression with normal errors. The
 // last parameter is their sd. It is [Sufficient] and [Gaussian].
 func Linear(features int) Loss {
-	facts := regressionFacts(features, Facts{LogLikelihood: true})
-	facts.Parameters++
+	facts := regressionFacts(features, Facts{LogLikelihood: true}).withScale()
 	return &linear{regression{
 		facts: facts,
 		scale: &scale{width: math.Sqrt2, constant: logSqrt2Pi},

@@ -28,6 +28,33 @@ type Facts struct {
 	LogLikelihood bool // A negative log density, constants included.
 	Unitless      bool // Unchanged by the data's units, so an automatic α stays at or below 1.
 	Stepwise      bool // Piecewise constant in θ.
+
+	Roles []Role // One for each parameter. Nil means that all are ordinary.
+}
+
+// A Role says what a parameter does in a loss.
+type Role uint8
+
+// The roles.
+const (
+	Ordinary Role = iota
+	Scale         // The spread of the noise, such as an sd. It is calibrated apart from the other parameters.
+)
+
+// Role returns that of parameter j.
+func (f Facts) Role(j int) Role {
+	if j < len(f.Roles) {
+		return f.Roles[j]
+	}
+	return Ordinary
+}
+
+// withScale returns the facts with one more parameter, a scale.
+func (f Facts) withScale() Facts {
+	roles := make([]Role, f.Parameters, f.Parameters+1)
+	copy(roles, f.Roles)
+	f.Parameters, f.Roles = f.Parameters+1, append(roles, Scale)
+	return f
 }
 
 // A Checker is a loss that is defined on only some rows.

@@ -11,8 +11,7 @@ import (
 // unless df is positive.
 func Student(features int, df float64) Loss {
 	require(isPositive(df), "df is %v, want a positive number", df)
-	facts := regressionFacts(features, Facts{LogLikelihood: true})
-	facts.Parameters++
+	facts := regressionFacts(features, Facts{LogLikelihood: true}).withScale()
 	power := (df + 1) / 2
 	return &regression{
 		facts: facts,

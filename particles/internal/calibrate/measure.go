@@ -18,9 +18,6 @@ import (
 // Capped reports whether α stays at or below 1: a loss without units has a natural scale.
 func Capped(f loss.Facts) bool { return f.Unitless || f.LogLikelihood }
 
-// HasScale reports whether the loss is a likelihood whose last parameter is taken for its scale.
-func HasScale(f loss.Facts) bool { return f.LogLikelihood && !f.Convex }
-
 // A Subject is a posterior to measure.
 type Subject struct {
 	Objective *past.Objective
@@ -62,7 +59,7 @@ func (s *Subject) Measure(w *work.Space) (m Measurement) {
 	for j := range d {
 		one := s.measureOne(losses.Parameter(2*j), losses.Parameter(2*j+1), weights, atCentre, halvings[j] > 0)
 		// Under very heavy tails, the scale alone makes every other interval over seven times too wide.
-		one.Lopsided = one.Lopsided || HasScale(s.Objective.Facts) && j == d-1 && one.Ratio > 50*m.Ratio && s.Target.Alpha < 0.1
+		one.Lopsided = one.Lopsided || s.Objective.Facts.Role(j) == loss.Scale && one.Ratio > 50*m.Ratio && s.Target.Alpha < 0.1
 		if one.sparse && ratios == nil {
 			ratios = s.curvatureRatios(w, u)
 		}
