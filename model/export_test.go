@@ -78,3 +78,44 @@ func TestKeysThatAnAlertWouldNameComeFirstAndAllAreCounted(t *testing.T) {
 	near(t, "keys with input_gap", float64(state.KeysFlagged["input_gap"]), 8, 0)
 	near(t, "keys left out", float64(state.KeysLeftOut), 5, 0)
 }
+
+// Rows are refused at admission and by the sampler, and cuts fall while others are still queued.
+func TestRowCountsSurviveCrashes(t *testing.T) {
+	spec := with(median(), func(s *model.Spec) {
+		s.Loss, s.Expr, s.Target, s.Where = "expr", "(y - a)^2 - log(y + 5)", "", "y != 0"
+		s.Priors = map[string]string{"a": "normal(0, 10)"}
+	})
+	rng := rand.New(rand.NewPCG(3, 4))
+	var messages []string
+	for range 60 {
+		var message string
+		for range 1 + rng.IntN(200) {
+			message += []string{"1\n", "2\n", "3\n", "0\n", "-9\n", "{}\n"}[rng.IntN(6)]
+		}
+		messages = append(messages, message)
+	}
+	messages = append(messages, "{}", "0") // These change no key.
+	counts := func(r *rig) string {
+		r.flush()
+		state := r.States()[0]
+		return fmt.Sprint(state.Observations, state.Filtered, state.Rejected)
+	}
+	steady, d := start(t, spec), newDisk()
+	for i, message := range messages {
+		steady.send(fmt.Sprint(i%3), message)
+		r := start(t, spec, d.option())
+		if r.send(fmt.Sprint(i%3), message); r.Changed() == 0 {
+			t.Fatalf("message %d would never be saved", i)
+		}
+		commit := d.begin(r)
+		r.send("lost in the crash", message)
+		commit()
+		must(t, r.Close())
+	}
+	if got, want := counts(start(t, spec, d.option())), counts(steady); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+	if s := steady.Stats(); s.Filtered == 0 || s.Rejected[model.ReasonImpossible] == 0 {
+		t.Errorf("the input misses a kind of row: %+v", s)
+	}
+}

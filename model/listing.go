@@ -56,7 +56,7 @@ func (d Description) mergeKeyPages(ctx context.Context, q Query, ask Asker) (Key
 	return merged, nil
 }
 
-// An Overview describes a model and its traffic. Counts start when a partition is taken up.
+// An Overview describes a model and its traffic. Its counts of rows carry on across restarts.
 type Overview struct {
 	Description
 	Spec         *Spec `json:"spec,omitzero"` // Nil if any of it is written in Go.

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"testing"
+	"time"
 
 	"example.com/gibbs/model"
 )
@@ -28,4 +29,43 @@ func TestRowCountsAreWithheldUntilTheyPassThoseOfTheLastOwner(t *testing.T) {
 	if !new(replay).over(0, 0, model.Stats{}) {
 		t.Error("a model without input has no counts")
 	}
+}
+
+func TestRowCountersNeverFallAcrossARestartOrACrash(t *testing.T) {
+	t.Parallel()
+	b, spec, cfg := newBench(t), median("m"), Config{Name: "a", CheckpointInterval: time.Hour}
+	spec.Key, spec.Partitions = []string{"k"}, 2
+	publish := func(messages int) {
+		for range messages {
+			b.publish("gibbs.obs.m", append(rows(1, 8, 8), "{}\n"...))
+		}
+	}
+	highest := map[string]float64{}
+	// follow scrapes without a pause until the counters cover so many messages.
+	follow := func(r *runner, messages float64) {
+		for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); {
+			total := 0.0
+			for _, partition := range []string{"0", "1"} {
+				n := r.metric("gibbs_observations_total", partition) // It is 0 while withheld.
+				if n > 0 && n < highest[partition] {
+					t.Fatalf("partition %s fell from %v to %v rows", partition, highest[partition], n)
+				}
+				highest[partition], total = max(highest[partition], n), total+n
+			}
+			if total == 8*messages && r.metric("gibbs_rejected_total") == messages {
+				return
+			}
+		}
+		t.Fatalf("the counters stopped at %v, short of %v messages", highest, messages)
+	}
+	r := b.run(cfg, spec)
+	publish(10)
+	follow(r, 10)
+	r.stop()
+
+	r = b.run(cfg, spec)
+	publish(300)
+	follow(r, 310)
+	r.crash()
+	follow(b.launch(cfg, spec), 310)
 }
