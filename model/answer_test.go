@@ -217,6 +217,18 @@ func TestBadQueriesSayWhy(t *testing.T) {
 // A cluster is a model's partitions, which queries reach as JSON, as over a network.
 type cluster []*rig
 
+func startCluster(t *testing.T, spec model.Spec) *cluster {
+	parts, ready := make(cluster, spec.Partitions), make(chan struct{})
+	defer close(ready)
+	for p := range parts {
+		parts[p] = start(t, spec, model.WithPartition(p), model.WithRivals(func(ctx context.Context, p int, q model.Query) ([]byte, error) {
+			<-ready
+			return parts.ask(ctx, p, q)
+		}))
+	}
+	return &parts
+}
+
 func (c *cluster) ask(ctx context.Context, partition int, q model.Query) ([]byte, error) {
 	body, err := json.Marshal(q)
 	if err != nil {
@@ -238,14 +250,7 @@ func TestPartitionsAnswerAsOneModel(t *testing.T) {
 		fmt.Fprintf(&data, `{"k": "k%d", "y": %d}`+"\n", i, i%2)
 	}
 	data.WriteString(`{"y": 5}` + "\n" + `{"y": 1}` + "\n" + `{"k": "k1", "y": 3}` + "\nnot JSON")
-	whole, parts, ready := start(t, spec), make(cluster, 2), make(chan struct{})
-	for p := range parts {
-		parts[p] = start(t, spec, model.WithPartition(p), model.WithRivals(func(ctx context.Context, p int, q model.Query) ([]byte, error) {
-			<-ready
-			return parts.ask(ctx, p, q)
-		}))
-	}
-	close(ready)
+	whole, parts := start(t, spec), *startCluster(t, spec)
 	results := map[string]string{}
 	for _, r := range parts {
 		r.send("", data.String())

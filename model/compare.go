@@ -12,27 +12,51 @@ import (
 )
 
 // A Comparison ranks keys by one parameter, taking their posteriors as independent.
+// With [CompareSpec.Within], each key is ranked only against those of its own group.
 type Comparison struct {
 	Model string `json:"model"`
 	CompareSpec
-	Keys  []Contender `json:"keys"`  // The likeliest to be best first, up to the query's limit.
-	Total int         `json:"total"` // Keys compared.
+	Group string `json:"group,omitzero"` // If the comparison was limited to one.
+	// Pointwise says that the model forgets rows. Always then holds at any one time, not at all times together.
+	Pointwise bool `json:"pointwise,omitzero"`
+
+	Keys  []Contender `json:"keys"`          // By group, then the likeliest to be best first, up to the query's limit.
+	Total int         `json:"total"`         // Keys compared, on all pages.
+	Next  *string     `json:"next,omitzero"` // The After of the next page of groups; nil on the last.
 }
 
 // A Contender is one key in a comparison.
 type Contender struct {
 	Heading
+	Group           string      `json:"group,omitzero"`
 	Mean            wire.Number `json:"mean"`
 	ProbabilityBest wire.Number `json:"probability_best"`
 	// ExpectedRegret is the mean shortfall of this key from the best, in the parameter's units.
 	ExpectedRegret wire.Number `json:"expected_regret"`
-	// Difference is this key's value less the baseline's, and Lift is that as a share of the
-	// baseline's size. Both are nil for the baseline or without one; Lift is if the baseline may be 0.
-	Difference *Summary `json:"difference,omitzero"`
-	Lift       *Summary `json:"lift,omitzero"`
+
+	// The rest set the key against its group's baseline. They are zero for the baseline, or without one.
+
+	Difference *Summary  `json:"difference,omitzero"` // This key's value less the baseline's.
+	Lift       *Summary  `json:"lift,omitzero"`       // That as a share of the baseline's size; nil if the baseline may be 0.
+	Always     *Interval `json:"always,omitzero"`     // Holds the difference however often it is read; nil on too few rows.
+	Verdict    Verdict   `json:"verdict,omitzero"`
 
 	atoms *rank.Atoms
 }
+
+// An Interval is a range of values.
+type Interval = wire.Interval
+
+// A Verdict says how a key stands against the baseline. It may be read at any time.
+type Verdict = wire.Verdict
+
+// The verdicts.
+const (
+	Better    = wire.Better    // Always lies on the better side of 0.
+	Worse     = wire.Worse     // It lies on the worse side.
+	Same      = wire.Same      // It lies within the margin, on whichever side.
+	Undecided = wire.Undecided // None of those, yet.
+)
 
 func (p *plan) configureCompare() error {
 	if p.spec.Compare == nil {
@@ -48,104 +72,102 @@ func (p *plan) configureCompare() error {
 
 // completeCompare fills in the defaults of c and checks it.
 func (d Description) completeCompare(c CompareSpec) (CompareSpec, *SpecError) {
+	mistake := func(setting, format string, args ...any) (CompareSpec, *SpecError) {
+		return c, &SpecError{setting, fmt.Errorf(format, args...)}
+	}
 	if c.Parameter == "" && len(d.Parameters) == 1 {
 		c.Parameter = d.Parameters[0]
 	}
 	if !slices.Contains(d.Parameters, c.Parameter) {
-		return c, &SpecError{"parameter", fmt.Errorf("want one of %s", strings.Join(d.Parameters, ", "))}
+		return mistake("parameter", "want one of %s", strings.Join(d.Parameters, ", "))
 	}
 	if c.Best = cmp.Or(c.Best, "max"); c.Best != "max" && c.Best != "min" {
-		return c, &SpecError{"best", fmt.Errorf("%q is neither max nor min", c.Best)}
+		return mistake("best", "%q is neither max nor min", c.Best)
+	}
+	if c.Margin != 0 && !positive(c.Margin) {
+		return mistake("margin", "%v is not a positive number", c.Margin)
+	}
+	for i, field := range c.Within {
+		if !slices.Contains(d.Key, field) {
+			return mistake("within", "%q is not one of the fields under key", field)
+		} else if slices.Contains(c.Within[:i], field) {
+			return mistake("within", "%q is listed twice", field)
+		}
+	}
+	if len(c.Within) > 0 && len(c.Within) == len(d.Key) {
+		return mistake("within", "it names every field of the key, which leaves nothing to compare")
 	}
 	return c, nil
 }
 
+// compareSpecFor lays the arguments of q over the model's own settings.
+func (d Description) compareSpecFor(q Query) (CompareSpec, error) {
+	var spec CompareSpec
+	if d.Compare != nil {
+		spec = *d.Compare
+	}
+	if q.Parameter != "" && q.Parameter != spec.Parameter { // Best and Margin belong to the other parameter.
+		spec.Parameter, spec.Best, spec.Margin = q.Parameter, "", 0
+	}
+	spec.Best, spec.Margin = cmp.Or(q.Best, spec.Best), cmp.Or(q.Margin, spec.Margin)
+	if q.Baseline != nil {
+		spec.Baseline = *q.Baseline
+	}
+	spec, mistake := d.completeCompare(spec)
+	if mistake != nil {
+		return spec, badRequest("%v", mistake)
+	}
+	return spec, nil
+}
+
 func (s *Set) comparison(ctx context.Context, q Query) (*Comparison, error) {
-	return s.compare(q, func(q Query) ([]*marginal, error) { return s.marginals(ctx, q, 0) })
+	return s.compare(q, s.ownMarginals(ctx))
 }
 
 func (d Description) mergeComparison(ctx context.Context, q Query, ask Asker) (*Comparison, error) {
 	return d.compare(q, func(q Query) ([]*marginal, error) { return d.mergeMarginals(ctx, q, ask) })
 }
 
-func (d Description) compare(q Query, gather func(Query) ([]*marginal, error)) (*Comparison, error) {
-	c, baseline, err := d.rankKeys(q, gather)
+// compare returns a page of as many whole groups as the limit holds, or else the best keys of one.
+func (d Description) compare(q Query, gather gatherer) (*Comparison, error) {
+	spec, groups, err := d.gatherGroups(q, gather)
 	if err != nil {
 		return nil, err
 	}
-	c.Keys = c.Keys[:min(len(c.Keys), cmp.Or(q.Limit, max(defaultLimit, len(q.Keys)+1)))]
-	for i := range c.Keys {
-		c.Keys[i].measureAgainst(baseline)
+	c := &Comparison{Model: d.Name, CompareSpec: spec, Pointwise: d.Forgets}
+	if len(groups) == 1 && (q.Group != "" || q.GroupOf != "") {
+		c.Group = groups[0].name
+	}
+	limit := cmp.Or(q.Limit, min(max(defaultLimit, 2*len(q.Keys)), MaxLimit+1)) // Each named key may bring a baseline.
+	for _, g := range groups {
+		c.Total += len(g.members)
+		switch {
+		case c.Next != nil || q.After != nil && g.name <= *q.After:
+		case len(c.Keys) > 0 && len(c.Keys)+len(g.members) > limit:
+			c.Next = new(c.Keys[len(c.Keys)-1].Group)
+		default:
+			ranked := g.rank(spec)
+			for _, contender := range ranked[:min(len(ranked), limit)] {
+				c.Keys = append(c.Keys, g.setAgainstBaseline(contender, spec))
+			}
+		}
 	}
 	return c, nil
 }
 
-// rankKeys returns a comparison of all the keys of q, without lifts, and its baseline if it has one.
-// A baseline that the query names must exist, and is compared too; the model's own is used if it is there.
-func (d Description) rankKeys(q Query, gather func(Query) ([]*marginal, error)) (c *Comparison, baseline *marginal, _ error) {
-	spec := CompareSpec{Parameter: q.Parameter, Best: q.Best}
-	if d.Compare != nil {
-		spec.Parameter, spec.Baseline = cmp.Or(q.Parameter, d.Compare.Parameter), d.Compare.Baseline
-		if spec.Parameter == d.Compare.Parameter {
-			spec.Best = cmp.Or(q.Best, d.Compare.Best)
+// Comparisons returns the comparison of every key that has rows, as last published: one for
+// each group, in order. It has no limit, and covers this Set's keys alone.
+func (s *Set) Comparisons(ctx context.Context) (all []*Comparison, _ error) {
+	spec, groups, err := s.gatherGroups(Query{}, s.ownMarginals(ctx))
+	for _, g := range groups {
+		c := &Comparison{Model: s.Name, CompareSpec: spec, Group: g.name, Pointwise: s.Forgets, Total: len(g.members)}
+		if g.baseline == nil {
+			c.Baseline = ""
 		}
-	}
-	spec, mistake := d.completeCompare(spec)
-	if mistake != nil {
-		return nil, nil, badRequest("%v", mistake)
-	}
-	needed := slices.Clone(q.Keys)
-	if q.Baseline != nil {
-		if spec.Baseline = *q.Baseline; spec.Baseline != "" {
-			needed = append(needed, spec.Baseline)
+		for _, contender := range g.rank(spec) {
+			c.Keys = append(c.Keys, g.setAgainstBaseline(contender, spec))
 		}
+		all = append(all, c)
 	}
-	if len(q.Keys) > 0 {
-		q.Keys = needed
-	}
-	marginals, err := gather(Query{Kind: KindMarginals, Parameter: spec.Parameter, Keys: q.Keys})
-	if err != nil {
-		return nil, nil, err
-	}
-	slices.SortFunc(marginals, func(a, b *marginal) int { return cmp.Compare(a.Key, b.Key) })
-	find := func(name string) *marginal {
-		if i, ok := slices.BinarySearchFunc(marginals, name, func(m *marginal, name string) int { return cmp.Compare(m.Key, name) }); ok {
-			return marginals[i]
-		}
-		return nil
-	}
-	for _, name := range needed {
-		if find(name) == nil {
-			return nil, nil, d.unknownKey(name)
-		}
-	}
-	if baseline = find(spec.Baseline); baseline == nil || spec.Baseline == "" {
-		baseline, spec.Baseline = nil, ""
-	}
-	return &Comparison{Model: d.Name, CompareSpec: spec, Keys: contenders(marginals, spec.Best == "min"), Total: len(marginals)}, baseline, nil
-}
-
-// contenders returns each key's chance, with the likeliest to be best first.
-func contenders(marginals []*marginal, lowestWins bool) []Contender {
-	atoms := make([]*rank.Atoms, len(marginals))
-	for i, m := range marginals {
-		atoms[i] = m.Atoms
-	}
-	var all []Contender
-	for i, chance := range rank.Chances(atoms, lowestWins) {
-		all = append(all, Contender{
-			Heading: marginals[i].Heading, Mean: wire.Number(atoms[i].Mean()), atoms: atoms[i],
-			ProbabilityBest: wire.Number(chance.ProbabilityBest), ExpectedRegret: wire.Number(chance.ExpectedRegret),
-		})
-	}
-	slices.SortFunc(all, func(a, b Contender) int {
-		return cmp.Or(cmp.Compare(b.ProbabilityBest, a.ProbabilityBest), cmp.Compare(a.ExpectedRegret, b.ExpectedRegret), cmp.Compare(a.Key, b.Key))
-	})
-	return all
-}
-
-func (c *Contender) measureAgainst(baseline *marginal) {
-	if baseline != nil && baseline.Key != c.Key {
-		c.Difference, c.Lift = rank.Contrast(c.atoms, baseline.Atoms)
-	}
+	return all, err
 }

@@ -63,10 +63,7 @@ func (e *extractor) choose() (wanted bool, err error) {
 		if err != nil {
 			return false, err
 		}
-		if i > 0 {
-			e.key = append(e.key, '.')
-		}
-		e.key = append(e.key, text...)
+		e.key = appendKeyField(e.key, text, i == len(e.keys)-1)
 	}
 	if err := checkKey(e.key); err != nil {
 		return false, e.refuse(e.keys[0], err)

@@ -48,8 +48,8 @@ var kinds = []QueryKind{{
 	arguments: []string{"key", "row"},
 	answer:    reflect.TypeFor[Prediction](), local: encodeLocal((*Set).predict),
 }, {
-	Name: KindCompare, About: "each key's probability of being best, its regret and its lift",
-	arguments: []string{"key", "keys", "parameter", "best", "baseline", "limit"},
+	Name: KindCompare, About: "each key's probability of being best, its regret, its lift and its verdict",
+	arguments: []string{"key", "keys", "parameter", "best", "baseline", "margin", "group", "group_of", "after", "limit"},
 	answer:    reflect.TypeFor[Comparison](), local: encodeLocal((*Set).comparison), merged: encodeMerged(Description.mergeComparison),
 }, {
 	Name: KindKeys, About: "a page of keys",
@@ -60,7 +60,7 @@ var kinds = []QueryKind{{
 	answer: reflect.TypeFor[Overview](), local: encodeLocal((*Set).overview), merged: encodeMerged(Description.mergeOverviews),
 }, {
 	Name:      KindMarginals,
-	arguments: []string{"keys", "parameter", "after"},
+	arguments: []string{"keys", "parameter", "group", "after"},
 	answer:    reflect.TypeFor[[]*marginal](), local: encodeLocal((*Set).marginalPage), merged: encodeMerged(Description.mergeMarginals),
 }}
 

@@ -32,9 +32,15 @@ func (s *Set) marginals(ctx context.Context, q Query, limit int) (found []*margi
 			}
 		}
 	}
+	grouping := s.grouping()
 	for _, k := range keys {
 		if q.After != nil && k.name <= *q.After {
 			continue
+		}
+		if q.Group != "" {
+			if group, _ := grouping.split(k.name); group != q.Group {
+				continue
+			}
 		}
 		v, err := viewOf(ctx, k)
 		if err != nil {
@@ -52,6 +58,10 @@ func (s *Set) marginals(ctx context.Context, q Query, limit int) (found []*margi
 		}
 	}
 	return found, nil
+}
+
+func (s *Set) ownMarginals(ctx context.Context) gatherer {
+	return func(q Query) ([]*marginal, error) { return s.marginals(ctx, q, 0) }
 }
 
 func (s *Set) marginalPage(ctx context.Context, q Query) ([]*marginal, error) {

@@ -33,6 +33,7 @@ func newPlan(given Spec) (*plan, error) {
 	s.Partitions = cmp.Or(s.Partitions, 1)
 	p := &plan{given: given, spec: s, Description: Description{
 		Name: s.Name, Loss: s.Loss, Subject: s.Subject, Key: s.Key, Watch: s.Watch, Partitions: s.Partitions,
+		Forgets: s.HalfLife != 0 || s.HalfLifeRows != 0,
 	}}
 	for _, step := range []func() error{
 		p.checkRanges, p.chooseLoss, p.choosePriors, p.configureMonitor, p.configureSampler,

@@ -40,10 +40,13 @@ type Query struct {
 	Parameter string   `json:"parameter,omitzero"`
 	Best      string   `json:"best,omitzero"`
 	Baseline  *string  `json:"baseline,omitzero"` // Empty means none.
+	Margin    float64  `json:"margin,omitzero"`
+	Group     string   `json:"group,omitzero"`    // With [CompareSpec.Within], the one group to compare,
+	GroupOf   string   `json:"group_of,omitzero"` // or a key in it.
 
-	// A page of keys.
+	// A page of keys, or of a comparison.
 	After    *string `json:"after,omitzero"` // The previous page's Next.
-	Limit    int     `json:"limit,omitzero"` // Of a comparison too. Zero means 100.
+	Limit    int     `json:"limit,omitzero"` // Zero means 100.
 	Contains string  `json:"contains,omitzero"`
 	Flagged  bool    `json:"flagged,omitzero"`
 }
@@ -131,7 +134,7 @@ func (q *Query) set(name string, values []string) (err error) {
 	value := values[0]
 	switch field := map[string]any{
 		"key": &q.Key, "trail": &q.Trail, "density": &q.Density, "n": &q.N, "seed": &q.Seed, "row": &q.Row,
-		"parameter": &q.Parameter, "best": &q.Best, "baseline": &q.Baseline,
+		"parameter": &q.Parameter, "best": &q.Best, "baseline": &q.Baseline, "margin": &q.Margin, "group": &q.Group, "group_of": &q.GroupOf,
 		"after": &q.After, "limit": &q.Limit, "contains": &q.Contains, "flagged": &q.Flagged,
 	}[name].(type) {
 	case *string:
@@ -150,6 +153,10 @@ func (q *Query) set(name string, values []string) (err error) {
 		if *field, err = strconv.Atoi(value); err != nil || *field < 1 {
 			return badRequest("%s is %q, want a whole number, 1 or more", name, clip(value, 64))
 		}
+	case *float64:
+		if *field, err = strconv.ParseFloat(value, 64); err != nil || !positive(*field) {
+			return badRequest("%s is %q, want a positive number", name, clip(value, 64))
+		}
 	case **uint64:
 		seed, err := strconv.ParseUint(value, 10, 64)
 		if *field = &seed; err != nil {
@@ -165,10 +172,12 @@ func (q Query) check() error {
 		return badRequest("n is %d, the limit is %d", q.N, MaxDraws)
 	case q.Limit < 0 || q.Limit > MaxLimit:
 		return badRequest("limit is %d, the most is %d", q.Limit, MaxLimit)
-	case len(q.Keys) > MaxLimit:
+	case q.Group != "" && q.GroupOf != "":
+		return badRequest("give group or group_of, not both")
+	case len(q.Keys) > MaxLimit && q.Kind != KindMarginals: // That adds the baselines.
 		return badRequest("%d keys are named, the limit is %d; name none to compare them all", len(q.Keys), MaxLimit)
 	}
-	names := append([]string{q.Key, q.Contains, q.Parameter, q.Best}, q.Keys...)
+	names := append([]string{q.Key, q.Contains, q.Parameter, q.Best, q.Group, q.GroupOf}, q.Keys...)
 	for _, optional := range []*string{q.Baseline, q.After} {
 		if optional != nil {
 			names = append(names, *optional)

@@ -82,9 +82,15 @@ type MonitorSpec struct {
 
 // CompareSpec says how to rank keys.
 type CompareSpec struct {
-	Parameter string `json:"parameter"`          // Empty means the only parameter.
-	Best      string `json:"best"`               // "max" or "min". Empty means "max".
-	Baseline  string `json:"baseline,omitempty"` // The key over which lift is measured. Empty means none.
+	Parameter string `json:"parameter"` // Empty means the only parameter.
+	Best      string `json:"best"`      // "max" or "min". Empty means "max".
+	// Baseline is the key against which the others get a lift and a verdict. With
+	// Within, it names only the rest of the key. Empty means none.
+	Baseline string `json:"baseline,omitempty"`
+	// Within names some of the key's fields. Keys are then compared only with those that agree in them.
+	Within []string `json:"within,omitempty"`
+	// Margin is the least difference that matters, in the parameter's units. Zero means that any does.
+	Margin float64 `json:"margin,omitzero"`
 }
 
 // A SpecError is a mistake in a [Spec].
@@ -117,6 +123,7 @@ type Description struct {
 	Key        []string          `json:"key,omitempty"`
 	Watch      map[string]string `json:"watch,omitempty"`
 	Compare    *CompareSpec      `json:"compare,omitempty"`
+	Forgets    bool              `json:"forgets,omitzero"` // Old rows count for less.
 	Partitions int               `json:"partitions"`
 }
 

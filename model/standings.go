@@ -41,7 +41,7 @@ func (s *Set) updateStandings(ctx context.Context) {
 	defer s.ranking.Unlock()
 	var standings []wire.Standing
 	defer func() { s.standings.Store(&standings) }()
-	gather := func(q Query) ([]*marginal, error) { return s.marginals(ctx, q, 0) }
+	gather := s.ownMarginals(ctx)
 	if s.hasRivals() {
 		if s.options.rivals == nil {
 			return
@@ -50,7 +50,7 @@ func (s *Set) updateStandings(ctx context.Context) {
 		defer cancel()
 		gather = func(q Query) ([]*marginal, error) { return s.mergeMarginals(ctx, q, s.options.rivals) }
 	}
-	c, baseline, err := s.rankKeys(Query{}, gather)
+	spec, groups, err := s.gatherGroups(Query{}, gather)
 	if err != nil {
 		return
 	}
@@ -58,14 +58,15 @@ func (s *Set) updateStandings(ctx context.Context) {
 	for _, k := range s.exported() {
 		exported[k.name] = true
 	}
-	for _, contender := range c.Keys {
-		if !exported[contender.Key] {
-			continue
+	for _, g := range groups {
+		for _, c := range g.rank(spec) {
+			if exported[c.Key] {
+				c = g.setAgainstBaseline(c, spec)
+				standings = append(standings, wire.Standing{
+					Key: c.Key, Group: c.Group, ProbabilityBest: c.ProbabilityBest, ExpectedRegret: c.ExpectedRegret,
+					Lift: c.Lift, Always: c.Always, Verdict: c.Verdict,
+				})
+			}
 		}
-		standing := wire.Standing{Key: contender.Key, ProbabilityBest: contender.ProbabilityBest, ExpectedRegret: contender.ExpectedRegret}
-		if contender.measureAgainst(baseline); contender.Lift != nil {
-			standing.Lift = contender.Lift
-		}
-		standings = append(standings, standing)
 	}
 }

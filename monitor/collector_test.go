@@ -87,13 +87,16 @@ func TestEveryFamilyIsExportedAndPassesLint(t *testing.T) {
 	source := fixed{{
 		Name: "m", Observations: 100, Filtered: 3, Rejected: map[string]int64{"domain": 2}, Lag: 7, KeysLeftOut: 4,
 		KeysHolding: map[string]int{"slow": 3}, KeysFlagged: map[string]int{InputGap: 5},
-		Keys: []*KeyState{k}, Standings: []Standing{{Key: k.Key, ProbabilityBest: 0.75, ExpectedRegret: 0.5, Lift: &Lift{Q05: -1, Q50: 0, Q95: 1}}},
+		Keys: []*KeyState{k}, Standings: []Standing{{Key: k.Key, ProbabilityBest: 0.75, ExpectedRegret: 0.5, Lift: &Lift{Q05: -1, Q50: 0, Q95: 1}, Group: "g", Always: &Interval{Low: 1, High: 2}, Verdict: "worse"}},
 	}}
 	const scope = `key="a\"b",model="m"`
 	text := scrape(t, []string{
 		`gibbs_observations_total{model="m",partition=""} 100`,
 		`gibbs_rejected_total{model="m",partition="",reason="domain"} 2`,
 		`gibbs_keys_left_out{model="m"} 4`,
+		`gibbs_difference_bound{` + scope + `,side="high"} 2`,
+		`gibbs_verdict{group="g",` + scope + `,verdict="worse"} 1`,
+		`gibbs_verdict{group="g",` + scope + `,verdict="better"} 0`,
 		`gibbs_keys_holding{model="m",watch="slow"} 3`,
 		`gibbs_keys_flagged{flag="input_gap",model="m"} 5`,
 		`gibbs_keys_flagged{flag="failed",model="m"} 0`,

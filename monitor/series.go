@@ -54,6 +54,8 @@ var (
 	probabilityBest   = perKey("probability_best", "Probability that this key is the best.")
 	expectedRegret    = perKey("expected_regret", "Expected shortfall of this key against the best.")
 	liftQuantile      = perKey("lift_quantile", "Quantile of this key's lift over the baseline.", "q")
+	differenceBound   = perKey("difference_bound", "End of an interval for this key less the baseline, which holds however often it is read.", "side")
+	verdictGauge      = perKey("verdict", "1 for this key's verdict against the baseline, else 0.", "group", "verdict")
 	cumulativeLoss    = perKey("cumulative_loss", "Running loss on rows before they were learnt.", "of")
 
 	observations       = perKey("posterior_observations", "Observations that the posterior covers.")
@@ -209,6 +211,15 @@ func (e *exporter) standing(s Standing) {
 		e.emit(liftQuantile, Number(s.Lift.Q05), "0.05")
 		e.emit(liftQuantile, Number(s.Lift.Q50), "0.5")
 		e.emit(liftQuantile, Number(s.Lift.Q95), "0.95")
+	}
+	if s.Always != nil {
+		e.emit(differenceBound, Number(s.Always.Low), "low")
+		e.emit(differenceBound, Number(s.Always.High), "high")
+	}
+	if s.Verdict != "" {
+		for _, verdict := range wire.Verdicts {
+			e.emit(verdictGauge, indicator(verdict == s.Verdict), s.Group, string(verdict))
+		}
 	}
 }
 

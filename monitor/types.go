@@ -39,6 +39,10 @@ type (
 	CumulativeLoss = wire.CumulativeLoss
 	// A Standing is one key's place in a comparison across keys.
 	Standing = wire.Standing
+	// An Interval is a finite range of values.
+	Interval = wire.Interval
+	// A Verdict says how a key stands against the baseline.
+	Verdict = wire.Verdict
 	// Lift holds quantiles of a key's gain over the baseline key.
 	Lift = particles.Summary
 )

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -20,7 +21,8 @@ type fitCmd struct {
 	File    string `arg:"" predictor:"file" help:"CSV, JSON or JSON Lines, gzipped or not; - is standard input."`
 	Config  string `short:"c" required:"" placeholder:"FILE" predictor:"file" help:"The models."`
 	Model   string `placeholder:"NAME" help:"Run just this model."`
-	JSON    bool   `help:"Print each snapshot as one line of JSON."`
+	JSON    bool   `help:"Print each snapshot, or group of a comparison, as one line of JSON."`
+	Compare bool   `help:"Print the comparison of the keys in place of the snapshots."`
 	Every   int    `placeholder:"N" help:"Print after every N rows too."`
 	Plot    string `placeholder:"FILE.svg" predictor:"file" help:"Draw the posteriors, and how they closed in."`
 	SkipBad bool   `help:"Skip and count bad rows. Rows with a missing value always are."`
@@ -34,6 +36,7 @@ Examples:
 
   updater fit --config models.yaml loans.csv
   updater fit --config models.yaml --model latency --plot latency.svg requests.jsonl.gz
+  updater fit --config models.yaml --compare visits.csv
   tail -f requests.jsonl | updater fit --config models.yaml --json --every 1000 -`
 }
 
@@ -97,7 +100,34 @@ func (c *fitCmd) specs() (chosen []model.Spec, err error) {
 	if len(chosen) == 0 {
 		return nil, usagef("%s has no model %q; it has %s", c.Config, c.Model, strings.Join(names, ", "))
 	}
+	if c.Compare {
+		return withComparison(chosen)
+	}
 	return chosen, nil
+}
+
+// withComparison returns the models whose keys can be compared, and says why any other's cannot.
+func withComparison(specs []model.Spec) (kept []model.Spec, _ error) {
+	var reasons []string
+	for _, spec := range specs {
+		if spec.Compare == nil {
+			spec.Compare = &model.CompareSpec{}
+		}
+		if len(spec.Key) == 0 {
+			reasons = append(reasons, "model "+spec.Name+" has no key to compare by")
+		} else if err := spec.Check(); err != nil {
+			reasons = append(reasons, fmt.Sprintf("model %s needs %v", spec.Name, err))
+		} else {
+			kept = append(kept, spec)
+		}
+	}
+	if len(kept) == 0 {
+		return nil, usagef("--compare: %s", strings.Join(reasons, "; "))
+	}
+	for _, reason := range reasons {
+		fmt.Fprintf(os.Stderr, "%s, so it is left out\n", reason)
+	}
+	return kept, nil
 }
 
 func union(names, more []string) []string {
@@ -164,9 +194,20 @@ func (c *fitCmd) print(ctx context.Context, in *input, fits []*fitting) error {
 			return err
 		}
 		in.bar.Close()
-		if err := printSnapshots(os.Stdout, f.set.Answers(), c.JSON); err != nil {
+		if err := c.printModel(ctx, f.set); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (c *fitCmd) printModel(ctx context.Context, set *model.Set) error {
+	if !c.Compare {
+		return printSnapshots(os.Stdout, set.Answers(), c.JSON)
+	}
+	comparisons, err := set.Comparisons(ctx)
+	if err != nil {
+		return err
+	}
+	return printComparisons(os.Stdout, comparisons, c.JSON)
 }

@@ -34,6 +34,25 @@ func printSnapshots(w io.Writer, snapshots []*model.Posterior, asJSON bool) erro
 	return out.Flush()
 }
 
+// printComparisons writes each group's comparison as a table, or as one line of JSON.
+func printComparisons(w io.Writer, comparisons []*model.Comparison, asJSON bool) error {
+	out := bufio.NewWriter(w)
+	for _, c := range comparisons {
+		var err error
+		if asJSON {
+			err = json.NewEncoder(out).Encode(c)
+		} else {
+			fmt.Fprintf(out, "%s\n\n", strings.TrimSpace(c.Model+" "+printable(c.Group)))
+			err = printComparison(out, c)
+			fmt.Fprintln(out)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return out.Flush()
+}
+
 func printSnapshot(w io.Writer, s *model.Posterior) {
 	title := s.Model
 	if s.Key != "" {

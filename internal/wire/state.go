@@ -60,11 +60,36 @@ type Parameter struct {
 
 // A Standing is one key's place in a comparison across keys.
 type Standing struct {
-	Key             string             `json:"key"`
-	ProbabilityBest Number             `json:"probability_best"`
-	ExpectedRegret  Number             `json:"expected_regret"`
-	Lift            *particles.Summary `json:"lift,omitempty"` // Nil without a baseline.
+	Key             string `json:"key"`
+	Group           string `json:"group,omitempty"`
+	ProbabilityBest Number `json:"probability_best"`
+	ExpectedRegret  Number `json:"expected_regret"`
+
+	// These are zero without a baseline.
+	Lift    *particles.Summary `json:"lift,omitempty"`
+	Always  *Interval          `json:"always,omitempty"`
+	Verdict Verdict            `json:"verdict,omitempty"`
 }
+
+// An Interval is a finite range of values.
+type Interval struct {
+	Low  float64 `json:"low"`
+	High float64 `json:"high"`
+}
+
+// A Verdict says how a key stands against the baseline.
+type Verdict string
+
+// The verdicts.
+const (
+	Better    Verdict = "better"
+	Worse     Verdict = "worse"
+	Same      Verdict = "same"
+	Undecided Verdict = "undecided"
+)
+
+// Verdicts lists them all.
+var Verdicts = []Verdict{Better, Worse, Same, Undecided}
 
 // A ModelState is what one model, or one partition of it, exports as metrics.
 type ModelState struct {

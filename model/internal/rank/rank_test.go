@@ -96,3 +96,44 @@ func TestAtomsSurviveText(t *testing.T) {
 		t.Error("text that is cut short was read")
 	}
 }
+
+func TestAlwaysIsWhereTheNormalMixtureReachesOneOverDelta(t *testing.T) {
+	const gap, sd = 4, 5
+	for _, c := range []struct {
+		margin, scale float64
+		keys          int
+	}{{2, 2, 1}, {30, 30, 4}, {0, 104.0 / 20, 1}} {
+		low, high, ok := rank.Always(normal(100+gap, 3), normal(100, 4), c.margin, c.keys)
+		near(t, "centre", (low+high)/2, gap, 1e-9)
+		// The estimate's density if the difference is drawn from normal(low, scale), over that if it is low.
+		logRatio := distuv.Normal{Mu: low, Sigma: math.Hypot(sd, c.scale)}.LogProb(gap) - distuv.Normal{Mu: low, Sigma: sd}.LogProb(gap)
+		if near(t, "log of the ratio", logRatio, math.Log(float64(c.keys)/0.05), 0.02); !ok {
+			t.Errorf("%+v has no interval", c)
+		}
+	}
+}
+
+func TestAlwaysWaitsForMoreThanAHandfulOfEvents(t *testing.T) {
+	rate := func(events, trials float64) *rank.Atoms {
+		return atomsOf(distuv.Gamma{Alpha: events + 1, Beta: trials})
+	}
+	point := rank.NewAtoms([]float64{1}, []float64{1})
+	for name, c := range map[string]struct {
+		a, baseline *rank.Atoms
+		want        bool
+	}{
+		"3 events against many":     {rate(3, 100), rate(1000, 1e6), false},
+		"many against 3":            {rate(1000, 1e6), rate(3, 100), false},
+		"30 against many":           {rate(30, 1000), rate(1000, 1e6), true},
+		"many against none in many": {rate(500, 1e4), rate(0, 1e5), true},
+		"two points":                {point, point, false},
+		"overflow":                  {normal(0, 1e200), normal(0, 1e200), false},
+	} {
+		if _, _, ok := rank.Always(c.a, c.baseline, 0, 1); ok != c.want {
+			t.Errorf("%s: ok is %v", name, ok)
+		}
+	}
+	if low, _, _ := rank.Always(normal(1, 0.05), normal(0, 0.05), 0, 1); low <= 0 {
+		t.Errorf("14 sd from a baseline of 0, the interval starts at %v", low)
+	}
+}

@@ -147,6 +147,8 @@ func settings(s *model.Spec) reader {
 				"parameter": one(&s.Compare.Parameter, text),
 				"best":      one(&s.Compare.Best, text),
 				"baseline":  one(&s.Compare.Baseline, text),
+				"within":    listOf(&s.Compare.Within, text),
+				"margin":    one(&s.Compare.Margin, positive),
 			})(value)
 		},
 	})

@@ -34,7 +34,7 @@ models:
       size > 0
     derive:
       no: country == "NO"
-    key: service
+    key: [service, release]
     max_keys: 1e3
     max_exported_keys: 10
     key_ttl: 1w1.5d30m
@@ -48,7 +48,7 @@ models:
       reference: {intercept: -1, size: 0, no: 2}
     watch:
       slow: intercept > 100
-    compare: {parameter: size, best: min, baseline: 007}
+    compare: {parameter: size, best: min, baseline: 007, within: service, margin: 2.5}
   - name: copy
     <<: *api
     half_life: 500
@@ -61,12 +61,12 @@ func TestEverySettingIsRead(t *testing.T) {
 		Name: "api", Loss: "quantile", Tau: 0.95, Target: "request.ms", Features: []string{"size", "no"},
 		Priors: map[string]string{"intercept": "cauchy(0, 500)", "*": "normal(0, 5)"}, Particles: 1024, Seed: 1,
 		Subject: "logs.*.>", Where: `kind == "get" && size > 0`, Derive: map[string]string{"no": `country == "NO"`},
-		Key: []string{"service"}, MaxKeys: 1000, MaxExportedKeys: 10, KeyTTL: 204*time.Hour + 30*time.Minute,
+		Key: []string{"service", "release"}, MaxKeys: 1000, MaxExportedKeys: 10, KeyTTL: 204*time.Hour + 30*time.Minute,
 		HalfLife: 90 * time.Minute, Time: "at", Partitions: 4,
 		Monitor: model.MonitorSpec{
 			Epsilon: []float64{1e-5, 0.1}, Rho: 0.02, Confidence: 0.9, Reference: map[string]float64{"intercept": -1, "size": 0, "no": 2},
 		},
-		Watch: map[string]string{"slow": "intercept > 100"}, Compare: &model.CompareSpec{Parameter: "size", Best: "min", Baseline: "007"},
+		Watch: map[string]string{"slow": "intercept > 100"}, Compare: &model.CompareSpec{Parameter: "size", Best: "min", Baseline: "007", Within: []string{"service"}, Margin: 2.5},
 	}
 	second := api
 	second.Name, second.HalfLife, second.HalfLifeRows, second.Alpha, second.Seed = "copy", 0, 500, 0.5, 0
@@ -134,6 +134,9 @@ func TestEachMistakeHasItsLine(t *testing.T) {
 		head + "    watch:\n      w: slope > 0":          `8: watch.w: "slope" is not a parameter`,
 		head + "    watch:\n      w: intercept":          `8: watch.w: intercept is a number`,
 		head + "    compare:\n      best: low":           `8: compare.best: "low" is neither max nor min`,
+		head + "    compare:\n      within: k":           `8: compare.within: "k" is not one of the fields under key`,
+		head + "    key: k\n    compare: {within: k}":    `8: compare.within: it names every field`,
+		head + "    compare: {margin: -1}":               `7: compare.margin: "-1" is not a positive number`,
 		head + "    monitor:\n      confidence: 95":      `8: monitor.confidence: `,
 		head + "    alpha: 1\n    monitor: {rho: 2}":     `8: monitor.rho: 2 is above alpha`,
 		head + "    monitor:\n      reference: {a.b: 1}": `8: monitor.reference.a.b: "a.b" is not a parameter`,

@@ -23,6 +23,7 @@ models:
     compare: {baseline: fair}
     monitor: {reference: {p: 0.5}}
   - {name: empty, loss: poisson, target: y, priors: {rate: "gamma(1, 1)"}}
+  - {name: routes, loss: bernoulli, target: y, key: [route, release], priors: {p: "beta(1, 1)"}, compare: {within: route, baseline: old, best: min}}
   - {name: many, loss: bernoulli, target: y, key: [who], alpha: 1, particles: 64, priors: {p: "beta(1, 1)"}}
 `
 
@@ -44,7 +45,7 @@ func TestPage(t *testing.T) {
 
 	step("it opens on the first key, with the exact Beta(501, 501)", func() {
 		b.shows("h1", "^coin / fair$")
-		b.shows("#models .name", `^coin\|empty\|many$`)
+		b.shows("#models .name", `^coin\|empty\|many\|routes$`)
 		b.shows(".tiles", `Rows\s+1,000.*Lag\s+none.*Flags\s+none`)
 		b.shows(".parameter .interval", `^0\.47\d to 0\.52\d$`)
 		b.shows(".watch", `biased\s+> 99.9%.*p > 0.4`)
@@ -65,7 +66,7 @@ func TestPage(t *testing.T) {
 	step("a key that is markup stays text, and flags come in plain words", func() {
 		key := `<script>console.log("ran")</script><img src=x onerror=console.log(1)>&#` + strings.Repeat("W", 150)
 		toss(key, 800, 1000)
-		b.shows("#comparison tbody tr", `^<script>.*> 99\.9%.*\+(59|60)\.\d%.*\|fair`)
+		b.shows("#comparison tbody tr", `^<script>.*> 99\.9%.*\+(59|60)\.\d%.*better.*0\.2\d to 0\.3\d.*\|fair`)
 		b.do(chromedp.Click(chromedp.CSS("#comparison tbody a")))
 		b.shows("h1", "^coin / "+regexp.QuoteMeta(key)+"$")
 		b.shows(".flags", "the reference is not the best value")
@@ -75,6 +76,19 @@ func TestPage(t *testing.T) {
 		for _, width := range []int64{360, 800, 1280} {
 			b.fits(width)
 		}
+	})
+
+	step("a key is compared within its group", func() {
+		for key, rate := range map[[2]string]float64{{"a", "old"}: 0.1, {"a", "new"}: 0.3, {"b", "old"}: 0.7, {"b", "new"}: 0.7} {
+			rng := rand.New(rand.NewPCG(2, uint64(key[1][0])))
+			s.publish("routes", 2000, func(int) string {
+				return fmt.Sprintf(`{"route": %q, "release": %q, "y": %t}`, key[0], key[1], rng.Float64() < rate)
+			})
+		}
+		open("model=routes&key=a.new")
+		b.shows("#comparison tbody tr", `^a\.old[^|]*\|a\.new[^|]*worse[^|]*$`)
+		open("model=routes&key=b.old")
+		b.shows("#comparison", `Which key of b has the lowest p.*undecided`)
 	})
 
 	step("ten thousand keys are paged and searched", func() {

@@ -29,14 +29,15 @@ let ranking = {};
 
 // Gives a model's latest comparison, or its Refusal. Ranking thousands of keys can take seconds,
 // so this does not wait long for a new one, and asks again only after three times as long a rest.
-export async function compare(model) {
-  if (ranking.model !== model) ranking = { model, due: 0 };
+export async function compare(model, args) {
+  const question = JSON.stringify([model, args]);
+  if (ranking.question !== question) ranking = { question, due: 0 };
   const mine = ranking;
   const start = performance.now();
   if (start >= mine.due) {
     mine.due = Infinity;
     const keep = (answer) => Object.assign(mine, { answer, due: start + 4 * (performance.now() - start) });
-    await Promise.race([ask(model, "compare", {}, AbortSignal.timeout(patience)).then(keep, keep), sleep(200)]);
+    await Promise.race([ask(model, "compare", args, AbortSignal.timeout(patience)).then(keep, keep), sleep(200)]);
   }
   return mine.answer;
 }

@@ -40,7 +40,7 @@ async function posterior(model, key, signal) {
   if (key === undefined) return notice("No rows yet. Publish some to ", html("code", {}, model.subject ?? `gibbs.obs.${model.name}`), ".");
   const [answer, standings] = await Promise.all([
     ask(model.name, "posterior", { key, trail: true, density: true }, signal).catch(lastingRefusal),
-    model.compare && model.keys > 1 && compare(model.name),
+    model.compare && model.keys > 1 && compare(model.name, model.compare.within ? { group_of: key } : {}),
   ]);
   if (answer instanceof Refusal) return notice(answer.message);
   const flags = await Promise.all(answer.flags.map((flag) => explain(flag, signal)));
