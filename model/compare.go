@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"example.com/gibbs/internal/wire"
-	"example.com/gibbs/model/internal/rank"
 )
 
 // A Comparison ranks keys by one parameter, taking their posteriors as independent.
@@ -41,7 +40,7 @@ type Contender struct {
 	Always     *Interval `json:"always,omitzero"`     // Holds the difference however often it is read; nil on too few rows.
 	Verdict    Verdict   `json:"verdict,omitzero"`
 
-	atoms *rank.Atoms
+	marginal *marginal
 }
 
 // An Interval is a range of values.

@@ -98,7 +98,7 @@ func (g *group) rank(spec CompareSpec) (ranked []Contender) {
 	}
 	for i, chance := range rank.Chances(atoms, spec.Best == "min") {
 		ranked = append(ranked, Contender{
-			Heading: g.members[i].Heading, Group: g.name, Mean: wire.Number(atoms[i].Mean()), atoms: atoms[i],
+			Heading: g.members[i].Heading, Group: g.name, Mean: wire.Number(atoms[i].Mean()), marginal: g.members[i],
 			ProbabilityBest: wire.Number(chance.ProbabilityBest), ExpectedRegret: wire.Number(chance.ExpectedRegret),
 		})
 	}
@@ -113,17 +113,20 @@ func (g *group) setAgainstBaseline(c Contender, spec CompareSpec) Contender {
 	if g.baseline == nil || g.baseline.Key == c.Key {
 		return c
 	}
-	c.Difference, c.Lift = rank.Contrast(c.atoms, g.baseline.Atoms)
+	c.Difference, c.Lift = rank.Contrast(c.marginal.Atoms, g.baseline.Atoms)
 	c.Verdict = Undecided
-	if low, high, ok := rank.Always(c.atoms, g.baseline.Atoms, spec.Margin, len(g.members)-1); ok && mayBeJudged(c.Heading) && mayBeJudged(g.baseline.Heading) {
+	if !c.marginal.mayBeJudged() || !g.baseline.mayBeJudged() {
+		return c
+	}
+	if low, high, ok := rank.Always(c.marginal.arm(), g.baseline.arm(), spec.Margin, len(g.members)-1); ok {
 		c.Always = &Interval{Low: low, High: high}
 		c.Verdict = verdictOn(*c.Always, spec)
 	}
 	return c
 }
 
-func mayBeJudged(h Heading) bool {
-	return h.N >= minVerdictRows && !slices.Contains(h.Flags, string(particles.Failed))
+func (m *marginal) mayBeJudged() bool {
+	return m.Weight >= minVerdictRows && !slices.Contains(m.Flags, string(particles.Failed))
 }
 
 func verdictOn(difference Interval, spec CompareSpec) Verdict {

@@ -14,7 +14,10 @@ const marginalsPerPage = 200 // Their JSON fits one reply.
 type marginal struct {
 	Heading
 	Atoms *rank.Atoms `json:"atoms"`
+	Weight float64 `json:"weight"` // Of its observations: N, unless they are forgotten.
 }
+
+func (m *marginal) arm() rank.Arm { return rank.Arm{Atoms: m.Atoms, Rows: m.Weight} }
 
 // marginals returns those of the keys of q that are in this Set, or of all that have rows, in order.
 // A limit of 0 means none.
@@ -92,5 +95,5 @@ func (v *view) marginal(ctx context.Context, j int) (marginal, error) {
 		}
 		v.atoms, v.atomsOf = rank.NewAtoms(cloud.Theta[j], cloud.Weights), j
 	}
-	return marginal{Heading{N: v.state.N, Flags: v.state.Flags}, v.atoms}, nil
+	return marginal{Heading{N: v.state.N, Flags: v.state.Flags}, v.atoms, v.weight}, nil
 }

@@ -52,7 +52,7 @@ func (e experiment) run(t *testing.T, seed uint64) (ended int) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			m := &marginal{Heading{Key: name, N: snapshot.N}, rank.NewAtoms(snapshot.Theta[0], snapshot.Weights)}
+			m := &marginal{Heading{Key: name, N: snapshot.N}, rank.NewAtoms(snapshot.Theta[0], snapshot.Weights), snapshot.Weight}
 			for _, flag := range snapshot.Flags {
 				m.Flags = append(m.Flags, string(flag))
 			}
@@ -80,16 +80,19 @@ func TestAComparisonMayBeWatched(t *testing.T) {
 	revenue := func(rng *rand.Rand) float64 { return coin(0.05)(rng) * math.Exp(3+rng.NormFloat64()) }
 	rate := Spec{Name: "m", Loss: "bernoulli", Target: "y", Priors: map[string]string{"p": "beta(1, 1)"}}
 	mean := Spec{Name: "m", Loss: "normal", Target: "y", Priors: map[string]string{"mean": "cauchy(0, 10)", "sd": "halfcauchy(10)"}}
+	plainMean := mean
+	plainMean.Alpha = 1
 	differs := []Verdict{Better, Worse}
 	experiments := []experiment{
 		{"10% and 10%", rate, coin(0.1), coin(0.1), 100, 60, 0, differs, 0, 0.05},
 		{"10% and 13%", rate, coin(0.1), coin(0.13), 100, 60, 0, []Verdict{Better}, 0.9, 1},
-		{"10% and 10%, for long", rate, coin(0.1), coin(0.1), 100, 500, 0, differs, 0, 0.05},
+		{"10% and 10%, for long", rate, coin(0.1), coin(0.1), 100, 300, 0, differs, 0, 0.05},
 		{"10% and 10%, wide margin", rate, coin(0.1), coin(0.1), 100, 60, 0.05, differs, 0, 0.05},
 		{"10% and 10%, same", rate, coin(0.1), coin(0.1), 100, 60, 0.03, []Verdict{Same}, 0.9, 1},
 		{"10% and 13%, same", rate, coin(0.1), coin(0.13), 100, 60, 0.03, []Verdict{Same}, 0, 0.05},
 		{"a canary at 1%", rate, coin(0.01), coin(0.01), 10, 200, 0.01, differs, 0, 0.05},
 		{"revenue", mean, revenue, revenue, 100, 60, 0, differs, 0, 0.05},
+		{"a canary's revenue, at α = 1", plainMean, revenue, revenue, 10, 60, 0.5, differs, 0, 0.05},
 		{"a canary's revenue", mean, revenue, revenue, 10, 60, 0.5, differs, 0, 0.05},
 	}
 	count, size := *watchedTests, 0

@@ -103,7 +103,7 @@ func TestAlwaysIsWhereTheNormalMixtureReachesOneOverDelta(t *testing.T) {
 		margin, scale float64
 		keys          int
 	}{{2, 2, 1}, {30, 30, 4}, {0, 104.0 / 20, 1}} {
-		low, high, ok := rank.Always(normal(100+gap, 3), normal(100, 4), c.margin, c.keys)
+		low, high, ok := rank.Always(rank.Arm{Atoms: normal(100+gap, 3), Rows: 1}, rank.Arm{Atoms: normal(100, 4), Rows: 1}, c.margin, c.keys)
 		near(t, "centre", (low+high)/2, gap, 1e-9)
 		// The estimate's density if the difference is drawn from normal(low, scale), over that if it is low.
 		logRatio := distuv.Normal{Mu: low, Sigma: math.Hypot(sd, c.scale)}.LogProb(gap) - distuv.Normal{Mu: low, Sigma: sd}.LogProb(gap)
@@ -114,26 +114,36 @@ func TestAlwaysIsWhereTheNormalMixtureReachesOneOverDelta(t *testing.T) {
 }
 
 func TestAlwaysWaitsForMoreThanAHandfulOfEvents(t *testing.T) {
-	rate := func(events, trials float64) *rank.Atoms {
-		return atomsOf(distuv.Gamma{Alpha: events + 1, Beta: trials})
+	rate := func(events, trials float64) rank.Arm {
+		return rank.Arm{Atoms: atomsOf(distuv.Gamma{Alpha: events + 1, Beta: trials}), Rows: trials}
 	}
-	point := rank.NewAtoms([]float64{1}, []float64{1})
+	arm := func(mean, sd float64) rank.Arm { return rank.Arm{Atoms: normal(mean, sd), Rows: 1} }
+	point := rank.Arm{Atoms: rank.NewAtoms([]float64{1}, []float64{1}), Rows: 1}
 	for name, c := range map[string]struct {
-		a, baseline *rank.Atoms
+		a, baseline rank.Arm
 		want        bool
 	}{
 		"3 events against many":     {rate(3, 100), rate(1000, 1e6), false},
 		"many against 3":            {rate(1000, 1e6), rate(3, 100), false},
 		"30 against many":           {rate(30, 1000), rate(1000, 1e6), true},
 		"many against none in many": {rate(500, 1e4), rate(0, 1e5), true},
+		"none where 20 were due": {rate(0, 2000), rate(1e4, 1e6), true},
 		"two points":                {point, point, false},
-		"overflow":                  {normal(0, 1e200), normal(0, 1e200), false},
+		"overflow":                  {arm(0, 1e200), arm(0, 1e200), false},
 	} {
 		if _, _, ok := rank.Always(c.a, c.baseline, 0, 1); ok != c.want {
 			t.Errorf("%s: ok is %v", name, ok)
 		}
 	}
-	if low, _, _ := rank.Always(normal(1, 0.05), normal(0, 0.05), 0, 1); low <= 0 {
+	if low, _, _ := rank.Always(arm(1, 0.05), arm(0, 0.05), 0, 1); low <= 0 {
 		t.Errorf("14 sd from a baseline of 0, the interval starts at %v", low)
+	}
+}
+
+func TestASmallArmIsNoSurerOfItsSpreadThanALargeOne(t *testing.T) {
+	// The baseline's rows have sd 10. The canary's 100 happen to have sd 1, and a mean one true standard error lower.
+	canary, baseline := rank.Arm{Atoms: normal(4, 0.1), Rows: 100}, rank.Arm{Atoms: normal(5, 0.1), Rows: 10_000}
+	if low, high, ok := rank.Always(canary, baseline, 1, 1); !ok || low > -3 || high < 1 {
+		t.Errorf("got %v to %v, %v", low, high, ok)
 	}
 }

@@ -15,6 +15,12 @@ const (
 	maxSkewness = 0.63
 )
 
+// An Arm is one side of a comparison.
+type Arm struct {
+	*Atoms
+	Rows float64 // The summed weight of its observations, which is positive.
+}
+
 // Always returns a confidence sequence for a − baseline: an interval that holds at all times
 // together, however often it is read. With mean D, sd σ, a scale s and r = s²/σ², it is
 //
@@ -25,10 +31,10 @@ const (
 // δ is errorRate over the number of keys that are set against the baseline.
 //
 // It is not ok while the difference is too far from normal for that.
-func Always(a, baseline *Atoms, margin float64, keys int) (low, high float64, ok bool) {
+func Always(a, baseline Arm, margin float64, keys int) (low, high float64, ok bool) {
 	varianceA, thirdA := a.moments()
 	varianceB, thirdB := baseline.moments()
-	variance := varianceA + varianceB
+	variance := borrow(varianceA, a.Rows, varianceB, baseline.Rows) + borrow(varianceB, baseline.Rows, varianceA, a.Rows)
 	if skewness := (thirdA - thirdB) / math.Pow(variance, 1.5); !(math.Abs(skewness) <= maxSkewness) {
 		return 0, 0, false
 	}
@@ -40,6 +46,19 @@ func Always(a, baseline *Atoms, margin float64, keys int) (low, high float64, ok
 	radius := math.Sqrt(variance * (1 + 1/r) * (math.Log1p(r) - 2*math.Log(delta)))
 	difference := a.mean - baseline.mean
 	return difference - radius, difference + radius, radius < math.Inf(1)
+}
+
+// borrow returns the variance of an arm's estimate, raised towards what the other arm's rows
+// imply if this one has fewer. A few skewed rows, such as a canary's revenue, have usually
+// missed the large values, and so give a low mean and a low variance at once. Between arms
+// of one size those errors cancel; otherwise the rows that this arm lacks are taken to be
+// spread as the other's are, as they would be if there were no difference (a score test).
+func borrow(variance, rows, otherVariance, otherRows float64) float64 {
+	share := rows / otherRows
+	if share >= 1 {
+		return variance
+	}
+	return max(variance, share*variance+(1-share)*otherVariance/share)
 }
 
 // moments returns the second and third central moments.
