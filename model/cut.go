@@ -38,9 +38,8 @@ func (s *Set) Cut(save func(ctx context.Context, id uint64, state []byte) error)
 	if s.options.storage == nil {
 		return &Cut{}
 	}
-	s.admitting.Lock()
-	defer s.admitting.Unlock()
-	s.commit()
+	s.admission.pause()
+	defer s.admission.resume()
 	checkpoint := s.scheduler.Checkpoint(save)
 	c := &Cut{Dropped: checkpoint.Dropped, checkpoint: checkpoint, index: storedIndex{Settings: s.settings(), LastPage: checkpoint.LastPage}}
 	s.keys.record(&c.index, checkpoint.Pages)

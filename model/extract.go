@@ -46,6 +46,9 @@ func (p *plan) newExtractor(r Rows) *extractor {
 	return e
 }
 
+// findsKeys reports whether the keys come from the rows, and are not given.
+func (e *extractor) findsKeys() bool { return len(e.keys) > 0 }
+
 // choose applies the filter to a new row and, if it passes, finds its key.
 func (e *extractor) choose() (wanted bool, err error) {
 	e.row++
@@ -54,7 +57,7 @@ func (e *extractor) choose() (wanted bool, err error) {
 			return false, err
 		}
 	}
-	if len(e.keys) == 0 {
+	if !e.findsKeys() {
 		return true, nil
 	}
 	e.key = e.key[:0]

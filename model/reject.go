@@ -71,12 +71,7 @@ func reasonOf(err error) Reason {
 	return ReasonValue
 }
 
-// reject counts a row that admission refused, and tells the user's callback of it.
-func (s *Set) reject(key string, at schedule.Origin, cause error) {
-	s.rejected[reasonOf(cause)].Add(1)
-	s.tellRejection(key, at, cause)
-}
-
+// tellRejection tells the user's callback of a bad row.
 func (s *Set) tellRejection(key string, at schedule.Origin, cause error) {
 	if s.options.onReject == nil || s.life.Err() != nil {
 		return

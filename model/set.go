@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"example.com/gibbs/internal/rows"
 	"example.com/gibbs/model/internal/schedule"
 )
 
@@ -28,6 +27,7 @@ type Set struct {
 	options   options
 	width     int // Values in a row.
 	keys      *keyTable
+	admission *admission
 	scheduler *schedule.Scheduler
 	scratch   *scratchFile
 	prior     func() (*view, error) // The view of a key with no rows.
@@ -35,10 +35,6 @@ type Set struct {
 	life    context.Context // Ends with the first failure, or with Close.
 	fail    context.CancelCauseFunc
 	running sync.WaitGroup
-
-	admitting sync.Mutex // Guards this group, and the changing of keys.
-	messages  *Feed
-	stage     stage
 
 	rejecting sync.Mutex // Serialises calls of options.onReject.
 	ranking   sync.Mutex // Serialises updates of the standings.
@@ -74,7 +70,7 @@ func New(spec Spec, opts ...Option) (*Set, error) {
 	s.scheduler = s.newScheduler(index)
 	s.keys = s.newKeyTable()
 	s.keys.resume(index, func(k *key, pages []schedule.Page) { s.scheduler.Resume(k.entry, pages, k.time) })
-	s.messages = s.Feed(rows.NewMessageReader(p.Fields), "")
+	s.admission = &admission{plan: p, keys: s.keys, queues: s.scheduler, counters: s.counters, notify: s.tellRejection, overflow: !s.options.onDemand}
 	if p.Compare != nil && !s.options.onDemand {
 		s.running.Go(s.keepStandings)
 	}
@@ -154,9 +150,8 @@ func (s *Set) Err() error { return context.Cause(s.life) }
 // Flush learns every row given so far, and publishes and assesses each key that
 // changed, heedless of any CPU budget. It changes no later result.
 func (s *Set) Flush(ctx context.Context) error {
-	s.admitting.Lock()
-	defer s.admitting.Unlock()
-	s.commit()
+	s.admission.pause()
+	defer s.admission.resume()
 	if err := s.scheduler.Flush(ctx); err != nil {
 		return err
 	}
