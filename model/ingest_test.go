@@ -1,10 +1,14 @@
 package model_test
 
 import (
+	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -277,5 +281,37 @@ func FuzzIngest(f *testing.F) {
 		if got := int(stats.Observations+stats.Filtered) + len(r.rejections); got != want {
 			t.Errorf("%d rows are accounted for, of %d", got, want)
 		}
+	})
+}
+
+func TestDotsInKeyFieldsMergeNoKeys(t *testing.T) {
+	r := start(t, with(rate(), func(s *model.Spec) { s.Key = []string{"u", "v"} }))
+	r.read("u,v,y\na.b,c,1\na,b.c,1\na\\,b.c,1\na\\b,c,1\n")
+	same(t, r.counts(), map[string]int64{`a\.b.c`: 1, `a.b.c`: 1, `a\\.b.c`: 1, `a\b.c`: 1})
+}
+
+func TestKeysStoredWithUnescapedDotsKeepTheirNamesAndRows(t *testing.T) {
+	spec := with(rate(), func(s *model.Spec) { s.Key, s.Partitions, s.Particles = []string{"host", "status"}, 3, 32 })
+	const old = `{"host": "a.com", "status": 200, "y": 1} {"host": "b.com", "status": 200, "y": 1} {"host": "c.com", "status": 200, "y": 1}`
+	const fresh = `{"host": "d.com", "status": 200, "y": 1} {"host": "d", "status": "com.200", "y": 1} {"host": "e", "status": "com.200", "y": 1} {"host": "e.com", "status": 200, "y": 1}`
+	got := map[string]int64{}
+	for partition := range spec.Partitions {
+		// These rows make the names and ids that the first release gave to the old ones, and its index lacked one member.
+		d := newDisk()
+		r := start(t, spec, d.option(), model.WithPartition(partition))
+		r.send("", strings.ReplaceAll(old, `.com", "status": 200`, `", "status": "com.200"`))
+		d.begin(r)()
+		payload := bytes.Replace(d.index[8:len(d.index)-crc32.Size], []byte(`,"last_unescaped_id":0`), nil, 1)
+		d.index = withVersion(slices.Concat(binary.LittleEndian.AppendUint32(d.index[:4:4], uint32(len(payload))), payload, make([]byte, crc32.Size)), 0, 1)
+
+		for range 2 {
+			r = start(t, spec, d.option(), model.WithPartition(partition))
+			r.send("", old+fresh)
+			d.begin(r)()
+		}
+		maps.Copy(got, r.counts())
+	}
+	same(t, got, map[string]int64{
+		"a.com.200": 3, "b.com.200": 3, "c.com.200": 3, `d\.com.200`: 2, "d.com.200": 2, `e\.com.200`: 2, "e.com.200": 2,
 	})
 }

@@ -51,6 +51,16 @@ func splitKey(key string, fields int) (values []string) {
 	return append(values, key)
 }
 
+// unescapeKey returns a key's values joined with plain dots, as the first release named every key.
+func unescapeKey(key string, fields int) string {
+	if fields > 1 && strings.Contains(key, `\`) {
+		if values := splitKey(key, fields); values != nil {
+			return strings.Join(values, ".")
+		}
+	}
+	return key
+}
+
 // A grouping says, for each field of the key, whether [CompareSpec.Within] names it. It parts a key into
 // its group and its member, each spelt as a key of those fields. Nil puts all keys in the group "".
 type grouping []bool

@@ -37,6 +37,7 @@ func hashKey(name string) uint64 {
 }
 
 // Partition returns the partition that holds key. It will not change in later releases.
+// For a key of several fields, give their values joined with plain dots.
 func Partition(key string, partitions int) int {
 	if partitions <= 1 {
 		return 0
@@ -58,21 +59,26 @@ type keyTable struct {
 	maxKeys   int // Of the model.
 	room      int // Keys in one partition.
 	ttl       time.Duration
+	fields    int // That make a key.
 
 	started func(*key) // Gives a new key its entry.
 	ended   func(*key)
 	lagging func() bool // Reports whether messages are waiting to be read.
 
-	lastID    uint64
-	counts    []int     // Keys, by partition.
-	bySilence list.List // Keys that can expire, the longest silent first.
+	lastID          uint64
+	lastUnescapedID uint64    // See [storedIndex].
+	counts          []int     // Keys, by partition.
+	bySilence       list.List // Keys that can expire, the longest silent first.
 
 	mu     sync.Mutex // Guards sorted, and byName against all but admission, which alone writes it.
 	byName map[string]*key
 	sorted []*key // Nil when out of date.
 }
 
-func (t *keyTable) partitionOf(name string) int { return Partition(name, len(t.counts)) }
+// partitionOf goes by the unescaped name, so that a key stays where the first release stored it.
+func (t *keyTable) partitionOf(name string) int {
+	return Partition(unescapeKey(name, t.fields), len(t.counts))
+}
 
 func (t *keyTable) owns(name string) bool {
 	return t.partition < 0 || t.partitionOf(name) == t.partition
@@ -80,8 +86,16 @@ func (t *keyTable) owns(name string) bool {
 
 func (t *keyTable) len() int { return len(t.byName) }
 
-// lookup returns the key with this name, or nil.
-func (t *keyTable) lookup(name []byte) *key { return t.byName[string(name)] }
+// lookup returns the key that takes the rows with this name, or nil.
+func (t *keyTable) lookup(name []byte) *key {
+	k := t.byName[string(name)]
+	if k == nil && t.fields > 1 && t.lastUnescapedID > 0 {
+		if old := t.byName[unescapeKey(string(name), t.fields)]; old != nil && old.id <= t.lastUnescapedID {
+			return old
+		}
+	}
+	return k
+}
 
 // create adds a key, if its partition has room.
 func (t *keyTable) create(name string, time float64) (*key, error) {
@@ -145,6 +159,9 @@ func (t *keyTable) retire(k *key) {
 // record lists the keys in an index, with the pages of their backlogs.
 func (t *keyTable) record(index *storedIndex, pages map[uint64][]schedule.Page) {
 	index.LastID = t.lastID
+	if t.fields > 1 {
+		index.LastUnescapedID = new(t.lastUnescapedID)
+	}
 	for _, k := range t.byName {
 		n, _ := k.view.summary()
 		index.Keys = append(index.Keys, storedKey{k.id, k.name, k.seen.Load(), k.time, n, pages[k.id]})
@@ -153,7 +170,7 @@ func (t *keyTable) record(index *storedIndex, pages map[uint64][]schedule.Page) 
 
 // resume adds the keys of an index, the longest silent first, and hands each to found.
 func (t *keyTable) resume(index storedIndex, found func(*key, []schedule.Page)) {
-	t.lastID = index.LastID
+	t.lastID, t.lastUnescapedID = index.LastID, *cmp.Or(index.LastUnescapedID, &index.LastID)
 	slices.SortStableFunc(index.Keys, func(a, b storedKey) int { return cmp.Compare(a.Seen, b.Seen) })
 	for _, stored := range index.Keys {
 		k := &key{name: stored.Name, id: stored.ID, time: stored.Time, view: view{n: stored.N, loaded: make(chan struct{})}}

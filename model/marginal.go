@@ -13,8 +13,8 @@ const marginalsPerPage = 200 // Their JSON fits one reply.
 // A marginal is one parameter's posterior in one key, as a comparison needs it.
 type marginal struct {
 	Heading
-	Atoms *rank.Atoms `json:"atoms"`
-	Weight float64 `json:"weight"` // Of its observations: N, unless they are forgotten.
+	Atoms  *rank.Atoms `json:"atoms"`
+	Weight float64     `json:"weight"` // Of its observations: N, unless they are forgotten.
 }
 
 func (m *marginal) arm() rank.Arm { return rank.Arm{Atoms: m.Atoms, Rows: m.Weight} }

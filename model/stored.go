@@ -125,6 +125,10 @@ type storedIndex struct {
 	Filtered int64             `json:"filtered,omitzero"`
 	Counts   schedule.Counts   `json:",inline"`
 	Keys     []storedKey       `json:"keys"` // In order of id.
+
+	// The first release did not escape the dots in a key's fields. Keys up to this id are
+	// its own, and keep both their names and their rows. Nil means all of them.
+	LastUnescapedID *uint64 `json:"last_unescaped_id,omitzero"`
 }
 
 type storedKey struct {

@@ -127,7 +127,7 @@ func TestAlwaysWaitsForMoreThanAHandfulOfEvents(t *testing.T) {
 		"many against 3":            {rate(1000, 1e6), rate(3, 100), false},
 		"30 against many":           {rate(30, 1000), rate(1000, 1e6), true},
 		"many against none in many": {rate(500, 1e4), rate(0, 1e5), true},
-		"none where 20 were due": {rate(0, 2000), rate(1e4, 1e6), true},
+		"none where 20 were due":    {rate(0, 2000), rate(1e4, 1e6), true},
 		"two points":                {point, point, false},
 		"overflow":                  {arm(0, 1e200), arm(0, 1e200), false},
 	} {
