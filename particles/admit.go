@@ -16,6 +16,8 @@ var (
 	ErrImpossible error = refusal("impossible under the model")
 )
 
+var errTooMany = fmt.Errorf("%w: with this row the observations would number over %d", ErrDomain, past.MaxCount)
+
 // ErrPanic is matched by the error that replaces a panic in a loss.
 var ErrPanic = past.ErrPanic
 
@@ -32,8 +34,7 @@ const probeRows = 128
 func (p *Posterior) admit(ctx context.Context, rows loss.Rows) (int, error) {
 	g, s := &p.gate, &p.state
 	if n := g.countFamiliar(rows); n > 0 {
-		p.append(rows.Slice(0, n))
-		return n, nil
+		return p.append(rows.Slice(0, n))
 	}
 	if err := g.check(rows.Row(0)); err != nil {
 		return 0, err
@@ -54,14 +55,19 @@ func (p *Posterior) admit(ctx context.Context, rows loss.Rows) (int, error) {
 	case n == 0:
 		return p.admitExtreme(ctx, rows.Slice(0, 1))
 	}
-	g.widen(rows.Row(0))
-	p.append(rows.Slice(0, n))
-	return n, nil
+	if n, err = p.append(rows.Slice(0, n)); err == nil {
+		g.widen(rows.Row(0))
+	}
+	return n, err
 }
 
-// append adds admitted rows to the open block.
-func (p *Posterior) append(rows loss.Rows) {
-	from := p.log.Len()
-	p.log.Append(rows)
+// append adds rows to the open block, as many as can still be counted.
+func (p *Posterior) append(rows loss.Rows) (int, error) {
+	from, n := p.log.Len(), p.log.Room(rows)
+	if n == 0 {
+		return 0, errTooMany
+	}
+	p.log.Append(rows.Slice(0, n))
 	p.reservoir.Offer(p.log.Since(from), from)
+	return n, nil
 }

@@ -75,7 +75,7 @@ func (s *step) hastenMeasurement(b *block, sd float64) {
 	if s.cfg.Alpha != 0 || s.Rows <= s.warmUp() || s.Rows >= s.schedule.measureAt {
 		return
 	}
-	limit := 1 + 5*math.Sqrt(float64(s.d)*b.weight/s.Weight)
+	limit := 1 + 5*math.Sqrt(float64(s.d)*b.Weight/s.Weight)
 	if s.alpha*sd > math.Ldexp(limit, int(s.tuning.falseAlarms)) {
 		s.schedule.measureAt, s.tuning.surprised = s.Rows, true
 	} else if b.carry < 0.25 {

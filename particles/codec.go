@@ -10,6 +10,7 @@ import (
 // damage it reads nothing more.
 type codec struct {
 	data             []byte
+	version          int64 // Of the format.
 	reading, damaged bool
 }
 

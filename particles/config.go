@@ -32,10 +32,14 @@ type Config struct {
 	Particles int // Size of the cloud, rounded up to a multiple of 32. Zero means 2048.
 	Seed      uint64
 
+	// A row is the loss's fields, then its weight if Weighted, its cluster if Clustered, and its time if Timed.
+	Weighted  bool // The weight is positive, and multiplies the row's loss.
+	Clustered bool // The cluster is any finite number. Rows with the same one are one independent unit.
+
 	// HalfLife is the age at which a row counts half: in rows or, if Timed, in
 	// the unit of the rows' times. Zero never forgets.
 	HalfLife float64
-	Timed    bool // Each row ends with one more value, its time. A late row counts as new.
+	Timed    bool // A late row counts as new.
 
 	// Reference is a value of θ whose loss is tracked exactly. It may change at Restore.
 	Reference []float64

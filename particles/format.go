@@ -54,10 +54,37 @@ func (p *Posterior) code(c *codec) {
 		p.memory[index] = segment
 	}
 
+	if c.version == 1 { // Rows had no weights of their own.
+		s.Mass, s.Exposure = s.Span, s.Weight
+	} else {
+		c.floats(&s.Mass, &s.Exposure)
+		codeAnchors(c, &s.anchors, p.problem.d)
+	}
+
 	if c.reading && region.Anchor.Mean != nil {
 		f.Region = &region
 	}
 	f.Kept.Stride, f.Checks.U.N, s.candidates.U.N = p.problem.objective.Stride, len(f.Checks.Residuals), len(s.candidates.Potential)
+}
+
+func codeAnchors(c *codec, anchors *[]Anchor, d int) {
+	if n := c.length(len(*anchors), 8*d*d); c.reading && n > 0 {
+		*anchors = make([]Anchor, n)
+	}
+	for k := range *anchors {
+		a := (*anchors)[k] // A copy, since snapshots share the anchors.
+		if c.reading {
+			a.Mean, a.Cov = make([]float64, d), make([]float64, d*d)
+		}
+		index := int64(a.Index)
+		c.integers(&index)
+		c.floats(&a.Weight, &a.Alpha)
+		c.array(a.Mean)
+		c.array(a.Cov)
+		if a.Index = int(index); c.reading {
+			(*anchors)[k] = a
+		}
+	}
 }
 
 // consistent reports whether what was read has the shapes that the code relies on.
@@ -65,7 +92,7 @@ func (p *Posterior) consistent() bool {
 	s := &p.state
 	return p.logConsistent() && p.potentialConsistent() && p.samplesConsistent() &&
 		s.alpha > 0 && 0 <= s.Span && s.Span <= float64(s.Rows) &&
-		num.Finite(s.Clock) && num.Finite(p.log.Clock) && len(p.gate.ordinary) == p.problem.objective.Fields
+		num.Finite(s.Clock) && num.Finite(p.log.Clock) && len(p.gate.ordinary) == len(newGate(p.problem.objective).ordinary)
 }
 
 func (p *Posterior) logConsistent() bool {

@@ -302,3 +302,23 @@ func TestACountThatWouldFailLaterIsRefusedNow(t *testing.T) {
 		t.Errorf("took %d rows, with error %v", taken, err)
 	}
 }
+
+func TestTooManyTrialsAreRefused(t *testing.T) {
+	post := start(t, config(loss.Binomial(), 1, prior.Beta(1, 1)))
+	rows := slices.Repeat([]float64{0, 1 << 51}, 5000)
+	if taken, err := post.Observe(t.Context(), rows); taken != 4 || !errors.Is(err, particles.ErrDomain) || post.N() != 1<<53 {
+		t.Errorf("took %d rows, for n = %d, with error %v", taken, post.N(), err)
+	}
+}
+
+type panickingCheck struct{ loss.Loss }
+
+func (panickingCheck) Check(row []float64) error { return []error{nil}[int(row[0])] }
+
+func TestAPanicInCheckRefusesItsRow(t *testing.T) {
+	post := start(t, config(panickingCheck{loss.Huber(0, 1)}, 1, wide))
+	taken, err := post.Observe(t.Context(), []float64{0.9, 0.5, 1.5, 0.5})
+	if taken != 2 || !errors.Is(err, particles.ErrPanic) || !errors.Is(err, particles.ErrBadRow) {
+		t.Errorf("took %d rows, with error %v", taken, err)
+	}
+}

@@ -22,10 +22,11 @@ func (s *step) searchModes() {
 		Whole: s.sampler.wholePast(), Size: modes.LargestValue(s.log.Recent(modes.SearchRows), o.Fields),
 	}
 	if s.needsHistory() && s.Remembered().Len() > modes.SearchRows {
-		search.Whole = o.Held(w, modes.Thin(&s.rng, s.reservoir.Before(s.Rows, s.Clock)), min(1, s.Span/modes.SearchRows))
+		sample := o.WithOwnWeights(w, s.reservoir.Before(s.Rows, s.Clock))
+		search.Whole = o.Held(w, modes.Thin(&s.rng, sample), s.Mass/s.Span*min(1, s.Span/modes.SearchRows))
 	}
 	if latest := min(modes.SearchRows, int64(s.Span/4)); s.needsHistory() && latest >= s.warmUp() {
-		search.Latest = o.Held(w, s.log.Recent(latest), 1)
+		search.Latest = o.Held(w, o.WithOwnWeights(w, s.log.Recent(latest)), 1)
 	}
 	s.candidates.Follow(w, search.Run(w, fallback), s.sampler.wholePast())
 	s.reviewCandidates()

@@ -1,6 +1,7 @@
 package particles_test
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -28,26 +29,34 @@ type problem struct {
 	rows []float64
 }
 
-// weightedRows returns the rows with the weights that a half-life gives them.
+// weightedRows returns the rows with their own weights, times those that a half-life gives them.
 func (p problem) weightedRows() loss.Rows {
-	rows := loss.Rows{Values: p.rows, Stride: p.Loss.Facts().Fields}
-	clock := func(i int) float64 { return float64(i) }
-	if p.Timed {
-		rows.Stride++
-		clock = func(i int) float64 { return rows.Row(i)[rows.Stride-1] }
+	fields := p.Loss.Facts().Fields
+	rows := loss.Rows{Values: p.rows, Stride: fields}
+	for _, present := range []bool{p.Weighted, p.Clustered, p.Timed} {
+		if present {
+			rows.Stride++
+		}
 	}
-	if p.HalfLife == 0 {
+	if p.HalfLife == 0 && !p.Weighted {
 		return rows
 	}
 	now, from, latest := math.Inf(-1), 0, make([]float64, rows.Len())
 	for i := range rows.Len() {
-		now = max(now, clock(i))
+		if p.Timed {
+			now = max(now, rows.Row(i)[rows.Stride-1])
+		} else {
+			now = float64(i)
+		}
 		latest[i] = now
 	}
 	rows.Weights = make([]float64, rows.Len())
 	for i := range rows.Weights {
-		if rows.Weights[i] = max(math.Exp2((latest[i]-now)/p.HalfLife), 1e-300); i == from && rows.Weights[i] < 1e-9 {
+		if rows.Weights[i] = max(math.Exp2((latest[i]-now)/cmp.Or(p.HalfLife, math.Inf(1))), 1e-300); i == from && rows.Weights[i] < 1e-9 {
 			from++
+		}
+		if p.Weighted {
+			rows.Weights[i] *= rows.Row(i)[fields]
 		}
 	}
 	return rows.Slice(from, rows.Len())

@@ -117,7 +117,9 @@ func (p *Posterior) settle(ctx context.Context) error {
 // closeBlock runs a step that absorbs the open rows.
 func (p *Posterior) closeBlock(ctx context.Context, absorb func(*step)) error {
 	err := p.transact(ctx, func(s *step) {
-		if absorb(s); s.batchesStatistics() { // This cannot fail, so it needs no backup.
+		absorb(s)
+		s.takeAnchor()
+		if s.batchesStatistics() { // This cannot fail, so it needs no backup.
 			s.batches.Add(s.w, s.log.Since(s.start.Rows), &s.Totals)
 		}
 	})

@@ -22,7 +22,8 @@ type problem struct {
 
 // newProblem takes a checked config, and the place for the faults of its sums.
 func newProblem(cfg Config, faults *past.Faults) problem {
-	o := past.NewObjective(cfg.Loss, cfg.Priors, past.NewSchema(cfg.Loss, cfg.HalfLife, cfg.Timed), faults)
+	schema := past.NewSchema(cfg.Loss, cfg.HalfLife, past.Extras{Weight: cfg.Weighted, Cluster: cfg.Clustered, Time: cfg.Timed})
+	o := past.NewObjective(cfg.Loss, cfg.Priors, schema, faults)
 	p := problem{cfg: cfg, d: o.Facts.Parameters, objective: o, kernel: smc.NewKernel(cfg.Priors)}
 	if o.Sufficient != nil {
 		p.conjugate = conjugate.New(cfg.Loss, cfg.Priors)

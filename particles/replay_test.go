@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"gonum.org/v1/gonum/stat/distuv"
+
 	"example.com/gibbs/particles"
 	"example.com/gibbs/particles/loss"
 	"example.com/gibbs/particles/prior"
@@ -182,6 +184,34 @@ func TestRestoreRefusesDamage(t *testing.T) {
 			if _, err := particles.Restore(t.Context(), bytes.NewReader(damaged), p.Config); !errors.Is(err, particles.ErrCorrupt) {
 				t.Fatalf("damage at byte %d gave %v", at, err)
 			}
+		}
+	}
+}
+
+func TestRestoreRefusesAnotherCustomPrior(t *testing.T) {
+	custom := func(mean float64) particles.Config {
+		return config(loss.Quantile(0, 0.5), 1, prior.New(distuv.Normal{Mu: mean, Sigma: 1}, math.Inf(-1), math.Inf(1)))
+	}
+	post := start(t, custom(0))
+	observe(t, post, normals(10, 0, 1))
+	restore(t, save(t, post), custom(0))
+	if _, err := particles.Restore(t.Context(), bytes.NewReader(save(t, post)), custom(0.1)); !errors.Is(err, particles.ErrMismatch) {
+		t.Errorf("got %v, want a mismatch", err)
+	}
+}
+
+func TestAnchorsHoldTheEarlierPosterior(t *testing.T) {
+	p := problem{config(loss.Logistic(1), 1, wide, wide), regression(140_000, 1, label, steady)}
+	anchors := p.sample(t).Anchors
+	if len(anchors) != 2 || anchors[0].Index != 2 || anchors[1].Index != 3 {
+		t.Fatalf("anchors %v", anchors)
+	}
+	a := anchors[0]
+	p.rows = p.rows[:2*int(a.Weight)]
+	want := p.importance(t, p.sample(t))
+	for j, mean := range a.Mean {
+		if ratio := math.Sqrt(a.Cov[3*j]) / want.sd[j]; math.Abs(mean-want.mean[j]) > 0.2*want.sd[j] || ratio < 0.85 || ratio > 1.18 {
+			t.Errorf("parameter %d: %v, with %.2f times the sd, want %v", j, mean, ratio, want.mean[j])
 		}
 	}
 }

@@ -56,7 +56,7 @@ func (s *sampler) restartExactly(laws []prior.Prior) error {
 // restartOnSketch finds its way on a weighted sample of the rows, and folds the past where that leads.
 func (s *sampler) restartOnSketch() error {
 	o, old := s.objective, s.start
-	rows := past.Sketch(&o.Schema, s.Span, s.reservoir.Before(old.Rows, s.Clock),
+	rows := past.Sketch(&o.Schema, s.Mass, o.WithOwnWeights(s.w, s.reservoir.Before(old.Rows, s.Clock)),
 		old.fold.Kept, old.fold.Scale*o.Decay(s.Clock-old.Clock), o.Weigh(s.w, s.log.Since(old.Rows), s.Clock))
 	sketch := o.Held(s.w, rows, 1)
 	s.unfold()

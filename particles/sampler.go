@@ -34,8 +34,8 @@ type block struct {
 	potential past.Potential
 	carry     float64 // The factor by which the past fades during the block.
 
-	count         int64   // Observations.
-	weight        float64 // Their summed weight.
+	past.Sizes
+	count         int64 // Observations.
 	referenceLoss float64
 }
 

@@ -11,10 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/gibbs/internal/num"
 	"example.com/gibbs/particles/internal/past"
-	"example.com/gibbs/particles/internal/work"
-	"example.com/gibbs/particles/loss"
 )
 
 // Why Restore refuses a saved posterior.
@@ -30,7 +27,7 @@ var (
 // since that is how an older release tells a newer format from damage.
 const (
 	magic         = "gibbs posterior\n"
-	formatVersion = 1
+	formatVersion = 2
 )
 
 // Save writes the posterior. Sealed history is included only if Config.History is nil.
@@ -39,13 +36,13 @@ func (p *Posterior) Save(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	c := &codec{data: append(make([]byte, 0, p.Bytes()), magic...)}
-	c.integers(new(int64(formatVersion)))
+	c := &codec{data: append(make([]byte, 0, p.Bytes()), magic...), version: formatVersion}
+	c.integers(&c.version)
 	for _, s := range p.settings() {
 		c.text(&s.value)
 	}
 	c.slice(&p.problem.cfg.Reference)
-	c.floats(&witness)
+	witness.code(c)
 	p.code(c)
 	_, err = w.Write(binary.LittleEndian.AppendUint32(c.data, crc32.Checksum(c.data, past.Castagnoli)))
 	return err
@@ -74,16 +71,16 @@ func Restore(ctx context.Context, r io.Reader, cfg Config) (*Posterior, error) {
 		}
 	}
 	var reference []float64
-	var savedWitness float64
+	var saved witness
 	c.slice(&reference)
-	c.floats(&savedWitness)
+	saved.code(c)
 	if p.code(c); c.damaged || len(c.data) > 0 || !p.consistent() {
 		return nil, fmt.Errorf("%w: its parts do not agree", ErrCorrupt)
 	}
-	if witness, err := p.witness(ctx); err != nil {
+	if now, err := p.witness(ctx); err != nil {
 		return nil, err
-	} else if math.Abs(witness-savedWitness) > 1e-6*math.Abs(savedWitness) {
-		return nil, fmt.Errorf("%w: the loss is another function", ErrMismatch)
+	} else if err := saved.match(now); err != nil {
+		return nil, err
 	}
 	if !slices.Equal(reference, p.problem.cfg.Reference) && p.problem.cfg.Reference != nil {
 		if err := p.transact(ctx, (*step).followNewReference); err != nil {
@@ -109,12 +106,12 @@ func openSaved(data []byte) (*codec, error) {
 	if crc32.Checksum(data[:end], past.Castagnoli) != binary.LittleEndian.Uint32(data[end:]) {
 		return nil, fmt.Errorf("%w: wrong checksum", ErrCorrupt)
 	}
-	c, version := &codec{data: data[len(magic):end], reading: true}, int64(0)
-	switch c.integers(&version); {
-	case version < 1:
+	c := &codec{data: data[len(magic):end], reading: true}
+	switch c.integers(&c.version); {
+	case c.version < 1:
 		return nil, fmt.Errorf("%w: it has no format version", ErrCorrupt)
-	case version > formatVersion:
-		return nil, fmt.Errorf("%w: a posterior has format %d, and this release reads up to format %d", ErrNewer, version, formatVersion)
+	case c.version > formatVersion:
+		return nil, fmt.Errorf("%w: a posterior has format %d, and this release reads up to format %d", ErrNewer, c.version, formatVersion)
 	}
 	return c, nil
 }
@@ -132,8 +129,15 @@ func (p *Posterior) settings() []setting {
 	for _, h := range cfg.Hypotheses {
 		hypotheses = past.AppendFloats(past.AppendFloats(hypotheses, h.Theta), []float64{h.Prior})
 	}
+	shape := fmt.Sprintf("%d parameters, %d fields, a statistic of %d", p.problem.d, p.problem.objective.Fields, len(p.state.statistic))
+	if cfg.Weighted {
+		shape += ", weighted"
+	}
+	if cfg.Clustered {
+		shape += ", clustered"
+	}
 	return []setting{
-		{"the loss's shape", fmt.Sprintf("%d parameters, %d fields, a statistic of %d", p.problem.d, p.problem.objective.Fields, len(p.state.statistic))},
+		{"the loss's shape", shape},
 		{"priors", strings.Join(priors, " ")},
 		{"the hypotheses' checksum", fmt.Sprint(crc32.Checksum(hypotheses, past.Castagnoli))},
 		{"alpha", fmt.Sprint(cfg.Alpha)},
@@ -143,23 +147,6 @@ func (p *Posterior) settings() []setting {
 		{"timed", fmt.Sprint(cfg.Timed)},
 		{"history in memory", fmt.Sprint(p.memory != nil)},
 	}
-}
-
-// witness returns a number that tells one loss from another: its size on the last
-// few rows, at the first few particles.
-func (p *Posterior) witness(ctx context.Context) (size float64, err error) {
-	err = work.Run(ctx, func(w *work.Space) {
-		o, u := p.problem.objective, w.Points(loss.Lanes, p.problem.d)
-		for i := range u.N {
-			work.CopyPoint(u, i, p.state.cloud.U, i)
-		}
-		for _, v := range o.Each(w, o.Constrain(w, u), p.log.Recent(loss.Lanes)) {
-			if num.Finite(v) {
-				size += math.Asinh(math.Abs(v))
-			}
-		}
-	})
-	return size, err
 }
 
 // followNewReference sums the past's loss at a reference that was not followed so far.

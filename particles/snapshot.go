@@ -40,8 +40,11 @@ type Snapshot struct {
 	ReferenceLoss float64   // At Config.Reference, or NaN without one.
 	Regret        Regret
 
+	// These rows have their weight and cluster after their fields, as observed. Their own weights are not in Weights.
 	Sample loss.Rows // Up to 2048 random rows in arrival order, weighted under forgetting.
 	Recent loss.Rows // The last 1024 rows.
+
+	Anchors []Anchor // The last two.
 
 	Config Config // With its defaults filled in.
 }
@@ -86,7 +89,7 @@ func (s *step) snapshot() *Snapshot {
 		Weights: vec.Make(c.U.N), Losses: slices.Clone(c.Potential), Regret: s.regret,
 		MinLoss: math.NaN(), ReferenceLoss: math.NaN(),
 		Sample: s.reservoir.Before(s.Rows, s.Clock), Recent: s.log.Recent(past.RecentRows),
-		Config: s.cfg,
+		Anchors: s.anchors, Config: s.cfg,
 	}
 	snap.Recent.Values = slices.Clone(snap.Recent.Values)
 	vec.Exp(snap.Weights, c.LogW)

@@ -18,6 +18,7 @@ type state struct {
 	schedule   schedule
 	candidates modes.Candidates
 	tuning     tuning
+	anchors    []Anchor
 
 	// These two are the Totals' own, unless the sampler has failed. They then describe the last good cloud.
 	coveredCount  int64

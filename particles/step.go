@@ -152,17 +152,16 @@ func (s *step) enter() block {
 	o := s.objective
 	b := block{carry: o.Decay(s.log.Clock - s.Clock), count: s.log.Count - s.Count}
 	b.rows = o.Weigh(s.w, s.log.Since(s.Rows), s.log.Clock)
-	var span float64
-	b.weight, span = o.SumWeights(b.rows)
+	b.Sizes = o.Sizes(b.rows)
 	s.Rows, s.Count, s.Clock = s.log.Len(), s.log.Count, s.log.Clock
-	s.Weight, s.Span = b.carry*s.Weight+b.weight, b.carry*s.Span+span
+	s.Extend(b.carry, b.Sizes)
 
 	if b.potential = o.Held(s.w, b.rows, 1); o.Sufficient != nil {
 		b.statistic = o.Summarise(s.w, b.rows)
 		b.potential = o.Statistic(s.w, b.statistic)
 	}
 	if offsetter, ok := s.cfg.Loss.(loss.Offsetter); ok {
-		s.offset = b.carry*s.offset + offsetter.Offset(b.rows)
+		work.AbortOn(past.Guard(func() { s.offset = b.carry*s.offset + offsetter.Offset(b.rows) }))
 	}
 	if s.cfg.Reference != nil {
 		b.referenceLoss = past.At(s.w, b.potential, s.cfg.Reference)
@@ -175,10 +174,10 @@ func (s *step) enter() block {
 // recordRegret adds a block's mean loss under the cloud that had not yet seen it. It leaves out the
 // warm-up and extreme rows, whose losses would swamp all later ones.
 func (s *step) recordRegret(b *block, meanLoss float64) {
-	if s.start.Rows < s.warmUp() || s.start.failed() || b.weight == 0 || !(math.Abs(s.alpha*meanLoss) < extremeEnergy*b.weight) {
+	if s.start.Rows < s.warmUp() || s.start.failed() || b.Weight == 0 || !(math.Abs(s.alpha*meanLoss) < extremeEnergy*b.Exposure) {
 		return
 	}
-	unforgotten := float64(b.count) / b.weight
+	unforgotten := float64(b.count) / b.Weight
 	s.regret.Posterior += unforgotten * meanLoss
 	if num.Finite(b.referenceLoss) {
 		s.regret.Reference += unforgotten * b.referenceLoss

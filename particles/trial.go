@@ -24,6 +24,9 @@ const maxAddedEnergy = smc.MaxEnergy / 1000
 // admitExtreme closes the open block at an extreme row, on trial: if the sampler would fail with the row,
 // it is refused and nothing changes.
 func (p *Posterior) admitExtreme(ctx context.Context, row loss.Rows) (int, error) {
+	if p.log.Room(row) == 0 {
+		return 0, errTooMany
+	}
 	if err := p.transact(ctx, func(s *step) { work.AbortOn(s.hopeless(row)) }); err != nil {
 		return 0, err
 	}
@@ -60,7 +63,7 @@ func (s *step) hopeless(row loss.Rows) error {
 func (s *step) leastLoss(u loss.Points, rows loss.Rows) float64 {
 	defer s.w.Release(s.w.Mark())
 	losses := s.w.Zeros(u.N)
-	s.objective.AddRows(s.w, losses, s.objective.Constrain(s.w, u), rows)
+	s.objective.AddRows(s.w, losses, s.objective.Constrain(s.w, u), s.objective.WithOwnWeights(s.w, rows))
 	num.ReplaceNonFinite(losses, math.Inf(1))
 	return slices.Min(losses)
 }

@@ -39,7 +39,7 @@ func (b *LoggedBatches) Sums(w *work.Space, theta past.Tiles) (sums loss.Points,
 	b.Rows.Scan(w, func(number int64, rows loss.Rows) bool {
 		for rows.Len() > 0 {
 			k, n := int(number/length-first/length), min(rows.Len(), int(length-number%length))
-			weight, _ := b.Objective.SumWeights(rows.Slice(0, n))
+			weight := b.Objective.Sizes(rows.Slice(0, n)).Exposure
 			weights[k] += weight
 			b.Objective.AddRows(w, sums.Parameter(k), theta, rows.Slice(0, n))
 			number, rows = number+int64(n), rows.Slice(n, rows.Len())
@@ -134,7 +134,7 @@ func (s *Statistics) Add(w *work.Space, rows loss.Rows, t *past.Totals) {
 		}
 		last := s.at(s.len() - 1)
 		n := min(rows.Len(), int(length)-int(last[recordRows]))
-		weight, _ := o.SumWeights(rows.Slice(0, n))
+		weight := o.Sizes(rows.Slice(0, n)).Exposure
 		s.age(last, t.Clock)
 		o.Sufficient.Accumulate(last[recordHeader:], rows.Slice(0, n))
 		last[recordRows], last[recordWeight] = last[recordRows]+float64(n), last[recordWeight]+weight

@@ -64,17 +64,34 @@ func (l *Log) Varies() bool {
 	return false
 }
 
+// MaxCount is the most observations in a log: a float64 counts exactly up to it.
+const MaxCount = 1 << 53
+
+// Room returns how many of these rows, from the first, the log can still count.
+func (l *Log) Room(rows loss.Rows) int {
+	if l.schema.Bundler == nil {
+		return rows.Len()
+	}
+	left := float64(MaxCount - l.Count)
+	for i := range rows.Len() {
+		if left -= l.schema.Observations(rows.Row(i)); !(left >= 0) {
+			return i
+		}
+	}
+	return rows.Len()
+}
+
 // Append logs observed rows, and under forgetting stamps each with its clock.
 func (l *Log) Append(rows loss.Rows) {
 	s := l.schema
-	if !s.Forgets() && s.Bundler == nil {
+	if !s.Forgets() && s.Bundler == nil { // The row is logged as it is observed.
 		l.Tail, l.Count = append(l.Tail, rows.Values...), l.Count+int64(rows.Len())
 		return
 	}
 	for i := range rows.Len() {
 		row, first := rows.Row(i), len(l.Tail) == 0
 		count := s.Observations(row)
-		l.Tail, l.Count = append(l.Tail, row[:s.Fields]...), l.Count+int64(count)
+		l.Tail, l.Count = append(l.Tail, row[:s.Untimed()]...), l.Count+int64(count)
 		switch {
 		case s.Time != None: // A late row counts as new, so that one row dated ahead cannot silence the rest.
 			if time := row[s.Time]; first || time > l.Clock {

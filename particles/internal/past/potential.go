@@ -112,7 +112,7 @@ func (l *Logged) FirstToRemember(w *work.Space) int64 {
 	found, schema := l.To, &l.objective.Schema
 	l.Scan(w, func(first int64, rows loss.Rows) bool {
 		for i := range rows.Len() {
-			if l.Clock-schema.clockOf(rows, i) <= ForgetAfter*schema.HalfLife {
+			if l.Clock-schema.ClockOf(rows, i) <= ForgetAfter*schema.HalfLife {
 				found = first + int64(i)
 				return false
 			}

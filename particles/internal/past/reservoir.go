@@ -34,7 +34,7 @@ func (r *Reservoir) priority(rows loss.Rows, i int, number int64) float64 {
 	if r.rate == 0 {
 		return -u // With equal weights only the order matters, so skip the log.
 	}
-	return r.rate*r.schema.clockOf(rows, i) - math.Log(u)
+	return r.rate*r.schema.ClockOf(rows, i) - math.Log(u)
 }
 
 // Offer considers consecutive logged rows, the first of which has this number.
@@ -75,7 +75,8 @@ func (r *Reservoir) prune() {
 }
 
 // Before returns a copy of the sampled rows numbered below end. Under forgetting each weighs
-// max(w, threshold), which makes weighted sums unbiased. It leaves out those too light to matter.
+// max(w, threshold), which makes weighted sums unbiased. It leaves out those too light to matter,
+// and the rows' own weights.
 func (r *Reservoir) Before(end int64, clock float64) loss.Rows {
 	n, _ := slices.BinarySearch(r.Numbers, end)
 	if r.rate == 0 {
@@ -83,7 +84,7 @@ func (r *Reservoir) Before(end int64, clock float64) loss.Rows {
 	}
 	sample := loss.Rows{Stride: r.Rows.Stride}
 	for i := range n {
-		if logWeight := max(r.rate*r.schema.clockOf(r.Rows, i), r.Threshold) - r.rate*clock; logWeight > -ForgetAfter*math.Ln2 {
+		if logWeight := max(r.rate*r.schema.ClockOf(r.Rows, i), r.Threshold) - r.rate*clock; logWeight > -ForgetAfter*math.Ln2 {
 			AppendRow(&sample, r.Rows.Row(i), math.Exp(logWeight))
 		}
 	}
@@ -91,10 +92,10 @@ func (r *Reservoir) Before(end int64, clock float64) loss.Rows {
 }
 
 // Sketch returns a few thousand weighted rows whose summed loss is near that of the whole past, which
-// weighs span. The kept rows, times their scale, and the latest count as they are, since they hold any
+// weighs mass. The kept rows, times their scale, and the latest count as they are, since they hold any
 // row that outweighs the rest. The sample of earlier rows is scaled up to stand for all the others.
-func Sketch(s *Schema, span float64, sample, kept loss.Rows, scale float64, latest loss.Rows) loss.Rows {
-	sketch, rest := NewDistinct(s), span
+func Sketch(s *Schema, mass float64, sample, kept loss.Rows, scale float64, latest loss.Rows) loss.Rows {
+	sketch, rest := NewDistinct(s), mass
 	add := func(rows loss.Rows, scale float64) {
 		sketch.AddAll(rows, scale)
 		for i := range rows.Len() {
@@ -111,7 +112,7 @@ func Sketch(s *Schema, span float64, sample, kept loss.Rows, scale float64, late
 		}
 	}
 	add(latest, 1)
-	_, othersSpan := s.SumWeights(others)
-	add(others, max(rest, 1)/othersSpan)
+	sizes := s.Sizes(others)
+	add(others, max(rest, sizes.Mass/sizes.Span)/sizes.Mass)
 	return sketch.Rows
 }

@@ -28,26 +28,38 @@ type Schema struct {
 	Width  int // Values in a row as it is observed.
 	Stride int // Values in a row as it is logged.
 
-	Time  int // The column of an observed row's time, or None.
-	Clock int // The column of a logged row's clock: its time, or else its number. None without a half-life.
+	Weight  int // The column of the factor on a row's loss, or None.
+	Cluster int // The column that names a row's cluster, or None.
+	Time    int // The column of an observed row's time, or None.
+	Clock   int // The column of a logged row's clock: its time, or else its number. None without a half-life.
 
 	HalfLife float64      // On that clock. Zero never forgets.
 	Bundler  loss.Bundler // Nil if each row is one observation.
 }
 
+// Extras say which values follow an observed row's fields, in this order.
+type Extras struct{ Weight, Cluster, Time bool }
+
 // NewSchema returns the schema of a loss's rows.
-func NewSchema(l loss.Loss, halfLife float64, timed bool) Schema {
-	fields := l.Facts().Fields
-	s := Schema{Fields: fields, Width: fields, Stride: fields, Time: None, Clock: None, HalfLife: halfLife}
-	if timed {
-		s.Time, s.Width = s.Width, s.Width+1
-	}
-	if s.Forgets() {
-		s.Clock, s.Stride = s.Stride, s.Stride+1
-	}
+func NewSchema(l loss.Loss, halfLife float64, extras Extras) Schema {
+	s := Schema{Fields: l.Facts().Fields, HalfLife: halfLife}
 	s.Bundler, _ = l.(loss.Bundler)
+	column := func(present bool, size *int) int {
+		if !present {
+			return None
+		}
+		*size++
+		return *size - 1
+	}
+	s.Width = s.Fields
+	s.Weight, s.Cluster = column(extras.Weight, &s.Width), column(extras.Cluster, &s.Width)
+	s.Stride = s.Width
+	s.Time, s.Clock = column(extras.Time, &s.Width), column(s.Forgets(), &s.Stride)
 	return s
 }
+
+// Untimed returns the number of values in a row before its time or clock.
+func (s *Schema) Untimed() int { return max(s.Fields-1, s.Weight, s.Cluster) + 1 }
 
 // Forgets reports whether old rows count for less.
 func (s *Schema) Forgets() bool { return s.HalfLife > 0 }
@@ -78,19 +90,45 @@ func (s *Schema) bundleAge(n float64) float64 {
 	return -math.Log(math.Expm1(-rate*n)/(n*math.Expm1(-rate))) / rate
 }
 
-func (s *Schema) clockOf(rows loss.Rows, i int) float64 { return rows.Values[i*rows.Stride+s.Clock] }
+// ClockOf returns the clock of a logged row, or 0 without a half-life.
+func (s *Schema) ClockOf(rows loss.Rows, i int) float64 {
+	if s.Clock == None {
+		return 0
+	}
+	return rows.Values[i*rows.Stride+s.Clock]
+}
 
-// Weigh gives logged rows their weights as at a clock.
+// WeightOf returns the factor on a row's loss, before any forgetting.
+func (s *Schema) WeightOf(row []float64) float64 {
+	if s.Weight == None {
+		return 1
+	}
+	return row[s.Weight]
+}
+
+// Weigh gives logged rows their weights as at a clock: each one's own, times its decay.
 func (s *Schema) Weigh(w *work.Space, rows loss.Rows, clock float64) loss.Rows {
-	if !s.Forgets() {
+	if rows.Weights = nil; s.Forgets() {
+		weights, rate := w.Zeros(num.Pad(rows.Len())), s.rate()
+		for i := range rows.Len() {
+			weights[i] = min(max((s.ClockOf(rows, i)-clock)*rate, -oldestAge*math.Ln2), 0)
+		}
+		vec.Exp(weights, weights)
+		rows.Weights = weights[:rows.Len()]
+	}
+	return s.WithOwnWeights(w, rows)
+}
+
+// WithOwnWeights multiplies the weights of rows by those in their weight column.
+func (s *Schema) WithOwnWeights(w *work.Space, rows loss.Rows) loss.Rows {
+	if s.Weight == None {
 		return rows
 	}
-	weights, rate := w.Zeros(num.Pad(rows.Len())), s.rate()
-	for i := range rows.Len() {
-		weights[i] = min(max((s.clockOf(rows, i)-clock)*rate, -oldestAge*math.Ln2), 0)
+	weights := w.Take(rows.Len())
+	for i := range weights {
+		weights[i] = rows.Weight(i) * rows.Row(i)[s.Weight]
 	}
-	vec.Exp(weights, weights)
-	rows.Weights = weights[:rows.Len()]
+	rows.Weights = weights
 	return rows
 }
 
@@ -102,26 +140,41 @@ func (s *Schema) Observations(row []float64) float64 {
 	return s.Bundler.Count(row)
 }
 
-// SumWeights returns the summed weight of the observations in rows, and of the rows themselves.
-func (s *Schema) SumWeights(rows loss.Rows) (weight, span float64) {
+// Sizes say how much some rows amount to. Without forgetting, weights or bundles, each is their number.
+type Sizes struct {
+	Span     float64 // Σ decay.
+	Weight   float64 // Σ decay·observations.
+	Mass     float64 // Σ decay·own weight.
+	Exposure float64 // Σ decay·own weight·observations, to which the summed loss is proportional.
+}
+
+// Sizes returns those of rows that Weigh has weighted.
+func (s *Schema) Sizes(rows loss.Rows) (sizes Sizes) {
 	if rows.Weights == nil && s.Bundler == nil {
-		return float64(rows.Len()), float64(rows.Len())
+		n := float64(rows.Len())
+		return Sizes{n, n, n, n}
 	}
 	for i := range rows.Len() {
-		weight += rows.Weight(i) * s.Observations(rows.Row(i))
-		span += rows.Weight(i)
+		mass, observations := rows.Weight(i), s.Observations(rows.Row(i))
+		decay := mass / s.WeightOf(rows.Row(i))
+		sizes.Span, sizes.Weight = sizes.Span+decay, sizes.Weight+decay*observations
+		sizes.Mass, sizes.Exposure = sizes.Mass+mass, sizes.Exposure+mass*observations
 	}
-	return weight, span
+	return sizes
+}
+
+// Extend sets the sizes to carry times themselves, plus those of a block.
+func (s *Sizes) Extend(carry float64, block Sizes) {
+	*s = Sizes{carry*s.Span + block.Span, carry*s.Weight + block.Weight, carry*s.Mass + block.Mass, carry*s.Exposure + block.Exposure}
 }
 
 // Totals count the rows that a posterior has absorbed.
 type Totals struct {
-	Rows   int64   // Rows absorbed.
-	First  int64   // Rows before this one are forgotten.
-	Count  int64   // Observations in the rows absorbed.
-	Weight float64 // Σ weights of those observations.
-	Span   float64 // Σ weights of those rows.
-	Clock  float64 // The latest row's clock, at which a weight is 1.
+	Sizes
+	Rows  int64   // Rows absorbed.
+	First int64   // Rows before this one are forgotten.
+	Count int64   // Observations in the rows absorbed.
+	Clock float64 // The latest row's clock, at which a decay is 1.
 }
 
 // Remembered returns the rows that are absorbed and not forgotten.
