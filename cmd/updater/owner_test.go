@@ -28,17 +28,21 @@ func TestRootLeavesTheFolderToItsOwner(t *testing.T) {
 	program, config, data := filepath.Join(home, "updater"), filepath.Join(home, "models.yaml"), filepath.Join(home, "data")
 	must(t, exec.Command("cp", self, program).Run())
 	must(t, os.Chmod(program, 0o755))
-	must(t, os.WriteFile(config, []byte(`models: [{name: level, loss: normal, target: y, particles: 256, priors: {mean: "normal(0, 10)", sd: "halfnormal(5)"}}]`), 0o644))
+	must(t, os.WriteFile(config, []byte(`models: [{name: level, loss: normal, target: y, key: [k], particles: 256, priors: {mean: "normal(0, 10)", sd: "halfnormal(5)"}}]`), 0o644))
 	must(t, os.Chown(config, user, user))
 
-	u := &updater{http: freeAddress(t), data: data}
-	args := []string{program, "serve", "--config", config, "--http", u.http, "--data", data, "--listen", "127.0.0.1:0"}
+	u, listen := &updater{http: freeAddress(t), data: data}, freeAddress(t)
+	args := []string{program, "serve", "--config", config, "--http", u.http, "--data", data, "--listen", listen}
 	asUser := &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: user, Gid: user}}
 	serve := func(as *syscall.SysProcAttr) {
 		u.process = idleProcess(t, nil, args...)
 		u.attributes = as
 		u.start()
 		u.awaitReady()
+		js := connect(t, listen)
+		must(t, publishRows(t.Context(), js, "level", 1, 1))
+		awaitRows(t, js, "level", 0, 1)
+		js.Conn().Close()
 		u.signal(syscall.SIGTERM)
 		must(t, u.cmd.Wait())
 	}
