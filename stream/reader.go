@@ -43,6 +43,7 @@ type reader struct {
 	latest       latest
 	furthestLost atomic.Bool
 	resendable   resendable
+	ahead        readAhead
 }
 
 func (r *reader) run(ctx context.Context) error {
@@ -71,7 +72,9 @@ func (r *reader) run(ctx context.Context) error {
 			return cause
 		}
 		r.log.Debug("reopening the input", "cause", cause)
-		sleep(ctx, retryPause)
+		if !errors.Is(cause, errResize) {
+			sleep(ctx, retryPause)
+		}
 	}
 }
 
@@ -148,6 +151,7 @@ func (r *reader) consume(ctx context.Context, stream jetstream.Stream, consumer 
 	defer stop(nil)
 	reopen := func(cause error) { stop(fmt.Errorf("%w: %w", errReopen, cause)) }
 
+	limit := r.ahead.open(stream.CachedInfo().State.Bytes, stream.CachedInfo().State.Msgs)
 	var delivered uint64
 	messages, err := consumer.Consume(func(message jetstream.Msg) {
 		meta, err := message.Metadata()
@@ -155,9 +159,11 @@ func (r *reader) consume(ctx context.Context, stream jetstream.Stream, consumer 
 			reopen(errors.New("a message was lost on its way"))
 		} else if err := r.take(ctx, message, meta); err != nil {
 			stop(err)
+		} else if limit != noLimit && r.ahead.tooSmall(len(message.Data())+envelopeBytes, meta.NumPending) {
+			reopen(errResize)
 		}
 	},
-		pullSize(consumer, readAheadBytes+2*int(r.service.js.Conn().MaxPayload())),
+		pullSize(consumer, limit, readAheadBytes+2*int(r.service.js.Conn().MaxPayload())),
 		jetstream.PullHeartbeat(heartbeat),
 		jetstream.ConsumeErrHandler(func(_ jetstream.ConsumeContext, err error) { reopen(err) }),
 	)
@@ -169,10 +175,10 @@ func (r *reader) consume(ctx context.Context, stream jetstream.Stream, consumer 
 	return context.Cause(ctx)
 }
 
-// pullSize asks for so many bytes at a time, and for no more messages than the server's max_request_batch.
-func pullSize(consumer jetstream.Consumer, bytes int) jetstream.PullConsumeOpt {
-	if batch := consumer.CachedInfo().Config.MaxRequestBatch; batch > 0 {
-		return jetstream.PullMaxMessagesWithBytesLimit(batch, bytes)
+// pullSize asks for so many messages and bytes at a time, within the server's max_request_batch.
+func pullSize(consumer jetstream.Consumer, messages, bytes int) jetstream.PullConsumeOpt {
+	if messages = min(messages, cmp.Or(consumer.CachedInfo().Config.MaxRequestBatch, noLimit)); messages != noLimit {
+		return jetstream.PullMaxMessagesWithBytesLimit(messages, bytes)
 	}
 	return jetstream.PullMaxBytes(bytes)
 }
@@ -225,11 +231,12 @@ func (r *reader) watch(ctx context.Context, stream jetstream.Stream) error {
 	moved, before := time.Now(), r.read.Load()
 	var waiting backlogClock
 	for sleep(ctx, r.service.cfg.tick()) {
-		read := r.read.Load()
+		read, asked := r.read.Load(), time.Now()
 		err := attempt(ctx, requestTimeout, func(ctx context.Context) error {
 			_, err := stream.Info(ctx)
 			return err
 		})
+		jammed := r.ahead.tooLarge(time.Since(asked))
 		last := stream.CachedInfo().State.LastSeq
 		busy := r.busy()
 		if read != before || last == read {
@@ -251,6 +258,8 @@ func (r *reader) watch(ctx context.Context, stream jetstream.Stream) error {
 			return errors.New("the stream went back")
 		case time.Since(moved) > stallLimit:
 			return errors.New("unread messages do not come")
+		case jammed:
+			return errResize
 		}
 		if err := checkInput(stream.CachedInfo().Config, r.model.pattern); err != nil {
 			return err

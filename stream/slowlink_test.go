@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -51,6 +52,34 @@ func TestACheckpointOnASlowLinkStarvesNothing(t *testing.T) {
 		t.Errorf("%d bytes were sent for checkpoints of %.0f", sent, r.metric("gibbs_checkpoint_bytes_total"))
 	}
 	link.Set(faultlink.Conditions{})
+}
+
+func TestABacklogOnASlowLinkStarvesNothing(t *testing.T) {
+	t.Parallel()
+	b, spec := newBench(t), median("m")
+	spec.Key, spec.Partitions = []string{"k"}, 2 // Each reads the whole input, which takes 4 s for the two.
+	var r *runner
+	link := b.behindLink(func() { r = b.run(Config{}, spec) })
+	link.Set(faultlink.Conditions{BytesPerSecond: 1 << 20, RoundTrip: 20 * time.Millisecond})
+	padded := fmt.Appendf(nil, `{"k": "k0", "y": 1, "unused": %q}`, strings.Repeat("x", 32<<10))
+	b.publish("gibbs.obs.m", slices.Repeat([][]byte{padded}, 64)...)
+
+	b.eventually(func() error {
+		if _, err := b.js.Conn().Request("gibbs.query.keys.m", nil, requestTimeout); err != nil {
+			t.Fatalf("a query during the backlog: %v", err)
+		}
+		for _, held := range r.held() {
+			if read := held.reader.Load().read.Load(); read < 64 {
+				return fmt.Errorf("%d messages were read", read)
+			}
+		}
+		return nil
+	})
+	link.Set(faultlink.Conditions{})
+	b.await("m", "k0", 64)
+	if log := r.log.text(); strings.Contains(log, "fault=") {
+		t.Errorf("a slow link was called a fault:\n%s", log)
+	}
 }
 
 func TestHistoryTakesFewRoundTrips(t *testing.T) {
