@@ -125,3 +125,12 @@ func TestAModelThatForgetsSaysThatItsVerdictsArePointwise(t *testing.T) {
 		}
 	}
 }
+
+func TestAKeyThatIsWorseHasMetricsAmongTooMany(t *testing.T) {
+	r := start(t, with(canary(), func(s *model.Spec) { s.MaxExportedKeys = 1 }))
+	r.send("", canaryRows)
+	r.flush()
+	if state := r.States()[0]; len(state.Standings) != 1 || state.Standings[0].Verdict != model.Worse || state.Keys[0].Key != state.Standings[0].Key {
+		t.Errorf("standings = %+v", state.Standings)
+	}
+}

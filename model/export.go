@@ -97,7 +97,7 @@ func chooseExported(keys []exportable, limit int) []exportable {
 	}
 	slices.SortFunc(keys, func(a, b exportable) int { return cmp.Compare(a.key.id, b.key.id) })
 	latest := slices.MaxFunc(keys, func(a, b exportable) int { return cmp.Compare(a.seen, b.seen) }).seen
-	holding, beaten := map[string]int{}, 0
+	holding, beaten, worse := map[string]int{}, 0, 0
 	for i := range keys {
 		c := &keys[i]
 		c.alertRank = math.MaxInt
@@ -110,6 +110,10 @@ func chooseExported(keys []exportable, limit int) []exportable {
 		if slices.Contains(c.state.Flags, wire.ReferenceBeaten) {
 			c.alertRank = min(c.alertRank, beaten)
 			beaten++
+		}
+		if c.key.worse.Load() {
+			c.alertRank = min(c.alertRank, worse)
+			worse++
 		}
 		if behind := latest - c.seen; behind > int64(idleAfter) {
 			c.idleFor = behind

@@ -108,21 +108,26 @@ func (g *group) rank(spec CompareSpec) (ranked []Contender) {
 	return ranked
 }
 
-// setAgainstBaseline completes a contender. It costs far more than ranking, so it is done only for those shown.
+// setAgainstBaseline completes a contender. Its lift costs far more than ranking, so this is done only for those shown.
 func (g *group) setAgainstBaseline(c Contender, spec CompareSpec) Contender {
-	if g.baseline == nil || g.baseline.Key == c.Key {
-		return c
-	}
-	c.Difference, c.Lift = rank.Contrast(c.marginal.Atoms, g.baseline.Atoms)
-	c.Verdict = Undecided
-	if !c.marginal.mayBeJudged() || !g.baseline.mayBeJudged() {
-		return c
-	}
-	if low, high, ok := rank.Always(c.marginal.arm(), g.baseline.arm(), spec.Margin, len(g.members)-1); ok {
-		c.Always = &Interval{Low: low, High: high}
-		c.Verdict = verdictOn(*c.Always, spec)
+	if c.Always, c.Verdict = g.judge(c.marginal, spec); c.Verdict != "" {
+		c.Difference, c.Lift = rank.Contrast(c.marginal.Atoms, g.baseline.Atoms)
 	}
 	return c
+}
+
+// judge returns a member's verdict and the interval behind it, or neither if it has no baseline or is it.
+func (g *group) judge(m *marginal, spec CompareSpec) (*Interval, Verdict) {
+	if g.baseline == nil || g.baseline == m {
+		return nil, ""
+	}
+	if m.mayBeJudged() && g.baseline.mayBeJudged() {
+		if low, high, ok := rank.Always(m.arm(), g.baseline.arm(), spec.Margin, len(g.members)-1); ok {
+			always := Interval{Low: low, High: high}
+			return &always, verdictOn(always, spec)
+		}
+	}
+	return nil, Undecided
 }
 
 func (m *marginal) mayBeJudged() bool {

@@ -20,6 +20,7 @@ type key struct {
 	name    string
 	id      uint64
 	seen    atomic.Int64 // When its last message was stored, in Unix nanoseconds; 0 for a file.
+	worse   atomic.Bool  // Its last verdict, which gives it a claim to be exported.
 	view    view
 	entry   *schedule.Entry
 	time    float64       // The latest time of its rows. Only admission touches this field and the next two.

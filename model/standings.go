@@ -9,8 +9,8 @@ import (
 
 const (
 	standingsRest   = 250 * time.Millisecond
-	standingsPeriod = time.Second // With rivals, whose changes cannot be seen from here.
-	rivalsTimeout   = 10 * time.Second
+	standingsPeriod = time.Second // With other partitions, whose changes cannot be seen from here.
+	peersTimeout    = 10 * time.Second
 )
 
 // keepStandings keeps the exported comparison current, within a twentieth of a core.
@@ -23,7 +23,7 @@ func (s *Set) keepStandings() {
 		case <-time.After(rest):
 		}
 		start, revision, keys := time.Now(), s.revision.Load(), len(s.keys.list())
-		if rest = standingsRest; s.hasRivals() {
+		if rest = standingsRest; s.isOneOfSeveral() {
 			rest = standingsPeriod
 		} else if revision == ranked && keys == exported {
 			continue
@@ -33,7 +33,8 @@ func (s *Set) keepStandings() {
 	}
 }
 
-func (s *Set) hasRivals() bool { return s.options.partition >= 0 && s.Partitions > 1 }
+// isOneOfSeveral reports whether other partitions hold the rest of the keys.
+func (s *Set) isOneOfSeveral() bool { return s.options.partition >= 0 && s.Partitions > 1 }
 
 // updateStandings updates the standings of the exported keys. It withdraws them if any partition cannot be reached.
 func (s *Set) updateStandings(ctx context.Context) {
@@ -42,17 +43,25 @@ func (s *Set) updateStandings(ctx context.Context) {
 	var standings []wire.Standing
 	defer func() { s.standings.Store(&standings) }()
 	gather := s.ownMarginals(ctx)
-	if s.hasRivals() {
+	if s.isOneOfSeveral() {
 		if s.options.rivals == nil {
 			return
 		}
-		ctx, cancel := context.WithTimeout(ctx, rivalsTimeout)
+		ctx, cancel := context.WithTimeout(ctx, peersTimeout)
 		defer cancel()
 		gather = func(q Query) ([]*marginal, error) { return s.mergeMarginals(ctx, q, s.options.rivals) }
 	}
 	spec, groups, err := s.gatherGroups(Query{}, gather)
 	if err != nil {
 		return
+	}
+	for _, g := range groups {
+		for _, m := range g.members {
+			if k := s.keys.find(m.Key); k != nil {
+				_, verdict := g.judge(m, spec)
+				k.worse.Store(verdict == Worse)
+			}
+		}
 	}
 	exported := map[string]bool{}
 	for _, k := range s.exported() {
