@@ -2,6 +2,7 @@ package model
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"slices"
 	"sync"
@@ -20,6 +21,9 @@ const (
 
 	stageValues = 4096 // A file's rows are handed to the queues in lots of this many values.
 )
+
+// messageGrace is how long a message may go on after its context has ended. The largest takes a tenth of it, but for expressions.
+const messageGrace = 2 * time.Second
 
 // queues is what admission needs of the scheduler.
 type queues interface {
@@ -68,8 +72,8 @@ func (a *admission) setKey(src *source, key string) {
 	}
 }
 
-// ingest admits the rows of a message.
-func (a *admission) ingest(ctx context.Context, m Message) error {
+// ingest admits the rows of a message. If it gives up part of the way through, it calls fail before any other can see that.
+func (a *admission) ingest(ctx context.Context, m Message, fail func(error)) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	// A model that does not use keys has no other rows to make way for, so its backlog may as well wait at its source.
@@ -91,7 +95,17 @@ func (a *admission) ingest(ctx context.Context, m Message) error {
 	}
 	src.stored, src.arrival = m.Time.UnixNano(), rows.Seconds(m.Time)
 	a.reader.Reset(m.Data)
+	var giveUpAt time.Time
 	for err := a.reader.Next(); err != io.EOF; err = a.reader.Next() { //nolint:errorlint // EOF is never wrapped.
+		if ctx.Err() != nil {
+			if giveUpAt.IsZero() {
+				giveUpAt = time.Now().Add(messageGrace)
+			} else if time.Now().After(giveUpAt) {
+				err = fmt.Errorf("model %s stopped at row %d of a message whose expressions are slow: %w", a.plan.Name, a.reader.Row(), ctx.Err())
+				fail(err)
+				return err
+			}
+		}
 		at := schedule.Origin{Sequence: m.Sequence, Position: int64(a.reader.Row()), Rows: 1}
 		keyed := !src.findsKeys()
 		if err == nil {

@@ -1,7 +1,9 @@
 package model_test
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -74,6 +76,22 @@ func TestEachRowHasItsOwnAllowanceOfWork(t *testing.T) {
 	r := start(t, with(rate(), func(s *model.Spec) { s.Where = "all(1..int(n), # > 0)" }))
 	r.send("", strings.Repeat(`{"y": 1, "n": 200000}`, 3)+`{"y": 1, "n": 900000} {"y": 1, "n": 1}`)
 	same(t, r.counts(), map[string]int64{"": 4})
+}
+
+func TestAMessageOfSlowRowsDoesNotOutlastItsContext(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	spec := with(rate(), func(s *model.Spec) { s.Where = "all(1..int(n), # > 0)" })
+	set, err := model.New(spec, newDisk().option(), model.OnReject(func(model.Rejection) { cancel() }))
+	must(t, err)
+	defer set.Close()
+	minutesOfWork := `{"y": 2, "n": 1}` + strings.Repeat(`{"y": 1, "n": 200000}`, 40_000)
+	if err := set.Ingest(ctx, model.Message{Data: []byte(minutesOfWork)}); !errors.Is(err, context.Canceled) {
+		t.Errorf("Ingest gave %v", err)
+	}
+	if set.Cut(func(context.Context, uint64, []byte) error { return nil }).Wait(t.Context()) == nil {
+		t.Error("half a message was saved")
+	}
 }
 
 func TestDatesAndMapsGiveTheSameOnEveryHost(t *testing.T) {

@@ -18,9 +18,10 @@ type Message struct {
 // Ingest queues the rows of m, and returns before they are learnt. It waits while
 // the queues are full, unless they are full of slow keys' rows, which move to disk.
 // A bad row is no error: it goes to [OnReject], and the rest count.
-// After an error, nothing of m has been taken.
+// After an error, nothing of m has been taken, or else the Set has failed: it fails if ctx
+// ends during a message whose expressions need seconds more, since half a message must never be saved.
 func (s *Set) Ingest(ctx context.Context, m Message) error {
-	return s.admission.ingest(ctx, m)
+	return s.admission.ingest(ctx, m, s.fail)
 }
 
 // Feed returns a feed of the rows of r. The rows belong to key, unless the model takes its keys from them.

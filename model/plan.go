@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/gibbs/internal/concentration"
 	"example.com/gibbs/model/internal/formula"
-	"example.com/gibbs/monitor"
 	"example.com/gibbs/particles"
 )
 
@@ -18,7 +18,7 @@ type plan struct {
 	given     Spec
 	spec      Spec             // With defaults filled in.
 	sampler   particles.Config // Without a key's seed and history.
-	monitor   *monitor.Monitor
+	monitor   *concentration.Monitor
 	footprint particles.Footprint
 	columns   []string // The fields that the loss reads, in its order.
 	where     *formula.Formula
@@ -94,13 +94,13 @@ func (p *plan) configureMonitor() (err error) {
 	// Each setting is tried alone first, so that an error can name it.
 	for _, setting := range []struct {
 		name  string
-		alone monitor.Config
-	}{{"epsilon", monitor.Config{Epsilon: m.Epsilon}}, {"rho", monitor.Config{Rho: m.Rho}}, {"confidence", monitor.Config{Confidence: m.Confidence}}} {
-		if _, err := monitor.New(setting.alone); err != nil {
+		alone concentration.Config
+	}{{"epsilon", concentration.Config{Epsilon: m.Epsilon}}, {"rho", concentration.Config{Rho: m.Rho}}, {"confidence", concentration.Config{Confidence: m.Confidence}}} {
+		if _, err := concentration.New(setting.alone); err != nil {
 			return &SpecError{"monitor." + setting.name, err}
 		}
 	}
-	if p.monitor, err = monitor.New(monitor.Config{Epsilon: m.Epsilon, Rho: m.Rho, Confidence: m.Confidence, Law: m.Law}); err != nil {
+	if p.monitor, err = concentration.New(concentration.Config{Epsilon: m.Epsilon, Rho: m.Rho, Confidence: m.Confidence, Law: m.Law}); err != nil {
 		return &SpecError{"monitor", err}
 	}
 	if p.spec.Alpha != 0 && m.Rho > p.spec.Alpha {

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"example.com/gibbs/monitor"
+	"example.com/gibbs/internal/concentration"
 	"example.com/gibbs/particles"
 	"example.com/gibbs/particles/loss"
 	"example.com/gibbs/particles/prior"
@@ -77,7 +77,7 @@ type MonitorSpec struct {
 	Rho        float64            `json:"rho,omitzero"`
 	Confidence float64            `json:"confidence,omitzero"`
 	Reference  map[string]float64 `json:"reference,omitzero"` // A value for every parameter: the balls' centre.
-	Law        *monitor.Law       `json:"-"`                  // In a simulation, whose truth is Reference.
+	Law        *concentration.Law `json:"-"`                  // In a simulation, whose truth is Reference.
 }
 
 // CompareSpec says how to rank keys.
