@@ -42,7 +42,7 @@ func (s *Set) Cut(save func(ctx context.Context, id uint64, state []byte) error)
 	defer s.admission.resume()
 	checkpoint := s.scheduler.Checkpoint(save)
 	c := &Cut{Dropped: checkpoint.Dropped, checkpoint: checkpoint, index: storedIndex{Settings: s.settings(), LastPage: checkpoint.LastPage}}
-	s.keys.record(&c.index, checkpoint.Pages)
+	s.keys.record(&c.index)
 	s.recordCounts(&c.index)
 	return c
 }
@@ -56,6 +56,9 @@ func (c *Cut) Wait(ctx context.Context) (err error) {
 		return err
 	}
 	c.index.Counts.Add(c.checkpoint.Counts)
+	for i, k := range c.index.Keys {
+		c.index.Keys[i].Queued, c.index.Keys[i].Pages = c.checkpoint.SavedRows[k.ID], c.checkpoint.Pages[k.ID]
+	}
 	c.Index, err = c.index.encode()
 	return err
 }

@@ -157,20 +157,20 @@ func (t *keyTable) retire(k *key) {
 	t.ended(k)
 }
 
-// record lists the keys in an index, with the pages of their backlogs.
-func (t *keyTable) record(index *storedIndex, pages map[uint64][]schedule.Page) {
+// record lists the keys in an index.
+func (t *keyTable) record(index *storedIndex) {
 	index.LastID = t.lastID
 	if t.fields > 1 {
 		index.LastUnescapedID = new(t.lastUnescapedID)
 	}
 	for _, k := range t.byName {
 		n, _ := k.view.summary()
-		index.Keys = append(index.Keys, storedKey{k.id, k.name, k.seen.Load(), k.time, n, pages[k.id]})
+		index.Keys = append(index.Keys, storedKey{ID: k.id, Name: k.name, Seen: k.seen.Load(), Time: k.time, N: n})
 	}
 }
 
 // resume adds the keys of an index, the longest silent first, and hands each to found.
-func (t *keyTable) resume(index storedIndex, found func(*key, []schedule.Page)) {
+func (t *keyTable) resume(index storedIndex, found func(*key, storedKey)) {
 	t.lastID, t.lastUnescapedID = index.LastID, *cmp.Or(index.LastUnescapedID, &index.LastID)
 	slices.SortStableFunc(index.Keys, func(a, b storedKey) int { return cmp.Compare(a.Seen, b.Seen) })
 	for _, stored := range index.Keys {
@@ -178,7 +178,7 @@ func (t *keyTable) resume(index storedIndex, found func(*key, []schedule.Page)) 
 		if t.add(k); stored.Seen != 0 {
 			t.touch(k, stored.Seen)
 		}
-		found(k, stored.Pages)
+		found(k, stored)
 	}
 }
 

@@ -69,7 +69,7 @@ func New(spec Spec, opts ...Option) (*Set, error) {
 	s.prior = sync.OnceValues(s.viewPrior)
 	s.scheduler = s.newScheduler(index)
 	s.keys = s.newKeyTable()
-	s.keys.resume(index, func(k *key, pages []schedule.Page) { s.scheduler.Resume(k.entry, pages, k.time) })
+	s.keys.resume(index, func(k *key, stored storedKey) { s.scheduler.Resume(k.entry, stored.Queued, stored.Pages, k.time) })
 	s.admission = &admission{plan: p, keys: s.keys, queues: s.scheduler, counters: s.counters, notify: s.tellRejection, overflow: !s.options.onDemand}
 	if p.Compare != nil && !s.options.onDemand {
 		s.running.Go(s.keepStandings)

@@ -132,12 +132,13 @@ type storedIndex struct {
 }
 
 type storedKey struct {
-	ID    uint64          `json:"id"`
-	Name  string          `json:"key"`
-	Seen  int64           `json:"seen"`
-	Time  float64         `json:"time"`
-	N     int64           `json:"n"`               // As last published: it lists the key until it has been loaded.
-	Pages []schedule.Page `json:"pages,omitempty"` // The rest of its backlog, after the rows in its state.
+	ID     uint64          `json:"id"`
+	Name   string          `json:"key"`
+	Seen   int64           `json:"seen"`
+	Time   float64         `json:"time"`
+	N      int64           `json:"n"`               // As last published: it lists the key until it has been loaded.
+	Queued int64           `json:"queued,omitzero"` // The rows of backlog in its state.
+	Pages  []schedule.Page `json:"pages,omitempty"` // The rest of its backlog, after the rows in its state.
 }
 
 func (index storedIndex) encode() ([]byte, error) {

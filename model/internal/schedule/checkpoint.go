@@ -3,6 +3,7 @@ package schedule
 import (
 	"context"
 	"errors"
+	"maps"
 	"sync"
 	"time"
 )
@@ -20,6 +21,8 @@ type changes struct {
 	changed queue
 	dropped []uint64
 	last    *Checkpoint
+
+	savedRows map[uint64]int64 // The rows of backlog in each key's saved state, if it has any.
 }
 
 func (s *Scheduler) markChanged(e *Entry) {
@@ -56,7 +59,10 @@ type Checkpoint struct {
 	Dropped  []uint64          // The ids of keys and pages that ended since the last one.
 	Pages    map[uint64][]Page // For each key that has any: the rest of its backlog, after the rows in its state.
 	LastPage uint64
-	Counts   Counts // Of the rows that are in no backlog. It is final once Wait has returned nil.
+
+	// These two are final once Wait has returned nil.
+	Counts    Counts           // Of the rows that are in no backlog.
+	SavedRows map[uint64]int64 // The rows of backlog in each key's state, if it has any.
 
 	scheduler *Scheduler
 	left      int // States and pages yet to be saved.
@@ -81,6 +87,9 @@ func (s *Scheduler) Checkpoint(save SaveFunc) *Checkpoint {
 		s.cfg.Fail(errors.New("a checkpoint began before the last one was complete"))
 	}
 	c := &Checkpoint{scheduler: s, save: save, Dropped: s.dropped, Counts: s.counts.clone()}
+	for _, id := range s.dropped {
+		delete(s.savedRows, id)
+	}
 	s.last, s.dropped = c, nil
 	s.savePages(c)
 	for e := range s.changed.all() {
@@ -100,7 +109,17 @@ func (s *Scheduler) Checkpoint(save SaveFunc) *Checkpoint {
 func (c *Checkpoint) Wait(ctx context.Context) error {
 	c.scheduler.mu.Lock()
 	defer c.scheduler.mu.Unlock()
-	return c.scheduler.await(ctx, func() bool { return c.left == 0 })
+	err := c.scheduler.await(ctx, func() bool { return c.left == 0 })
+	if err == nil && c.SavedRows == nil {
+		c.SavedRows = maps.Clone(c.scheduler.savedRows)
+	}
+	return err
+}
+
+func (c *changes) noteSavedRows(id uint64, rows int64) {
+	if c.savedRows[id] = rows; rows == 0 {
+		delete(c.savedRows, id)
+	}
 }
 
 // write runs without the Scheduler's lock.
@@ -139,6 +158,7 @@ func (s *Scheduler) save(e *Entry) bool {
 		return false
 	}
 	e.owed, e.savedBytes = nil, int64(len(state))-d.backlog.Bytes()
+	s.noteSavedRows(e.id, int64(len(d.backlog.Values)/s.cfg.Width))
 	d.checkpoint.left--
 	s.progress.Broadcast()
 	return true
@@ -148,6 +168,7 @@ func (s *Scheduler) save(e *Entry) bool {
 func (s *Scheduler) saveStandby(e *Entry) {
 	d, standby := e.owed, e.standby
 	e.owed = nil
+	s.noteSavedRows(e.id, int64(len(d.backlog.Values)/s.cfg.Width))
 	s.inBackground(func() {
 		if s.unlocked(nil, func() error { return d.checkpoint.write(e.id, standby.State(d.backlog)) }) {
 			d.checkpoint.left--

@@ -77,10 +77,11 @@ type Entry struct {
 	id    uint64
 	links [queueKinds]link
 
-	backlog  backlog
-	arrivals arrivals
-	latest   float64       // From its last Run.
-	rowTime  time.Duration // What a row cost in its last time slice.
+	backlog       backlog
+	unfetchedRows int64 // Those that come before backlog, until the key has been fetched.
+	arrivals      arrivals
+	latest        float64       // From its last Run.
+	rowTime       time.Duration // What a row cost in its last time slice.
 
 	busy      bool // A worker holds it.
 	assessing bool // Its Assessment is running, which does not hold it.

@@ -76,7 +76,7 @@ func New(ctx context.Context, cfg Config) *Scheduler {
 		stale:      newPacedQueue(staleKind, refreshBudget, func(e *Entry) *pace { return &e.refreshing }),
 		unassessed: newPacedQueue(unassessedKind, assessmentBudget, func(e *Entry) *pace { return &e.assessment }),
 		pool:       pool{cores: cores.Count()},
-		changes:    changes{changed: queue{kind: changedKind}},
+		changes:    changes{changed: queue{kind: changedKind}, savedRows: map[uint64]int64{}},
 		counts:     cfg.Counts.clone(),
 		paging:     paging{paged: queue{kind: pagedKind}, lastPage: cfg.LastPage},
 	}
@@ -89,12 +89,13 @@ func New(ctx context.Context, cfg Config) *Scheduler {
 func NewEntry(key Key, id uint64) *Entry { return &Entry{key: key, id: id} }
 
 // Resume has a key of an earlier checkpoint fetched in the background, before those resumed so far.
-// Its pages are as in [Checkpoint.Pages], and latest is as in a [Run].
-func (s *Scheduler) Resume(e *Entry, pages []Page, latest float64) {
+// Its savedRows and pages are from that [Checkpoint], and latest is as in a [Run].
+func (s *Scheduler) Resume(e *Entry, savedRows int64, pages []Page, latest float64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.wake()
-	e.inStorage, e.latest = true, latest
+	e.inStorage, e.unfetchedRows, e.latest = true, savedRows, latest
+	s.noteSavedRows(e.id, savedRows)
 	s.stored.pushFront(e)
 	for _, p := range pages {
 		s.markBehind(e)
@@ -180,7 +181,7 @@ func (s *Scheduler) Drop(e *Entry) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	e.dropped = true
-	s.counts.Observations += e.backlog.rows
+	s.counts.Observations += e.unfetchedRows + e.backlog.rows
 	s.markDropped(e.id)
 	for _, p := range e.backlog.pages {
 		if p.saved {

@@ -171,17 +171,13 @@ func (s *Scheduler) fetch(e *Entry) {
 	}) {
 		return
 	}
-	if e.inStorage, e.restored = false, true; rows.Empty() {
+	if e.inStorage, e.restored, e.unfetchedRows = false, true, 0; rows.Empty() {
 		return
 	}
-	before := e.backlog.rows
 	s.markBehind(e)
 	e.backlog.prepend(rows, s.cfg.Width)
 	s.queuedBytes.Add(rows.Bytes())
-	s.queuedRows += e.backlog.rows - before
-	if e.dropped {
-		s.counts.Observations += e.backlog.rows - before
-	}
+	s.queuedRows += int64(len(rows.Values) / s.cfg.Width)
 	if e.owed != nil {
 		e.owed.backlog = concat(rows, e.owed.backlog)
 	}
