@@ -16,6 +16,7 @@ type checkCmd struct {
 
 func (checkCmd) Help() string {
 	return `Lists what each model reads and estimates, or names the first mistake with its line and exits with status 1.
+Models that need more memory than this machine or container has are refused too.
 
 Example:
 
@@ -25,6 +26,9 @@ Example:
 func (c checkCmd) Run() error {
 	specs, err := config.Load(c.Config)
 	if err != nil {
+		return err
+	}
+	if _, err := planMemory(specs, 0, usableMemory()); err != nil {
 		return err
 	}
 	table := newTable(os.Stdout)

@@ -55,12 +55,16 @@ func (c *fitCmd) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	memory, err := useMemory(specs, 0)
+	if err != nil {
+		return err
+	}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	var fits []*fitting
 	var fields, required []string
 	for _, spec := range specs {
-		f, err := newFitting(spec, c.SkipBad, fail)
+		f, err := newFitting(spec, memory, c.SkipBad, fail)
 		if err != nil {
 			return err
 		}

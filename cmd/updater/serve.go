@@ -1,15 +1,12 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 	"os"
-	"runtime/debug"
 
 	"example.com/gibbs/cmd/updater/internal/config"
 	"example.com/gibbs/internal/cores"
-	"example.com/gibbs/model"
 )
 
 func init() {
@@ -40,7 +37,12 @@ func (c *serveCmd) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	tuneRuntime(cmp.Or(int64(c.Memory), int64(len(specs))*model.DefaultMemory))
+	perModel, err := useMemory(specs, c.Memory)
+	if err != nil {
+		return err
+	}
+	c.Memory = perModel * byteSize(len(specs))
+	cores.Reserve(2) // For the network.
 	options := &slog.HandlerOptions{Level: c.LogLevel}
 	log := slog.New(slog.NewTextHandler(os.Stderr, options))
 	if c.LogJSON {
@@ -54,13 +56,4 @@ func (c *serveCmd) Run(ctx context.Context) error {
 		log.Info("ready", "nats", run.natsURL, "http", run.httpURL)
 	}
 	return run.wait()
-}
-
-// tuneRuntime keeps processors free for the network, and has garbage collected early enough that
-// the process stays within a bound that follows from the memory for posteriors.
-func tuneRuntime(posteriors int64) {
-	cores.Reserve(2)
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(3*posteriors + 200<<20)
-	}
 }

@@ -10,3 +10,5 @@ func (b *byteSize) UnmarshalText(text []byte) error {
 	*b = byteSize(n)
 	return err
 }
+
+func (b byteSize) String() string { return humanize.IBytes(uint64(b)) }

@@ -30,7 +30,7 @@ type stackFlags struct {
 	StreamSize         byteSize      `group:"Storage:" placeholder:"SIZE" help:"Size of each input stream (1GiB when created)."`
 	StateSize          byteSize      `group:"Storage:" placeholder:"SIZE" help:"Size of the stream of checkpoints and history (no limit when created)."`
 	CreateStreams      bool          `group:"Storage:" help:"Create a stream for a model's own subject if none holds it."`
-	Memory             byteSize      `group:"Storage:" placeholder:"SIZE" help:"Memory for posteriors; idle keys beyond it go to disk (160MiB a model)."`
+	Memory             byteSize      `group:"Storage:" placeholder:"SIZE" help:"Memory for posteriors and the work on them; idle keys beyond it go to disk (160MiB a model)."`
 	Lease              time.Duration `group:"Storage:" placeholder:"6s" help:"How long a silent updater keeps its partitions."`
 	CheckpointInterval time.Duration `group:"Storage:" placeholder:"5s" help:"Least time between checkpoints."`
 
