@@ -17,12 +17,13 @@ const firstChunk, largestChunk = 256, 8192
 
 // learning is what the learners of a Set share.
 type learning struct {
-	plan    *plan
-	life    context.Context // Of the Set.
-	storage Storage         // Nil keeps history in the scratch file.
-	scratch *scratchFile
-	publish func(v *view, name string, snapshot *particles.Snapshot, latest float64)
-	refused func(key string, at schedule.Origin, cause error) // Is told of each row that the sampler refuses.
+	plan       *plan
+	life       context.Context // Of the Set.
+	storage    Storage         // Nil keeps history in the scratch file.
+	scratch    *scratchFile
+	publish    func(v *view, name string, snapshot *particles.Snapshot, latest float64)
+	refused    func(key string, at schedule.Origin, cause error) // Is told of each row that the sampler refuses.
+	takeEvents func(key string, posterior *particles.Posterior)  // Is called after each use of a posterior.
 }
 
 // A learner holds one key's posterior, and publishes it to the key's view. It is the key's [schedule.Key].
@@ -101,6 +102,7 @@ func (l *learner) Learn(ctx context.Context, rows schedule.Batch, deadline time.
 			taken, err = taken+1, nil
 		}
 	}
+	l.takeEvents(l.name, l.posterior)
 	counts.Observations = l.posterior.N() - before
 	return taken, counts, l.named(err)
 }
@@ -110,6 +112,7 @@ func (l *learner) Refresh(ctx context.Context, latest float64) (schedule.Assessm
 		return nil, l.named(err)
 	}
 	snapshot, err := l.posterior.Snapshot(ctx)
+	l.takeEvents(l.name, l.posterior)
 	if err != nil {
 		return nil, l.named(err)
 	}

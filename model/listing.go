@@ -5,6 +5,8 @@ import (
 	"context"
 	"slices"
 	"strings"
+
+	"example.com/gibbs/particles"
 )
 
 // A KeyPage is part of a model's keys, in order.
@@ -65,11 +67,13 @@ type Overview struct {
 	Filtered     int64 `json:"filtered"`
 	Rejected     int64 `json:"rejected"`
 	Lag          int64 `json:"lag"` // In messages, of the partition that is furthest behind.
+
+	Events []particles.Event `json:"events"` // The sampler's, since each partition was last taken up.
 }
 
 func (s *Set) overview(context.Context, Query) (Overview, error) {
 	stats := s.Stats()
-	o := Overview{Description: s.Description, Keys: stats.Keys, Observations: stats.Observations, Filtered: stats.Filtered, Lag: stats.Lag}
+	o := Overview{Description: s.Description, Keys: stats.Keys, Observations: stats.Observations, Filtered: stats.Filtered, Lag: stats.Lag, Events: stats.Events}
 	for _, n := range stats.Rejected {
 		o.Rejected += n
 	}
@@ -88,6 +92,7 @@ func (d Description) mergeOverviews(ctx context.Context, q Query, ask Asker) (Ov
 	for _, part := range parts[1:] {
 		o.Keys, o.Observations, o.Lag = o.Keys+part.Keys, o.Observations+part.Observations, max(o.Lag, part.Lag)
 		o.Filtered, o.Rejected = o.Filtered+part.Filtered, o.Rejected+part.Rejected
+		o.Events = particles.AddEvents(o.Events, part.Events...)
 	}
 	return o, nil
 }

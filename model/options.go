@@ -11,6 +11,7 @@ type Option func(*options)
 
 type options struct {
 	onReject  func(Rejection)
+	onEvent   func(key string, e particles.Event)
 	onDemand  bool
 	memory    int64
 	dir       string
@@ -23,6 +24,12 @@ type options struct {
 // OnReject has report called for each rejected row. Calls come one at a time,
 // but not in the order of the input, and must not call the Set.
 func OnReject(report func(Rejection)) Option { return func(o *options) { o.onReject = report } }
+
+// OnEvent has report called when a key's posterior has restarted, been rebuilt or failed.
+// Calls for different keys may come at the same time, and must not call the Set.
+func OnEvent(report func(key string, e particles.Event)) Option {
+	return func(o *options) { o.onEvent = report }
+}
 
 // OnDemand turns off snapshots and assessments in the background, so that only [Set.Flush] publishes.
 func OnDemand() Option { return func(o *options) { o.onDemand = true } }

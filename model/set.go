@@ -107,7 +107,7 @@ func (s *Set) newScheduler(index storedIndex) *schedule.Scheduler {
 }
 
 func (s *Set) newKeyTable() *keyTable {
-	shared := &learning{plan: s.plan, life: s.life, storage: s.options.storage, scratch: s.scratch, publish: s.publish, refused: s.tellRejection}
+	shared := &learning{plan: s.plan, life: s.life, storage: s.options.storage, scratch: s.scratch, publish: s.publish, refused: s.tellRejection, takeEvents: s.takeEvents}
 	return &keyTable{
 		partition: s.options.partition, maxKeys: s.spec.MaxKeys, room: s.share(s.spec.MaxKeys), ttl: s.spec.KeyTTL, fields: len(s.Key),
 		counts: make([]int, s.Partitions), byName: map[string]*key{},

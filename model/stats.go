@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"example.com/gibbs/internal/wire"
+	"example.com/gibbs/particles"
 )
 
 // counters are the parts of a Set that anyone reads without a lock.
@@ -16,6 +17,7 @@ type counters struct {
 	recorded  atomic.Int64 // What total was at the last cut.
 	revision  atomic.Int64 // Advances whenever a view changes or goes.
 	standings atomic.Pointer[[]wire.Standing]
+	events    eventCounter
 }
 
 func newCounters(index storedIndex) *counters {
@@ -62,6 +64,8 @@ type Stats struct {
 	QueuedRows   int64
 	MemoryBytes  int64         // Held by posteriors, roughly.
 	Staleness    time.Duration // How long the oldest row that is in no published answer has waited since it was read.
+
+	Events []particles.Event // Of all keys, since [New]. They are not stored.
 }
 
 // SetLag tells the Set how many messages are waiting to be ingested.
@@ -73,6 +77,7 @@ func (s *Set) Stats() Stats {
 	stats := Stats{
 		Keys: len(s.keys.list()), Observations: work.Observations, Filtered: s.filtered.Load(), Rejected: map[Reason]int64{},
 		Lag: s.lag.Load() + work.QueuedMessages, QueuedRows: work.QueuedRows, MemoryBytes: work.ResidentBytes, Staleness: work.Staleness,
+		Events: s.events.read(),
 	}
 	for reason, n := range s.rejected {
 		stats.Rejected[reason] = n.Load() + work.Rejected[string(reason)]

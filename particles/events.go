@@ -1,6 +1,7 @@
 package particles
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -10,9 +11,9 @@ import (
 
 // An Event counts the times that something costly happened to a posterior for one reason.
 type Event struct {
-	Kind  EventKind
-	Cause Cause
-	Count int64
+	Kind  EventKind `json:"event"`
+	Cause Cause     `json:"cause"`
+	Count int64     `json:"count"`
 }
 
 // An EventKind is something costly that can happen to a posterior.
@@ -48,6 +49,19 @@ const (
 	causeRestart    Cause = "restart"
 )
 
+// PossibleEvents returns each kind of event with each cause that it can have, at a count of zero.
+func PossibleEvents() (events []Event) {
+	add := func(kind EventKind, causes ...Cause) {
+		for _, cause := range causes {
+			events = append(events, Event{Kind: kind, Cause: cause})
+		}
+	}
+	add(Restart, causeFar, causeDegenerate, causePrecision, causeImproper, causeMoving, causeFaded, causeAlpha, causeMode, causeTail, causeRetry)
+	add(Rebuild, causeGrowth, causeMisfit, causeForgetting, causeRestart)
+	add(Failure, causeFar, causeDegenerate, causePrecision, causeImproper)
+	return events
+}
+
 // causeOf names why a part of the sampler gave up.
 func causeOf(err error) Cause {
 	switch {
@@ -63,17 +77,24 @@ func causeOf(err error) Cause {
 	return Cause(err.Error())
 }
 
-// An eventLog has one entry for each kind and cause that has occurred.
+// AddEvents adds counts to a total, and returns it as append does. A total has one entry for each kind
+// and cause that has occurred, in the order of their names.
+func AddEvents(total []Event, events ...Event) []Event {
+	byName := func(a, b Event) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Cause, b.Cause)) }
+	for _, e := range events {
+		if i, found := slices.BinarySearchFunc(total, e, byName); found {
+			total[i].Count += e.Count
+		} else {
+			total = slices.Insert(total, i, e)
+		}
+	}
+	return total
+}
+
+// An eventLog is the total of a posterior's events since they were last taken.
 type eventLog []Event
 
-func (l *eventLog) add(kind EventKind, why error) {
-	cause := causeOf(why)
-	if i := slices.IndexFunc(*l, func(e Event) bool { return e.Kind == kind && e.Cause == cause }); i >= 0 {
-		(*l)[i].Count++
-	} else {
-		*l = append(*l, Event{kind, cause, 1})
-	}
-}
+func (l *eventLog) add(kind EventKind, why error) { *l = AddEvents(*l, Event{kind, causeOf(why), 1}) }
 
 // TakeEvents returns the events since the last call. They count work done, so they include those of
 // snapshots and of refused rows, and they are not saved.

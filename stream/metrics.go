@@ -6,6 +6,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"example.com/gibbs/monitor"
+	"example.com/gibbs/particles"
 )
 
 var (
@@ -23,8 +24,8 @@ var (
 type metrics struct {
 	posteriors prometheus.Collector
 
-	faults, queries, claims, checkpoints, checkpointBytes *prometheus.CounterVec
-	lastCheckpoint, lastFault                             *prometheus.GaugeVec
+	faults, events, queries, claims, checkpoints, checkpointBytes *prometheus.CounterVec
+	lastCheckpoint, lastFault                                     *prometheus.GaugeVec
 }
 
 func newMetrics(s *Service) *metrics {
@@ -34,6 +35,7 @@ func newMetrics(s *Service) *metrics {
 	return &metrics{
 		posteriors:      monitor.NewCollector(&source{service: s}),
 		faults:          counter("gibbs_faults_total", "Faults that this process met.", "model", "fault"),
+		events:          counter("gibbs_sampler_events_total", "Restarts, rebuilds and failures of posteriors in this process.", "model", "event", "cause"),
 		queries:         counter("gibbs_queries_total", "Queries that this process answered.", "kind", "code"),
 		claims:          counter("gibbs_claims_total", "Times that this process took a partition.", "model"),
 		checkpoints:     counter("gibbs_checkpoints_total", "Checkpoints committed.", "model"),
@@ -60,6 +62,9 @@ func (x *metrics) bind(m *runningModel) {
 		x.faults.WithLabelValues(name, fault)
 		x.lastFault.WithLabelValues(name, fault)
 	}
+	for _, e := range particles.PossibleEvents() {
+		x.countEvent(name, e)
+	}
 	m.claims = x.claims.WithLabelValues(name)
 	m.checkpoints = x.checkpoints.WithLabelValues(name)
 	m.checkpointBytes = x.checkpointBytes.WithLabelValues(name)
@@ -67,8 +72,12 @@ func (x *metrics) bind(m *runningModel) {
 	m.lastCheckpoint.SetToCurrentTime()
 }
 
+func (x *metrics) countEvent(model string, e particles.Event) {
+	x.events.WithLabelValues(model, string(e.Kind), string(e.Cause)).Add(float64(e.Count))
+}
+
 func (x *metrics) collectors() []prometheus.Collector {
-	return []prometheus.Collector{x.posteriors, x.faults, x.queries, x.claims, x.checkpoints, x.checkpointBytes, x.lastCheckpoint, x.lastFault}
+	return []prometheus.Collector{x.posteriors, x.faults, x.events, x.queries, x.claims, x.checkpoints, x.checkpointBytes, x.lastCheckpoint, x.lastFault}
 }
 
 // source offers the posteriors of the partitions that this process answers for.

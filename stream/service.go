@@ -43,6 +43,7 @@ type runningModel struct {
 	pattern     pattern
 
 	notices, warnings *rate.Limiter // Of rejected rows: on NATS, and in the log.
+	failureWarnings   *rate.Limiter // Of the sampler's failures, in the log.
 
 	faults                               func(fault string) // Counts one.
 	claims, checkpoints, checkpointBytes prometheus.Counter
@@ -79,6 +80,7 @@ func New(js jetstream.JetStream, cfg Config, specs ...model.Spec) (*Service, err
 	s.metrics = newMetrics(s)
 	for _, spec := range specs {
 		m := &runningModel{spec: spec, notices: rate.NewLimiter(noticeRate, noticeBurst), warnings: rate.NewLimiter(warningRate, warningBurst)}
+		m.failureWarnings = rate.NewLimiter(warningRate, warningBurst)
 		if m.description, err = spec.Describe(); err == nil {
 			m.pattern, err = newPattern(spec.Name, spec.Subject)
 		}

@@ -4,9 +4,10 @@ import (
 	"encoding/json"
 
 	"example.com/gibbs/model"
+	"example.com/gibbs/particles"
 )
 
-// A flood of bad rows must not become a flood of notices or log lines. These are a second, for each model.
+// A flood of bad rows or failures must not become a flood of notices or log lines. These are a second, for each model.
 const (
 	noticeRate, noticeBurst   = 1000, 10000
 	warningRate, warningBurst = 0.1, 3
@@ -20,6 +21,7 @@ func (s *Service) newSet(m *runningModel, partition int, store *storage, index [
 		model.WithDir(dir),
 		model.WithRivals(s.asker(m)),
 		model.OnReject(func(r model.Rejection) { s.reject(m, r) }),
+		model.OnEvent(func(key string, e particles.Event) { s.noteEvent(m, key, e) }),
 	}
 	if s.cfg.MemoryBytes > 0 {
 		options = append(options, model.WithMemory(s.cfg.MemoryBytes/int64(len(s.models)*m.description.Partitions)))
@@ -36,5 +38,13 @@ func (s *Service) reject(m *runningModel, r model.Rejection) {
 	}
 	if notice, err := json.Marshal(r); err == nil {
 		_ = s.js.Conn().Publish(rejectedPrefix+m.spec.Name, notice) // Best effort: the count is what is promised.
+	}
+}
+
+// noteEvent counts an event of the sampler. A failure is logged too, since the count does not name the key.
+func (s *Service) noteEvent(m *runningModel, key string, e particles.Event) {
+	s.metrics.countEvent(m.spec.Name, e)
+	if e.Kind == particles.Failure && m.failureWarnings.Allow() {
+		s.cfg.Logger.Warn("could not sample a posterior", "model", m.spec.Name, "key", key, "cause", string(e.Cause))
 	}
 }

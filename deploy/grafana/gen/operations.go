@@ -39,6 +39,11 @@ var operations = board{
 			{title: "Keys with a flag", about: "docs/flags.md says what to do about each.", width: 6,
 				queries: []query{{"{{flag}}", "sum by (flag) (" + chosen("gibbs_keys_flagged") + ")"}}},
 		}},
+		{"Sampler", []panel{
+			samplerEvents("Restarts", "restart", "A posterior was sampled afresh from its prior. That costs time, and leaves the answer right."),
+			samplerEvents("Rebuilds", "rebuild", "A posterior's whole history was read and folded afresh. Every long stream has some."),
+			samplerEvents("Failures", "failure", "A restart did not reach the posterior. The log names the key."),
+		}},
 		{"Checkpoints", []panel{
 			{title: "Messages since the last checkpoint", about: "What a crash would have to replay.", width: 8, unit: "short",
 				queries: []query{{"{{model}}", maxByModel("gibbs_uncommitted_messages")}}},
@@ -58,6 +63,13 @@ var operations = board{
 				queries: []query{{"{{instance}}", "go_goroutines" + ofUpdaters}}},
 		}},
 	},
+}
+
+// samplerEvents shows how often one kind of event happens, with a line for each cause.
+func samplerEvents(title, event, about string) panel {
+	counter := `gibbs_sampler_events_total{model=~"$model", event="` + event + `"}`
+	return panel{title: title, about: about + " docs/sampler.md explains each cause.", width: 8, unit: "cpm",
+		queries: []query{{"{{cause}}", "60 * sum by (cause) (rate(" + counter + "[$__rate_interval]))"}}}
 }
 
 // ofUpdaters keeps the series of processes that are updaters, whatever their job is called.
