@@ -2,9 +2,11 @@ package stream
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -28,6 +30,7 @@ func newCluster(t *testing.T) map[string]*bench {
 			o.ServerName, o.Routes = name, server.RoutesFromStr(seed)
 			o.Cluster = server.ClusterOpts{Name: "test", Host: "127.0.0.1", Port: server.RANDOM_PORT, NoAdvertise: true}
 		})
+		nodes[name].needsVersion("2.10.23")
 		seed = "nats://" + nodes["node0"].node.routes
 	}
 	return nodes
@@ -59,6 +62,35 @@ func TestReplicasOutlastTheirLeader(t *testing.T) {
 	b.must(writer.Write(t.Context(), rows(2, 5000, 1)))
 	b.must(writer.Flush(t.Context()))
 	if flags := b.expect(spec, rows(1, 5000, 1), rows(2, 5000, 1)); slices.Contains(flags, "input_gap") {
+		t.Error(flags)
+	}
+}
+
+func TestClusterLearnsEveryRowOfAPublisherThatOutrunsIt(t *testing.T) {
+	t.Parallel()
+	b, spec, cfg := newCluster(t)["node0"], median("m"), Config{Replicas: 3, InputBytes: 4 << 20}
+	b.run(cfg, spec).stop()
+	writer, full, done := NewClient(b.js).NewWriter("gibbs.obs.m"), make(chan struct{}), make(chan error, 1)
+	writer.OnFull = sync.OnceFunc(func() { close(full) })
+	var sent [][]byte
+	for i := range uint64(30) {
+		sent = append(sent, append(rows(i, 10, 1), padded(200_000)...))
+	}
+	go func() {
+		var err error
+		for i := 0; i < len(sent) && err == nil; i++ {
+			err = writer.Write(t.Context(), sent[i])
+		}
+		done <- errors.Join(err, writer.Flush(t.Context()))
+	}()
+	select {
+	case <-full:
+	case err := <-done:
+		t.Fatal("the stream never filled: ", err)
+	}
+	b.run(cfg, spec)
+	b.must(<-done)
+	if flags := b.expect(spec, sent...); slices.Contains(flags, "input_gap") {
 		t.Error(flags)
 	}
 }

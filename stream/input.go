@@ -53,7 +53,9 @@ func findIndirect(ctx context.Context, js jetstream.JetStream, reads pattern, la
 		stored, name := storedSubjects(info.Config), info.Config.Name
 		switch {
 		case name != last && slices.Contains(stored, ">"):
-			unfiltered = append(unfiltered, name)
+			if info.Config.Retention == jetstream.LimitsPolicy { // In any other, looking could consume a message.
+				unfiltered = append(unfiltered, name)
+			}
 		case slices.ContainsFunc(stored, reads.overlaps):
 			names = append(names, name)
 		}

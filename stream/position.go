@@ -94,8 +94,14 @@ func locate(ctx context.Context, js jetstream.JetStream, stream jetstream.Stream
 	next.Stream, next.Created = first.Stream, first.Created
 	if !anchored && !at.Absent && first.Sequence < at.Sequence && !thinsItself(info.Config) {
 		// A server that finds a damaged record cuts its file there, and later messages go with no trace.
-		next.Absent = true
-		gap = fmt.Errorf("stream %s has lost message %d but holds older ones, so its file may have been cut short", first.Stream, at.Sequence)
+		// The older ones are looked for afresh, as they may have expired together with the anchor.
+		oldest, err := peek(ctx, js, stream, 1)
+		if err != nil {
+			return at, nil, err
+		} else if 0 < oldest.Sequence && oldest.Sequence < at.Sequence {
+			next.Absent = true
+			gap = fmt.Errorf("stream %s has lost message %d but holds older ones, so its file may have been cut short", first.Stream, at.Sequence)
+		}
 	}
 	if info.State.LastSeq > at.Sequence {
 		// A consumer shows a gap only by the message after it.

@@ -12,10 +12,10 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// needsVersion skips a test of a setting that older servers lack.
+// needsVersion skips a test of what older servers lack.
 func (b *bench) needsVersion(version string) {
 	if found := b.js.Conn().ConnectedServerVersion(); slices.Compare(parseVersion(found), parseVersion(version)) < 0 {
-		b.Skipf("NATS %s lacks this setting", found)
+		b.Skipf("this needs NATS %s, not %s", version, found)
 	}
 }
 
@@ -90,6 +90,7 @@ func TestAccountThatRequiresSizes(t *testing.T) {
 func TestAnswersGoOnInAFullAccount(t *testing.T) {
 	t.Parallel()
 	b, spec, cfg := newBenchWith(t, account("max_file: 5MB")), median("m"), quick
+	b.needsVersion("2.10.0") // 2.9 counts a head only after it has replaced the last.
 	cfg.InputBytes = 4 << 20
 	b.createStream(jetstream.StreamConfig{Name: "other"})
 	r := b.run(cfg, spec)

@@ -146,7 +146,7 @@ func (v *supervisor) noteSurvey(ctx context.Context, err error) {
 	v.blind = err
 	v.mu.Unlock()
 	if err != nil && was == nil {
-		v.cfg.Logger.Error("reaching the heads failed", "fault", faultNATS, "error", err)
+		v.cfg.Logger.Error("reaching the heads failed", "fault", natsFault(err), "error", err)
 	} else if err == nil && was != nil {
 		v.cfg.Logger.Info("reaching the heads works again")
 	}

@@ -33,6 +33,9 @@ const natsNodeVariable = "UPDATER_TEST_NATS_CONFIG"
 
 func init() {
 	if path := os.Getenv(natsNodeVariable); path != "" {
+		if program := os.Getenv("UPDATER_TEST_NATS_SERVER"); program != "" { // Another version than that in go.mod.
+			panic(syscall.Exec(program, []string{program, "--config", path}, nil))
+		}
 		options, err := server.ProcessConfigFile(path)
 		if err != nil {
 			panic(err)

@@ -142,6 +142,8 @@ func (f stackFlags) check() error {
 	switch {
 	case f.Replicas > 1:
 		return usagef("--replicas needs a NATS cluster, named with --nats")
+	case f.JSDomain != "":
+		return usagef("--js-domain, or its variable, needs --nats; the embedded server has no domain")
 	case f.Creds+f.Nkey+f.TLSCA+f.TLSCert+f.TLSKey != "":
 		return usagef("--creds, --nkey and --tls-*, or their variables, need --nats; the embedded server takes a token, or a user and password")
 	case (f.User == "") != (f.Password == "") || f.User != "" && f.Token != "":
