@@ -158,7 +158,7 @@ func (a *admission) admit(src *source, at schedule.Origin) (keyed bool, err erro
 			return false, nil
 		}
 	}
-	end, width := len(a.stage.values), a.plan.stride()
+	end, width := len(a.stage.values), src.width
 	values := slices.Grow(a.stage.values, width)[:end+width]
 	if err := src.read(values[end:]); err != nil {
 		return true, err

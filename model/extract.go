@@ -2,6 +2,7 @@ package model
 
 import (
 	"fmt"
+	"slices"
 	"time"
 	"unicode/utf8"
 
@@ -17,12 +18,15 @@ const maxAhead = 24 * time.Hour
 // the filter, and finds the key, the values and the time. It is not safe for concurrent use.
 type extractor struct {
 	*binding
-	where   *formula.Program
-	keys    []field
-	values  columns
-	clock   *field
-	checker loss.Checker
-	timed   bool
+	where    *formula.Program
+	keys     []field
+	values   columns // The loss's fields, then any weight.
+	weighted bool
+	cluster  *field
+	clock    *field
+	checker  loss.Checker
+	timed    bool
+	width    int // Values in a row.
 
 	key     []byte  // Of the current row.
 	time    float64 // Of the current row, in epoch seconds; 0 for a file with no time field.
@@ -32,7 +36,14 @@ type extractor struct {
 
 func (p *plan) newExtractor(r Rows) *extractor {
 	b := newBinding(p, r)
-	e := &extractor{binding: b, values: b.columns(p.columns), timed: p.sampler.Timed}
+	numbers := p.columns
+	if p.sampler.Weighted {
+		numbers = append(slices.Clip(numbers), p.spec.Weight)
+	}
+	e := &extractor{binding: b, values: b.columns(numbers), weighted: p.sampler.Weighted, timed: p.sampler.Timed, width: p.stride()}
+	if p.sampler.Clustered {
+		e.cluster = new(b.field(p.spec.Cluster, ""))
+	}
 	e.checker, _ = p.sampler.Loss.(loss.Checker)
 	if p.where != nil {
 		e.where = b.bind(p.where, "")
@@ -90,6 +101,19 @@ func (e *extractor) read(dst []float64) error {
 	if err := e.numbers(values, e.values); err != nil {
 		return err
 	}
+	if last := len(values) - 1; e.weighted {
+		if values[last] <= 0 {
+			return e.refuse(e.values.fields[last], refusal{ReasonDomain, fmt.Errorf("the weight is %v, want a positive number", values[last])})
+		}
+		values = values[:last]
+	}
+	if e.cluster != nil {
+		name, err := e.text(*e.cluster)
+		if err != nil {
+			return err
+		}
+		dst[len(e.values.fields)] = clusterNumber(name)
+	}
 	if e.checker != nil {
 		if err := checkRow(e.checker, values); err != nil {
 			return e.refuse(e.values.fields[0], refusal{ReasonDomain, err})
@@ -101,10 +125,13 @@ func (e *extractor) read(dst []float64) error {
 		}
 	}
 	if e.timed {
-		dst[len(values)] = e.time
+		dst[e.width-1] = e.time
 	}
 	return nil
 }
+
+// clusterNumber hashes a cluster's name to the 53 bits that a float64 holds exactly. It is stored, so it must not change.
+func clusterNumber(name []byte) float64 { return float64(hashKey(string(name)) >> 11) }
 
 // checkRow asks the loss whether it is defined on a row. A panic counts as no.
 func checkRow(checker loss.Checker, row []float64) (err error) {

@@ -315,3 +315,35 @@ func TestKeysStoredWithUnescapedDotsKeepTheirNamesAndRows(t *testing.T) {
 		"a.com.200": 3, "b.com.200": 3, "c.com.200": 3, `d\.com.200`: 2, "d.com.200": 2, `e\.com.200`: 2, "e.com.200": 2,
 	})
 }
+
+func TestAWeightCountsAsThatManyRows(t *testing.T) {
+	r := start(t, with(rate(), func(s *model.Spec) { s.Weight, s.Derive = "w", map[string]string{"w": "1 / sampled"} }))
+	r.send("", `{"y": 1, "sampled": 0.01} {"y": 0, "sampled": -1} {"y": 0} {"y": 0, "sampled": 0.0025}`)
+	same(t, r.counts(), map[string]int64{"": 2})
+	near(t, "mean", r.Answers()[0].Parameters[0].Mean, 101.0/502, 0.002)
+	if len(r.rejections) != 2 || r.rejections[0].Reason != model.ReasonDomain || r.rejections[0].Field != "w" || r.rejections[1].Reason != model.ReasonMissing {
+		t.Errorf("rejections = %+v", r.rejections)
+	}
+}
+
+func TestAClusterIsItsTextInAnyFormat(t *testing.T) {
+	spec := with(median(), func(s *model.Spec) { s.Alpha, s.Weight, s.Cluster, s.Time, s.HalfLife = 0, "w", "user", "t", time.Hour })
+	table, message := "y,w,user,t\n", ""
+	for i := range 600 {
+		y, user := math.Sin(float64(i%40))+math.Sin(float64(i))/10, 1234567890123456700+i%40
+		table += fmt.Sprintf("%v,2,%d,%d\n", y, user, i)
+		message += fmt.Sprintf(`{"y": %v, "w": 2, "user": "%d", "t": %d}`, y, user, i)
+	}
+	d := newDisk()
+	fromTable, fromMessage := start(t, spec), start(t, spec, d.option())
+	fromTable.read(table)
+	fromMessage.send("", message+`{"y": 1, "w": 1, "t": 1}`)
+	same(t, fromMessage.results(), fromTable.results())
+	if same(t, fromTable.counts(), map[string]int64{"": 600}); len(fromMessage.rejections) != 1 || fromMessage.rejections[0].Field != "user" {
+		t.Errorf("rejections = %+v", fromMessage.rejections)
+	}
+	d.begin(fromMessage)()
+	if _, err := model.New(with(spec, func(s *model.Spec) { s.Cluster = "site" }), d.option()); !errors.Is(err, particles.ErrMismatch) {
+		t.Errorf("another cluster gave %v", err)
+	}
+}

@@ -36,8 +36,10 @@ func (p *plan) listFields() (err error) {
 		return err
 	}
 	uses := usesOf(slices.Concat(p.columns, p.spec.Key)...)
-	if p.spec.Time != "" {
-		uses = append(uses, usesOf(p.spec.Time)...)
+	for _, field := range []string{p.spec.Weight, p.spec.Cluster, p.spec.Time} {
+		if field != "" {
+			uses = append(uses, usesOf(field)...)
+		}
 	}
 	if p.where != nil {
 		uses = append(uses, p.where.Uses...)

@@ -21,3 +21,9 @@ func TestAKeySplitsIntoTheValuesThatMadeIt(t *testing.T) {
 		}
 	})
 }
+
+func TestClusterNumbersNeverChange(t *testing.T) {
+	if got := clusterNumber([]byte("7")); got != 4325185459998796 {
+		t.Errorf("got %.0f", got)
+	}
+}

@@ -75,6 +75,8 @@ func (p *plan) checkRanges() error {
 		return badSetting("half_life", "it must be positive")
 	case s.HalfLife != 0 && s.HalfLifeRows != 0:
 		return badSetting("half_life", "set both in rows and in time")
+	case s.Cluster != "" && slices.Contains(s.Key, s.Cluster):
+		return badSetting("cluster", "%q is in the key, so each key would have just one cluster", s.Cluster)
 	case slices.Contains(s.Key, ""):
 		return badSetting("key", "a name is empty")
 	}
@@ -130,6 +132,7 @@ func (p *plan) configureMonitor() (err error) {
 func (p *plan) configureSampler() error {
 	s := p.spec
 	p.sampler.Alpha, p.sampler.Particles, p.sampler.HalfLife = s.Alpha, s.Particles, s.HalfLifeRows
+	p.sampler.Weighted, p.sampler.Clustered = s.Weight != "", s.Cluster != ""
 	if s.HalfLife > 0 {
 		p.sampler.HalfLife, p.sampler.Timed = s.HalfLife.Seconds(), true
 	}
@@ -142,12 +145,15 @@ func (p *plan) configureSampler() error {
 	return nil
 }
 
-// stride is the number of values in a row, as the sampler takes it.
+// stride is the number of values in a row, as the sampler takes it: the loss's fields, then any weight, cluster and time.
 func (p *plan) stride() int {
-	if p.sampler.Timed {
-		return len(p.columns) + 1
+	n := len(p.columns)
+	for _, extra := range []bool{p.sampler.Weighted, p.sampler.Clustered, p.sampler.Timed} {
+		if extra {
+			n++
+		}
 	}
-	return len(p.columns)
+	return n
 }
 
 // share returns one partition's part of a limit, rounded up.

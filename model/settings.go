@@ -16,7 +16,7 @@ import (
 func (p *plan) settings() map[string]string {
 	s := p.spec
 	settings := map[string]string{
-		"loss": p.Loss, "target": s.Target, "trials": s.Trials, "expr": formula.Respace(s.Expr),
+		"loss": p.Loss, "target": s.Target, "trials": s.Trials, "weight": s.Weight, "cluster": s.Cluster, "expr": formula.Respace(s.Expr),
 		"features": strings.Join(s.Features, ", "), "key": strings.Join(s.Key, ", "),
 		"alpha": "auto", "particles": fmt.Sprint(cmp.Or(s.Particles, 2048)), "seed": fmt.Sprint(s.Seed),
 		"subject": s.Subject, "where": formula.Respace(s.Where), "time": s.Time, "partitions": fmt.Sprint(s.Partitions),

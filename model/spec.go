@@ -33,6 +33,9 @@ type Spec struct {
 	DF       float64  `json:"df,omitzero"`       // For student. Zero means 4.
 	Expr     string   `json:"expr,omitzero"`     // For expr: names with a prior are parameters, and the rest fields.
 
+	Weight  string `json:"weight,omitzero"`  // A positive field: the row stands for this many. Empty means 1.
+	Cluster string `json:"cluster,omitzero"` // A field. Rows that agree in it are one independent unit.
+
 	// Priors maps each parameter to a prior such as "normal(0, 10)". "*" covers the rest.
 	Priors    map[string]string `json:"priors"`
 	Alpha     float64           `json:"alpha,omitzero"`     // Zero means that it is set from the data.

@@ -25,6 +25,8 @@ type initCmd struct {
 	Key      []string `placeholder:"FIELD" help:"Fields that split the rows into separate posteriors."`
 	Tau      float64  `placeholder:"0.5" help:"For quantile: the level."`
 	Trials   string   `placeholder:"FIELD" help:"For bernoulli: the field out of which the target counts successes."`
+	Weight   string   `placeholder:"FIELD" help:"The field that says how many rows each row stands for."`
+	Cluster  string   `placeholder:"FIELD" help:"The field, such as a user, whose rows are not independent of each other."`
 	Expr     string   `placeholder:"LOSS" help:"For expr: the loss. Its names that are not fields become parameters."`
 	Name     string   `help:"The model's name. The default is the file's."`
 	Output   string   `short:"o" placeholder:"FILE" predictor:"file" help:"Write to this new file, not to standard output."`
@@ -58,13 +60,13 @@ func (c *initCmd) Validate() error {
 func (c *initCmd) Run(ctx context.Context) error {
 	draft, err := starter.New(model.Spec{
 		Name: cmp.Or(c.Name, nameAfter(c.File)), Loss: c.Loss, Target: c.Target, Features: c.Features,
-		Key: c.Key, Tau: c.Tau, Trials: c.Trials, Expr: c.Expr,
+		Key: c.Key, Tau: c.Tau, Trials: c.Trials, Expr: c.Expr, Weight: c.Weight, Cluster: c.Cluster,
 	})
 	if err != nil {
 		return usageError{err}
 	}
 	options := c.options()
-	options.All = draft.ChoosesFeatures()
+	options.All, options.Lenient = true, !draft.ChoosesFeatures()
 	in, err := openInput(ctx, c.File, draft.Fields(), options)
 	if err != nil {
 		return err
@@ -78,6 +80,9 @@ func (c *initCmd) Run(ctx context.Context) error {
 	}
 	if draft.PassedOver != nil {
 		fmt.Fprintf(os.Stderr, "%s has bad rows, which will stop fit unless it is given --skip-bad; one is at %v\n", in.name, draft.PassedOver)
+	}
+	for _, field := range draft.LikelyClusters {
+		fmt.Fprintf(os.Stderr, "%q repeats across rows; if rows with the same value are related, add --cluster %s, or intervals will be too narrow\n", field, printable(field))
 	}
 	if c.Output == "" {
 		_, err = os.Stdout.Write(text)

@@ -15,6 +15,7 @@ const maxFound = 1024
 type walker struct {
 	r       *Cursor
 	in      *Window
+	single  bool // Just one field was asked for, so a bare value is that field.
 	all     bool // Every other field is added to the cursor as it is found.
 	index   map[string]int
 	longest int // Of the names; no longer path is looked up.
@@ -35,6 +36,7 @@ func (w *walker) init(r *Cursor, in *Window, all bool) {
 		w.index[name] = field
 		w.longest = max(w.longest, len(name))
 	}
+	w.single = len(r.Names) == 1
 	if all {
 		w.longest = maxFound
 	}
@@ -99,7 +101,7 @@ func (w *walker) decode() (length int, err error) {
 		err = w.object(true)
 	case kind == '[':
 		err = Faultf(ErrSyntax, "the row is an array, want an object")
-	case len(w.r.Names) == 1 && !w.all:
+	case w.single:
 		err = w.value(0, false)
 	default:
 		if err = w.value(-1, false); err == nil {

@@ -18,7 +18,7 @@ const (
 // An Arm is one side of a comparison.
 type Arm struct {
 	*Atoms
-	Rows float64 // The summed weight of its observations, which is positive.
+	Rows float64 // How many observations it rests on, which is positive.
 }
 
 // Always returns a confidence sequence for a − baseline: an interval that holds at all times

@@ -107,6 +107,8 @@ func settings(s *model.Spec) reader {
 		"target":   one(&s.Target, text),
 		"features": listOf(&s.Features, text),
 		"trials":   one(&s.Trials, text),
+		"weight":   one(&s.Weight, text),
+		"cluster":  one(&s.Cluster, text),
 		"tau":      one(&s.Tau, positive),
 		"delta":    one(&s.Delta, positive),
 		"df":       one(&s.DF, positive),

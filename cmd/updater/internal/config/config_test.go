@@ -40,6 +40,8 @@ models:
     key_ttl: 1w1.5d30m
     half_life: 90m
     time: at
+    weight: w
+    cluster: user
     partitions: 4
     monitor:
       epsilon: [1e-05, 0.1]
@@ -62,7 +64,7 @@ func TestEverySettingIsRead(t *testing.T) {
 		Priors: map[string]string{"intercept": "cauchy(0, 500)", "*": "normal(0, 5)"}, Particles: 1024, Seed: 1,
 		Subject: "logs.*.>", Where: `kind == "get" && size > 0`, Derive: map[string]string{"no": `country == "NO"`},
 		Key: []string{"service", "release"}, MaxKeys: 1000, MaxExportedKeys: 10, KeyTTL: 204*time.Hour + 30*time.Minute,
-		HalfLife: 90 * time.Minute, Time: "at", Partitions: 4,
+		HalfLife: 90 * time.Minute, Time: "at", Weight: "w", Cluster: "user", Partitions: 4,
 		Monitor: model.MonitorSpec{
 			Epsilon: []float64{1e-5, 0.1}, Rho: 0.02, Confidence: 0.9, Reference: map[string]float64{"intercept": -1, "size": 0, "no": 2},
 		},

@@ -145,10 +145,11 @@ func (t *table) twoColumns(first, second int, name string) error {
 	return fmt.Errorf("line %d: columns %d and %d are both named %s; rename one", t.headerLine, first+1, second+1, rows.Excerpt([]byte(name)))
 }
 
-func (t *table) addOtherColumns() error {
+func (t *table) addOtherColumns(lenient bool) error {
 	seen := map[string]int{}
 	for column, title := range t.header {
-		if t.fields[column] >= 0 || title == "" {
+		_, repeated := seen[title]
+		if t.fields[column] >= 0 || title == "" || lenient && (repeated || !utf8.ValidString(title)) {
 			continue
 		}
 		if !utf8.ValidString(title) {

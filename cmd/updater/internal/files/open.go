@@ -29,6 +29,7 @@ type Options struct {
 	Decimal   string // "." or ",".
 	Dates     string // "dmy", "mdy", "ymd", "serial" (a spreadsheet's days) or "seconds".
 	All       bool   // Read every other field too, after those named. No names implies it.
+	Lenient   bool   // With All, leave out a column whose name is repeated or is not UTF-8.
 }
 
 // Open returns a Reader of these fields in a table, a JSON array or JSON Lines,

@@ -50,7 +50,7 @@ func newTable(in *rows.Window, names []string, options Options) (*table, error) 
 		return nil, err
 	}
 	if options.All {
-		if err := t.addOtherColumns(); err != nil {
+		if err := t.addOtherColumns(options.Lenient); err != nil {
 			return nil, err
 		}
 	}

@@ -26,6 +26,8 @@ const width = 2.5
 type Draft struct {
 	// PassedOver is a bad row that Config met in the fields that the model reads, if any.
 	PassedOver error
+	// LikelyClusters are the fields that Config found to look like a cluster, if the model names none.
+	LikelyClusters []string
 
 	spec    model.Spec
 	names   []string // In spec.Expr.
@@ -49,10 +51,13 @@ func (d *Draft) ChoosesFeatures() bool {
 }
 
 // Fields returns the fields to open the file on.
-func (d *Draft) Fields() []string { return distinct(d.numeric(), d.spec.Key, d.names) }
+func (d *Draft) Fields() []string { return distinct(d.numeric(), d.labels(), d.names) }
+
+// labels returns the fields that are read as text.
+func (d *Draft) labels() []string { return distinct(d.spec.Key, []string{d.spec.Cluster}) }
 
 func (d *Draft) numeric() []string {
-	return distinct([]string{d.spec.Target, d.spec.Trials}, d.spec.Features)
+	return distinct([]string{d.spec.Target, d.spec.Trials, d.spec.Weight}, d.spec.Features)
 }
 
 func distinct(lists ...[]string) (names []string) {
@@ -66,7 +71,7 @@ func distinct(lists ...[]string) (names []string) {
 
 // Config reads the file and returns the config as YAML.
 func (d *Draft) Config(r *files.Reader) ([]byte, error) {
-	if err := r.Require(distinct(d.numeric(), d.spec.Key)...); err != nil {
+	if err := r.Require(distinct(d.numeric(), d.labels())...); err != nil {
 		return nil, err
 	}
 	columns, count, err := d.survey(r)
@@ -92,6 +97,11 @@ func (d *Draft) Config(r *files.Reader) ([]byte, error) {
 	}
 	for _, name := range distinct(d.numeric(), d.names) {
 		d.PassedOver = cmp.Or(d.PassedOver, columns[r.Index(name)].problem)
+	}
+	for _, c := range columns {
+		if d.spec.Cluster == "" && c.looksLikeCluster() && !slices.Contains(d.Fields(), c.name) {
+			d.LikelyClusters = append(d.LikelyClusters, c.name)
+		}
 	}
 	return d.yaml(), nil
 }
@@ -206,9 +216,14 @@ func (d *Draft) yaml() []byte {
 	setting(s.Loss == "huber", "delta", round(s.Delta, 2)+"  # residuals beyond this count linearly")
 	setting(s.Target != "", "target", inline(s.Target))
 	setting(s.Trials != "", "trials", inline(s.Trials))
+	setting(s.Weight != "", "weight", inline(s.Weight))
+	setting(s.Cluster != "", "cluster", inline(s.Cluster))
 	setting(len(s.Features) > 0, "features", inline(s.Features))
 	setting(len(d.leftOut) > 0, "# left out", strings.Join(d.leftOut, ", "))
 	setting(len(s.Key) > 0, "key", inline(s.Key))
+	for _, field := range d.LikelyClusters {
+		setting(true, "# cluster", strconv.Quote(field)+"  # if rows with the same value are related")
+	}
 	if s.Expr != "" {
 		setting(true, "priors", " # guesses: give each parameter its own scale and sign")
 	} else {

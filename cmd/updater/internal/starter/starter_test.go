@@ -84,6 +84,24 @@ func TestASpreadsheetsDatesAreNoFeature(t *testing.T) {
 	}
 }
 
+func TestAnIdentifierThatRepeatsIsPointedOut(t *testing.T) {
+	file := "y,orderId,user_id,device,paid,w\n"
+	for i := range 200 {
+		file += fmt.Sprintf("%d,o%d,%d,%d,%d,2\n", i%2, i, i*7%50, i%3, i%30)
+	}
+	for loss, want := range map[string]string{"bernoulli": "[]", "logistic": "[device paid]"} {
+		d, _ := New(model.Spec{Name: "m", Loss: loss, Target: "y"})
+		r, _ := files.Open(strings.NewReader(file), d.Fields(), files.Options{All: true})
+		if _, err := d.Config(r); err != nil || fmt.Sprint(d.LikelyClusters) != "[user_id]" || fmt.Sprint(d.spec.Features) != want {
+			t.Errorf("%s: clusters %v, features %v, %v", loss, d.LikelyClusters, d.spec.Features, err)
+		}
+	}
+	got := draft(t, model.Spec{Name: "m", Loss: "logistic", Target: "y", Cluster: "user_id", Weight: "paid"}, file)
+	if got.Cluster != "user_id" || got.Weight != "paid" || fmt.Sprint(got.Features) != "[device]" {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestAVeryWideFileAsksForAChoice(t *testing.T) {
 	const width = 20_000
 	file := []byte("y")

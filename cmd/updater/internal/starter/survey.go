@@ -25,6 +25,32 @@ type column struct {
 	present     bool      // Some row has it, as a number or not.
 	values      []float64 // Kept for the first column alone, which is the target.
 	problem     error     // Why the first value that is not a number is not.
+
+	ids     map[string]bool // The first values of a field that is named like an identifier; else nil.
+	repeats int             // Of those.
+}
+
+const (
+	maxIDs      = 100_000 // Enough to meet repeats among millions of users.
+	fewestIDs   = 20      // Fewer values are more likely a category.
+	leastRepeat = 0.01    // Repeats, as a share of the values. Fewer barely change an interval.
+)
+
+var idName = regexp.MustCompile(`[a-z](Id|ID)$|(?i:(^|[ ._-])(id|uid|uuid|user|userid|customer|visitor|session|account|client|device|subject|patient|participant)$)`)
+
+func (c *column) readID(r *files.Reader, field int) {
+	if id, err := r.Text(field); err != nil || len(c.ids) == maxIDs {
+		return
+	} else if c.ids[string(id)] {
+		c.repeats++
+	} else {
+		c.ids[string(id)] = true
+	}
+}
+
+// looksLikeCluster reports whether the field is an identifier that several rows share.
+func (c *column) looksLikeCluster() bool {
+	return len(c.ids) >= fewestIDs && float64(c.repeats) >= leastRepeat*float64(len(c.ids))
 }
 
 func (c *column) add(x float64) {
@@ -69,6 +95,8 @@ func (c *column) unfit(rows float64) string {
 		return "row numbers"
 	case !c.falls && (c.first > 9e8 || c.first > 3e4 && timeName.MatchString(c.name)):
 		return "times"
+	case c.looksLikeCluster():
+		return "an identifier"
 	case c.name == "intercept" || c.name == "sd":
 		return "a parameter's name"
 	}
@@ -77,7 +105,8 @@ func (c *column) unfit(rows float64) string {
 
 // survey sums up each of a reader's fields but the keys. It passes over bad rows, and notes the first.
 func (d *Draft) survey(r *files.Reader) (columns []*column, count float64, err error) {
-	numeric := d.numeric()
+	numeric, labels, fields := d.numeric(), d.labels(), len(d.Fields())
+	choosesFeatures := d.ChoosesFeatures()
 	for r.Row() < surveyRows {
 		if err := r.Next(); errors.Is(err, io.EOF) {
 			break
@@ -91,8 +120,15 @@ func (d *Draft) survey(r *files.Reader) (columns []*column, count float64, err e
 		for i, name := range r.Names {
 			if i == len(columns) {
 				columns = append(columns, &column{name: name})
+				if idName.MatchString(name) {
+					columns[i].ids = map[string]bool{}
+				}
 			}
-			if c := columns[i]; slices.Contains(numeric, name) || !slices.Contains(d.spec.Key, name) {
+			c := columns[i]
+			if c.ids != nil {
+				c.readID(r, i)
+			}
+			if slices.Contains(numeric, name) || !slices.Contains(labels, name) && (i < fields || choosesFeatures) {
 				if err := c.read(r, i); err != nil {
 					return nil, 0, err
 				}
