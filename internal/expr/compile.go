@@ -42,7 +42,13 @@ func Compile(source string, parameters []string) (p *Program, fields []string, e
 			return nil, nil, fmt.Errorf("parameter %q does not appear in the expression", name)
 		}
 	}
-	return schedule(c.graph, root), c.fields, nil
+	p = schedule(c.graph, root)
+	p.Linear = linearParameters(root, len(parameters))
+	if residual := findResidual(root); residual != nil {
+		p.Residual = schedule(c.graph, residual)
+		p.Residual.Linear = linearParameters(residual, len(parameters))
+	}
+	return p, c.fields, nil
 }
 
 type compiler struct {

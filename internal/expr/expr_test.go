@@ -162,6 +162,7 @@ func TestSyntaxMeansWhatItDoesInMathematics(t *testing.T) {
 		"x^b": -64, "x^0.5": math.NaN(), "x^a": 16, "(x + 4)^(a - 2)": 1, "1_000*1e-3": 1,
 		"x < 0 ? a : log(x)": 2, "if a > b { 1 } else { 7 }": 7, "a && true": 1, "!a || false": 0,
 		"max(log(x), a)": math.NaN(), "min(a, log(x))": math.NaN(), "log(1 + exp(400*a))": 800,
+		"logaddexp(1000*a, 1000*b)": 3000, "logaddexp(log(x + 4), log(x + 4))": math.Inf(-1), "logaddexp(log(x + 4), a)": 2,
 		"let x = x*a; (let x = 1; x) + x": -7,
 	} {
 		p, fields := compileAny(t, source)
@@ -190,7 +191,7 @@ func TestErrorsNameTheCauseAndThePlace(t *testing.T) {
 	for source, want := range map[string]string{
 		" ":                         "is empty",
 		"a + 1":                     `parameter "b" does not appear`,
-		"a + tan(b)":                `at character 5, "tan(b)": unknown function "tan"; there are abs, cos`,
+		"a + cot(b)":                `at character 5, "cot(b)": unknown function "cot"; there are abs, atan, cos`,
 		"é + floor(b)":              `at character 5, "floor(b)": unknown function "floor"`,
 		"a + exp(b, 2)":             `at character 5, "exp(b, 2)": too many arguments`,
 		"max(a)":                    `at character 1, "max(a)": too few arguments`,
@@ -274,5 +275,42 @@ func BenchmarkCompile(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+func TestLinearParameters(t *testing.T) {
+	for source, want := range map[string][]int{
+		"a + b*x": {0, 1}, "a*exp(-b*x)": {0}, "a*b*x": {0}, "(a + x)/b": {0}, "exp(a)*x - b/3": {1}, "x/a + b^2": nil,
+		"x < 0 ? a : b": {0, 1}, "x < a ? b : 0": {1}, "x < a ? a : b*b": nil, "b*x": {1},
+	} {
+		if p, _ := compileAny(t, source); !slices.Equal(p.Linear, want) {
+			t.Errorf("%s: %v, want %v", source, p.Linear, want)
+		}
+	}
+}
+
+func TestResidualsAreRecognised(t *testing.T) {
+	points, rows := randomInputs(rand.New(rand.NewPCG(5, 5)), vec.Lanes, 3)
+	for source, want := range map[string]string{
+		"(o.y - a*exp(-(x - b)^2))^2/2":    "o.y - a*exp(-(x - b)^2)",
+		"abs(o.y - a - b*x)^1.5":           "o.y - a - b*x",
+		"pinball(o.y - a*x^b, 0.9)":        "o.y - a*x^b",
+		"log1p(((o.y - a*x)/0.2)^2)":       "o.y - a*x",
+		"((o.y - a - b)/x)^2":              "(o.y - a - b)*(1/x)",
+		"log(b) + ((o.y - a*x)/b)^2/2":     "o.y - a*x",
+		"log(b) + (o.y - a*x)^2/(2*b^2)":   "o.y - a*x",
+		"exp(a + b*x) - o.y*(a + b*x)":     "",
+		"(o.y - a)^2 + (x - a*b)^2":        "",
+		"a*exp(-(x - b)^2) - o.y*log(a*x)": "",
+	} {
+		p, fields := compileAny(t, source)
+		if (p.Residual == nil) != (want == "") {
+			t.Errorf("%s: a residual: %v, want %q", source, p.Residual != nil, want)
+		} else if want != "" {
+			plain, plainFields := compileAny(t, want)
+			if !slices.EqualFunc(evaluate(p.Residual, fields, points, rows), evaluate(plain, plainFields, points, rows), func(a, b float64) bool { return same(a, b, 1e-14) }) {
+				t.Errorf("%s: the residual is not %s", source, want)
+			}
+		}
 	}
 }

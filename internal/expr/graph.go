@@ -39,6 +39,11 @@ var (
 	abs      = &operation{unary: vec.Abs}
 	sqrt     = &operation{unary: vec.Sqrt}
 	exp      = &operation{unary: vec.Exp}
+	expm1    = &operation{unary: vec.Expm1}
+	tanh     = &operation{unary: vec.Tanh}
+	atan     = &operation{unary: vec.Atan}
+	erf      = &operation{unary: vec.Erf}
+	erfc     = &operation{unary: vec.Erfc}
 	log      = &operation{unary: vec.Log}
 	log1p    = &operation{unary: vec.Log1p}
 	softplus = &operation{unary: vec.Softplus}
@@ -173,4 +178,10 @@ func (g graph) log1p(x *node) *node {
 		return g.apply(softplus, x.args[0])
 	}
 	return g.apply(log1p, x)
+}
+
+// logAddExp is log(eᵃ + eᵇ) = max(a, b) + softplus(−|a − b|). Two equal infinities count as no gap.
+func (g graph) logAddExp(a, b *node) *node {
+	gap := g.apply(choose, g.apply(equal, a, b), g.constant(0), g.apply(abs, g.apply(sub, a, b)))
+	return g.apply(add, g.apply(larger, a, b), g.apply(softplus, g.negate(gap)))
 }

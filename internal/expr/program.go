@@ -13,6 +13,10 @@ import (
 // with a lane for each. Only the rest are whole strips.
 type Program struct {
 	Shape Shape
+	// Linear lists parameters in which the expression is jointly affine, whatever the others are.
+	Linear []int
+	// Residual is the part r of an expression such as r^2 or log(s) + abs(r)/s. It is nil if there is none.
+	Residual *Program
 
 	constants []float64
 	steps     [perPair + 1][]step // By the scope of their results.

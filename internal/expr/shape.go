@@ -67,8 +67,14 @@ func (g graph) shapeOf(n *node) Shape {
 	case log, log1p:
 		s = s.curved(false, a.concave)
 		s.Partial = true
-	case sin, cos:
+	case expm1:
+		s = s.within(math.Expm1(a.Low), math.Expm1(a.High)).curved(a.Convex, false)
+	case sin, cos, tanh, erf:
 		s = s.within(-1, 1)
+	case erfc:
+		s = s.within(0, 2)
+	case atan:
+		s = s.within(-math.Pi/2, math.Pi/2)
 	default:
 		s.Partial = true
 	}

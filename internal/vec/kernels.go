@@ -176,6 +176,76 @@ func Exp(dst []float64, x []float64) {
 	}
 }
 
+// Expm1 sets dst to eˣ − 1.
+func Expm1(dst []float64, x []float64) {
+	rows := rowsOf(dst)
+	xStep := stepOf(x, rows)
+	switch target {
+	case avx512:
+		expm1AVX512(first(dst), rows, first(x), xStep)
+	case avx2:
+		expm1AVX2(first(dst), rows, first(x), xStep)
+	case portable:
+		expm1Portable(first(dst), rows, first(x), xStep)
+	}
+}
+
+// Tanh sets dst to tanh x.
+func Tanh(dst []float64, x []float64) {
+	rows := rowsOf(dst)
+	xStep := stepOf(x, rows)
+	switch target {
+	case avx512:
+		tanhAVX512(first(dst), rows, first(x), xStep)
+	case avx2:
+		tanhAVX2(first(dst), rows, first(x), xStep)
+	case portable:
+		tanhPortable(first(dst), rows, first(x), xStep)
+	}
+}
+
+// Atan sets dst to arctan x.
+func Atan(dst []float64, x []float64) {
+	rows := rowsOf(dst)
+	xStep := stepOf(x, rows)
+	switch target {
+	case avx512:
+		atanAVX512(first(dst), rows, first(x), xStep)
+	case avx2:
+		atanAVX2(first(dst), rows, first(x), xStep)
+	case portable:
+		atanPortable(first(dst), rows, first(x), xStep)
+	}
+}
+
+// Erf sets dst to erf x.
+func Erf(dst []float64, x []float64) {
+	rows := rowsOf(dst)
+	xStep := stepOf(x, rows)
+	switch target {
+	case avx512:
+		erfAVX512(first(dst), rows, first(x), xStep)
+	case avx2:
+		erfAVX2(first(dst), rows, first(x), xStep)
+	case portable:
+		erfPortable(first(dst), rows, first(x), xStep)
+	}
+}
+
+// Erfc sets dst to 1 − erf x.
+func Erfc(dst []float64, x []float64) {
+	rows := rowsOf(dst)
+	xStep := stepOf(x, rows)
+	switch target {
+	case avx512:
+		erfcAVX512(first(dst), rows, first(x), xStep)
+	case avx2:
+		erfcAVX2(first(dst), rows, first(x), xStep)
+	case portable:
+		erfcPortable(first(dst), rows, first(x), xStep)
+	}
+}
+
 // Log sets dst to log x.
 func Log(dst []float64, x []float64) {
 	rows := rowsOf(dst)
@@ -437,6 +507,38 @@ func AddLogistic(acc []float64, rows int, eta []float64, y Column, weight Column
 	}
 }
 
+// Binomial sets dst to n·log(1 + exp(eta)) − y·eta.
+func Binomial(dst []float64, eta []float64, y Column, n Column) {
+	rows := rowsOf(dst)
+	etaStep := stepOf(eta, rows)
+	yStep := y.step(rows)
+	nStep := n.step(rows)
+	switch target {
+	case avx512:
+		binomialAVX512(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, first(n.Values), nStep)
+	case avx2:
+		binomialAVX2(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, first(n.Values), nStep)
+	case portable:
+		binomialPortable(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, first(n.Values), nStep)
+	}
+}
+
+// AddBinomial goes through the rows and adds to acc weight times n·log(1 + exp(eta)) − y·eta.
+func AddBinomial(acc []float64, rows int, eta []float64, y Column, n Column, weight Column) {
+	etaStep := stepOf(eta, rows)
+	yStep := y.step(rows)
+	nStep := n.step(rows)
+	weightStep := weight.step(rows)
+	switch target {
+	case avx512:
+		addBinomialAVX512(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(n.Values), nStep, first(weight.Values), weightStep)
+	case avx2:
+		addBinomialAVX2(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(n.Values), nStep, first(weight.Values), weightStep)
+	case portable:
+		addBinomialPortable(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(n.Values), nStep, first(weight.Values), weightStep)
+	}
+}
+
 // Hinge sets dst to max(0, 1 + (1 − 2y)·eta).
 func Hinge(dst []float64, eta []float64, y Column) {
 	rows := rowsOf(dst)
@@ -524,6 +626,38 @@ func AddPoisson(acc []float64, rows int, eta []float64, y Column, weight Column)
 		addPoissonAVX2(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(weight.Values), weightStep)
 	case portable:
 		addPoissonPortable(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(weight.Values), weightStep)
+	}
+}
+
+// Exposed sets dst to Poisson, with exp(eta) multiplied by an exposure.
+func Exposed(dst []float64, eta []float64, y Column, exposure Column) {
+	rows := rowsOf(dst)
+	etaStep := stepOf(eta, rows)
+	yStep := y.step(rows)
+	exposureStep := exposure.step(rows)
+	switch target {
+	case avx512:
+		exposedAVX512(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, first(exposure.Values), exposureStep)
+	case avx2:
+		exposedAVX2(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, first(exposure.Values), exposureStep)
+	case portable:
+		exposedPortable(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, first(exposure.Values), exposureStep)
+	}
+}
+
+// AddExposed goes through the rows and adds to acc weight times Poisson, with exp(eta) multiplied by an exposure.
+func AddExposed(acc []float64, rows int, eta []float64, y Column, exposure Column, weight Column) {
+	etaStep := stepOf(eta, rows)
+	yStep := y.step(rows)
+	exposureStep := exposure.step(rows)
+	weightStep := weight.step(rows)
+	switch target {
+	case avx512:
+		addExposedAVX512(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(exposure.Values), exposureStep, first(weight.Values), weightStep)
+	case avx2:
+		addExposedAVX2(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(exposure.Values), exposureStep, first(weight.Values), weightStep)
+	case portable:
+		addExposedPortable(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(exposure.Values), exposureStep, first(weight.Values), weightStep)
 	}
 }
 

@@ -75,6 +75,36 @@ func expAVX512(dst *float64, rows int, x *float64, xStep int)
 func expAVX2(dst *float64, rows int, x *float64, xStep int)
 
 //go:noescape
+func expm1AVX512(dst *float64, rows int, x *float64, xStep int)
+
+//go:noescape
+func expm1AVX2(dst *float64, rows int, x *float64, xStep int)
+
+//go:noescape
+func tanhAVX512(dst *float64, rows int, x *float64, xStep int)
+
+//go:noescape
+func tanhAVX2(dst *float64, rows int, x *float64, xStep int)
+
+//go:noescape
+func atanAVX512(dst *float64, rows int, x *float64, xStep int)
+
+//go:noescape
+func atanAVX2(dst *float64, rows int, x *float64, xStep int)
+
+//go:noescape
+func erfAVX512(dst *float64, rows int, x *float64, xStep int)
+
+//go:noescape
+func erfAVX2(dst *float64, rows int, x *float64, xStep int)
+
+//go:noescape
+func erfcAVX512(dst *float64, rows int, x *float64, xStep int)
+
+//go:noescape
+func erfcAVX2(dst *float64, rows int, x *float64, xStep int)
+
+//go:noescape
 func logAVX512(dst *float64, rows int, x *float64, xStep int)
 
 //go:noescape
@@ -183,6 +213,18 @@ func addLogisticAVX512(acc *float64, rows int, eta *float64, etaStep int, y *flo
 func addLogisticAVX2(acc *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, weight *float64, weightStep int)
 
 //go:noescape
+func binomialAVX512(dst *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, n *float64, nStep int)
+
+//go:noescape
+func binomialAVX2(dst *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, n *float64, nStep int)
+
+//go:noescape
+func addBinomialAVX512(acc *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, n *float64, nStep int, weight *float64, weightStep int)
+
+//go:noescape
+func addBinomialAVX2(acc *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, n *float64, nStep int, weight *float64, weightStep int)
+
+//go:noescape
 func hingeAVX512(dst *float64, rows int, eta *float64, etaStep int, y *float64, yStep int)
 
 //go:noescape
@@ -217,6 +259,18 @@ func addPoissonAVX512(acc *float64, rows int, eta *float64, etaStep int, y *floa
 
 //go:noescape
 func addPoissonAVX2(acc *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, weight *float64, weightStep int)
+
+//go:noescape
+func exposedAVX512(dst *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, exposure *float64, exposureStep int)
+
+//go:noescape
+func exposedAVX2(dst *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, exposure *float64, exposureStep int)
+
+//go:noescape
+func addExposedAVX512(acc *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, exposure *float64, exposureStep int, weight *float64, weightStep int)
+
+//go:noescape
+func addExposedAVX2(acc *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, exposure *float64, exposureStep int, weight *float64, weightStep int)
 
 //go:noescape
 func pinballAVX512(dst *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, tau float64)

@@ -84,6 +84,26 @@ func expAVX512(dst *float64, rows int, x *float64, xStep int) { panic("unreachab
 
 func expAVX2(dst *float64, rows int, x *float64, xStep int) { panic("unreachable") }
 
+func expm1AVX512(dst *float64, rows int, x *float64, xStep int) { panic("unreachable") }
+
+func expm1AVX2(dst *float64, rows int, x *float64, xStep int) { panic("unreachable") }
+
+func tanhAVX512(dst *float64, rows int, x *float64, xStep int) { panic("unreachable") }
+
+func tanhAVX2(dst *float64, rows int, x *float64, xStep int) { panic("unreachable") }
+
+func atanAVX512(dst *float64, rows int, x *float64, xStep int) { panic("unreachable") }
+
+func atanAVX2(dst *float64, rows int, x *float64, xStep int) { panic("unreachable") }
+
+func erfAVX512(dst *float64, rows int, x *float64, xStep int) { panic("unreachable") }
+
+func erfAVX2(dst *float64, rows int, x *float64, xStep int) { panic("unreachable") }
+
+func erfcAVX512(dst *float64, rows int, x *float64, xStep int) { panic("unreachable") }
+
+func erfcAVX2(dst *float64, rows int, x *float64, xStep int) { panic("unreachable") }
+
 func logAVX512(dst *float64, rows int, x *float64, xStep int) { panic("unreachable") }
 
 func logAVX2(dst *float64, rows int, x *float64, xStep int) { panic("unreachable") }
@@ -200,6 +220,22 @@ func addLogisticAVX2(acc *float64, rows int, eta *float64, etaStep int, y *float
 	panic("unreachable")
 }
 
+func binomialAVX512(dst *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, n *float64, nStep int) {
+	panic("unreachable")
+}
+
+func binomialAVX2(dst *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, n *float64, nStep int) {
+	panic("unreachable")
+}
+
+func addBinomialAVX512(acc *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, n *float64, nStep int, weight *float64, weightStep int) {
+	panic("unreachable")
+}
+
+func addBinomialAVX2(acc *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, n *float64, nStep int, weight *float64, weightStep int) {
+	panic("unreachable")
+}
+
 func hingeAVX512(dst *float64, rows int, eta *float64, etaStep int, y *float64, yStep int) {
 	panic("unreachable")
 }
@@ -245,6 +281,22 @@ func addPoissonAVX512(acc *float64, rows int, eta *float64, etaStep int, y *floa
 }
 
 func addPoissonAVX2(acc *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, weight *float64, weightStep int) {
+	panic("unreachable")
+}
+
+func exposedAVX512(dst *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, exposure *float64, exposureStep int) {
+	panic("unreachable")
+}
+
+func exposedAVX2(dst *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, exposure *float64, exposureStep int) {
+	panic("unreachable")
+}
+
+func addExposedAVX512(acc *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, exposure *float64, exposureStep int, weight *float64, weightStep int) {
+	panic("unreachable")
+}
+
+func addExposedAVX2(acc *float64, rows int, eta *float64, etaStep int, y *float64, yStep int, exposure *float64, exposureStep int, weight *float64, weightStep int) {
 	panic("unreachable")
 }
 

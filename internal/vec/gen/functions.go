@@ -13,18 +13,83 @@ const (
 
 // exp is eˣ = 2ᵏ·eʳ, with |r| ≤ log(2)/2.
 func exp(x *node) *node {
-	er, k := expParts(clamp(x, num(-746), num(710)))
+	series, r, k := expParts(clamp(x, num(-746), num(710)))
+	er := mulAdd(series, r, num(1))
 	// Two factors, each of them normal, reach both subnormal numbers and +Inf.
 	half := mulAdd(k, num(0.5), num(rounder+1023))
 	rest := add(sub(k, half), num(2*(rounder+1023)))
 	return shortcut(mul(mul(er, toExponent(rest)), toExponent(half)), ldexp(er, k))
 }
 
-func expParts(x *node) (er, k *node) {
+// expParts returns eˣ as 2ᵏ·(1 + series·r).
+func expParts(x *node) (series, r, k *node) {
 	k = sub(mulAdd(x, num(math.Log2E), num(rounder)), num(rounder))
-	r := mulAdd(k, num(-ln2Low), mulAdd(k, num(-ln2High), x))
-	series := economize(func(n int) float64 { return taylor(1, n+1) }, -math.Ln2/2, math.Ln2/2, 10)
-	return mulAdd(horner(r, series), r, num(1)), k
+	r = mulAdd(k, num(-ln2Low), mulAdd(k, num(-ln2High), x))
+	return horner(r, economize(func(n int) float64 { return taylor(1, n+1) }, -math.Ln2/2, math.Ln2/2, 10)), r, k
+}
+
+// expm1 is eˣ − 1 = 2·(2ᵏ⁻¹·(eʳ − 1) + 2ᵏ⁻¹ − ½). The halving keeps 2ᵏ from overflowing first.
+func expm1(x *node) *node {
+	series, r, k := expParts(clamp(x, num(-40), num(710)))
+	half := toExponent(add(k, num(rounder+1022)))
+	return mul(mulAdd(mul(series, r), half, sub(half, num(0.5))), num(2))
+}
+
+// withSignOf gives a size, which is not negative, the sign of x.
+func withSignOf(size, x *node) *node { return or(size, and(x, pattern(signBit))) }
+
+// tanh is ±e/(e + 2), with e = expm1(−2|x|).
+func tanh(x *node) *node {
+	e := expm1(mul(minusAbs(x), num(2)))
+	return withSignOf(abs(div(e, add(e, num(2)))), again(x))
+}
+
+// atan is a multiple of π/4 plus atan t, where t is |x|, (|x| − 1)/(|x| + 1) or −1/|x|, and |t| ≤ tan(π/8).
+func atan(x *node) *node {
+	const low, high = math.Sqrt2 - 1, math.Sqrt2 + 1
+	size := abs(x)
+	byRange := func(small, middle, large *node) *node {
+		return ifLess(num(high), size, large, ifLess(num(low), size, middle, small))
+	}
+	t := div(byRange(size, sub(size, num(1)), num(-1)), byRange(num(1), add(size, num(1)), size))
+	square := mul(t, t)
+	series := economize(func(n int) float64 { return alternate(n+1) / float64(2*n+3) }, 0, low*low, 10)
+	rest := mulAdd(mul(horner(square, series), square), t, t)
+	return withSignOf(add(rest, byRange(num(0), num(math.Pi/4), num(math.Pi/2))), again(x))
+}
+
+// Below erfSwitch, erf is its Taylor series, and erfc is 1 less that. Above, it is the other way about.
+const erfSwitch = 1
+
+func erf(x *node) *node {
+	far := withSignOf(sub(num(1), farErfc(abs(x))), again(x))
+	return ifLess(abs(again(x)), num(erfSwitch), nearErf(again(x)), far)
+}
+
+func erfc(x *node) *node {
+	tail := farErfc(abs(x))
+	far := ifLess(again(x), num(0), sub(num(2), tail), tail)
+	return ifLess(abs(again(x)), num(erfSwitch), sub(num(1), nearErf(again(x))), far)
+}
+
+func nearErf(x *node) *node {
+	term := func(n int) float64 { return 2 / math.SqrtPi * taylor(-1, n) / float64(2*n+1) }
+	return mul(horner(mul(x, x), economize(term, 0, erfSwitch*erfSwitch, 12)), x)
+}
+
+// farErfc is the trapezoidal rule, with step h = ½, for erfc x = (x/π)·e^(−x²)·∫ e^(−t²)/(x² + t²) dt.
+// The poles at t = ±ix add 2/(1 − e^(2πx/h)) while x < π/h (Matta and Reichel 1971).
+func farErfc(size *node) *node {
+	const nodes, expMinusQuarter = 12, 0.778800783071404868245170266978
+	x := clamp(size, num(erfSwitch), num(28))
+	square := mul(x, x)
+	sum, weight, ratio := div(num(0.5), square), 1.0, expMinusQuarter
+	for k := 1.0; k <= nodes; k++ {
+		weight, ratio = weight*ratio, ratio*(expMinusQuarter*expMinusQuarter) // e^(−k²/4)
+		sum = add(sum, div(num(weight), add(square, num(k*k/4))))
+	}
+	rule := mul(mul(sum, mul(x, num(1/math.Pi))), exp(minusAbs(square)))
+	return add(rule, ifLess(x, num(2*math.Pi), div(num(-2), expm1(mul(x, num(4*math.Pi)))), num(0)))
 }
 
 // quickExp2 is 2ˣ for x ≤ 0, to within 2e-12. It may lose a NaN.

@@ -40,6 +40,11 @@ func arithmetic() []kernel {
 		elementwise("Abs", "|x|", x, unary(abs)),
 		elementwise("Sqrt", "√x", x, unary(sqrt)),
 		elementwise("Exp", "eˣ", x, unary(exp)),
+		elementwise("Expm1", "eˣ − 1", x, unary(expm1)),
+		elementwise("Tanh", "tanh x", x, unary(tanh)),
+		elementwise("Atan", "arctan x", x, unary(atan)),
+		elementwise("Erf", "erf x", x, unary(erf)),
+		elementwise("Erfc", "1 − erf x", x, unary(erfc)),
 		elementwise("Log", "log x", x, unary(log)),
 		elementwise("Log1p", "log(1 + x)", x, unary(log1p)),
 		elementwise("Softplus", "log(1 + eˣ)", x, unary(softplus)),
@@ -75,9 +80,13 @@ func losses() []kernel {
 	}
 	return slices.Concat(
 		both("Logistic", "log(1 + exp((1 − 2y)·eta)), to within 2e-12", row, func(v ...*node) *node { return quickSoftplus(mul(v[0], wrongWay(v[1]))) }),
+		both("Binomial", "n·log(1 + exp(eta)) − y·eta", row.columns("n"), func(v ...*node) *node { return binomial(v[0], v[1], v[2]) }),
 		both("Hinge", "max(0, 1 + (1 − 2y)·eta)", row, func(v ...*node) *node { return larger(num(0), mulAdd(v[0], wrongWay(v[1]), num(1))) }),
 		both("ZeroOne", "|[eta > 0] − y|", row, func(v ...*node) *node { return zeroOne(v[0], v[1]) }),
 		both("Poisson", "exp(eta) − y·eta, with exp continued in a straight line past 300", row, func(v ...*node) *node { return poisson(v[0], v[1]) }),
+		both("Exposed", "Poisson, with exp(eta) multiplied by an exposure", row.columns("exposure"), func(v ...*node) *node {
+			return mulSub(poisson(v[0], num(0)), v[2], mul(again(v[0]), v[1]))
+		}),
 		both("Pinball", "r·(tau − [r < 0]), with r = y − eta", row.scalars("tau"), func(v ...*node) *node { return pinball(sub(v[1], v[0]), v[2]) }),
 		both("Huber", "c·(r − c/2), with r = |y − eta| and c = min(r, delta)", row.scalars("delta"), func(v ...*node) *node { return huber(sub(v[1], v[0]), v[2]) }),
 		both("Squared", "base + z², with z = (y − eta)·inverse", scaled, func(v ...*node) *node {
@@ -107,6 +116,11 @@ func standardized(v ...*node) *node { return mul(sub(v[1], v[0]), v[2]) }
 
 func zeroOne(eta, y *node) *node {
 	return ifLess(num(0), eta, sub(num(1), y), ifEqual(eta, eta, y, eta))
+}
+
+// binomial is n·log(1 + e^−|eta|) + max((n − y)·eta, −y·eta), in which nothing cancels.
+func binomial(eta, y, n *node) *node {
+	return mulAdd(softplus(minusAbs(eta)), n, larger(mul(sub(n, y), again(eta)), mul(sub(num(0), y), again(eta))))
 }
 
 // poisson stays finite and convex far out, so that a sampler there has a slope to follow.

@@ -37,6 +37,9 @@ func economize(term func(n int) float64, low, high float64, degree int) []float6
 	return c[:degree+1]
 }
 
+// alternate returns (−1)ⁿ.
+func alternate(n int) float64 { return float64(1 - n%2*2) }
+
 // taylor returns xⁿ/n!.
 func taylor(x float64, n int) float64 {
 	t := 1.0
