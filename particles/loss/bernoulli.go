@@ -1,10 +1,6 @@
 package loss
 
-import (
-	"fmt"
-
-	"example.com/gibbs/internal/vec"
-)
+import "example.com/gibbs/internal/vec"
 
 // Bernoulli is the negative log-likelihood of a target that is 1 with
 // probability p, and otherwise 0. It is [Sufficient].
@@ -44,25 +40,20 @@ func (*bernoulli) Minimum(stat []float64) float64 {
 
 type binomial struct{ *bernoulli }
 
-func (binomial) Check(row []float64) error {
-	if err := checkCount("trials", row[1]); err != nil {
-		return err
-	}
-	if row[0] > row[1] {
-		return fmt.Errorf("target is %v, want no more than the %v trials", row[0], row[1])
-	}
-	return checkCount("target", row[0])
-}
+func (binomial) Check(row []float64) error { return checkTrials(row[0], row[1]) }
 
 func (binomial) Count(row []float64) float64 { return row[1] }
 
-func (l binomial) Unbundle(rows Rows) Rows {
-	single := Rows{Stride: 2}
+func (binomial) Unbundle(rows Rows) Rows { return singleTrials(rows, 2) }
+
+// singleTrials splits rows of so many fields, from the successes to the trials, into a weighted failure and a weighted success.
+func singleTrials(rows Rows, fields int) Rows {
+	single := Rows{Stride: fields}
 	for r := range rows.Len() {
-		successes, failures, _ := l.statistic(rows.Row(r))
-		for outcome, count := range [...]float64{failures, successes} {
+		row := rows.Row(r)
+		for outcome, count := range [...]float64{row[fields-1] - row[0], row[0]} {
 			if count > 0 {
-				single.Values = append(single.Values, float64(outcome), 1)
+				single.Values = append(append(append(single.Values, float64(outcome)), row[1:fields-1]...), 1)
 				single.Weights = append(single.Weights, count*rows.Weight(r))
 			}
 		}

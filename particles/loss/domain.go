@@ -21,7 +21,38 @@ func checkCount(name string, x float64) error {
 	return nil
 }
 
+func checkTrials(y, trials float64) error {
+	if err := checkCount("trials", trials); err != nil {
+		return err
+	}
+	if y > trials {
+		return fmt.Errorf("target is %v, want no more than the %v trials", y, trials)
+	}
+	return checkCount("target", y)
+}
+
+// checkExposure allows none at all, if nothing was counted.
+func checkExposure(y, exposure float64) error {
+	if exposure < 0 || exposure == 0 && y > 0 {
+		return fmt.Errorf("exposure is %v with a target of %v, want a positive number", exposure, y)
+	}
+	return checkCount("target", y)
+}
+
+// A restricted regression takes only some targets.
+type restricted struct{ regression }
+
+func (l *restricted) Check(row []float64) error { return l.check(l.outcome(row)) }
+
 // A classifier is a regression on labels.
 type classifier struct{ regression }
 
+func newClassifier(l regression) *classifier {
+	l.check, l.link = func(y, _ float64) error { return checkLabel(y) }, empiricalLogit
+	return &classifier{l}
+}
+
 func (*classifier) Check(row []float64) error { return checkLabel(row[0]) }
+
+// empiricalLogit is the log odds of y successes, with a half added to each side.
+func empiricalLogit(y, trials float64) float64 { return math.Log((y + 0.5) / (trials - y + 0.5)) }

@@ -76,6 +76,15 @@ type Predictor interface {
 	Predict(dst []float64, theta Points, features []float64)
 }
 
+// A Curve is a loss that is small where its residuals are. They guide the search for the best fit, and
+// have no effect on the posterior.
+type Curve interface {
+	// Residuals sets dst[r*theta.N+i] to the residual of point i on row r.
+	Residuals(dst []float64, theta Points, rows Rows)
+	// Linear lists parameters in which the residuals are jointly affine, whatever the others are.
+	Linear() []int
+}
+
 // A Bundler is a loss whose every row stands for several observations.
 type Bundler interface {
 	// Count returns the number of observations in a row.

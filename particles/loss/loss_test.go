@@ -108,7 +108,7 @@ func TestPredictions(t *testing.T) {
 				return
 			}
 			theta, row, got := s.points(rng, 64), s.rows(rng, 1, 0, false).Values, make([]float64, 64)
-			row = row[:min(len(row), s.loss.Facts().Parameters)]
+			row = row[:min(len(row), s.loss.Facts().Parameters)] // Without a size.
 			l.Predict(got, theta, row[1:])
 			for i := range got {
 				if want := s.fitted(eta(point(theta, i), row)); !agree(got[i], want, 1+math.Abs(want)) {
@@ -211,7 +211,10 @@ func TestCheck(t *testing.T) {
 	}{
 		{[]loss.Loss{loss.Logistic(0), loss.Hinge(0), loss.ZeroOne(0), loss.Bernoulli()}, [][]float64{{0}, {1}}, [][]float64{{-1}, {0.5}, {2}}},
 		{[]loss.Loss{loss.Poisson(), loss.PoissonRegression(0)}, [][]float64{{0}, {1e9}}, [][]float64{{-1}, {2.5}, {1e150}}},
-		{[]loss.Loss{loss.Binomial()}, [][]float64{{0, 0}, {3, 3}}, [][]float64{{4, 3}, {-1, 3}, {0.5, 3}, {1, 2.5}, {1, 1e150}}},
+		{[]loss.Loss{loss.PoissonExposure(), loss.PoissonRegressionExposure(0)}, [][]float64{{0, 0}, {3, 0.5}}, [][]float64{{1, 0}, {0, -1}, {0.5, 1}}},
+		{[]loss.Loss{decay(loss.LogisticTrials(0))}, [][]float64{{3, -1, 3}}, [][]float64{{4, 9, 3}}},
+		{[]loss.Loss{decay(loss.Hinge(0))}, [][]float64{{1, 7}}, [][]float64{{2, 0}}},
+		{[]loss.Loss{loss.Binomial(), loss.LogisticTrials(0)}, [][]float64{{0, 0}, {3, 3}}, [][]float64{{4, 3}, {-1, 3}, {0.5, 3}, {1, 2.5}, {1, 1e150}}},
 	} {
 		for i, l := range c.losses {
 			for j, row := range slices.Concat(c.good, c.bad) {
@@ -230,6 +233,8 @@ func TestInvalidOptionsPanic(t *testing.T) {
 		func() { loss.Quantile(0, nan) },
 		func() { loss.Huber(0, 0) },
 		func() { loss.Student(0, inf) },
+		func() { decay(loss.Poisson()) },
+		func() { decay(loss.Linear(1)) },
 		func() { loss.Func(0, 1, plainHuber) },
 		func() { loss.Func(1, 1, nil) },
 	} {

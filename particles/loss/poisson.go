@@ -8,22 +8,41 @@ import (
 
 // Poisson is the negative log-likelihood of a count, rate − y·log rate + log y!.
 // It is [Sufficient].
-func Poisson() Loss {
+func Poisson() Loss { return newPoisson(1, func([]float64) float64 { return 1 }) }
+
+// PoissonExposure is [Poisson] for rows of (count, exposure). The count's mean is exposure·rate.
+func PoissonExposure() Loss { return newPoisson(2, func(row []float64) float64 { return row[1] }) }
+
+func newPoisson(fields int, exposure func(row []float64) float64) *poisson {
 	return &poisson{separable{
-		facts:     Facts{Parameters: 1, Fields: 1, Convex: true, Finite: true, LogLikelihood: true, Unitless: true},
-		terms:     3,
-		statistic: func(row []float64) (float64, float64, float64) { return 1, row[0], logFactorial(row[0]) },
+		facts: Facts{Parameters: 1, Fields: fields, Convex: true, Finite: true, LogLikelihood: true, Unitless: true},
+		terms: 3,
+		statistic: func(row []float64) (float64, float64, float64) {
+			e := exposure(row)
+			return e, row[0], poissonConstant(row[0], e)
+		},
 		coefficients: func(c Points, rate []float64) {
 			copy(c.Parameter(0), rate)
 			minusLog(c.Parameter(1), rate)
 			vec.Fill(c.Parameter(2), 1)
 		},
-	}}
+	}, exposure}
 }
 
-type poisson struct{ separable }
+type poisson struct {
+	separable
+	exposure func(row []float64) float64
+}
 
-func (*poisson) Check(row []float64) error { return checkCount("target", row[0]) }
+func (l *poisson) Check(row []float64) error { return checkExposure(row[0], l.exposure(row)) }
+
+// poissonConstant is log y! − y·log exposure.
+func poissonConstant(y, exposure float64) float64 {
+	if y == 0 || exposure == 1 {
+		return logFactorial(y)
+	}
+	return logFactorial(y) - y*math.Log(exposure)
+}
 
 func (*poisson) Minimum(stat []float64) float64 {
 	return stat[1] - timesLogShare(stat[1], stat[0]) + stat[2]

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 
+	"example.com/gibbs/internal/expr"
 	"example.com/gibbs/internal/vec"
 )
 
@@ -16,6 +17,7 @@ type block struct {
 	spare     []float64 // Room for a whole strip. It may be eta.
 	rows      int
 	y, weight vec.Column
+	size      vec.Column // Trials or exposure, where the loss has one.
 	weighted  bool
 
 	inverse, base []float64 // Of each point, where the loss has a scale.
@@ -29,18 +31,27 @@ func (b block) slice(from, to int) block {
 	if len(b.eta) > Lanes {
 		b.eta = b.eta[from*Lanes : to*Lanes]
 	}
-	b.rows, b.y.Values, b.weight.Values = to-from, b.y.Values[from*b.y.Stride:], b.weight.Values[from*b.weight.Stride:]
+	for _, c := range [...]*vec.Column{&b.y, &b.weight, &b.size} {
+		c.Values = c.Values[from*c.Stride:]
+	}
+	b.rows = to - from
 	return b
 }
 
-// A regression is a loss that sees the features only through η.
+// A regression is a loss that sees the features only through η. Its rows are the target, the features,
+// and then a size if it has one.
 type regression struct {
-	facts Facts
-	scale *scale // Nil unless the last parameter is sd.
+	facts   Facts
+	scale   *scale        // Nil unless the last parameter is sd.
+	sized   bool          // A row ends with its trials or its exposure.
+	formula *expr.Program // η. Nil means the intercept plus each coefficient times its feature.
 
-	each func(dst []float64, b block) // Sets the strip dst to the loss.
-	sum  func(acc []float64, b block) // Adds the weighted loss to acc.
-	fit  func(dst, eta []float64)     // The fitted value; nil means η.
+	each     func(dst []float64, b block)  // Sets the strip dst to the loss, less the constant.
+	sum      func(acc []float64, b block)  // Adds that to acc, weighted.
+	constant func(y, size float64) float64 // The part of the loss that is free of η; nil means 0.
+	fit      func(dst, eta []float64)      // The fitted value; nil means η.
+	link     func(y, size float64) float64 // A finite η that suits this row alone; nil means y.
+	check    func(y, size float64) error   // Nil if any row will do.
 }
 
 // regressionFacts completes facts for a target, features, an intercept and a coefficient each.
@@ -50,7 +61,29 @@ func regressionFacts(features int, facts Facts) Facts {
 	return facts
 }
 
-func (l *regression) Facts() Facts { return l.facts }
+// withSize returns the facts of a loss whose rows end with one more value.
+func withSize(facts Facts) Facts {
+	facts.Fields++
+	return facts
+}
+
+func (l *regression) Facts() Facts       { return l.facts }
+func (l *regression) family() regression { return *l }
+
+func (l *regression) features() int {
+	if l.sized {
+		return l.facts.Fields - 2
+	}
+	return l.facts.Fields - 1
+}
+
+// outcome returns a row's target and its size, which is 1 if it has none.
+func (l *regression) outcome(row []float64) (y, size float64) {
+	if l.sized {
+		return row[0], row[l.facts.Fields-1]
+	}
+	return row[0], 1
+}
 
 func (l *regression) Each(dst []float64, theta Points, rows Rows) {
 	l.overBlocks(theta, rows, func(point, row int, b block) {
@@ -61,16 +94,33 @@ func (l *regression) Each(dst []float64, theta Points, rows Rows) {
 		l.each(b.spare, b)
 		place(dst[row*theta.N+point:], theta.N, b.spare)
 	})
+	if l.constant != nil {
+		for r := range rows.Len() {
+			row := dst[r*theta.N:][:theta.N]
+			vec.Affine(row, row, 1, l.constant(l.outcome(rows.Row(r))))
+		}
+	}
 }
 
 func (l *regression) Sum(dst []float64, theta Points, rows Rows) {
 	l.overBlocks(theta, rows, func(point, _ int, b block) { l.sum(dst[point:][:Lanes], b) })
+	if l.constant != nil {
+		var constant float64
+		for r := range rows.Len() {
+			constant += rows.Weight(r) * l.constant(l.outcome(rows.Row(r)))
+		}
+		vec.Affine(dst[:theta.N], dst[:theta.N], 1, constant)
+	}
 }
 
 func (l *regression) Predict(dst []float64, theta Points, features []float64) {
 	dst = dst[:theta.N]
-	k := l.facts.Fields - 1
-	linearPredictor(dst, theta.matrix(k+1), vec.Matrix{Values: features, Rows: 1, Cols: k})
+	k := l.features()
+	if row := (vec.Matrix{Values: features, Rows: 1, Cols: k}); l.formula == nil {
+		linearPredictor(dst, theta.matrix(k+1), row)
+	} else {
+		l.formula.Run(theta.matrix(l.facts.Parameters), row, func(point, _ int, eta []float64) { copy(dst[point:], eta) })
+	}
 	if l.fit != nil {
 		l.fit(dst, dst)
 	}
@@ -88,27 +138,37 @@ func linearPredictor(dst []float64, theta, features vec.Matrix) {
 func (l *regression) overBlocks(theta Points, rows Rows, visit func(point, row int, b block)) {
 	s := vec.Borrow()
 	defer s.Release()
-	spare, n, k := s.Take(blockRows*Lanes), rows.Len(), l.facts.Fields-1
+	spare, n, k := s.Take(blockRows*Lanes), rows.Len(), l.features()
+	if n == 0 {
+		return
+	}
 	var inverse, base []float64
 	if l.scale != nil {
-		inverse, base = l.scale.terms(s, theta.Parameter(k+1))
+		inverse, base = l.scale.terms(s, theta.Parameter(l.facts.Parameters-1))
+	}
+	visitStrip := func(point, row, count int, eta []float64) {
+		values := rows.Values[row*rows.Stride:]
+		b := block{eta: eta, spare: spare[:count*Lanes], rows: count, weight: rows.weights(row), weighted: rows.Weights != nil}
+		b.y, b.size = vec.Column{Values: values, Stride: rows.Stride}, vec.Column{Values: values[l.facts.Fields-1:], Stride: rows.Stride}
+		if l.scale != nil {
+			b.inverse, b.base = inverse[point:][:Lanes], base[point:][:Lanes]
+		}
+		visit(point, row, b)
+	}
+	if l.formula != nil {
+		features := vec.Matrix{Values: rows.Values[1:], Rows: n, Cols: k, Stride: rows.Stride}
+		l.formula.Run(theta.matrix(l.facts.Parameters), features, func(point, row int, eta []float64) { visitStrip(point, row, len(eta)/Lanes, eta) })
+		return
 	}
 	for row := 0; row < n; row += blockRows {
-		values := rows.Values[row*rows.Stride:]
-		b := block{rows: min(blockRows, n-row), y: vec.Column{Values: values, Stride: rows.Stride}, weight: rows.weights(row), weighted: rows.Weights != nil}
-		b.spare = spare[:b.rows*Lanes]
-		features := vec.Matrix{Values: values[1:], Rows: b.rows, Cols: k, Stride: rows.Stride}
+		features := vec.Matrix{Values: rows.Values[row*rows.Stride+1:], Rows: min(blockRows, n-row), Cols: k, Stride: rows.Stride}
 		for point := 0; point < theta.N; point += Lanes {
-			if l.scale != nil {
-				b.inverse, b.base = inverse[point:][:Lanes], base[point:][:Lanes]
+			eta := theta.Values[point:][:Lanes]
+			if k > 0 {
+				eta = spare[:features.Rows*Lanes]
+				linearPredictor(eta, theta.strip(k+1, point), features)
 			}
-			if k == 0 {
-				b.eta = theta.Values[point:][:Lanes]
-			} else {
-				b.eta = b.spare
-				linearPredictor(b.eta, theta.strip(k+1, point), features)
-			}
-			visit(point, row, b)
+			visitStrip(point, row, features.Rows, eta)
 		}
 	}
 }

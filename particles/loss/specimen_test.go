@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 
 	"gonum.org/v1/gonum/stat/distuv"
 
@@ -95,6 +96,32 @@ func curve() loss.Loss {
 	return l
 }
 
+// decay is a family's loss with η = a·exp(−b·x).
+func decay(family loss.Loss) loss.Loss {
+	l, _, err := loss.Formula(family, "a*exp(-b*x)", []string{"a", "b"})
+	if err != nil {
+		panic(err)
+	}
+	return l
+}
+
+// asDecay returns the specimen of decay(s.loss), for a specimen with no features.
+func (s specimen) asDecay() specimen {
+	plain := s.plain
+	s.name, s.loss = s.name+"-formula", decay(s.loss)
+	s.plain = func(theta, row []float64) float64 {
+		return plain(append([]float64{theta[0] * math.Exp(-theta[1]*row[1])}, theta[2:]...), append(row[:1:1], row[2:]...))
+	}
+	return s
+}
+
+// withSize passes a row's last value apart.
+func withSize(plain func(eta, y, size float64) float64) func(theta, row []float64) float64 {
+	return func(theta, row []float64) float64 {
+		return plain(eta(theta, row[:len(row)-1]), row[0], row[len(row)-1])
+	}
+}
+
 func specimens(features int) []specimen {
 	var (
 		number   = (*rand.Rand).NormFloat64
@@ -105,6 +132,15 @@ func specimens(features int) []specimen {
 		sign     = func(eta float64) float64 { return indicator(eta > 0) }
 	)
 	return []specimen{
+		{"logistic-trials", loss.LogisticTrials(features), withSize(func(eta, y, trials float64) float64 {
+			return y*plainLogistic([]float64{eta}, []float64{1}) + (trials-y)*plainLogistic([]float64{eta}, []float64{0})
+		}), func(eta float64) float64 { return 1 / (1 + math.Exp(-eta)) }, count, number},
+		{"poisson-regression-exposure", loss.PoissonRegressionExposure(features), withSize(func(eta, y, exposure float64) float64 {
+			return exposure*math.Exp(min(eta, 300))*max(1, eta-299) - y*(eta+math.Log(exposure)) + logFactorial(y)
+		}), math.Exp, count, number},
+		{"poisson-exposure", loss.PoissonExposure(), func(rate, row []float64) float64 {
+			return rate[0]*row[1] - timesLog(row[0], rate[0]*row[1]) + logFactorial(row[0])
+		}, same, count, positive},
 		{"logistic", loss.Logistic(features), plainLogistic, func(eta float64) float64 { return 1 / (1 + math.Exp(-eta)) }, label, number},
 		{"quantile", loss.Quantile(features, 0.9), plainQuantile, same, number, number},
 		{"huber", loss.Huber(features, 1.5), plainHuber, same, number, number},
@@ -158,8 +194,10 @@ func (s specimen) rows(rng *rand.Rand, n, spare int, weighted bool) loss.Rows {
 			row[j] = rng.NormFloat64()
 		}
 		row[0] = s.target(rng)
-		if s.name == "binomial" {
-			row[1] = row[0] + float64(rng.IntN(3))
+		if _, ok := s.loss.(loss.Bundler); ok {
+			row[fields-1] = row[0] + float64(rng.IntN(3))
+		} else if strings.Contains(s.name, "exposure") {
+			row[fields-1] = 0.1 + rng.ExpFloat64()
 		}
 		if weighted {
 			rows.Weights = append(rows.Weights, rng.ExpFloat64())

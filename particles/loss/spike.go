@@ -9,7 +9,7 @@ type Spiker interface {
 
 // Spike looks for a target that has most of the weight, by Boyer and Moore's vote.
 func (l *regression) Spike(theta []float64, rows Rows) bool {
-	if l.scale == nil {
+	if l.scale == nil || l.formula != nil {
 		return false
 	}
 	clear(theta)

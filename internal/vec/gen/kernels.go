@@ -118,9 +118,9 @@ func zeroOne(eta, y *node) *node {
 	return ifLess(num(0), eta, sub(num(1), y), ifEqual(eta, eta, y, eta))
 }
 
-// binomial is n·log(1 + e^−|eta|) + max((n − y)·eta, −y·eta), in which nothing cancels.
+// binomial is n·log(1 + e^−|eta|) + (n − y)·max(0, eta) − y·min(0, eta), in which nothing cancels.
 func binomial(eta, y, n *node) *node {
-	return mulAdd(softplus(minusAbs(eta)), n, larger(mul(sub(n, y), again(eta)), mul(sub(num(0), y), again(eta))))
+	return mulAdd(softplus(minusAbs(eta)), n, mulSub(sub(n, y), larger(num(0), again(eta)), mul(y, smaller(num(0), again(eta)))))
 }
 
 // poisson stays finite and convex far out, so that a sampler there has a slope to follow.
