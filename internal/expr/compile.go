@@ -43,10 +43,8 @@ func Compile(source string, parameters []string) (p *Program, fields []string, e
 		}
 	}
 	p = schedule(c.graph, root)
-	p.Linear = linearParameters(root, len(parameters))
 	if residual := findResidual(root); residual != nil {
 		p.Residual = schedule(c.graph, residual)
-		p.Residual.Linear = linearParameters(residual, len(parameters))
 	}
 	return p, c.fields, nil
 }

@@ -13,8 +13,8 @@ import (
 // with a lane for each. Only the rest are whole strips.
 type Program struct {
 	Shape Shape
-	// Linear lists parameters in which the expression is jointly affine, whatever the others are.
-	Linear []int
+	// The parameters that it reads. It is jointly affine in the linear ones, whatever the others are.
+	Linear, Nonlinear []int
 	// Residual is the part r of an expression such as r^2 or log(s) + abs(r)/s. It is nil if there is none.
 	Residual *Program
 
@@ -42,6 +42,7 @@ type step struct {
 // reader has run, which keeps the working memory in cache.
 func schedule(g graph, root *node) *Program {
 	p := &Program{Shape: g.shapes[root], constants: repeated(0)} // The zero register stands for an absent argument.
+	p.Linear, p.Nonlinear = splitParameters(root)
 	switch root.scope {
 	case perRow:
 		root = g.spread(root)

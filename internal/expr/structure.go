@@ -5,15 +5,19 @@ import "slices"
 // What a search for the best fit can use of an expression's form. A wrong guess here costs it time, and
 // never changes a loss.
 
-// linearParameters takes each parameter in turn, if root is affine in it together with those already taken.
-func linearParameters(root *node, parameters int) (linear []int) {
+// splitParameters calls each parameter of root linear, if root is affine in it together with the linear ones before it.
+func splitParameters(root *node) (linear, nonlinear []int) {
 	order, _ := sorted(root)
-	for j := range parameters {
-		if slices.ContainsFunc(order, func(n *node) bool { return n.isParameter() && n.index == j }) && degree(order, append(linear, j)) == 1 {
-			linear = append(linear, j)
+	for _, n := range order {
+		switch {
+		case !n.isParameter():
+		case degree(order, append(linear, n.index)) == 1:
+			linear = append(linear, n.index)
+		default:
+			nonlinear = append(nonlinear, n.index)
 		}
 	}
-	return linear
+	return linear, nonlinear
 }
 
 func (n *node) isParameter() bool { return n.op == nil && n.scope == perPoint }

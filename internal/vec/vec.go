@@ -53,6 +53,12 @@ func Dot(a, b []float64) float64 {
 	return total(&acc)
 }
 
+// DotLanes sets each lane of dst, a single row, to the sum of a·b down that lane.
+func DotLanes(dst, a, b []float64) {
+	clear(dst[:Lanes])
+	addProducts(dst, rowsOf(a), a, b)
+}
+
 func total(acc *[Lanes]float64) float64 {
 	var a, b, c, d float64
 	for i := 0; i < Lanes; i += 4 {

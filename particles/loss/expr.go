@@ -66,7 +66,9 @@ type curveExpression struct {
 	residual expression
 }
 
-func (l *curveExpression) Linear() []int { return l.residual.program.Linear }
+func (l *curveExpression) Parameters() (linear, nonlinear []int) {
+	return l.residual.program.Linear, l.residual.program.Nonlinear
+}
 
 func (l *curveExpression) Residuals(dst []float64, theta Points, rows Rows) {
 	l.residual.Each(dst, theta, rows)

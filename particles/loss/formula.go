@@ -24,7 +24,7 @@ func Formula(family Loss, source string, parameters []string) (l Loss, fields []
 	}
 	r.facts.Fields += len(fields)
 	r.facts.Finite = false
-	r.facts.Convex = r.facts.Convex && len(r.formula.Linear) == len(parameters)
+	r.facts.Convex = r.facts.Convex && len(r.formula.Nonlinear) == 0
 	r.facts.Bounded = r.facts.Bounded && !r.formula.Shape.Partial
 	r.facts.Stepwise = r.facts.Stepwise || r.formula.Shape.Stepwise && r.scale == nil
 	if _, bundled := family.(Bundler); bundled {
@@ -42,7 +42,9 @@ func (l *formula) Check(row []float64) error {
 	return l.check(l.outcome(row))
 }
 
-func (l *formula) Linear() []int { return l.formula.Linear }
+func (l *formula) Parameters() (linear, nonlinear []int) {
+	return l.formula.Linear, l.formula.Nonlinear
+}
 
 // Residuals are on the scale of η, so for labels and counts they only approximate the loss.
 func (l *formula) Residuals(dst []float64, theta Points, rows Rows) {

@@ -56,8 +56,9 @@ func TestResiduals(t *testing.T) {
 		{decay(loss.PoissonRegressionExposure(0)), []float64{7, 3, 2}, math.Log(3.75) - eta},
 	} {
 		got, l := make([]float64, loss.Lanes), c.loss.(loss.Curve)
-		if l.Residuals(got, theta, loss.Rows{Values: c.row, Stride: len(c.row)}); !agree(got[0], c.want, 1) || !slices.Equal(l.Linear(), []int{0}) {
-			t.Errorf("case %d: %v, want %v; linear in %v", i, got[0], c.want, l.Linear())
+		linear, nonlinear := l.Parameters()
+		if l.Residuals(got, theta, loss.Rows{Values: c.row, Stride: len(c.row)}); !agree(got[0], c.want, 1) || !slices.Equal(linear, []int{0}) || !slices.Equal(nonlinear, []int{1}) {
+			t.Errorf("case %d: %v, want %v; linear in %v", i, got[0], c.want, linear)
 		}
 	}
 }

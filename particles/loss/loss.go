@@ -81,8 +81,9 @@ type Predictor interface {
 type Curve interface {
 	// Residuals sets dst[r*theta.N+i] to the residual of point i on row r.
 	Residuals(dst []float64, theta Points, rows Rows)
-	// Linear lists parameters in which the residuals are jointly affine, whatever the others are.
-	Linear() []int
+	// Parameters lists those on which the residuals depend. The residuals are jointly affine in the
+	// linear ones, whatever the others are.
+	Parameters() (linear, nonlinear []int)
 }
 
 // A Bundler is a loss whose every row stands for several observations.
