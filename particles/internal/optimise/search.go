@@ -1,0 +1,186 @@
+// Package optimise finds the best fits of a loss to a sample of rows, with no starting values.
+//
+// It is a multi-start search. Starts are drawn on every scale that the rows suggest, and the best of them
+// descend by Levenberg–Marquardt, 32 in step. Later rounds start from changes to the best fits so far.
+// A [loss.Curve] is searched by least squares, with its linear parameters solved for, and only the last
+// descent is on the loss itself.
+//
+// It changes nothing that it is handed. Its results are candidates, which its caller must weigh.
+package optimise
+
+import (
+	"cmp"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"example.com/gibbs/internal/num"
+	"example.com/gibbs/particles/internal/work"
+	"example.com/gibbs/particles/loss"
+	"example.com/gibbs/particles/prior"
+)
+
+// A Problem is a posterior, whose densest points in unconstrained coordinates are wanted.
+type Problem struct {
+	Loss   loss.Loss
+	Priors []prior.Prior // Nil means flat ones, on the whole line, or above 0 for a scale.
+	Rows   loss.Rows
+	Copies float64 // The number of rows for which each of these stands.
+
+	// Alpha is the temperature. Zero means that it is unknown, and each point is judged at its own [Problem.ScatterAlpha].
+	Alpha float64
+}
+
+// A Fit is where one descent has ended.
+type Fit struct {
+	Theta  []float64
+	Loss   float64 // Summed over the rows and their copies.
+	Energy float64 // Minus the log density, in nats, up to a constant.
+}
+
+// The effort of a search. With it, NIST's nonlinear problems are solved on nearly every seed.
+const (
+	firstStarts   = 2048 // Points tried in the first round,
+	laterStarts   = 512  // and in each later one.
+	maxRounds     = 12
+	roughSteps    = 8   // After so many steps of descent, only the best 32 go on,
+	fineSteps     = 40  // for up to so many more.
+	finalSteps    = 200 // Narrow, bent valleys need this many.
+	worthwhile    = 0.5 // The gain, in nats, that makes a round a success.
+	maxSearchable = 16  // With more parameters to search than this, a round is hopeless as well as costly.
+)
+
+// Search returns up to 32 fits, the best first, or none if the loss is nowhere finite. Several may be at
+// the same point. The known values of θ, which may be none, are among the starts.
+func (p *Problem) Search(w *work.Space, rng *rand.Rand, known ...[]float64) []Fit {
+	defer w.Release(w.Mark())
+	exact, starts := newPosterior(w, p), newStarts(p, rng)
+	curve, ok := p.Loss.(loss.Curve)
+	if !ok {
+		return exact.finish(w, explore(w, exact, starts, known))
+	}
+	found := explore(w, newSquares(p, curve), starts, known)
+	starts.redrawOthers(w, exact, found, slices.Concat(curve.Parameters()))
+	// Outliers or the priors may put the posterior far from any least-squares fit, so plain starts get a few places.
+	const plainPlaces = 8
+	plain := best(w, exact, starts.draw(w, laterStarts, known), loss.Lanes)
+	for i := range plainPlaces {
+		work.CopyPoint(found, loss.Lanes-1-i, plain, i)
+	}
+	return exact.finish(w, found)
+}
+
+// Polish returns the fits that lie downhill of up to 32 known values of θ, the best first.
+func (p *Problem) Polish(w *work.Space, known ...[]float64) []Fit {
+	defer w.Release(w.Mark())
+	theta := w.Repeat(known[0])
+	for i, x := range known {
+		setPoint(theta, i, x)
+	}
+	return newPosterior(w, p).finish(w, theta)
+}
+
+// explore returns the 32 lowest points that rounds of starts have led to, the lowest first. It stops
+// after more fruitless rounds the more parameters there are to search.
+func explore(w *work.Space, l landscape, s *starts, known [][]float64) loss.Points {
+	searched := l.searched()
+	descents := loss.Lanes * min(max(len(searched)-1, 1), 4)
+	patience := min((len(searched)+1)/2, 3)
+	if s.facts.Convex || len(searched) > maxSearchable {
+		descents, patience = loss.Lanes, 0
+	}
+	round := func(theta loss.Points) loss.Points {
+		for _, stage := range [...][2]int{{descents, roughSteps}, {loss.Lanes, fineSteps}} {
+			theta = best(w, l, theta, stage[0])
+			inBatches(w, theta, func(_ int, batch loss.Points) { descend(w, l, batch, stage[1]) })
+		}
+		return theta
+	}
+	elite := best(w, l, round(s.draw(w, firstStarts, known)), loss.Lanes)
+	for rounds, fruitless := 1, 0; rounds < maxRounds && fruitless < patience; rounds++ {
+		mark, before := w.Mark(), scores(w, l, elite)[0]
+		copy(elite.Values, best(w, l, w.Join(elite, round(s.vary(w, laterStarts, elite, searched))), loss.Lanes).Values)
+		if fruitless++; scores(w, l, elite)[0] < before-worthwhile {
+			fruitless = 0
+		}
+		w.Release(mark)
+	}
+	descend(w, l, elite, finalSteps)
+	return best(w, l, elite, loss.Lanes)
+}
+
+// best returns the n points of theta with the lowest scores, in order. Points that tie with a better one
+// come last, since they are most likely at the same place, or on the same plateau.
+func best(w *work.Space, l landscape, theta loss.Points, n int) loss.Points {
+	const tie = 1e-3 // Nats.
+	chosen := w.Points(n, work.Dim(theta))
+	defer w.Release(w.Mark())
+	score := scores(w, l, theta)
+	var distinct, tied []int
+	for _, i := range ascending(score) {
+		if k := len(distinct); k == 0 || score[i]-score[distinct[k-1]] > tie && num.Finite(score[i]) {
+			distinct = append(distinct, i)
+		} else {
+			tied = append(tied, i)
+		}
+	}
+	for k, i := range append(distinct, tied...)[:n] {
+		work.CopyPoint(chosen, k, theta, i)
+	}
+	return chosen
+}
+
+// scores settles each point of theta, and returns how promising it is.
+func scores(w *work.Space, l landscape, theta loss.Points) []float64 {
+	score := w.Take(theta.N)
+	inBatches(w, theta, func(from int, batch loss.Points) { copy(score[from:], l.score(w, batch)) })
+	return score
+}
+
+func ascending(x []float64) []int {
+	order := make([]int, len(x))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortFunc(order, func(a, b int) int { return cmp.Or(cmp.Compare(x[a], x[b]), a-b) })
+	return order
+}
+
+// inBatches lets visit change the points of theta, 32 at a time. It stops the step if its context ends.
+func inBatches(w *work.Space, theta loss.Points, visit func(from int, batch loss.Points)) {
+	for from, d := 0, work.Dim(theta); from < theta.N; from += loss.Lanes {
+		work.AbortOn(w.Context().Err())
+		mark, batch := w.Mark(), w.Points(loss.Lanes, d)
+		for j := range d {
+			copy(batch.Parameter(j), theta.Parameter(j)[from:])
+		}
+		visit(from, batch)
+		for j := range d {
+			copy(theta.Parameter(j)[from:], batch.Parameter(j))
+		}
+		w.Release(mark)
+	}
+}
+
+func setPoint(theta loss.Points, i int, x []float64) {
+	work.CopyPoint(theta, i, loss.Points{Values: x, N: 1}, 0)
+}
+
+// support returns the ends of the open interval in which parameter j lies.
+func (p *Problem) support(j int) (low, high float64) {
+	switch {
+	case p.Priors != nil:
+		return p.Priors[j].Support()
+	case p.Loss.Facts().Role(j) == loss.Scale:
+		return 0, math.Inf(1)
+	}
+	return math.Inf(-1), math.Inf(1)
+}
+
+// weight returns that of the rows, without their copies.
+func (p *Problem) weight() (total float64) {
+	for r := range p.Rows.Len() {
+		total += p.Rows.Weight(r)
+	}
+	return total
+}
