@@ -43,6 +43,8 @@ const (
 	firstStarts   = 2048 // Points tried in the first round,
 	laterStarts   = 512  // and in each later one.
 	maxRounds     = 12
+	rugged        = 16  // With more distinct ends than this to 32 descents,
+	ruggedRounds  = 24  // there are so many more first rounds, over the square of the number of parameters searched.
 	roughSteps    = 8   // After so many steps of descent, only the best 32 go on,
 	fineSteps     = 40  // for up to so many more.
 	finalSteps    = 200 // Narrow, bent valleys need this many.
@@ -97,37 +99,49 @@ func explore(w *work.Space, l landscape, s *starts, known [][]float64) loss.Poin
 		return theta
 	}
 	elite := best(w, l, round(s.draw(w, firstStarts, known)), loss.Lanes)
-	for rounds, fruitless := 1, 0; rounds < maxRounds && fruitless < patience; rounds++ {
-		mark, before := w.Mark(), scores(w, l, elite)[0]
-		copy(elite.Values, best(w, l, w.Join(elite, round(s.vary(w, laterStarts, elite, searched))), loss.Lanes).Values)
-		if fruitless++; scores(w, l, elite)[0] < before-worthwhile {
+	enlist := func(starts func() loss.Points) (gain float64) {
+		defer w.Release(w.Mark())
+		before := scores(w, l, elite)[0]
+		copy(elite.Values, best(w, l, w.Join(elite, round(starts())), loss.Lanes).Values)
+		return before - scores(w, l, elite)[0]
+	}
+	// If nearly every descent has found a valley of its own, as for a frequency, only more starts will do.
+	if distinct, _ := rank(scores(w, l, elite)); patience > 0 && len(distinct) > rugged {
+		for range ruggedRounds / (len(searched) * len(searched)) {
+			enlist(func() loss.Points { return s.draw(w, firstStarts, nil) })
+		}
+	}
+	for rounds, fruitless := 0, 0; rounds < maxRounds && fruitless < patience; rounds++ {
+		if fruitless++; enlist(func() loss.Points { return s.vary(w, laterStarts, elite, searched) }) > worthwhile {
 			fruitless = 0
 		}
-		w.Release(mark)
 	}
 	descend(w, l, elite, finalSteps)
 	return best(w, l, elite, loss.Lanes)
 }
 
-// best returns the n points of theta with the lowest scores, in order. Points that tie with a better one
-// come last, since they are most likely at the same place, or on the same plateau.
+// best returns the n points of theta with the lowest scores, in order, but with ties last.
 func best(w *work.Space, l landscape, theta loss.Points, n int) loss.Points {
-	const tie = 1e-3 // Nats.
 	chosen := w.Points(n, work.Dim(theta))
 	defer w.Release(w.Mark())
-	score := scores(w, l, theta)
-	var distinct, tied []int
-	for _, i := range ascending(score) {
-		if k := len(distinct); k == 0 || score[i]-score[distinct[k-1]] > tie && num.Finite(score[i]) {
+	for k, i := range slices.Concat(rank(scores(w, l, theta)))[:n] {
+		work.CopyPoint(chosen, k, theta, i)
+	}
+	return chosen
+}
+
+// rank sorts the indices of scores, and sets apart those that tie with a lower one. These are most likely
+// at the same place, or on the same plateau.
+func rank(scores []float64) (distinct, tied []int) {
+	const tie = 1e-3 // Nats.
+	for _, i := range ascending(scores) {
+		if k := len(distinct); k == 0 || scores[i]-scores[distinct[k-1]] > tie && num.Finite(scores[i]) {
 			distinct = append(distinct, i)
 		} else {
 			tied = append(tied, i)
 		}
 	}
-	for k, i := range append(distinct, tied...)[:n] {
-		work.CopyPoint(chosen, k, theta, i)
-	}
-	return chosen
+	return distinct, tied
 }
 
 // scores settles each point of theta, and returns how promising it is.

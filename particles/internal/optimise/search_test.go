@@ -59,7 +59,9 @@ func lossAt(p *Problem, theta []float64) float64 {
 }
 
 func TestFitsAreAtLeastAsGoodAsTheTruth(t *testing.T) {
-	bell := func(x, centre, width float64) float64 { return math.Exp(-math.Pow((x-centre)/width, 2)) }
+	bell := func(x, centre, width float64) float64 {
+		return math.Exp(-(x - centre) * (x - centre) / (width * width))
+	}
 	for _, c := range []struct {
 		source   string
 		names    []string

@@ -92,7 +92,7 @@ func (s *starts) guess(j int) float64 {
 	field := s.rng.IntN(s.facts.Fields)
 	value := func() float64 { return s.Rows.Row(s.rng.IntN(s.Rows.Len()))[field] }
 	var x float64
-	switch s.rng.IntN(8) {
+	switch s.rng.IntN(9) {
 	case 0:
 		x = s.powerOfTen(-9, 6)
 	case 1, 2:
@@ -104,7 +104,9 @@ func (s *starts) guess(j int) float64 {
 	case 6:
 		x = math.Abs(value()-value()) * s.powerOfTen(-2, 0.5)
 	case 7:
-		x = s.powerOfTen(-0.5, 2.5) / math.Abs(value()-value())
+		x = s.powerOfTen(-1, 1.5) / math.Abs(value()-value())
+	case 8: // Up to about as fast as the rows can show.
+		x = s.rng.Float64() * float64(s.Rows.Len()) / math.Abs(value()-value())
 	}
 	if s.rng.IntN(4) == 0 {
 		x = -x
