@@ -31,19 +31,20 @@ func TestAKnownLawGivesTheClosedForms(t *testing.T) {
 	post, before := distuv.Normal{Mu: m, Sigma: math.Sqrt(v)}, distuv.Normal{Sigma: priorSD}
 	beyond := func(law distuv.Normal, x float64) float64 { return law.CDF(-x) + law.Survival(x) }
 	gain, budget := math.Log(priorSD/post.Sigma)-m*m/(2*v), math.Log(20)
+	shared := budget + math.Ln2 // The anchors have the other half.
 
 	near(t, "mean divergence", float64(r.Divergence.Mean), (v+m*m)/4, 0.1*(v+m*m)/4)
 	near(t, "mass outside", float64(r.Balls[0].MassOutside), beyond(post, math.Sqrt(4*eps)), 0.04)
-	near(t, "mean bound", r.Bounds[wire.MeanDivergence].Value*alpha*n, gain+budget, 0.15)
-	near(t, "radius", r.Bounds[wire.Radius].Value*alpha*n, gain+2*budget, 0.15)
+	near(t, "mean bound", r.Bounds[wire.MeanDivergence].Value*alpha*n, gain+shared, 0.15)
+	near(t, "radius", r.Bounds[wire.Radius].Value*alpha*n, gain+shared+budget, 0.15)
 	near(t, "complexity", r.Bounds[wire.ZhangDivergence].Value*n/4, math.Log(priorSD/post.Sigma), 0.2)
 	rate := r.Bounds[wire.ZhangRate].Value
 	near(t, "rate", n*rate, -math.Log(1-beyond(before, math.Sqrt(2*rate))), 0.01)
 	for _, ball := range r.Balls {
 		e, logs := ball.Epsilon, ball.LogBounds
 		entropy, logBall := math.Log(beyond(before, math.Sqrt(4*e))), math.Log(1-beyond(before, math.Sqrt(e/(1+alpha/2))))
-		near(t, "exponential", logs[wire.Exponential].Value, gain+budget-alpha*n*e, 0.15)
-		near(t, "prior factor", logs[wire.PriorFactor].Value-logs[wire.Exponential].Value, entropy, 0.1)
+		near(t, "exponential", logs[wire.Exponential].Value, gain+shared-alpha*n*e, 0.15)
+		near(t, "prior factor", logs[wire.PriorFactor].Value-logs[wire.Exponential].Value, entropy-math.Ln2, 0.1)
 		near(t, "separation", logs[wire.Separation].Value, logs[wire.PriorFactor].Value, 1e-9)
 		near(t, "separation prior", logs[wire.SeparationPrior].Value, entropy-logBall-alpha*n*e/2+3*(budget+math.Ln2), 0.1)
 	}

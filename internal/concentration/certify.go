@@ -43,8 +43,18 @@ func (c certifier) addBounds(r *wire.Report, prior priorSample) {
 	fixedWeights := !c.auto() && !c.forgets()                                     // Every row keeps the weight α.
 	ballKnown := law != nil && (c.finiteSet() || c.facts.Convex || law.HalfLines) // A small ball's prior mass can be measured.
 
-	c.put(r.Bounds, wire.MeanDivergence, t.MeanDivergence(), centreKnown)
-	c.put(r.Bounds, wire.Radius, t.Radius(1-c.cfg.Confidence), leadKnown)
+	// The mean, the radius and the exponential bound share their failure probability with the anchors.
+	plain, mass := t, 1-c.cfg.Confidence
+	if c.mayAnchor() {
+		plain.T += math.Ln2
+	}
+	mean, radius := plain.MeanDivergence(), plain.Radius(mass)
+	if c.floorProved || !c.pinned { // Anchors need the floor, and must not displace a certificate that does not.
+		anchoredMean, anchoredRadius := c.anchoredBounds(mass)
+		mean, radius = min(mean, anchoredMean), min(radius, anchoredRadius)
+	}
+	c.put(r.Bounds, wire.MeanDivergence, mean, centreKnown)
+	c.put(r.Bounds, wire.Radius, radius, leadKnown)
 	if c.facts.Bounded {
 		variance := c.lossVariance()
 		c.put(r.Bounds, wire.RiskVariance, t.RiskVariance(variance.Value), variance.Certified)
@@ -55,7 +65,7 @@ func (c certifier) addBounds(r *wire.Report, prior priorSample) {
 	var logBall func(float64) float64
 	for _, eps := range c.cfg.Epsilon {
 		logs := map[string]wire.Bound{}
-		c.put(logs, wire.Exponential, t.Exponential(eps), leadKnown)
+		c.put(logs, wire.Exponential, plain.Exponential(eps), leadKnown)
 		c.put(logs, wire.PriorFactor, t.PriorFactor(eps, prior.outside(eps)), leadKnown && law != nil)
 		if entropy, level := c.entropy(eps, prior); num.Finite(entropy.Value) {
 			if logBall == nil {
@@ -65,7 +75,7 @@ func (c certifier) addBounds(r *wire.Report, prior priorSample) {
 			c.put(logs, wire.Separation, t.Separation(entropy.Value, level), proved && centreKnown)
 			c.put(logs, wire.SeparationPrior, t.SeparationPrior(entropy.Value, level, logBall(level/2)), proved && ballKnown)
 		}
-		r.Balls = append(r.Balls, wire.Ball{Epsilon: eps, LogMassBound: wire.Number(t.Exponential(eps)), LogBounds: logs})
+		r.Balls = append(r.Balls, wire.Ball{Epsilon: eps, LogMassBound: wire.Number(plain.Exponential(eps)), LogBounds: logs})
 	}
 }
 

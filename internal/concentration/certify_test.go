@@ -59,8 +59,8 @@ func TestFoldedBoundsAreNoLowerThanExactOnes(t *testing.T) {
 			logs = append(logs, pinned.Config.Priors[0].LogProb(theta)+math.Log(step)-summed(theta))
 		}
 		for s, centre := range map[*particles.Snapshot]float64{pinned: 0, free: rows[n/2]} {
-			exact := math.Log(20) - floats.LogSumExp(logs) - summed(centre)
-			b := assess(t, Config{}, s).Bounds[wire.MeanDivergence]
+			exact := math.Log(40) - floats.LogSumExp(logs) - summed(centre)
+			b := assess(t, Config{}, edited(s, func(s *particles.Snapshot) { s.Anchors = nil })).Bounds[wire.MeanDivergence]
 			if spare := b.Value*n - exact; !b.Certified || spare < 0 || spare > 2.5 {
 				t.Errorf("seed %d, centre %v: %+v is %v nats above the exact bound", seed, centre, b, spare)
 			}
@@ -129,7 +129,7 @@ func TestAllowances(t *testing.T) {
 	near(t, "margin", bound(Config{Margin: 2}, same)-base, 2-1.0/6, 1e-9)
 	near(t, "confidence", bound(Config{Confidence: 0.99}, same)-base, math.Log(5), 1e-9)
 	near(t, "folding", bound(Config{}, func(s *particles.Snapshot) { s.Mode = particles.Folded })-base, 1, 1e-9)
-	near(t, "forgetting", bound(Config{}, func(s *particles.Snapshot) { s.Config.HalfLife = 1e9 })-base, math.Log(300*301), 1e-9)
+	near(t, "forgetting", bound(Config{}, func(s *particles.Snapshot) { s.Config.HalfLife = 1e9 })-base, math.Log(300*301/2), 1e-9) // It has no anchors to share with.
 }
 
 // statuses lists the bounds by name, with a ! after each certificate.

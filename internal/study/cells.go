@@ -62,7 +62,7 @@ func tightnessCells() (all []cell) {
 	add := func(parameters int, alpha float64, rows int) {
 		all = append(all, cell{
 			name:     fmt.Sprintf("tightness: %d parameters, %d rows, α %s", parameters, rows, alphaName(alpha)),
-			scenario: logistic(parameters - 1), alpha: alpha, centre: monitor.Minimiser, from: 10_000, to: rows, tightness: true,
+			scenario: logistic(parameters - 1), alpha: alpha, centre: monitor.Minimiser, from: rows / 4, to: rows, tightness: true,
 		})
 	}
 	add(8, 1, 100_000)

@@ -15,7 +15,8 @@ func TestASmallStudyMeetsItsTargets(t *testing.T) {
 	streams := map[string]int{
 		"median ×1000": 30, "overdispersed counts ×1": 30, "thresholds": 100, "normal": 20,
 		"folded median": 10, "wrong reference": 10, "AR(0.5) median": 10, "AR(0.9) normal": 20,
-		"flags: median, α 1.6": 5, "flags: AR(0.5) normal, α 0.25": 5, "flags: AR(0.9) normal, α 1": 5, "flags: level shift, α auto": 10,
+		"tightness: 8 parameters, 100000 rows, α auto": 3,
+		"flags: median, α 1.6":                         5, "flags: AR(0.5) normal, α 0.25": 5, "flags: AR(0.9) normal, α 1": 5, "flags: level shift, α auto": 10,
 	}
 	var results []result
 	for _, c := range cells() {
