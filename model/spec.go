@@ -74,7 +74,7 @@ type Custom struct {
 	Parameters []string
 }
 
-// MonitorSpec holds the settings of [monitor.Config].
+// MonitorSpec holds the settings of the monitor.
 type MonitorSpec struct {
 	Epsilon    []float64          `json:"epsilon,omitzero"`
 	Rho        float64            `json:"rho,omitzero"`
