@@ -25,8 +25,9 @@ import (
 const anchorDegrees = 8
 
 // mayAnchor reports whether the model can ever have anchored bounds. They need
-// every later row to keep its weight, and a posterior with a smooth shape.
-func (a *assessment) mayAnchor() bool { return !a.forgets() && !a.finiteSet() && !a.facts.Stepwise }
+// later rows that are independent of the earlier ones and keep their weight,
+// and a posterior with a smooth shape.
+func (a *assessment) mayAnchor() bool { return a.martingale() && !a.finiteSet() && !a.facts.Stepwise }
 
 // anchoredBounds returns the least bounds that the anchors give on the mean divergence, and on the
 // radius outside which lies this mass. They are +Inf if no anchor serves. Anchor j has

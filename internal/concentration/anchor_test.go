@@ -26,7 +26,7 @@ func TestAnchoredBoundsAreNoLowerThanThoseFromTheLaterRows(t *testing.T) {
 		cfg.Alpha = float64(seed % 2) // Automatic, and fixed.
 		rows := draw(seed, n, func(rng *rand.Rand, _ int) []float64 { return []float64{rng.ExpFloat64()} })
 		s := snapshot(t, cfg, rows)
-		a := &assessment{Snapshot: s, cfg: Config{Rho: rho, Margin: 1e-9}, facts: cfg.Loss.Facts()}
+		a := newAssessment(s, Config{Rho: rho, Margin: 1e-9})
 		a.takeSample()
 		a.locate()
 		a.setTerms(a.criticalRho())

@@ -27,6 +27,7 @@ const (
 type assessment struct {
 	*particles.Snapshot
 	cfg   Config
+	loss  rowLoss
 	facts loss.Facts
 
 	all       cloud      // The α-posterior. Nothing else reads the snapshot's particles.
@@ -42,17 +43,33 @@ type assessment struct {
 	centre basePoint // The reference, or else the same.
 	pinned bool
 
-	terms Terms
+	clustering designEffect
+	terms      Terms
+}
+
+func newAssessment(s *particles.Snapshot, cfg Config) *assessment {
+	l := newRowLoss(s.Config.Loss, s.Config.Weighted)
+	a := &assessment{Snapshot: s, cfg: cfg, loss: l, facts: l.facts(), clustering: designEffect{1, 1}}
+	if s.Config.Clustered {
+		a.facts.Bounded = false // A cluster's loss is not in [0, 1].
+	}
+	if s.Config.Clustered || s.Config.Weighted {
+		a.cfg.Lipschitz = 0 // The promise is about the loss of one plain row.
+	}
+	return a
 }
 
 func (a *assessment) auto() bool      { return a.Config.Alpha == 0 }
 func (a *assessment) forgets() bool   { return a.Config.HalfLife > 0 }
 func (a *assessment) finiteSet() bool { return a.Mode == particles.Finite }
 
+// martingale reports whether each new row leaves the past as it was. Otherwise the bounds hold only at each single n.
+func (a *assessment) martingale() bool { return !a.forgets() && !a.Config.Clustered }
+
 // Assess measures a snapshot. The same snapshot always gives the same report.
 // Before the first row there are no balls and no bounds.
 func (m *Monitor) Assess(s *particles.Snapshot) wire.Report {
-	a := &assessment{Snapshot: s, cfg: m.cfg, facts: s.Config.Loss.Facts()}
+	a := newAssessment(s, m.cfg)
 	r := wire.Report{
 		N: s.N, Confidence: a.cfg.Confidence, Centre: a.chooseCentre(), Flags: []string{},
 		Divergence: wire.Divergence{Mean: wire.Undefined, Q50: wire.Undefined, Q90: wire.Undefined, Q99: wire.Undefined, Noise: wire.Undefined},
@@ -66,6 +83,7 @@ func (m *Monitor) Assess(s *particles.Snapshot) wire.Report {
 	secants, onSample := a.locate()
 	recent, sample := a.stretches(secants, onSample)
 	dependent := a.dependent(recent, sample, onSample)
+	a.clustering = a.sampledDesignEffect(sample, onSample)
 	critical := a.criticalRho()
 	floorProved := a.setTerms(critical)
 	prior := a.priorSample()
@@ -84,7 +102,7 @@ func (m *Monitor) Assess(s *particles.Snapshot) wire.Report {
 	raise(wire.CentralCondition, central || !a.auto() && a.whitening != nil && a.overconfident(onSample))
 	raise(wire.ReferenceBeaten, a.referenceBeaten(float64(r.LogEValue)))
 
-	r.Withheld = a.withheld(dependent)
+	r.Withheld = a.withheld(dependent, max(recent.units(), sample.units()))
 	c := certifier{assessment: a, sound: r.Withheld == "", floorProved: floorProved}
 	c.addBounds(&r, prior)
 	if c.sound && !r.Bounds[wire.MeanDivergence].Certified {
@@ -113,10 +131,7 @@ func (a *assessment) chooseCentre() wire.Centre {
 // takeSample splits the snapshot's sample into single observations, and reports whether
 // there are any. Their effective number is (Σw)²/Σw² (Kish 1965).
 func (a *assessment) takeSample() bool {
-	a.sample = a.Sample
-	if bundler, ok := a.Config.Loss.(loss.Bundler); ok {
-		a.sample = bundler.Unbundle(a.Sample)
-	}
+	a.sample = a.loss.singles(a.Sample)
 	a.shares = make([]float64, a.sample.Len())
 	for i := range a.shares {
 		a.shares[i] = a.sample.Weight(i)
@@ -154,7 +169,7 @@ func (a *assessment) locate() (secants, series) {
 	} else {
 		p, a.fitted.loss = secantsTowards(all, all.point(nil, best)), all.losses[best]
 	}
-	onSample := p.on(a.Config.Loss, a.sample)
+	onSample := p.on(a.loss, a.sample)
 	if a.whitening != nil {
 		a.whitening.scores = onSample.covariance(a.shares)
 	}
@@ -172,7 +187,7 @@ func (a *assessment) setTerms(critical float64) bool {
 	t := &a.terms
 	t.N, t.Alpha, t.KL = a.Weight, a.Alpha, a.KL+a.margin()
 	rho, penalty := a.order(critical)
-	t.Rho, t.T = rho, a.cfg.nats()+penalty+a.forgettingPenalty()
+	t.Rho, t.T = rho, a.cfg.nats()+penalty+a.unionOverRows()
 	low := a.floor()
 	t.LowLoss, t.CentreLoss = low.Value, low.Value
 	if a.pinned {

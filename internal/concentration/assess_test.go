@@ -81,7 +81,7 @@ func TestDivergencesAreEstimatedFarBelowTheSamplesNoise(t *testing.T) {
 func TestThinningKeepsTheDivergences(t *testing.T) {
 	for _, k := range []int{0, 7, 31} {
 		s := snapshot(t, logistic(k, 1), draw(3, 1500, labelled(k)))
-		a := &assessment{Snapshot: s, facts: s.Config.Loss.Facts()}
+		a := newAssessment(s, Config{})
 		a.takeSample()
 		a.locate()
 		near(t, "weight", floats.Sum(a.thinned.weights), 1, 1e-9)

@@ -15,13 +15,14 @@ type certifier struct {
 }
 
 // withheld returns the reason why no bound can be a certificate, if there is one.
-func (a *assessment) withheld(dependent bool) string {
+// units is the most independent units that the test of dependence saw.
+func (a *assessment) withheld(dependent bool, units int) string {
 	switch {
 	case dependent:
 		return wire.DependentRows
 	case !a.Trusted():
 		return wire.SamplerDoubt
-	case a.Recent.Len() < testableRows:
+	case units < testableRows:
 		return wire.FewRows
 	}
 	return ""
@@ -40,7 +41,7 @@ func (c certifier) addBounds(r *wire.Report, prior priorSample) {
 	t, law := c.terms, c.cfg.Law
 	centreKnown := c.pinned || c.floorProved                                      // L(θ0) is known, or bounded below.
 	leadKnown := c.floorProved || c.pinned && t.Rho == t.Alpha                    // So is (α − ρ)·min L.
-	fixedWeights := !c.auto() && !c.forgets()                                     // Every row keeps the weight α.
+	fixedWeights := !c.auto() && c.martingale()                                   // Every row keeps the weight α.
 	ballKnown := law != nil && (c.finiteSet() || c.facts.Convex || law.HalfLines) // A small ball's prior mass can be measured.
 
 	// The mean, the radius and the exponential bound share their failure probability with the anchors.

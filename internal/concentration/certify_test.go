@@ -22,7 +22,7 @@ func TestAProvedFloorLiesBelowTheMinimum(t *testing.T) {
 			rows := draw(4, n, func(rng *rand.Rand, _ int) []float64 { return []float64{2 + rng.ExpFloat64()} })
 			cfg := median(1)
 			cfg.Priors[0] = p
-			a := &assessment{Snapshot: snapshot(t, cfg, rows), facts: cfg.Loss.Facts()}
+			a := newAssessment(snapshot(t, cfg, rows), Config{})
 			a.takeSample()
 			a.locate()
 			slices.Sort(rows)

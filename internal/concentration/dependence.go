@@ -16,7 +16,7 @@ var (
 	sampleBlocks = []int{16, 128}
 )
 
-// testableRows is how many rows the test of dependence needs before its silence counts
+// testableRows is how many rows, or clusters, the test of dependence needs before its silence counts
 // as evidence. From there it finds a lag-one correlation of 1/2 in over 99% of streams,
 // and weaker correlation is within the bounds' slack.
 const testableRows = 256
@@ -26,26 +26,31 @@ const rounding = 1e-6
 
 // A stretch is some of the rows in arrival order, with what the secants show on them.
 type stretch struct {
-	rows   loss.Rows
-	sizes  []float64 // The observations in each row.
-	slopes series    // Along each secant. For bundles, less what their size alone would give.
-	scores series    // What is tested: the loss and its slopes, centred and robust to outliers.
+	rows     loss.Rows
+	clusters [][]int   // The rows of each, if the model has clusters.
+	sizes    []float64 // The observations in each row.
+	slopes   series    // Along each secant. For bundles, less what their size alone would give.
+	scores   series    // What is tested: the loss and its slopes, centred, robust to outliers, and without
+	// the rows' own weights, which may follow any pattern.
 }
 
 // stretches returns the recent rows, and the sample that spans the stream.
 func (a *assessment) stretches(p secants, onSample series) (recent, sample stretch) {
-	bundler, bundled := a.Config.Loss.(loss.Bundler)
 	of := func(rows loss.Rows, s series) stretch {
-		if !bundled {
-			return stretch{rows, slices.Repeat([]float64{1}, rows.Len()), s[1:], s.squashed()}
+		out := stretch{rows: rows, clusters: a.clustersOf(rows)}
+		if bundler, plain := a.loss.bundler, a.loss.unweighted(s, rows); bundler != nil {
+			out.sizes, out.scores = counts(bundler, rows), plain.residuals(bundler, rows)
+			out.slopes = s.residuals(bundler, rows)
+		} else {
+			out.sizes, out.scores = slices.Repeat([]float64{1}, rows.Len()), plain.squashed()
+			out.slopes = s[1:]
 		}
-		residuals := s.residuals(bundler, rows)
-		return stretch{rows, counts(bundler, rows), residuals, residuals}
+		return out
 	}
-	if bundled {
-		onSample = p.on(a.Config.Loss, a.Sample)
+	if a.loss.bundler != nil {
+		onSample = p.on(a.loss, a.Sample)
 	}
-	return of(a.Recent, p.on(a.Config.Loss, a.Recent)), of(a.Sample, onSample)
+	return of(a.Recent, p.on(a.loss, a.Recent)), of(a.Sample, onSample)
 }
 
 // observations returns the stretch's effective number of observations, (Σwc)²/Σw²c
@@ -74,10 +79,12 @@ func (a *assessment) dependent(recent, sample stretch, singles series) bool {
 	n := float64(a.N)
 	recentLimit := limit(n / float64(max(1, a.Recent.Len())))
 	sampleLimit := limit(math.Log(max(1, a.Weight/a.sampleSize)) + max(0, n/a.Weight-1))
-	if _, bundled := a.Config.Loss.(loss.Bundler); bundled && overdispersion(sample.slopes[0], singles[1], a.shares, sample.sizes) > sampleLimit {
-		return true
+	if a.loss.bundler != nil && !a.Config.Clustered {
+		if overdispersion(sample.scores[0], a.loss.unweighted(singles, a.sample)[1], a.shares, sample.sizes) > sampleLimit {
+			return true
+		}
 	}
-	return recent.scores.exceeds(recentBlocks, recentLimit) || sample.scores.exceeds(sampleBlocks, sampleLimit)
+	return recent.unitScores().exceeds(recentBlocks, recentLimit) || sample.unitScores().exceeds(sampleBlocks, sampleLimit)
 }
 
 func (s series) exceeds(blocks []int, limit float64) bool {
@@ -144,7 +151,10 @@ func counts(b loss.Bundler, rows loss.Rows) []float64 {
 // sizes may follow any pattern, as traffic does, while the observations are independent.
 func (s series) residuals(b loss.Bundler, rows loss.Rows) series {
 	sizes := counts(b, rows)
-	for _, x := range s[1:] {
+	out := make(series, len(s)-1)
+	for j := range out {
+		x := slices.Clone(s[1+j])
+		out[j] = x
 		mean := floats.Sum(x) / floats.Sum(sizes)
 		for i, size := range sizes {
 			if x[i] -= mean * size; math.Abs(x[i]) < rounding*math.Abs(mean*size) {
@@ -152,7 +162,7 @@ func (s series) residuals(b loss.Bundler, rows loss.Rows) series {
 			}
 		}
 	}
-	return s[1:]
+	return out
 }
 
 // overdispersion is a z score for bundles varying more than their single observations

@@ -16,7 +16,7 @@ const chunkRows = 32
 
 // forEachRow calls visit with the losses of a tile of points, from point first on, on
 // each row. Their number is padded to a multiple of loss.Lanes, and visit may change them.
-func forEachRow(l loss.Loss, c cloud, rows loss.Rows, visit func(first, row int, losses []float64)) {
+func forEachRow(l rowLoss, c cloud, rows loss.Rows, visit func(first, row int, losses []float64)) {
 	width := min(loss.Tile, num.Pad(c.len()))
 	points, out := vec.Make(width*len(c.theta)), vec.Make(width*chunkRows)
 	for first := 0; first < c.len(); first += loss.Tile {
@@ -33,7 +33,7 @@ func forEachRow(l loss.Loss, c cloud, rows loss.Rows, visit func(first, row int,
 
 // evaluate counts a panic in a user's loss as NaN. The monitor tries points that
 // the sampler never did, and must not bring a service down over one.
-func evaluate(dst []float64, l loss.Loss, tile loss.Points, rows loss.Rows) {
+func evaluate(dst []float64, l rowLoss, tile loss.Points, rows loss.Rows) {
 	defer func() {
 		if recover() != nil {
 			for i := range dst {
@@ -41,7 +41,7 @@ func evaluate(dst []float64, l loss.Loss, tile loss.Points, rows loss.Rows) {
 			}
 		}
 	}()
-	l.Each(dst, tile, rows)
+	l.each(dst, tile, rows)
 }
 
 // A basePoint is a point from which divergences are measured.
@@ -53,7 +53,7 @@ type basePoint struct {
 
 func (a *assessment) basePointAt(theta []float64, summedLoss float64) basePoint {
 	at := basePoint{theta, summedLoss, make([]float64, a.sample.Len())}
-	forEachRow(a.Config.Loss, cloudOf(theta), a.sample, func(_, row int, losses []float64) { at.onSample[row] = losses[0] })
+	forEachRow(a.loss, cloudOf(theta), a.sample, func(_, row int, losses []float64) { at.onSample[row] = losses[0] })
 	return at
 }
 
@@ -73,25 +73,26 @@ func (a *assessment) excessRisk(c cloud, from basePoint) []float64 {
 //
 // In a long stream E D is far below the sample's noise, so it comes from the
 // summed losses. Only h, whose relative error is small, comes from the sample.
+// Clusters raise h, which is about −ρ·Var D/2, and the variance, by their design effect.
 func (a *assessment) estimateDivergences(c cloud, from basePoint, rho float64) (d, variance []float64) {
-	n := num.Pad(c.len())
+	n, effect := num.Pad(c.len()), a.clustering.mean
 	shift, sum, squares, exps, square := vec.Make(n), vec.Make(n), vec.Make(n), vec.Make(n), vec.Make(loss.Tile)
 	copy(shift, a.excessRisk(c, from)) // Near E D, so the exponentials do not all underflow.
-	forEachRow(a.Config.Loss, c, a.sample, func(first, row int, x []float64) {
+	forEachRow(a.loss, c, a.sample, func(first, row int, x []float64) {
 		w, last := a.shares[row], first+len(x)
 		vec.Affine(x, x, 1, -from.onSample[row])
 		vec.Sub(x, x, shift[first:last])
 		vec.AddScaled(sum[first:last], x, w)
 		vec.Mul(square[:len(x)], x, x)
 		vec.AddScaled(squares[first:last], square[:len(x)], w)
-		vec.Affine(x, x, -rho, 0)
+		vec.Affine(x, x, -rho*effect, 0)
 		vec.Exp(x, x)
 		vec.AddScaled(exps[first:last], x, w)
 	})
 	d, variance = shift[:c.len()], squares[:c.len()]
 	for i := range d {
-		variance[i] = max(0, squares[i]-sum[i]*sum[i])
-		d[i] -= math.Log(min(exps[i], math.MaxFloat64)) / rho
+		variance[i] = effect * max(0, squares[i]-sum[i]*sum[i])
+		d[i] -= math.Log(min(exps[i], math.MaxFloat64)) / (rho * effect)
 		if c.losses != nil {
 			d[i] -= sum[i]
 		}

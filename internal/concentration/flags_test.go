@@ -34,7 +34,7 @@ func TestTheCriticalOrderAtExtremeScales(t *testing.T) {
 	for _, scale := range []float64{1, 1e-170, 1e170} {
 		scores := mat.NewSymDense(4, []float64{2, 0, 0, 0, 0, 0, 0, 0, 0, 0, 2e-130, 1e-130, 0, 0, 1e-130, 2e-130})
 		scores.ScaleSym(scale, scores)
-		a := &assessment{Snapshot: &particles.Snapshot{Alpha: 1, Weight: 1, ESS: 1e12}, sampleSize: 1e12, whitening: &whitening{scores: scores}}
+		a := &assessment{Snapshot: &particles.Snapshot{Alpha: 1, Weight: 1, ESS: 1e12}, sampleSize: 1e12, clustering: designEffect{1, 1}, whitening: &whitening{scores: scores}}
 		near(t, "critical order", a.criticalRho()*scale, 0.5, 1e-4)
 	}
 }

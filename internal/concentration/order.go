@@ -74,10 +74,10 @@ func (a *assessment) centralFails(critical float64, prior priorSample) bool {
 	return c.mass(d, negative) > negativeShare
 }
 
-// forgettingPenalty is log(n(n+1)). Once rows fade there is no martingale, so each n
-// is an event of its own, and gets the share 1/(n(n+1)) of the failure probability.
-func (a *assessment) forgettingPenalty() float64 {
-	if !a.forgets() {
+// unionOverRows is the price of having no martingale, log(n(n+1)). Each n is then
+// an event of its own, and gets the share 1/(n(n+1)) of the failure probability.
+func (a *assessment) unionOverRows() float64 {
+	if a.martingale() {
 		return 0
 	}
 	return math.Log(float64(a.N) * float64(a.N+1))

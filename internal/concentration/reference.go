@@ -7,7 +7,6 @@ import (
 	"gonum.org/v1/gonum/stat"
 
 	"example.com/gibbs/internal/num"
-	"example.com/gibbs/particles/loss"
 )
 
 // referenceRows is how many observations it takes to see strong serial correlation,
@@ -23,15 +22,15 @@ func (a *assessment) referenceBeaten(logEValue float64) bool {
 // logEValue is the evidence against the reference. At too high an order even the
 // true minimiser would lose, so the order stays a quarter below the critical one
 // between the reference and the fit: 2·E D/E D², for the gap D between their losses.
-// Serial correlation lowers that order in proportion.
+// Serial correlation or clustering lowers that order in proportion.
 func (a *assessment) logEValue() float64 {
 	order := a.Alpha
 	if gap := (a.centre.loss - a.fitted.loss) / a.Weight; gap > 0 && num.Finite(gap) {
 		d := floats.SubTo(make([]float64, len(a.shares)), a.centre.onSample, a.fitted.onSample)
 		floats.Mul(d, d)
-		order = min(order, 1.5*gap/(floats.Dot(d, a.shares)+a.unseenSquares()/a.Weight)/a.gapInflation())
+		order = min(order, 1.5*gap/(floats.Dot(d, a.shares)+a.unseenSquares()/a.Weight)/max(a.gapInflation(), a.clustering.worst))
 	}
-	return a.terms.LogEValue(order) - a.forgettingPenalty()
+	return a.terms.LogEValue(order) - a.unionOverRows()
 }
 
 // unseenSquares is Σ D² over a few rows that favour the reference and may just
@@ -60,9 +59,9 @@ func (a *assessment) unseenSquares() float64 {
 // A lasting change barely moves φ, and so still counts as evidence.
 func (a *assessment) gapInflation() float64 {
 	between := secants{points: [][]float64{a.fitted.theta, a.centre.theta, a.fitted.theta}, widths: []float64{1}}
-	gaps := between.on(a.Config.Loss, a.Recent)
-	if bundler, ok := a.Config.Loss.(loss.Bundler); ok {
-		gaps = gaps.residuals(bundler, a.Recent)
+	gaps := between.on(a.loss, a.Recent)
+	if a.loss.bundler != nil {
+		gaps = gaps.residuals(a.loss.bundler, a.Recent)
 	}
 	d := gaps[len(gaps)-1]
 	if len(d) < 3 {

@@ -91,7 +91,7 @@ func secantsTowards(c cloud, centre []float64) secants {
 // series holds, for every row, the loss at the centre and then each pair's slope.
 type series [][]float64
 
-func (p secants) on(l loss.Loss, rows loss.Rows) series {
+func (p secants) on(l rowLoss, rows loss.Rows) series {
 	s := make(series, 1+len(p.widths))
 	for j := range s {
 		s[j] = make([]float64, rows.Len())
@@ -134,6 +134,7 @@ func (s series) covariance(shares []float64) *mat.SymDense {
 //
 // where H is the risk's Hessian and V the covariance of one row's gradient. So the critical
 // order is 1/λ, for the largest eigenvalue λ of H⁻¹V. In whitened axes, H = I/(αn).
+// Clusters raise V by their design effect.
 func (a *assessment) criticalRho() float64 {
 	if a.whitening == nil {
 		return math.NaN()
@@ -146,7 +147,7 @@ func (a *assessment) criticalRho() float64 {
 	// Sampling noise alone spreads equal eigenvalues up to the Marchenko–Pastur edge.
 	edge := (1 + math.Sqrt((k-1)/a.sampleSize)) * (1 + math.Sqrt((k-1)/a.ESS))
 	top := mean * max(1, topEigenvalueRatio(a.whitening.scores, mean)-(edge*edge-1))
-	return 1 / (a.Alpha * a.Weight * top)
+	return 1 / (a.Alpha * a.Weight * max(top*a.clustering.mean, mean*a.clustering.worst))
 }
 
 // topEigenvalueRatio returns the largest eigenvalue of a covariance over their mean, or NaN.

@@ -5,8 +5,6 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
-
-	"example.com/gibbs/particles/loss"
 )
 
 // This file decides whether the rows put the answer itself in doubt, and not just
@@ -49,7 +47,7 @@ func (a *assessment) squaredWeight() float64 {
 }
 
 // overconfident reports whether a fixed α makes some parameter's interval too narrow even for
-// independent rows. The ratio must pass the limit by its standard error, √Σx⁴/Σx² of itself.
+// independent units. The ratio must pass the limit by its standard error, √Σx⁴/Σx² of itself.
 func (a *assessment) overconfident(onSample series) bool {
 	for _, x := range a.influences(onSample[1:]) {
 		mean := floats.Dot(x, a.shares)
@@ -58,10 +56,10 @@ func (a *assessment) overconfident(onSample series) bool {
 			term := share * (x[i] - mean) * (x[i] - mean)
 			variance, noise = variance+term, noise+term*term
 		}
-		if _, bundled := a.Config.Loss.(loss.Bundler); bundled {
+		if a.loss.bundler != nil {
 			noise = 0 // Each of these terms stands for many observations.
 		}
-		if a.squaredWeight()*(variance-math.Sqrt(noise)) > tooNarrow {
+		if a.squaredWeight()*a.clustering.mean*(variance-math.Sqrt(noise)) > tooNarrow {
 			return true
 		}
 	}

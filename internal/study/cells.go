@@ -46,6 +46,7 @@ func cells() (all []cell) {
 		cell{name: "median, half-life 100", scenario: median, alpha: 1, halfLife: 100, centre: monitor.Pinned, from: 1, to: 1000},
 		cell{name: "folded median", scenario: median, alpha: 1, centre: monitor.Pinned, from: 5000, to: 100_000},
 		cell{name: "folded logistic", scenario: logistic(3), alpha: 1, centre: monitor.Minimiser, from: 5000, to: 30_000},
+		cell{name: "repeated users", scenario: repeatedUsers(), centre: monitor.Pinned, from: 3000, to: 50_000},
 		cell{name: "wrong reference", scenario: normal(0), reference: []float64{0.3, 1}, centre: monitor.Pinned, from: 1000, to: 1000},
 		cell{name: "AR(0.5) normal", scenario: normal(0.5), centre: monitor.Minimiser, from: 1, to: 5000},
 		cell{name: "AR(0.5) median", scenario: lognormalQuantile(0.5, 1, 0.5), centre: monitor.Minimiser, from: 5000, to: 5000},

@@ -70,7 +70,7 @@ func (c cell) looks() []int {
 func (c cell) start(seed uint64) (*particles.Posterior, *monitor.Monitor, error) {
 	sampler := particles.Config{
 		Loss: c.loss, Priors: c.priors, Hypotheses: c.hypotheses, Alpha: c.alpha, HalfLife: c.halfLife,
-		Seed: seed, Reference: c.reference,
+		Seed: seed, Reference: c.reference, Clustered: c.clustered,
 	}
 	if c.centre != monitor.Minimiser && c.reference == nil {
 		sampler.Reference = c.truth

@@ -22,6 +22,7 @@ type scenario struct {
 	priors     []prior.Prior
 	hypotheses []particles.Hypothesis
 	stream     func(*rand.Rand) (next func() []float64)
+	clustered  bool // Each row ends with its cluster.
 	dependent  bool
 	outdated   bool // The law changes, so an answer for all rows is wrong for the latest.
 
@@ -187,6 +188,28 @@ func logistic(features int) scenario {
 			return t.divergence()
 		}},
 		sandwich: sandwichSDs(fisher, fisher),
+	}
+}
+
+// repeatedUsers fits the loss (x − θ)²/2 to rows of variance 1, half of it between users. Each user
+// has ten rows, one after another, so the variance of their sum is 5.5 times that of independent rows.
+func repeatedUsers() scenario {
+	const designEffect = 5.5
+	return scenario{
+		loss: loss.Huber(0, 1e9), priors: []prior.Prior{prior.Normal(0, 10)}, truth: []float64{0}, clustered: true,
+		stream: func(rng *rand.Rand) func() []float64 {
+			level, n := 0.0, -1
+			return func() []float64 {
+				if n++; n%10 == 0 {
+					level = rng.NormFloat64()
+				}
+				return []float64{(level + rng.NormFloat64()) / math.Sqrt2, float64(n / 10)}
+			}
+		},
+		law: &monitor.Law{Divergence: func(theta []float64, rho float64) float64 {
+			return theta[0] * theta[0] * (1 - rho*designEffect) / 2
+		}},
+		sandwich: []float64{math.Sqrt(designEffect)},
 	}
 }
 
