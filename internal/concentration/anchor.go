@@ -88,10 +88,10 @@ func (a *assessment) anchoredPrices(anchor particles.Anchor) []float64 {
 	// that is an estimate, unlike the floor of L, so it is counted twice.
 	gap := t.Loss - t.LowLoss + 2*laterGain(offset, axes, t.Alpha/anchor.Alpha)/t.Alpha
 
-	prices, meanDistance := c.apply(a.logPrior), floats.Dot(distances, c.weights)
-	for i := range prices {
+	prices, meanDistance := make([]float64, c.len()), floats.Dot(distances, c.weights)
+	for i, logPrior := range a.logPriors() {
 		above := c.losses[i] - t.Loss
-		logPosterior := prices[i] + t.KL - t.Alpha*above // For log Z = −KL − α·E L.
+		logPosterior := logPrior + t.KL - t.Alpha*above // For log Z = −KL − α·E L.
 		later := above - (distances[i]-meanDistance)/(2*anchor.Alpha)
 		prices[i] = logPosterior - studentLogDensity(distances[i], k) + shape.LogDet()/2 + t.Rho*(later+gap)
 	}

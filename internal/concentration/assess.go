@@ -35,6 +35,8 @@ type assessment struct {
 	thinned   cloud      // The same, thinned unless there is a law.
 	whitening *whitening // Nil unless the posterior has one smooth mode.
 
+	cachedLogPriors []float64
+
 	sample     loss.Rows // Single observations.
 	shares     []float64 // Their weights, which sum to 1.
 	sampleSize float64   // Their effective number.

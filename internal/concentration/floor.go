@@ -28,7 +28,7 @@ func (a *assessment) floor() wire.Bound {
 	if !a.facts.Convex || a.finiteSet() {
 		return estimate
 	}
-	logPrior := c.apply(a.logPrior)
+	logPrior := a.logPriors()
 	lowest := floats.Min(logPrior)
 	var sum, squares, above float64
 	for i, w := range c.weights {
@@ -39,6 +39,14 @@ func (a *assessment) floor() wire.Bound {
 		return estimate
 	}
 	return wire.Bound{Value: min(estimate.Value, best+above/sum-drop), Certified: true}
+}
+
+// logPriors returns the log prior density at each of the posterior's particles. It must not be changed.
+func (a *assessment) logPriors() []float64 {
+	if a.cachedLogPriors == nil {
+		a.cachedLogPriors = a.posterior.apply(a.logPrior)
+	}
+	return a.cachedLogPriors
 }
 
 func (a *assessment) logPrior(theta []float64) float64 {

@@ -9,6 +9,13 @@ import { linear, logarithmic } from "./scale.js";
 const centres = { minimiser: "the best possible value", reference: "the reference", truth: "the known truth" };
 const colours = 5;
 
+const whyWithheld = {
+  few_rows: " There are too few rows to certify any.",
+  dependent_rows: " None is certified, because the rows are not independent.",
+  sampler_doubt: " None is certified while the sampler has a flag raised.",
+  no_floor: " Some are only estimates, because the least loss is not known.",
+};
+
 const boundTitles = {
   mean_divergence: "Mean divergence",
   radius: "Radius",
@@ -26,6 +33,7 @@ export function concentration({ n, monitor, trail }) {
   return section("concentration", "Concentration",
     `How much of the posterior fits worse than ${centres[monitor.centre]} by ε or more. ` +
       `A certified bound holds with ${number(100 * monitor.confidence, 6)}% confidence.` +
+      (whyWithheld[monitor.withheld] ?? "") +
       (monitor.n < 0.95 * n ? ` As of ${counted(monitor.n, "row")}.` : ""),
     html("div", { class: "pair" }, masses(monitor, assessed), divergence(monitor, assessed)));
 }
