@@ -67,8 +67,8 @@ func (g grid) midpoints(dst []float64) []float64 {
 	return dst
 }
 
-// draw fills u with draws, and returns the log of the density's integral. It fails
-// if the mass runs off an end of the grid, or is too deep for float64.
+// draw fills u with stratified draws, in the order of their cells, and returns the log of the density's
+// integral by the trapezoid rule. It fails if the mass runs off an end of the grid, or is too deep for float64.
 func (g grid) draw(w *work.Space, rng *rand.Rand, u []float64) (logIntegral float64, ok bool) {
 	l, top := g.logDensity, slices.Max(g.logDensity)
 	if !(math.Abs(top) <= smc.MaxEnergy) || l[slices.IndexFunc(l, num.Finite)] > top-5 || l[len(l)-1] > top-5 {

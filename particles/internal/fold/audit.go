@@ -67,6 +67,7 @@ type probes struct {
 	far float64
 }
 
+// newProbes shifts the check points along the way that the cloud has come, or a random way if it has not moved.
 func (f *State) newProbes(w *work.Space, at Site, basis smc.Whitening) probes {
 	here, heading := at.Cloud.Thin(w, loss.Lanes, at.Rand.Float64()), w.Zeros(basis.Dim())
 	if f.Region != nil {

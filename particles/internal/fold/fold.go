@@ -85,7 +85,7 @@ type Surrogate struct {
 // Folded reports whether the surrogate has a quadratic.
 func (s *Surrogate) Folded() bool { return s.Quadratic.Terms != nil }
 
-// Potential returns the surrogate as a potential. It shares the surrogate's arrays.
+// Potential returns the surrogate as a potential, which shares its arrays. The surrogate must be folded.
 func (s *Surrogate) Potential(w *work.Space, o *past.Objective) smc.Potential {
 	return work.New(w, potential{o, *s})
 }

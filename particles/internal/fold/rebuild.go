@@ -18,7 +18,7 @@ const (
 )
 
 // Rebuild folds the whole past afresh about the cloud, and sets the trust region there.
-// If no quadratic fits, it leaves nothing folded.
+// If no quadratic fits, it leaves nothing folded. Screening is random, so a later try may succeed.
 func (f *State) Rebuild(w *work.Space, at Site, exact *past.Logged) {
 	defer w.Release(w.Mark())
 	basis := smc.Whiten(w, at.Cloud)

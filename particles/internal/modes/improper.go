@@ -15,7 +15,7 @@ const tinyScale = 1e-100
 
 // Improper reports whether the posterior is sure not to exist, because so many rows are equal that its mass
 // keeps growing as their scale shrinks. Moves would take thousands of sweeps to find that out.
-// The sample is of the rows behind the potential.
+// The sample is of the rows behind the potential, and the scale is the last parameter.
 func Improper(w *work.Space, l loss.Loss, t smc.Target, sample loss.Rows, potential past.Potential) bool {
 	defer w.Release(w.Mark())
 	d := len(t.Laws)

@@ -107,10 +107,12 @@ func (m *move) run() (sweeps int, lagging bool) {
 	noise := max(0.1, 4.5/num.Sqrt(n)) // Chance explains a correlation below this.
 
 	m.cloud.Unmixed = true
-	accepted, correlations := 0, w.Take(d+1) // Of the last independent proposals, so many were accepted.
+	accepted := 0 // In the last sweep of independent proposals.
+	correlations := w.Take(d + 1)
 	for ; sweeps < maxSweeps && m.cloud.Unmixed; sweeps++ {
 		mark := w.Mark()
 		tryingPriors := sweeps == 1 && m.proposal.free != nil
+		// Independent proposals go on while a quarter are accepted. Otherwise they have every fourth sweep.
 		if accepted >= n/4 || sweeps%4 == 0 || tryingPriors {
 			before := accepted
 			accepted = m.independentSweep(z, sweeps == 0 || tryingPriors)

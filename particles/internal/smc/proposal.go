@@ -109,9 +109,10 @@ func drawGammas(rng *rand.Rand, dst []float64, shape float64) {
 	}
 }
 
-// proposeDifferences is differential evolution (ter Braak 2006): next = now + γ·(a − b), for two random
-// particles of start. γ runs from 2.38/√(2d) down to a hundredth of that. One time in ten it is 1,
-// which jumps between modes.
+// proposeDifferences is differential evolution from past states (ter Braak and Vrugt 2008):
+// next = now + γ·(a − b), for two random particles of start. As start is fixed, the proposal is symmetric
+// and all particles may move at once. γ runs from 2.38/√(2d) down to a hundredth of that. One time in ten
+// it is 1, which jumps between modes.
 func proposeDifferences(rng *rand.Rand, next, now, start loss.Points) {
 	scale := 1.68 / num.Sqrt(work.Dim(now))
 	for i := range now.N {
