@@ -28,7 +28,7 @@ func (c checkCmd) Run() error {
 	if err != nil {
 		return err
 	}
-	if _, err := planMemory(specs, 0, usableMemory()); err != nil {
+	if _, err := planMemory(specs, 0, usableMemory(), 0); err != nil {
 		return err
 	}
 	table := newTable(os.Stdout)

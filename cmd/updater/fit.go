@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"example.com/gibbs/cmd/updater/internal/config"
+	"example.com/gibbs/internal/cores"
 	"example.com/gibbs/model"
 )
 
@@ -55,7 +56,7 @@ func (c *fitCmd) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	memory, err := useMemory(specs, 0)
+	memory, err := useMemory(specs, 0, cores.Count())
 	if err != nil {
 		return err
 	}

@@ -12,11 +12,13 @@ import (
 	"example.com/gibbs/model"
 )
 
+const mebibyte = 1 << 20
+
 // The process aims to stay within heapFactor times the models' memory, which leaves room for garbage
 // and for rows on their way, and otherMemory, which is for NATS, HTTP and the queues.
 const (
 	heapFactor  = 3
-	otherMemory = 200 << 20
+	otherMemory = 200 * mebibyte
 )
 
 // A memoryPlan divides a process's memory.
@@ -35,42 +37,47 @@ func usableMemory() byteSize {
 	return byteSize(limit / 10 * 9)
 }
 
-// planMemory refuses models that cannot fit. Asked is the flag --memory, or 0. By default the
-// models get less than [model.DefaultMemory] if that is what keeps the target within usable.
-func planMemory(specs []model.Spec, asked, usable byteSize) (plan memoryPlan, err error) {
-	models := byteSize(max(len(specs), 1))
-	if asked > usable {
-		return plan, fmt.Errorf("--memory is %v, and this process can use only %v", asked, usable)
-	}
-	plan.perModel = cmp.Or(asked/models, max(1<<20, min(model.DefaultMemory, (usable-otherMemory)/heapFactor/models)))
-	var needed, taken, most byteSize
+// planMemory refuses models that cannot fit. Asked is the flag --memory, or 0. By default a model gets
+// [model.DefaultMemory], or enough for so many workers if that is more, as far as usable allows.
+func planMemory(specs []model.Spec, asked, usable byteSize, workers int) (plan memoryPlan, err error) {
+	needs := make([]byteSize, len(specs))
+	var needed, most byteSize
 	var largest string
-	for _, spec := range specs {
+	for i, spec := range specs {
 		least, err := spec.LeastMemory()
 		if err != nil {
 			return plan, err
 		}
-		needed, taken = needed+byteSize(least), taken+max(byteSize(least), plan.perModel)
-		if byteSize(least) > most {
-			most, largest = byteSize(least), spec.Name
+		if needs[i], needed = byteSize(least), needed+byteSize(least); needs[i] > most {
+			most, largest = needs[i], spec.Name
 		}
 	}
+	models := byteSize(max(len(specs), 1))
 	switch {
+	case asked > usable:
+		return plan, fmt.Errorf("--memory is %v, and this process can use only %v", asked, usable)
 	case most > usable:
 		return plan, fmt.Errorf("model %s needs %v of memory, and this process can use only %v; give it fewer particles or parameters", largest, most, usable)
 	case needed > usable:
 		return plan, fmt.Errorf("the models need %v of memory, and this process can use only %v; the largest is %s, with %v", needed, usable, largest, most)
 	case asked > 0 && most > asked/models:
-		enough := (most*models + 1<<20 - 1) >> 20
+		enough := int64((most*models + mebibyte - 1) / mebibyte)
 		return plan, fmt.Errorf("model %s needs %v of memory, and its share of --memory is %v; use --memory %dMiB or more, or fewer particles", largest, most, asked/models, enough)
 	}
-	plan.target = min(heapFactor*min(taken, usable/heapFactor)+otherMemory, usable)
+	// A model's least memory is for two workers, and workers get half of its memory.
+	wanted := max(model.DefaultMemory, byteSize(workers)*most)
+	plan.perModel = cmp.Or(asked/models, max(mebibyte, min(wanted, (usable-otherMemory)/heapFactor/models)))
+	var taken byteSize
+	for _, need := range needs {
+		taken += max(need, plan.perModel)
+	}
+	plan.target = min(heapFactor*taken+otherMemory, usable)
 	return plan, nil
 }
 
 // useMemory plans this process's memory, tells the garbage collector unless GOMEMLIMIT has, and returns each model's part.
-func useMemory(specs []model.Spec, asked byteSize) (perModel byteSize, err error) {
-	plan, err := planMemory(specs, asked, usableMemory())
+func useMemory(specs []model.Spec, asked byteSize, workers int) (perModel byteSize, err error) {
+	plan, err := planMemory(specs, asked, usableMemory(), workers)
 	if err == nil && os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(int64(plan.target))
 	}

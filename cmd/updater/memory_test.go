@@ -23,6 +23,7 @@ func TestMemoryIsPlannedWithinTheLimit(t *testing.T) {
 	for _, c := range []struct {
 		specs         []model.Spec
 		asked, usable byteSize
+		workers       int
 		want          memoryPlan
 		refusal       string
 	}{
@@ -31,12 +32,13 @@ func TestMemoryIsPlannedWithinTheLimit(t *testing.T) {
 		{specs: medians(0), usable: 100 * mib, want: memoryPlan{mib, 100 * mib}},
 		{specs: medians(0, 0), asked: 100 * mib, usable: 64 * gib, want: memoryPlan{50 * mib, 500 * mib}},
 		{specs: medians(1 << 20), usable: 1 * gib, want: memoryPlan{160 * mib, 1 * gib}},
+		{specs: medians(1 << 18), usable: 3272 * mib, workers: 64, want: memoryPlan{gib, 3272 * mib}},
 		{specs: medians(0), asked: 2 * gib, usable: gib, refusal: "--memory is 2.0 GiB, and this process can use only 1.0 GiB"},
 		{specs: medians(0, 1<<20), usable: 500 * mib, refusal: "model m1 needs"},
 		{specs: medians(1<<20, 1<<20), usable: gib, refusal: "the models need"},
 		{specs: medians(0, 1<<18), asked: 200 * mib, usable: gib, refusal: "its share of --memory is 100 MiB"},
 	} {
-		got, err := planMemory(c.specs, c.asked, c.usable)
+		got, err := planMemory(c.specs, c.asked, c.usable, c.workers)
 		if c.refusal == "" && (err != nil || got != c.want) || c.refusal != "" && !strings.Contains(fmt.Sprint(err), c.refusal) {
 			t.Errorf("%d models, with %v of %v: got %+v and %v, want %+v or %q", len(c.specs), c.asked, c.usable, got, err, c.want, c.refusal)
 		}

@@ -37,7 +37,7 @@ func (c *serveCmd) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	perModel, err := useMemory(specs, c.Memory)
+	perModel, err := useMemory(specs, c.Memory, 0)
 	if err != nil {
 		return err
 	}
