@@ -77,8 +77,8 @@ func (d Description) completeCompare(c CompareSpec) (CompareSpec, *SpecError) {
 	if c.Parameter == "" && len(d.Parameters) == 1 {
 		c.Parameter = d.Parameters[0]
 	}
-	if !slices.Contains(d.Parameters, c.Parameter) {
-		return mistake("parameter", "want one of %s", strings.Join(d.Parameters, ", "))
+	if !slices.Contains(d.quantities(), c.Parameter) {
+		return mistake("parameter", "want one of %s", strings.Join(d.quantities(), ", "))
 	}
 	if c.Best = cmp.Or(c.Best, "max"); c.Best != "max" && c.Best != "min" {
 		return mistake("best", "%q is neither max nor min", c.Best)

@@ -25,17 +25,37 @@ var builtins = map[string]builtin{
 		}
 		return Custom{loss.Bernoulli(), []string{s.Target}, []string{"p"}}, nil
 	}},
-	"poisson":            univariate(loss.Poisson(), "rate"),
-	"normal":             univariate(loss.Normal(), "mean", "sd"),
-	"linear":             regression("", func(s Spec) loss.Loss { return loss.Linear(len(s.Features)) }, "sd"),
-	"student":            regression("df", func(s Spec) loss.Loss { return loss.Student(len(s.Features), s.DF) }, "sd"),
-	"logistic":           regression("", func(s Spec) loss.Loss { return loss.Logistic(len(s.Features)) }),
-	"poisson-regression": regression("", func(s Spec) loss.Loss { return loss.PoissonRegression(len(s.Features)) }),
-	"hinge":              regression("", func(s Spec) loss.Loss { return loss.Hinge(len(s.Features)) }),
-	"zero-one":           regression("", func(s Spec) loss.Loss { return loss.ZeroOne(len(s.Features)) }),
-	"quantile":           regression("tau", func(s Spec) loss.Loss { return loss.Quantile(len(s.Features), s.Tau) }),
-	"huber":              regression("delta", func(s Spec) loss.Loss { return loss.Huber(len(s.Features), s.Delta) }),
-	"expr":               {[]string{"expr"}, expression},
+	"poisson": {[]string{"target", "exposure"}, func(s Spec) (Custom, error) {
+		if s.Exposure != "" {
+			return Custom{loss.PoissonExposure(), []string{s.Target, s.Exposure}, []string{"rate"}}, nil
+		}
+		return Custom{loss.Poisson(), []string{s.Target}, []string{"rate"}}, nil
+	}},
+	"normal": {[]string{"target", "formula"}, func(s Spec) (Custom, error) {
+		if s.Formula != "" {
+			return curve(s, loss.Normal(), []string{"sd"})
+		}
+		return Custom{loss.Normal(), []string{s.Target}, []string{"mean", "sd"}}, nil
+	}},
+	"logistic": regression("trials", func(s Spec) loss.Loss {
+		if s.Trials != "" {
+			return loss.LogisticTrials(len(s.Features))
+		}
+		return loss.Logistic(len(s.Features))
+	}),
+	"poisson-regression": regression("exposure", func(s Spec) loss.Loss {
+		if s.Exposure != "" {
+			return loss.PoissonRegressionExposure(len(s.Features))
+		}
+		return loss.PoissonRegression(len(s.Features))
+	}),
+	"linear":   regression("", func(s Spec) loss.Loss { return loss.Linear(len(s.Features)) }, "sd"),
+	"student":  regression("df", func(s Spec) loss.Loss { return loss.Student(len(s.Features), s.DF) }, "sd"),
+	"hinge":    regression("", func(s Spec) loss.Loss { return loss.Hinge(len(s.Features)) }),
+	"zero-one": regression("", func(s Spec) loss.Loss { return loss.ZeroOne(len(s.Features)) }),
+	"quantile": regression("tau", func(s Spec) loss.Loss { return loss.Quantile(len(s.Features), s.Tau) }),
+	"huber":    regression("delta", func(s Spec) loss.Loss { return loss.Huber(len(s.Features), s.Delta) }),
+	"expr":     {[]string{"expr", "likelihood"}, expression},
 }
 
 // Losses returns the names that [Spec.Loss] may have, sorted.
@@ -43,14 +63,11 @@ func Losses() []string { return sortedKeys(builtins) }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
-func univariate(l loss.Loss, parameters ...string) builtin {
-	return builtin{[]string{"target"}, func(s Spec) (Custom, error) {
-		return Custom{l, []string{s.Target}, parameters}, nil
-	}}
-}
-
 func regression(option string, build func(Spec) loss.Loss, last ...string) builtin {
-	return builtin{[]string{"target", "features", option}, func(s Spec) (Custom, error) {
+	return builtin{[]string{"target", "features", "formula", option}, func(s Spec) (Custom, error) {
+		if s.Formula != "" {
+			return curve(s, build(s), last)
+		}
 		parameters := slices.Concat([]string{"intercept"}, s.Features, last)
 		for i, feature := range s.Features {
 			switch {
@@ -66,28 +83,17 @@ func regression(option string, build func(Spec) loss.Loss, last ...string) built
 				return Custom{}, badSetting("features", "they make %d parameters, the limit is %d", len(parameters), particles.MaxParameters)
 			}
 		}
-		return Custom{build(s), append([]string{s.Target}, s.Features...), parameters}, nil
+		return Custom{build(s), s.columns(s.Features), parameters}, nil
 	}}
 }
 
-func expression(s Spec) (Custom, error) {
-	parameters := slices.Compact(slices.Sorted(slices.Values(append(sortedKeys(s.Priors), sortedKeys(s.CustomPriors)...))))
-	switch {
-	case len(parameters) == 0:
-		return Custom{}, badSetting("priors", "missing: the names that have a prior are the parameters of expr")
-	case slices.Contains(parameters, "*"):
-		return Custom{}, badSetting("priors.*", "not allowed with expr, whose parameters are the names that have a prior")
-	case len(parameters) > particles.MaxParameters:
-		return Custom{}, badSetting("priors", "%d parameters, the limit is %d", len(parameters), particles.MaxParameters)
+// columns returns the fields of a regression's row: the target, the features, and any trials or exposure.
+func (s Spec) columns(features []string) []string {
+	columns := append([]string{s.Target}, features...)
+	if size := cmp.Or(s.Trials, s.Exposure); size != "" {
+		return append(columns, size)
 	}
-	l, fields, err := loss.Expr(s.Expr, parameters)
-	if err != nil {
-		return Custom{}, &SpecError{"expr", err}
-	}
-	if len(fields) == 0 {
-		return Custom{}, badSetting("expr", "it reads no field: every name in it has a prior")
-	}
-	return Custom{l, fields, parameters}, nil
+	return columns
 }
 
 // chooseLoss sets the loss, its columns and its parameters.
@@ -107,6 +113,7 @@ func (p *plan) chooseLoss() error {
 	given := map[string]bool{
 		"target": s.Target != "", "features": len(s.Features) > 0, "trials": s.Trials != "",
 		"tau": s.Tau != 0, "delta": s.Delta != 0, "df": s.DF != 0, "expr": s.Expr != "",
+		"formula": s.Formula != "", "exposure": s.Exposure != "", "likelihood": s.Likelihood,
 	}
 	for _, setting := range sortedKeys(given) {
 		if given[setting] && !slices.Contains(kind.settings, setting) {
@@ -117,6 +124,10 @@ func (p *plan) chooseLoss() error {
 	switch {
 	case s.Custom == nil && !given[kind.settings[0]]:
 		return badSetting(kind.settings[0], "missing: the %s loss needs it", p.Loss)
+	case given["formula"] && given["features"]:
+		return badSetting("features", "set together with formula, which names its own fields")
+	case s.Target != "" && s.Target == s.Exposure:
+		return badSetting("exposure", "%q is the target", s.Exposure)
 	case !(s.Tau > 0 && s.Tau < 1):
 		return badSetting("tau", "%v is not between 0 and 1; the 99th percentile is 0.99", s.Tau)
 	case !positive(s.Delta):
@@ -127,6 +138,13 @@ func (p *plan) chooseLoss() error {
 	built, err := kind.build(*s)
 	p.sampler.Loss, p.columns, p.Parameters = built.Loss, built.Fields, built.Parameters
 	return err
+}
+
+// BuildLoss returns the loss that s names, with its fields and parameters. Of the priors it reads only the names.
+func (s Spec) BuildLoss() (Custom, error) {
+	p := &plan{spec: s, Description: Description{Loss: s.Loss}}
+	err := p.chooseLoss()
+	return Custom{p.sampler.Loss, p.columns, p.Parameters}, err
 }
 
 func positive(x float64) bool { return x > 0 && !math.IsInf(x, 1) }
@@ -202,6 +220,7 @@ type domain struct {
 func (p *plan) domain(parameter string) domain {
 	switch {
 	case p.spec.Custom != nil || p.spec.Expr != "" || slices.Contains(p.spec.Features, parameter):
+	case p.spec.Formula != "" && p.sampler.Loss.Facts().Role(slices.Index(p.Parameters, parameter)) != loss.Scale:
 	case parameter == "p":
 		return domain{0, 1, "beta(1, 1)"}
 	case parameter == "sd" || parameter == "rate":

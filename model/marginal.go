@@ -5,7 +5,9 @@ import (
 	"errors"
 	"slices"
 
+	"example.com/gibbs/internal/num"
 	"example.com/gibbs/model/internal/rank"
+	"example.com/gibbs/particles"
 )
 
 const marginalsPerPage = 200 // Their JSON fits one reply.
@@ -22,7 +24,7 @@ func (m *marginal) arm() rank.Arm { return rank.Arm{Atoms: m.Atoms, Rows: m.Weig
 // marginals returns those of the keys of q that are in this Set, or of all that have rows, in order.
 // A limit of 0 means none.
 func (s *Set) marginals(ctx context.Context, q Query, limit int) (found []*marginal, _ error) {
-	j, err := s.parameter(q.Parameter)
+	j, err := s.quantity(q.Parameter)
 	if err != nil {
 		return nil, badRequest("%v", err)
 	}
@@ -49,9 +51,11 @@ func (s *Set) marginals(ctx context.Context, q Query, limit int) (found []*margi
 		if err != nil {
 			return nil, err
 		}
-		m, err := v.marginal(ctx, j)
-		if errors.Is(err, errExpired) || err == nil && m.N == 0 && len(q.Keys) == 0 {
+		m, err := v.marginal(ctx, j, s.valuesOf)
+		if errors.Is(err, errExpired) || (err == nil && m.N == 0 || errors.Is(err, errUndefined)) && len(q.Keys) == 0 {
 			continue
+		} else if errors.Is(err, errUndefined) {
+			return nil, badRequest("%s is not a finite number throughout the posterior of %q", q.Parameter, k.name)
 		} else if err != nil {
 			return nil, err
 		}
@@ -84,8 +88,10 @@ func (d Description) mergeMarginals(ctx context.Context, q Query, ask Asker) ([]
 	return slices.Concat(parts...), err
 }
 
-// marginal returns that of parameter j, whose atoms it keeps until the next snapshot or another parameter is asked for.
-func (v *view) marginal(ctx context.Context, j int) (marginal, error) {
+var errUndefined = errors.New("a report is not finite")
+
+// marginal returns that of quantity j, whose atoms it keeps until the next snapshot or another is asked for.
+func (v *view) marginal(ctx context.Context, j int, valuesOf func(j int, cloud *particles.Snapshot) []float64) (marginal, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.atoms == nil || v.atomsOf != j {
@@ -93,7 +99,11 @@ func (v *view) marginal(ctx context.Context, j int) (marginal, error) {
 		if err != nil {
 			return marginal{}, err
 		}
-		v.atoms, v.atomsOf = rank.NewAtoms(cloud.Theta[j], cloud.Weights), j
+		values := valuesOf(j, cloud)
+		if j >= len(cloud.Theta) && !num.AllFinite(values) {
+			return marginal{}, errUndefined
+		}
+		v.atoms, v.atomsOf = rank.NewAtoms(values, cloud.Weights), j
 	}
 	return marginal{Heading{N: v.state.N, Flags: v.state.Flags}, v.atoms, v.weight}, nil
 }

@@ -23,6 +23,7 @@ type plan struct {
 	columns   []string // The fields that the loss reads, in its order.
 	where     *formula.Formula
 	derive    map[string]*formula.Formula
+	reports   []report // In order of name.
 	watches   map[string]*formula.Formula
 }
 
@@ -32,12 +33,12 @@ func newPlan(given Spec) (*plan, error) {
 	s.MaxExportedKeys = cmp.Or(s.MaxExportedKeys, defaultMaxExportedKeys)
 	s.Partitions = cmp.Or(s.Partitions, 1)
 	p := &plan{given: given, spec: s, Description: Description{
-		Name: s.Name, Loss: s.Loss, Subject: s.Subject, Key: s.Key, Watch: s.Watch, Partitions: s.Partitions,
+		Name: s.Name, Loss: s.Loss, Subject: s.Subject, Key: s.Key, Watch: s.Watch, Report: s.Report, Partitions: s.Partitions,
 		Forgets: s.HalfLife != 0 || s.HalfLifeRows != 0,
 	}}
 	for _, step := range []func() error{
 		p.checkRanges, p.chooseLoss, p.choosePriors, p.configureMonitor, p.configureSampler,
-		p.parseRowFormulas, p.listFields, p.parseWatches, p.configureCompare,
+		p.parseRowFormulas, p.listFields, p.compileReports, p.parseWatches, p.configureCompare,
 	} {
 		if err := step(); err != nil {
 			return nil, err

@@ -70,11 +70,12 @@ func (p *predictor) read(dst []float64) (err error) {
 	return nil
 }
 
+// features returns the fields on which a fitted value depends.
 func (p *plan) features() []string {
-	if p.spec.Custom != nil {
-		return p.columns[1:]
+	if p.spec.Trials != "" || p.spec.Exposure != "" {
+		return p.columns[1 : len(p.columns)-1]
 	}
-	return p.spec.Features
+	return p.columns[1:]
 }
 
 func (s *Set) readFeatures(row []byte) ([]float64, error) {
@@ -107,7 +108,7 @@ func (s *Set) readFeatures(row []byte) ([]float64, error) {
 func (s *Set) predict(ctx context.Context, q Query) (*Prediction, error) {
 	fitter, ok := s.sampler.Loss.(loss.Predictor)
 	if !ok {
-		return nil, badRequest("the %s loss has no fitted value; ask for draws, and apply your formula to them", s.Loss)
+		return nil, badRequest("the %s loss has no fitted value; write the curve as a formula, or ask for draws and apply it to them", s.Loss)
 	}
 	features, err := s.readFeatures(q.Row)
 	if err != nil {

@@ -17,6 +17,7 @@ func (p *plan) settings() map[string]string {
 	s := p.spec
 	settings := map[string]string{
 		"loss": p.Loss, "target": s.Target, "trials": s.Trials, "weight": s.Weight, "cluster": s.Cluster, "expr": formula.Respace(s.Expr),
+		"formula": formula.Respace(s.Formula), "exposure": s.Exposure,
 		"features": strings.Join(s.Features, ", "), "key": strings.Join(s.Key, ", "),
 		"alpha": "auto", "particles": fmt.Sprint(cmp.Or(s.Particles, 2048)), "seed": fmt.Sprint(s.Seed),
 		"subject": s.Subject, "where": formula.Respace(s.Where), "time": s.Time, "partitions": fmt.Sprint(s.Partitions),
@@ -25,6 +26,9 @@ func (p *plan) settings() map[string]string {
 		if slices.Contains(builtins[s.Loss].settings, setting) {
 			settings[setting] = fmt.Sprint(value)
 		}
+	}
+	if s.Likelihood {
+		settings["likelihood"] = "true"
 	}
 	if s.Alpha != 0 {
 		settings["alpha"] = fmt.Sprint(s.Alpha)
@@ -58,7 +62,7 @@ func (p *plan) settings() map[string]string {
 func (p *plan) checkSettings(stored map[string]string) error {
 	current := p.settings()
 	// A change of loss or features changes priors too, so those are named first.
-	for _, name := range slices.Concat([]string{"loss", "features", "expr"}, sortedKeys(current), sortedKeys(stored)) {
+	for _, name := range slices.Concat([]string{"loss", "features", "formula", "expr"}, sortedKeys(current), sortedKeys(stored)) {
 		if was, is := stored[name], current[name]; was != is {
 			return fmt.Errorf("%w: %s was %s and is now %s", particles.ErrMismatch, name, cmp.Or(was, "not set"), cmp.Or(is, "not set"))
 		}

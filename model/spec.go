@@ -27,11 +27,15 @@ type Spec struct {
 	Loss     string   `json:"loss"`              // One of [Losses].
 	Target   string   `json:"target,omitzero"`   // The field to explain; a.b reaches into objects.
 	Features []string `json:"features,omitzero"` // The fields that explain it, in a regression.
-	Trials   string   `json:"trials,omitzero"`   // For bernoulli: a field, out of which Target counts successes.
+	Formula  string   `json:"formula,omitzero"`  // In place of Features: η. Names with a prior are parameters, and the rest fields.
+	Trials   string   `json:"trials,omitzero"`   // For bernoulli and logistic: a field, out of which Target counts successes.
+	Exposure string   `json:"exposure,omitzero"` // For poisson and poisson-regression: a field that multiplies the rate.
 	Tau      float64  `json:"tau,omitzero"`      // For quantile. Zero means 0.5.
 	Delta    float64  `json:"delta,omitzero"`    // For huber. Zero means 1.
 	DF       float64  `json:"df,omitzero"`       // For student. Zero means 4.
 	Expr     string   `json:"expr,omitzero"`     // For expr: names with a prior are parameters, and the rest fields.
+
+	Likelihood bool `json:"likelihood,omitzero"` // For expr: it is a negative log-likelihood.
 
 	Weight  string `json:"weight,omitzero"`  // A positive field: the row stands for this many. Empty means 1.
 	Cluster string `json:"cluster,omitzero"` // A field. Rows that agree in it are one independent unit.
@@ -59,6 +63,7 @@ type Spec struct {
 
 	Monitor MonitorSpec       `json:"monitor,omitzero"`
 	Watch   map[string]string `json:"watch,omitzero"`   // Conditions on the parameters, whose probabilities are published.
+	Report  map[string]string `json:"report,omitzero"`  // Functions of the parameters, which are published as parameters are.
 	Compare *CompareSpec      `json:"compare,omitzero"` // Exports a comparison of the keys.
 
 	Custom       *Custom                `json:"-"` // In place of Loss and its settings.
@@ -85,7 +90,7 @@ type MonitorSpec struct {
 
 // CompareSpec says how to rank keys.
 type CompareSpec struct {
-	Parameter string `json:"parameter"` // Empty means the only parameter.
+	Parameter string `json:"parameter"` // Or a report. Empty means the only parameter.
 	Best      string `json:"best"`      // "max" or "min". Empty means "max".
 	// Baseline is the key against which the others get a lift and a verdict. With
 	// Within, it names only the rest of the key. Empty means none.
@@ -125,6 +130,7 @@ type Description struct {
 	Required   []string          `json:"required"` // Those that a table must have.
 	Key        []string          `json:"key,omitempty"`
 	Watch      map[string]string `json:"watch,omitempty"`
+	Report     map[string]string `json:"report,omitempty"`
 	Compare    *CompareSpec      `json:"compare,omitempty"`
 	Forgets    bool              `json:"forgets,omitzero"` // Old rows count for less.
 	Partitions int               `json:"partitions"`

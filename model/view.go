@@ -35,7 +35,9 @@ type view struct {
 // publish makes a snapshot the view of a key whose latest row had this time.
 func (s *Set) publish(v *view, name string, snapshot *particles.Snapshot, latest float64) {
 	state := wire.Describe(snapshot, s.Parameters)
-	state.Model, state.Key, state.Watch = s.Name, name, s.watch(snapshot)
+	reported, summaries := s.summariseReports(snapshot)
+	state.Model, state.Key, state.Report = s.Name, name, summaries
+	state.Watch = s.watch(append(slices.Clip(snapshot.Theta), reported...), snapshot.Weights)
 	if latest != 0 && math.Abs(latest) < maxEpoch {
 		state.LastObservation = time.UnixMicro(int64(math.Round(latest * 1e6))).UTC()
 	}

@@ -5,7 +5,6 @@ import (
 
 	"example.com/gibbs/internal/wire"
 	"example.com/gibbs/model/internal/formula"
-	"example.com/gibbs/particles"
 )
 
 func (p *plan) parseWatches() (err error) {
@@ -14,7 +13,7 @@ func (p *plan) parseWatches() (err error) {
 	}
 	for _, name := range sortedKeys(p.watches) {
 		for _, use := range p.watches[name].Uses {
-			if _, err := p.parameter(use.Field); err != nil {
+			if _, err := p.quantity(use.Field); err != nil {
 				return &SpecError{"watch." + name, err}
 			}
 			if use.Kind == formula.Truth || use.Kind == formula.Text {
@@ -36,7 +35,7 @@ func (p *plan) newWatcher() *watcher {
 	w := &watcher{programs: map[string]*formula.Program{}}
 	for name, f := range p.watches {
 		w.programs[name] = f.Bind(func(use formula.Use) formula.Fetch {
-			j, _ := p.parameter(use.Field)
+			j, _ := p.quantity(use.Field)
 			return func() (any, error) { return w.theta[j][w.particle], nil }
 		})
 	}
@@ -44,7 +43,7 @@ func (p *plan) newWatcher() *watcher {
 }
 
 // watch returns the posterior probability of each watch; NaN if it fails at any particle.
-func (s *Set) watch(snapshot *particles.Snapshot) map[string]wire.Number {
+func (s *Set) watch(quantities [][]float64, weights []float64) map[string]wire.Number {
 	if len(s.watches) == 0 {
 		return nil
 	}
@@ -53,11 +52,11 @@ func (s *Set) watch(snapshot *particles.Snapshot) map[string]wire.Number {
 		w = s.newWatcher()
 	}
 	defer s.watchers.Put(w)
-	w.theta = snapshot.Theta
+	w.theta = quantities
 	probabilities := map[string]wire.Number{}
 	for name, program := range w.programs {
 		var holds, total float64
-		for i, weight := range snapshot.Weights {
+		for i, weight := range weights {
 			if weight == 0 {
 				continue
 			}

@@ -178,12 +178,14 @@ func (e *exporter) model(m *ModelState) {
 }
 
 func (e *exporter) posterior(k *KeyState) {
-	for _, p := range k.Parameters {
-		e.emit(posteriorMean, Number(p.Mean), p.Name)
-		e.emit(posteriorSD, Number(p.SD), p.Name)
-		e.emit(posteriorQuantile, Number(p.Q05), p.Name, "0.05")
-		e.emit(posteriorQuantile, Number(p.Q50), p.Name, "0.5")
-		e.emit(posteriorQuantile, Number(p.Q95), p.Name, "0.95")
+	for _, summaries := range [...]Parameters{k.Parameters, k.Report} {
+		for _, p := range summaries {
+			e.emit(posteriorMean, Number(p.Mean), p.Name)
+			e.emit(posteriorSD, Number(p.SD), p.Name)
+			e.emit(posteriorQuantile, Number(p.Q05), p.Name, "0.05")
+			e.emit(posteriorQuantile, Number(p.Q50), p.Name, "0.5")
+			e.emit(posteriorQuantile, Number(p.Q95), p.Name, "0.95")
+		}
 	}
 	for name, p := range k.Watch {
 		e.emit(probability, p, name)

@@ -61,13 +61,10 @@ func printSnapshot(w io.Writer, s *model.Posterior) {
 	fmt.Fprintf(w, "%s: n = %d, alpha = %.3g, log Z = %.2f\n\n", title, s.N, s.Alpha, s.LogZ)
 
 	table := newTable(w)
-	fmt.Fprint(table, "  parameter\tmean\tsd\t5%\t50%\t95%\n")
-	for _, p := range s.Parameters {
-		fmt.Fprintf(table, "  %s", printable(p.Name))
-		for _, x := range []float64{p.Mean, p.SD, p.Q05, p.Q50, p.Q95} {
-			fmt.Fprintf(table, "\t%s", rounded(x, min(p.SD, p.Q95-p.Q05)))
-		}
+	printSummaries(table, "parameter", s.Parameters)
+	if len(s.Report) > 0 {
 		fmt.Fprintln(table)
+		printSummaries(table, "report", s.Report)
 	}
 	if len(s.Watch) > 0 {
 		fmt.Fprint(table, "\n  watch\tprobability\n")
@@ -86,6 +83,17 @@ func printSnapshot(w io.Writer, s *model.Posterior) {
 	}
 	fmt.Fprintln(table)
 	table.Flush()
+}
+
+func printSummaries(table io.Writer, heading string, summaries monitor.Parameters) {
+	fmt.Fprintf(table, "  %s\tmean\tsd\t5%%\t50%%\t95%%\n", heading)
+	for _, p := range summaries {
+		fmt.Fprintf(table, "  %s", printable(p.Name))
+		for _, x := range []float64{p.Mean, p.SD, p.Q05, p.Q50, p.Q95} {
+			fmt.Fprintf(table, "\t%s", rounded(x, min(p.SD, p.Q95-p.Q05)))
+		}
+		fmt.Fprintln(table)
+	}
 }
 
 var whyWithheld = map[string]string{

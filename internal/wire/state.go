@@ -17,6 +17,7 @@ type KeyState struct {
 	ESS        Number            `json:"ess"`
 	Flags      []string          `json:"flags"` // The sampler's, the monitor's and InputGap; empty, not nil.
 	Parameters Parameters        `json:"parameters"`
+	Report     Parameters        `json:"report,omitempty"` // Functions of the parameters, in order of name.
 	Watch      map[string]Number `json:"watch,omitempty"`
 	Monitor    *Report           `json:"monitor,omitempty"` // Nil until the first assessment.
 

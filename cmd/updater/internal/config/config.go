@@ -102,17 +102,20 @@ func readModel(n *node) (model.Spec, int, error) {
 
 func settings(s *model.Spec) reader {
 	return group(map[string]reader{
-		"name":     one(&s.Name, text),
-		"loss":     one(&s.Loss, text),
-		"target":   one(&s.Target, text),
-		"features": listOf(&s.Features, text),
-		"trials":   one(&s.Trials, text),
-		"weight":   one(&s.Weight, text),
-		"cluster":  one(&s.Cluster, text),
-		"tau":      one(&s.Tau, positive),
-		"delta":    one(&s.Delta, positive),
-		"df":       one(&s.DF, positive),
-		"expr":     one(&s.Expr, text),
+		"name":       one(&s.Name, text),
+		"loss":       one(&s.Loss, text),
+		"target":     one(&s.Target, text),
+		"features":   listOf(&s.Features, text),
+		"trials":     one(&s.Trials, text),
+		"weight":     one(&s.Weight, text),
+		"cluster":    one(&s.Cluster, text),
+		"exposure":   one(&s.Exposure, text),
+		"formula":    one(&s.Formula, text),
+		"likelihood": one(&s.Likelihood, truth),
+		"tau":        one(&s.Tau, positive),
+		"delta":      one(&s.Delta, positive),
+		"df":         one(&s.DF, positive),
+		"expr":       one(&s.Expr, text),
 
 		"priors":    mapOf(&s.Priors, text),
 		"alpha":     one(&s.Alpha, alpha),
@@ -142,7 +145,8 @@ func settings(s *model.Spec) reader {
 			"confidence": one(&s.Monitor.Confidence, positive),
 			"reference":  mapOf(&s.Monitor.Reference, number),
 		}),
-		"watch": mapOf(&s.Watch, text),
+		"report": mapOf(&s.Report, text),
+		"watch":  mapOf(&s.Watch, text),
 		"compare": func(value setting) error {
 			s.Compare = &model.CompareSpec{}
 			return group(map[string]reader{

@@ -108,6 +108,13 @@ func mapOf[T any](dst *map[string]T, parse func(string) (T, error)) reader {
 
 func text(s string) (string, error) { return s, nil }
 
+func truth(s string) (bool, error) {
+	if s = strings.ToLower(s); s != "true" && s != "false" {
+		return false, errors.New("neither true nor false")
+	}
+	return s == "true", nil
+}
+
 func number(s string) (float64, error) {
 	x, err := strconv.ParseFloat(strings.ReplaceAll(s, "_", ""), 64)
 	if err != nil || math.IsNaN(x) || math.IsInf(x, 0) {

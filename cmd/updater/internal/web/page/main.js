@@ -6,7 +6,7 @@ import { html, render } from "./dom.js";
 import { keyFilter, keyList, modelList, onKeyFilter } from "./navigation.js";
 import { parameters } from "./parameters.js";
 import { link, route } from "./route.js";
-import { heading, notice, summary, watches } from "./summary.js";
+import { heading, notice, reports, summary, watches } from "./summary.js";
 
 const pause = 1000;
 const part = (id) => document.getElementById(id);
@@ -45,7 +45,7 @@ async function posterior(model, key, signal) {
   if (answer instanceof Refusal) return notice(answer.message);
   const flags = await Promise.all(answer.flags.map((flag) => explain(flag, signal)));
   answer.trail = (answer.trail ?? []).filter((point) => point.n > 0);
-  return [summary(model, answer, flags), parameters(model, answer), watches(model, answer), comparison(standings, key), concentration(answer)];
+  return [summary(model, answer, flags), parameters(model, answer), reports(model, answer), watches(model, answer), comparison(standings, key), concentration(answer)];
 }
 
 function report(problem) {

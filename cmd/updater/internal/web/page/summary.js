@@ -1,9 +1,9 @@
-// The top of a key's view, and its watches.
+// The top of a key's view, its reports and its watches.
 import { bar } from "./chart.js";
 import { html } from "./dom.js";
-import { ago, count, counted, number, probability } from "./format.js";
+import { ago, count, counted, number, precise, probability } from "./format.js";
 import { axisSwitch, history, line } from "./history.js";
-import { section } from "./parts.js";
+import { section, table } from "./parts.js";
 import { linear } from "./scale.js";
 
 export const notice = (...text) => html("p", { class: "card notice" }, text);
@@ -28,6 +28,13 @@ export const summary = (model, answer, flags) =>
       tile("Flags", flags.length > 0 ? count(flags.length) : "none", "Reasons to doubt this answer", flags.length > 0)),
     flags.length > 0 && html("ul", { class: "flags" },
       flags.map(({ flag, meaning }) => html("li", {}, html("span", {}, meaning), html("code", {}, flag)))));
+
+export const reports = (model, { report }) =>
+  report && section("reports", "Reports", "Functions of the parameters, each with its 90% interval.",
+    html("div", { class: "card" },
+      table([["Name"], ["Formula"], ["5%", "number"], ["Median", "number"], ["95%", "number"]],
+        Object.entries(report).map(([name, { q05, q50, q95 }]) =>
+          [name, html("code", {}, model.report?.[name]), ...[q05, q50, q95].map((x) => precise(x, (q95 - q05) / 30))]))));
 
 const shares = linear([0, 1], 0.03, (p) => `${Math.round(100 * p)}%`);
 
