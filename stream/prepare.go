@@ -32,6 +32,8 @@ func (s *Service) prepare(ctx context.Context) error {
 	})
 	if lacksJetStream(err) {
 		return noJetStream(s.js.Options().Domain)
+	} else if errorCode(err) == codeNoPeers {
+		return fmt.Errorf("%w; --replicas %d needs that many running servers with room for the stream", err, max(s.cfg.Replicas, 1))
 	} else if err != nil {
 		return err
 	}
