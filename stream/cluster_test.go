@@ -12,6 +12,8 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"example.com/gibbs/internal/natstest"
 )
 
 // newCluster returns three servers in one cluster, by name.
@@ -32,6 +34,12 @@ func newCluster(t *testing.T) map[string]*bench {
 		})
 		nodes[name].needsVersion("2.10.23")
 		seed = "nats://" + nodes["node0"].node.routes
+	}
+	if outsideServer != "" && !natstest.Replicates(nodes["node0"].js) {
+		for _, node := range nodes {
+			node.stopServer()
+		}
+		return newCluster(t)
 	}
 	return nodes
 }

@@ -10,10 +10,12 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+
+	"example.com/gibbs/internal/natstest"
 )
 
 // outsideServer names a nats-server program to test against, in place of the version in go.mod.
-var outsideServer = os.Getenv("UPDATER_TEST_NATS_SERVER")
+var outsideServer = natstest.Program()
 
 // A node is a running NATS server, with the addresses of its listeners.
 type node struct {

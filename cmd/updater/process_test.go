@@ -25,6 +25,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"example.com/gibbs/internal/natstest"
 	"example.com/gibbs/stream"
 )
 
@@ -33,7 +34,7 @@ const natsNodeVariable = "UPDATER_TEST_NATS_CONFIG"
 
 func init() {
 	if path := os.Getenv(natsNodeVariable); path != "" {
-		if program := os.Getenv("UPDATER_TEST_NATS_SERVER"); program != "" { // Another version than that in go.mod.
+		if program := natstest.Program(); program != "" {
 			panic(syscall.Exec(program, []string{program, "--config", path}, nil))
 		}
 		options, err := server.ProcessConfigFile(path)
@@ -182,6 +183,12 @@ func startCluster(t testing.TB) *cluster {
 		urls = append(urls, "nats://"+listen)
 	}
 	c.urls = strings.Join(urls, ",")
+	if natstest.Program() != "" && !natstest.Replicates(connect(t, c.urls)) {
+		for _, node := range c.nodes {
+			node.kill()
+		}
+		return startCluster(t)
+	}
 	return c
 }
 
