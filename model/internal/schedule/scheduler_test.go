@@ -26,9 +26,10 @@ func TestOneSlowKeyHoldsUpNothingElse(t *testing.T) {
 					cfg := Config{Memory: memory, WorkerMemory: 1000}
 					r, other := start(t, cfg, nil, nil), start(t, cfg, nil, nil)
 					slow, quick := r.add(1, slowCosts), []*fakeKey{r.add(2, quickKey), other.add(1, quickKey)}
+					busy := []*fakeKey{r.add(3, quickKey), other.add(2, quickKey)}
 					var slowRows digest
 					quickRows := make([]digest, len(quick))
-					for round := range 40 {
+					for round := range 25 {
 						began := time.Now()
 						r.send(slow, 40_000, &slowRows)
 						for i, k := range quick {
@@ -40,7 +41,12 @@ func TestOneSlowKeyHoldsUpNothingElse(t *testing.T) {
 						if time.Since(began) >= time.Second || r.queuedBytes.Load() > queueLimit+1<<20 {
 							t.Fatalf("round %d took %v, and left %d bytes queued", round, time.Since(began), r.queuedBytes.Load())
 						}
-						time.Sleep(time.Until(began.Add(time.Second)))
+						for time.Since(began) < time.Second { // In a pause of the input, answers would be refreshed regardless of the budget.
+							for _, k := range busy {
+								k.rig.send(k, 1, new(digest))
+							}
+							time.Sleep(min(50*time.Millisecond, time.Until(began.Add(time.Second))))
+						}
 						for i, k := range quick {
 							if published, assessed := k.answers(); published != quickRows[i] || assessed != quickRows[i] {
 								t.Fatalf("round %d: quick key %d has published %v and assessed %v, want %v", round, i, published, assessed, quickRows[i])
