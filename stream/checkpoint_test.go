@@ -249,7 +249,7 @@ func TestAnExpiredKeyLetsGoOfASegmentThatDoesNotFit(t *testing.T) {
 	r.awaitFault(faultStoreFull)
 	time.Sleep(2 * spec.KeyTTL)
 	b.publish("gibbs.obs.m", []byte(`{"k": "later", "y": 1}`))
-	b.await("m", "later", 1)
+	b.awaitRead(2) // A query could come too late, as this key expires too.
 	r.stop()
 	if c := b.head("m.0").Current; c == nil || len(b.manifest(firstSlot, c).parts) != 1 {
 		t.Errorf("the checkpoint is %v, want one of the later key alone", c)

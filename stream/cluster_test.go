@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
@@ -76,7 +77,7 @@ func TestReplicasOutlastTheirLeader(t *testing.T) {
 
 func TestClusterLearnsEveryRowOfAPublisherThatOutrunsIt(t *testing.T) {
 	t.Parallel()
-	b, spec, cfg := newCluster(t)["node0"], median("m"), Config{Replicas: 3, InputBytes: 4 << 20}
+	b, spec, cfg := newCluster(t)["node0"], median("m"), Config{Replicas: 3, InputBytes: 4 << 20, Lease: 2 * time.Second}
 	b.run(cfg, spec).stop()
 	writer, full, done := NewClient(b.js).NewWriter("gibbs.obs.m"), make(chan struct{}), make(chan error, 1)
 	writer.OnFull = sync.OnceFunc(func() { close(full) })

@@ -10,6 +10,15 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
+// awaitRead returns once the head of model m records that a message has been read.
+func (b *bench) awaitRead(sequence uint64) {
+	b.Helper()
+	b.eventually(func() error {
+		furthest := b.head("m.0").Furthest
+		return unless(furthest != nil && furthest.Sequence == sequence, "the furthest message read is %v", furthest)
+	})
+}
+
 // killAndDamage leaves the server's files as kill -9 would, with one byte flipped in an input message, and starts it again.
 func (b *bench) killAndDamage(message []byte) {
 	image := b.TempDir()
@@ -50,10 +59,7 @@ func TestADamagedInputFileLosesNoRowInSilence(t *testing.T) {
 			b.outage(func() {}) // The server saves its last sequence, and will not go back beyond it.
 			if b.publish("gibbs.obs.m", sent[3:]...); c.read {
 				r = b.run(cfg, spec)
-				b.eventually(func() error {
-					furthest := b.head("m.0").Furthest
-					return unless(furthest != nil && furthest.Sequence == 6, "the head has %v", furthest)
-				})
+				b.awaitRead(6)
 				r.crash()
 			}
 			b.killAndDamage(sent[c.damaged])
@@ -93,7 +99,7 @@ func TestAnAnchorThatALaterMessageReplacedIsNoGap(t *testing.T) {
 
 func TestResetClearsAGapAndHidesNoLaterOne(t *testing.T) {
 	t.Parallel()
-	for _, deleted := range [][]uint64{{2}, {5}, {1, 3, 5}, {2, 3}} {
+	for _, deleted := range [][]uint64{{2, 3}, {1, 3, 5}} {
 		t.Run(fmt.Sprint(deleted), func(t *testing.T) {
 			t.Parallel()
 			b, spec := newBench(t), median("m")

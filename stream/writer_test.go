@@ -16,6 +16,9 @@ import (
 // comes again, 2.10 acknowledges it as a duplicate, and 2.11 says that it is in process.
 func TestClusterStoresEachBatchOnceThroughAFullStream(t *testing.T) {
 	t.Parallel()
+	if outsideServer == "" {
+		t.Skip("needs an older server, named by UPDATER_TEST_NATS_SERVER")
+	}
 	b := newCluster(t)["node0"]
 	b.eventually(func() error {
 		return attempt(t.Context(), requestTimeout, func(ctx context.Context) error {
