@@ -39,7 +39,6 @@ const (
 	causeImproper   Cause = "improper"
 	causeMoving     Cause = "moving"
 	causeFaded      Cause = "faded"
-	causeAlpha      Cause = "alpha"
 	causeMode       Cause = "other_mode"
 	causeTail       Cause = "missed_tail"
 	causeRetry      Cause = "retry"
@@ -56,7 +55,7 @@ func PossibleEvents() (events []Event) {
 			events = append(events, Event{Kind: kind, Cause: cause})
 		}
 	}
-	add(Restart, causeFar, causeDegenerate, causePrecision, causeImproper, causeMoving, causeFaded, causeAlpha, causeMode, causeTail, causeRetry)
+	add(Restart, causeFar, causeDegenerate, causePrecision, causeImproper, causeMoving, causeFaded, causeMode, causeTail, causeRetry)
 	add(Rebuild, causeGrowth, causeMisfit, causeForgetting, causeRestart)
 	add(Failure, causeFar, causeDegenerate, causePrecision, causeImproper)
 	return events

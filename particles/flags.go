@@ -24,7 +24,7 @@ func (s *Snapshot) Trusted() bool {
 	return !slices.ContainsFunc(s.Flags, func(f Flag) bool { return f != PriorConflict && f != AlphaUnresolved })
 }
 
-func (s *step) flags(snap *Snapshot) (flags []Flag) {
+func (s *step) flags(snap *Snapshot, unresolved bool) (flags []Flag) {
 	raise := func(f Flag, raised bool) {
 		if raised {
 			flags = append(flags, f)
@@ -32,14 +32,14 @@ func (s *step) flags(snap *Snapshot) (flags []Flag) {
 	}
 	conflict := false
 	for j, p := range s.cfg.Priors {
-		conflict = conflict || conflicts(p, snap.Theta[j], snap.Weights)
+		conflict = conflict || conflicts(p, snap.Uncalibrated[j], snap.Weights)
 	}
 	raise(PoorMixing, s.cloud.Unmixed || !s.failed() && s.candidates.Threaten(s.w, &s.cloud, s.sampler.posterior()))
 	raise(Moving, s.fold.Moving)
 	raise(Unverified, s.faults.LostUntil > s.First)
 	raise(Failed, s.failed())
 	raise(PriorConflict, conflict)
-	raise(AlphaUnresolved, s.alphaUnresolved())
+	raise(AlphaUnresolved, unresolved)
 	return flags
 }
 

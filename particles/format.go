@@ -39,12 +39,20 @@ func (p *Posterior) code(c *codec) {
 	}
 	c.slice(&region.Anchor.Mean, &region.Anchor.Factor, &f.Checks.U.Values, &f.Checks.Residuals)
 	c.floats(&region.Radius, &region.Boundary, &f.LookAhead, &f.Screening.Threshold, &f.Checks.Far, &f.Misfit, &s.forgotAt, &s.tuning.spreads)
-	c.integers(&f.Screening.Every, &f.KeptThen, &f.AuditedAt, &f.ReviewAt, &due.measureAt, &s.tuning.falseAlarms, &s.tuning.changedAt, &due.searchAt)
-	c.booleans(&f.Moving, &f.Unaudited, &s.tuning.surprised, &s.tuning.unresolved, &s.candidates.Contested)
+	c.integers(&f.Screening.Every, &f.KeptThen, &f.AuditedAt, &f.ReviewAt)
+	if c.version == 1 { // Its schedule for α.
+		c.integers(new(int64), new(int64), new(int64))
+	}
+	c.integers(&due.searchAt)
+	c.booleans(&f.Moving, &f.Unaudited, &due.hastened)
+	if c.version == 1 { // Whether its α was resolved.
+		c.booleans(new(bool))
+	}
+	c.booleans(&s.candidates.Contested)
 	c.slice(&s.candidates.U.Values, &s.candidates.Potential)
 
-	c.slice(&p.gate.ordinary, &p.batches.Values, &p.reservoir.Rows.Values, &p.log.Tail)
-	c.integers(&p.batches.Length, &p.log.Sealed, &p.log.TailFrom, &p.log.Count)
+	c.slice(&p.gate.ordinary, &s.batches.Batches.Values, &p.reservoir.Rows.Values, &p.log.Tail)
+	c.integers(&s.batches.Batches.Length, &p.log.Sealed, &p.log.TailFrom, &p.log.Count)
 	c.floats(&p.reservoir.Threshold, &p.log.Clock)
 	codeIntegers(c, &p.reservoir.Numbers)
 	codeIntegers(c, &p.log.Checksums)
@@ -54,10 +62,14 @@ func (p *Posterior) code(c *codec) {
 		p.memory[index] = segment
 	}
 
-	if c.version == 1 { // Rows had no weights of their own.
-		s.Mass, s.Exposure = s.Span, s.Weight
+	if c.version == 1 { // Rows had no weights of their own, and an automatic α followed the worst parameter.
+		s.Mass, s.Exposure, s.SquaredWeights, s.LeastWeight = s.Span, s.Weight, s.Weight, min(float64(s.Rows), 1)
+		due.hastened = p.problem.measured()
 	} else {
-		c.floats(&s.Mass, &s.Exposure)
+		probes := &s.batches.Probes
+		c.floats(&s.Mass, &s.Exposure, &s.SquaredWeights, &s.LeastWeight, &due.unmeasured, &due.surprise, &s.tuning.atom)
+		c.slice(&probes.U.Values, &probes.Basis.Mean, &probes.Basis.Factor)
+		probes.U.N = len(probes.U.Values) / p.problem.d
 		codeAnchors(c, &s.anchors, p.problem.d)
 	}
 
@@ -120,7 +132,7 @@ func (p *Posterior) potentialConsistent() bool {
 
 func (p *Posterior) samplesConsistent() bool {
 	r, c := &p.reservoir, &p.state.candidates
-	return p.batches.Consistent(p.state.Rows) &&
+	return p.state.batches.Consistent(p.state.Rows) &&
 		len(r.Numbers) < past.ReservoirRows && len(r.Rows.Values) == len(r.Numbers)*r.Rows.Stride &&
 		len(c.U.Values) == p.problem.d*c.U.N && (c.U.N == 0 || c.U.N == loss.Lanes && !p.problem.finite())
 }

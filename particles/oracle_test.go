@@ -183,7 +183,7 @@ func (p problem) importance(t testing.TB, start *particles.Snapshot) answer {
 func (a answer) errors(s *particles.Snapshot) (mean, sdRatio, logZ float64) {
 	sdRatio = 1
 	for j := range a.mean {
-		got := s.Summary(j)
+		got := particles.Summarize(s.Uncalibrated[j], s.Weights)
 		mean = max(mean, math.Abs(got.Mean-a.mean[j])/a.sd[j])
 		if ratio := got.SD / a.sd[j]; !(math.Abs(math.Log(ratio)) <= math.Abs(math.Log(sdRatio))) {
 			sdRatio = ratio

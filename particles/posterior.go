@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"example.com/gibbs/particles/internal/calibrate"
 	"example.com/gibbs/particles/internal/past"
 	"example.com/gibbs/particles/loss"
 )
@@ -20,7 +19,6 @@ type Posterior struct {
 	log       past.Log
 	memory    past.MemoryStore // The log's store, if the config names none.
 	reservoir past.Reservoir
-	batches   calibrate.Statistics
 	gate      gate
 	events    eventLog
 	settled   bool // No upkeep is due.
@@ -60,7 +58,7 @@ func allocate(cfg Config) (*Posterior, error) {
 	}
 	schema := &p.problem.objective.Schema
 	p.log, p.reservoir = past.NewLog(schema, store), past.NewReservoir(schema, p.problem.generator(forReservoir).Uint64())
-	p.batches, p.gate = calibrate.NewStatistics(p.problem.objective), newGate(p.problem.objective)
+	p.gate = newGate(p.problem.objective)
 	return p, nil
 }
 
@@ -119,9 +117,6 @@ func (p *Posterior) closeBlock(ctx context.Context, absorb func(*step)) error {
 	err := p.transact(ctx, func(s *step) {
 		absorb(s)
 		s.takeAnchor()
-		if s.batchesStatistics() { // This cannot fail, so it needs no backup.
-			s.batches.Add(s.w, s.log.Since(s.start.Rows), &s.Totals)
-		}
 	})
 	if err == nil {
 		p.settled, p.gate.fresh = false, false
@@ -136,6 +131,6 @@ func (p *Posterior) N() int64 { return p.log.Count }
 func (p *Posterior) Bytes() int {
 	const fixed = 2048
 	values := (p.problem.d+2)*p.state.cloud.U.N + 3*loss.Lanes*p.problem.d + cap(p.state.statistic) + cap(p.state.candidates.Potential) +
-		cap(p.log.Tail) + cap(p.reservoir.Rows.Values) + cap(p.reservoir.Numbers) + cap(p.batches.Values)
-	return fixed + 8*values + p.state.fold.Bytes() + p.memory.Bytes()
+		cap(p.log.Tail) + cap(p.reservoir.Rows.Values) + cap(p.reservoir.Numbers)
+	return fixed + 8*values + p.state.fold.Bytes() + p.state.batches.Bytes() + p.memory.Bytes()
 }

@@ -37,6 +37,9 @@ func (p *problem) finite() bool { return p.cfg.Hypotheses != nil }
 // needsHistory reports whether past rows are ever read again.
 func (p *problem) needsHistory() bool { return p.objective.Sufficient == nil && !p.finite() }
 
+// measured reports whether the rows are kept in batches, for a sandwich.
+func (p *problem) measured() bool { return (p.cfg.Alpha == 0 || p.cfg.Clustered) && !p.finite() }
+
 // mayHideModes reports whether the posterior may have a mode that the cloud does not see.
 func (p *problem) mayHideModes() bool {
 	return !p.objective.Facts.Convex && p.conjugate == nil && !p.finite()

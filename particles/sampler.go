@@ -151,19 +151,23 @@ func (s *sampler) extend(b *block, surrogate *fold.Surrogate, alpha float64) {
 	}
 }
 
-// setAlpha brings the cloud to a new α. Where a restart is cheap, it falls back on one.
+// setAlpha brings the cloud to a new α.
 func (s *sampler) setAlpha(alpha float64) error {
 	path := s.stay()
 	path.To.Alpha, s.alpha = alpha, alpha
-	err := s.temper(path)
-	if err == nil {
-		err = s.checkPrecision()
+	if s.conjugate != nil {
+		return s.drawExactly()
 	}
-	if err == nil {
-		err = s.audit()
+	if err := s.temper(path); err != nil {
+		return err
 	}
-	if err != nil && (s.conjugate != nil || s.fold.Folded()) {
-		return s.restart(causeAlpha)
+	if alpha < path.From.Alpha/4 { // Weights can hide that a much wider target's tails are empty.
+		if err := s.kernel.Rejuvenate(s.w, s.rng, &s.cloud, s.target(), s.potential()); err != nil {
+			return err
+		}
 	}
-	return err
+	if err := s.checkPrecision(); err != nil {
+		return err
+	}
+	return s.audit()
 }

@@ -7,12 +7,15 @@ import (
 	"example.com/gibbs/particles/internal/past"
 )
 
-// A schedule says when work is due. It goes by row numbers alone, so that batching never matters.
+// A schedule says when work is due. It goes by the rows alone, so that batching never matters.
 type schedule struct {
-	blockEnd  int64 // The open block closes at this row.
-	retryAt   int64 // While the sampler has failed, the row of the next restart. Otherwise 0.
-	searchAt  int64 // Other modes are searched for once the rows have passed this.
-	measureAt int64 // An automatic α is measured at this row.
+	blockEnd int64 // The open block closes at this row.
+	retryAt  int64 // While the sampler has failed, the row of the next restart. Otherwise 0.
+	searchAt int64 // Other modes are searched for once the rows have passed this.
+
+	unmeasured float64 // The part of the span that has come since an automatic α was last measured.
+	surprise   float64 // The largest surprise since the last measurement that was due anyway.
+	hastened   bool    // A surprise has brought the next measurement forward.
 }
 
 // forgetEvery is how often old rows are dropped, in half-lives.
@@ -33,7 +36,7 @@ func (p *problem) firstMeasurement() int64 {
 //
 // One long tempering needs far fewer moves than many short ones, so a block is half of the past. It is an
 // eighth where moves are cheap, or where it is folded for good: a fold is only right near the cloud at
-// which it is made. No block crosses a segment's end, or a row at which α is to be measured.
+// which it is made. No block crosses a segment's end, or the row at which α is first measured.
 func (s *state) scheduleBlock(p *problem) {
 	share := 2.0
 	if s.fold.Folded() && !p.objective.Forgets() || s.failed() || !p.needsHistory() {
@@ -41,8 +44,8 @@ func (s *state) scheduleBlock(p *problem) {
 	}
 	size := max(2*p.warmUp()-s.Rows, int64(s.Span/share), 1)
 	end := min(s.Rows+size, (s.Rows/past.SegmentRows+1)*past.SegmentRows)
-	if p.cfg.Alpha == 0 && s.schedule.measureAt > s.Rows {
-		end = min(end, s.schedule.measureAt)
+	if p.cfg.Alpha == 0 && s.Rows < p.firstMeasurement() {
+		end = min(end, p.firstMeasurement())
 	}
 	s.schedule.blockEnd = end
 }
@@ -65,8 +68,32 @@ func (s *state) upkeepDue(p *problem) bool {
 
 func (s *state) searchDue(p *problem) bool { return p.mayHideModes() && s.Rows > s.schedule.searchAt }
 
+// measurementDue reports whether the rows have grown by a half, or been renewed as much, or held a surprise.
 func (s *state) measurementDue(p *problem) bool {
-	return p.cfg.Alpha == 0 && s.Rows >= s.schedule.measureAt
+	return p.measured() && s.Rows >= p.firstMeasurement() && (s.schedule.hastened || s.schedule.unmeasured > 0.3*s.Span)
+}
+
+// noteBlock counts a block towards the next measurement, given the sd of its α·loss across the cloud.
+//
+// At the right α that is about √(d·share), for a block with this share of the weight. Far more is a surprise, as when
+// the noise has grown. Each must be twice the last, which bounds their number on a stream that keeps drifting.
+func (s *state) noteBlock(p *problem, b *block, sd float64) {
+	if !p.measured() {
+		return
+	}
+	due := &s.schedule
+	due.unmeasured = b.carry*due.unmeasured + b.Span
+	if surprise := sd / (1 + 5*math.Sqrt(float64(p.d)*b.Weight/s.Weight)); surprise > max(1, 2*due.surprise) {
+		due.surprise, due.hastened = surprise, true
+	}
+}
+
+// scheduleMeasurement follows a measurement.
+func (s *state) scheduleMeasurement() {
+	if s.schedule.unmeasured = 0; !s.schedule.hastened {
+		s.schedule.surprise = 0
+	}
+	s.schedule.hastened = false
 }
 
 // reviewDue reports whether the potential is due a look, although the cloud has not strayed.

@@ -32,6 +32,11 @@ type Snapshot struct {
 	Theta   [][]float64 // Theta[j][i] is parameter j of particle i.
 	Weights []float64   // Of the particles. They sum to 1, and some may be 0.
 
+	// Under an automatic α, Theta is the α-posterior stretched so that every interval covers as it claims.
+	Uncalibrated [][]float64 // The α-posterior's own particles, which LogZ, KL and the losses describe. Theta under a fixed α.
+	Calibration  []float64   // For each parameter, the factor by which its interval was widened.
+	Sandwich     *Sandwich   // Nil under a fixed α without clusters, or with too few rows.
+
 	// Weighted sums of the loss over the rows. They leave out the constants of a
 	// loss.Offsetter, so the log Z that goes with them is −KL − Alpha·E Losses.
 	Losses        []float64 // At each particle; +Inf is possible where the weight is 0.
@@ -75,13 +80,13 @@ func (p *Posterior) Snapshot(ctx context.Context) (snap *Snapshot, err error) {
 	}
 	err = p.transact(ctx, func(s *step) {
 		s.catchUp()
-		snap = s.snapshot()
+		snap = s.snapshot(s.calibrate())
 		s.rollBack(&s.start)
 	})
 	return snap, err
 }
 
-func (s *step) snapshot() *Snapshot {
+func (s *step) snapshot(calibrated calibration) *Snapshot {
 	c := &s.cloud
 	snap := &Snapshot{
 		N: s.coveredCount, Weight: s.coveredWeight, Alpha: s.alpha, LogZ: c.LogZ - s.alpha*s.offset,
@@ -89,15 +94,13 @@ func (s *step) snapshot() *Snapshot {
 		Weights: vec.Make(c.U.N), Losses: slices.Clone(c.Potential), Regret: s.regret,
 		MinLoss: math.NaN(), ReferenceLoss: math.NaN(),
 		Sample: s.reservoir.Before(s.Rows, s.Clock), Recent: s.log.Recent(past.RecentRows),
-		Anchors: s.anchors, Config: s.cfg,
+		Calibration: slices.Repeat([]float64{1}, s.d), Sandwich: calibrated.sandwich, Anchors: s.anchors, Config: s.cfg,
 	}
 	snap.Recent.Values = slices.Clone(snap.Recent.Values)
 	vec.Exp(snap.Weights, c.LogW)
 	snap.ESS = 1 / vec.Dot(snap.Weights, snap.Weights)
-	for j := range s.d {
-		snap.Theta = append(snap.Theta, vec.Make(c.U.N))
-		s.objective.ConstrainParameter(j, snap.Theta[j], c.U.Parameter(j))
-	}
+	snap.Theta = s.values(c.U)
+	snap.Uncalibrated = snap.Theta
 	snap.MeanLoss = num.Expectation(snap.Weights, snap.Losses)
 	snap.KL = max(0, -c.LogZ-s.alpha*snap.MeanLoss)
 	if n := len(s.cfg.Hypotheses); n > 0 {
@@ -109,8 +112,20 @@ func (s *step) snapshot() *Snapshot {
 	if !s.failed() {
 		s.addLandmarks(snap)
 	}
-	snap.Flags = s.flags(snap)
+	if snap.Flags = s.flags(snap, calibrated.unresolved); calibrated.u.N > 0 {
+		snap.Theta, snap.Calibration = s.values(calibrated.u), calibrated.widening
+	}
 	return snap
+}
+
+// values returns the parameters' values at some points.
+func (p *problem) values(u loss.Points) [][]float64 {
+	theta := make([][]float64, p.d)
+	for j := range theta {
+		theta[j] = vec.Make(u.N)
+		p.objective.ConstrainParameter(j, theta[j], u.Parameter(j))
+	}
+	return theta
 }
 
 // addLandmarks fills in the summed loss at the mean, the minimum and the reference.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math/rand/v2"
 
+	"example.com/gibbs/particles/internal/calibrate"
 	"example.com/gibbs/particles/internal/fold"
 	"example.com/gibbs/particles/internal/modes"
 	"example.com/gibbs/particles/internal/past"
@@ -18,6 +19,7 @@ type state struct {
 	schedule   schedule
 	candidates modes.Candidates
 	tuning     tuning
+	batches    calibrate.State
 	anchors    []Anchor
 
 	// These two are the Totals' own, unless the sampler has failed. They then describe the last good cloud.
@@ -47,8 +49,8 @@ type core struct {
 
 func newState(p *problem) state {
 	s := state{
-		core:     core{alpha: cmp.Or(p.cfg.Alpha, 1), source: *p.generator(forSampling), cloud: smc.NewCloud(p.cfg.Particles, p.d)},
-		schedule: schedule{measureAt: p.firstMeasurement()},
+		core:    core{alpha: cmp.Or(p.cfg.Alpha, 1), source: *p.generator(forSampling), cloud: smc.NewCloud(p.cfg.Particles, p.d)},
+		batches: calibrate.NewState(p.objective),
 	}
 	s.fold.ReviewAt = fold.LeastRows
 	if sufficient := p.objective.Sufficient; sufficient != nil {
@@ -71,6 +73,7 @@ func (s *state) backUp(w *work.Space) backup {
 	s.cloud.Keep(w)
 	s.fold.Keep(w)
 	s.candidates.Keep(w)
+	s.batches.Keep(w)
 	w.Keep(s.statistic)
 	return backup{*s, w.KeptSince(mark)}
 }

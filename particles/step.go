@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 
 	"example.com/gibbs/internal/num"
-	"example.com/gibbs/particles/internal/calibrate"
 	"example.com/gibbs/particles/internal/past"
 	"example.com/gibbs/particles/internal/smc"
 	"example.com/gibbs/particles/internal/work"
@@ -23,7 +22,6 @@ type step struct {
 	rng     rand.Rand
 	sampler sampler
 	start   backup // The state when the step began.
-	batches *calibrate.Statistics
 
 	// It only reads these.
 	log       *past.Log
@@ -49,7 +47,7 @@ func (p *Posterior) transact(ctx context.Context, do func(*step)) error {
 func (p *Posterior) newStep(w *work.Space) *step {
 	s := work.New(w, step{
 		problem: &p.problem, state: &p.state, w: w, rng: *rand.New(&p.state.source), start: p.state.backUp(w),
-		batches: &p.batches, log: &p.log, reservoir: &p.reservoir,
+		log: &p.log, reservoir: &p.reservoir,
 	})
 	s.sampler = sampler{s.problem, &s.core, w, &s.rng, &p.events, s.log, s.reservoir, &s.start.core}
 	return s
@@ -59,7 +57,7 @@ func (p *Posterior) newStep(w *work.Space) *step {
 func (s *step) absorb(alpha float64) {
 	b := s.enter()
 	faded := s.start.Weight > 0 && b.carry*alpha < s.alpha/16 // After a long silence, or a great fall in α.
-	if s.cfg.Alpha == 0 && !s.capped() && s.Rows <= s.warmUp() {
+	if s.cfg.Alpha == 0 && s.Rows <= s.firstMeasurement() {
 		alpha = s.warmUpAlpha(b.rows)
 	}
 	var info smc.Info
@@ -79,7 +77,7 @@ func (s *step) absorb(alpha float64) {
 		}
 	}
 	s.recordRegret(&b, info.Mean)
-	s.hastenMeasurement(&b, info.SD)
+	s.noteBlock(s.problem, &b, s.alpha*info.SD)
 	s.cover()
 	s.scheduleBlock(s.problem)
 }
@@ -95,17 +93,15 @@ func (s *step) upkeep() {
 		s.searchModes()
 	}
 	if !s.failed() && s.measurementDue(s.problem) {
-		s.tune()
+		s.retune()
 	}
 	s.scheduleBlock(s.problem)
 }
 
 // catchUp absorbs the open rows, and makes the checks that matter only to a cloud that is published.
 func (s *step) catchUp() {
-	if from := s.Rows; from < s.log.Len() {
-		if s.absorb(s.alpha); !s.failed() && s.measurementDue(s.problem) {
-			s.tuneCopy(from)
-		}
+	if s.Rows < s.log.Len() {
+		s.absorb(s.alpha)
 	}
 	switch {
 	case s.finite() || s.Weight == 0:
@@ -167,7 +163,9 @@ func (s *step) enter() block {
 		b.referenceLoss = past.At(s.w, b.potential, s.cfg.Reference)
 		s.referenceLoss = b.carry*s.referenceLoss + b.referenceLoss
 	}
-	s.candidates.Add(s.w, b.potential, b.carry)
+	if s.candidates.Add(s.w, b.potential, b.carry); s.measured() {
+		s.batches.Add(s.w, b.rows, s.Span)
+	}
 	return b
 }
 

@@ -77,7 +77,7 @@ func (s *step) absorbOnTrial() {
 		alpha = min(alpha, max(extremeEnergy/1000/least, s.priorAlpha()))
 	}
 	if alpha < s.alpha {
-		s.schedule.measureAt, s.tuning.surprised = s.log.Len(), true
+		s.schedule.hastened = true
 	}
 	if s.absorb(alpha); s.failed() && s.sampler.improper() {
 		return // The row is not to blame.

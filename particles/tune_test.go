@@ -84,7 +84,7 @@ func TestAutomaticAlphaIgnoresAWallOfHugeLosses(t *testing.T) {
 func TestOneOutlierDoesNotBringBackThePrior(t *testing.T) {
 	rows := slices.Insert(normals(1000, 200, 20), 300, 5000)
 	s := problem{config(loss.Normal(), 0, prior.Normal(0, 1000), prior.HalfCauchy(100)), rows}.sample(t)
-	if mean := s.Summary(0); math.Abs(mean.Mean-205) > 20 || mean.SD > 80 || !slices.Contains(s.Flags, particles.AlphaUnresolved) {
+	if mean := s.Summary(0); math.Abs(mean.Mean-205) > 20 || mean.SD > 15 {
 		t.Errorf("mean %.0f ± %.0f, flags %v", mean.Mean, mean.SD, s.Flags)
 	}
 }

@@ -146,7 +146,7 @@ func (a *assessment) takeSample() bool {
 // locate sets the clouds, the whitening, the fit and the centre. It returns secants
 // through the fit, and the loss and its slopes along them on the sample.
 func (a *assessment) locate() (secants, series) {
-	a.all = cloud{a.Theta, a.Weights, a.Losses}
+	a.all = cloud{a.Uncalibrated, a.Weights, a.Losses}
 	all := a.all
 	a.posterior = all.live()
 	a.thinned = a.posterior

@@ -172,7 +172,7 @@ func (c cell) divergences(snap *particles.Snapshot, rho float64) []float64 {
 	d, theta := make([]float64, len(snap.Weights)), make([]float64, len(snap.Theta))
 	for i, w := range snap.Weights {
 		for j := range theta {
-			theta[j] = snap.Theta[j][i]
+			theta[j] = snap.Uncalibrated[j][i]
 		}
 		if w > 0 {
 			d[i] = c.law.Divergence(theta, rho)

@@ -3,166 +3,205 @@ package calibrate
 import (
 	"math"
 	"math/bits"
+	"slices"
 
+	"example.com/gibbs/internal/num"
 	"example.com/gibbs/particles/internal/past"
 	"example.com/gibbs/particles/internal/work"
 	"example.com/gibbs/particles/loss"
 )
 
-const maxBatches = 1 << 15
+const (
+	usualBatches = 256 // A long past has from this many batches to twice as many.
+	perParameter = 8   // With fewer batches than this for each parameter, a covariance is mostly noise.
+	lifetime     = 8   // Half-lives after which a batch adds nothing to a variance.
+)
 
-// batchRows returns the length of a batch, for rows that weigh span in all: long enough to span serial
-// correlation, and short enough to be many.
-func batchRows(span float64) int64 {
-	return 1 << (bits.Len64(uint64(max(1, math.Sqrt(span)/2, span/256))) - 1)
-}
-
-// Batches are runs of consecutive rows.
-type Batches interface {
-	// Sums returns the weighted loss of every batch at each point, batch after batch, and the batches' weights.
-	Sums(w *work.Space, theta past.Tiles) (sums loss.Points, weights []float64)
-}
-
-// LoggedBatches cuts a log into batches.
-type LoggedBatches struct {
-	Objective *past.Objective
-	Rows      *past.Logged
-	Span      float64 // The rows' summed weight.
-}
-
-// Sums implements [Batches].
-func (b *LoggedBatches) Sums(w *work.Space, theta past.Tiles) (sums loss.Points, weights []float64) {
-	// After a silence the rows are many and their weight is small.
-	first, length := b.Rows.From, max(batchRows(b.Span), b.Rows.Len()/maxBatches)
-	count := int((b.Rows.To-1)/length - first/length + 1)
-	sums, weights = w.Points(theta.N, count), w.Zeros(count)
-	b.Rows.Scan(w, func(number int64, rows loss.Rows) bool {
-		for rows.Len() > 0 {
-			k, n := int(number/length-first/length), min(rows.Len(), int(length-number%length))
-			weight := b.Objective.Sizes(rows.Slice(0, n)).Exposure
-			weights[k] += weight
-			b.Objective.AddRows(w, sums.Parameter(k), theta, rows.Slice(0, n))
-			number, rows = number+int64(n), rows.Slice(n, rows.Len())
-		}
-		return true
-	})
-	return sums, weights
-}
-
-// Statistics holds one sufficient statistic for each batch, for a loss that keeps no rows.
-// Each record is a header, then the statistic, weighted as at the header's clock.
-type Statistics struct {
+// Batches holds one record for each batch: a header, then a summary of its rows, weighted as at the header's
+// clock. A batch is a run of consecutive rows or, with clusters, the clusters that share a hash.
+type Batches struct {
 	objective *past.Objective
 	size      int // Of a record.
 
 	Values []float64
-	Length int64 // The batch length to which neighbours were last merged.
+	Length int64 // Of a run: that to which neighbours were last merged.
 }
 
 // A record's header.
 const (
 	recordRows = iota
-	recordWeight
+	recordExposure
 	recordClock
 	recordHeader
 )
 
-// recordLifetime is the number of half-lives after which a batch adds nothing to a variance.
-const recordLifetime = 8
-
-// NewStatistics returns no batches.
-func NewStatistics(o *past.Objective) Statistics {
-	s := Statistics{objective: o, size: recordHeader}
-	if o.Sufficient != nil {
-		s.size += o.Sufficient.StatisticSize()
-	}
-	return s
+// A summary is what a record holds of its rows.
+type summary interface {
+	add(w *work.Space, dst []float64, rows loss.Rows)
+	Merge(dst, other []float64)
+	Discount(dst []float64, factor float64)
 }
 
-func (s *Statistics) len() int           { return len(s.Values) / s.size }
-func (s *Statistics) at(k int) []float64 { return s.Values[k*s.size:][:s.size] }
+// statistic is the summary of a sufficient loss.
+type statistic struct{ loss.Sufficient }
 
-// Consistent reports whether the records could be those of so many rows.
-func (s *Statistics) Consistent(rows int64) bool {
-	for k := range s.len() {
-		if n := s.at(k)[recordRows]; !(1 <= n && n <= float64(rows)) {
+func (s statistic) add(_ *work.Space, dst []float64, rows loss.Rows) { s.Accumulate(dst, rows) }
+
+func newBatches(o *past.Objective) Batches {
+	if o.Sufficient != nil {
+		return Batches{objective: o, size: recordHeader + o.Sufficient.StatisticSize()}
+	}
+	return Batches{objective: o, size: recordHeader + 1 + o.Facts.Parameters}
+}
+
+func (b *Batches) len() int           { return len(b.Values) / b.size }
+func (b *Batches) at(k int) []float64 { return b.Values[k*b.size:][:b.size] }
+func (b *Batches) clustered() bool    { return b.objective.Cluster != past.None }
+
+// open returns the records that new rows may change. The others are only ever replaced.
+func (b *Batches) open() []float64 {
+	if b.clustered() || b.len() == 0 {
+		return b.Values
+	}
+	return b.at(b.len() - 1)
+}
+
+// enough returns the fewest batches to have, where there are that many rows. Statistics are too large to keep more of.
+func (b *Batches) enough() int {
+	n := perParameter * b.objective.Facts.Parameters
+	if b.objective.Sufficient != nil {
+		return min(n, usualBatches)
+	}
+	return n
+}
+
+// runLength returns the power of two that is long enough to span serial correlation, and leaves enough runs.
+func (b *Batches) runLength(span float64) int64 {
+	length := min(max(math.Sqrt(span)/2, span/usualBatches), span/float64(b.enough()))
+	return 1 << (bits.Len64(uint64(max(1, length))) - 1)
+}
+
+// buckets returns the number of batches among which clusters are dealt.
+func (b *Batches) buckets() int { return max(usualBatches, b.enough()) }
+
+func (b *Batches) consistent(rows int64) bool {
+	for k := range b.len() {
+		if n := b.at(k)[recordRows]; !(0 <= n && n <= float64(rows)) {
 			return false
 		}
 	}
-	return len(s.Values)%s.size == 0
+	return len(b.Values)%b.size == 0 && (!b.clustered() || b.len() == 0 || b.len() == b.buckets())
 }
 
-// At returns the batches, weighted as at a clock.
-func (s *Statistics) At(w *work.Space, clock float64) Batches {
-	return work.New(w, agedStatistics{s, clock})
-}
-
-type agedStatistics struct {
-	*Statistics
-	clock float64
-}
-
-func (s *agedStatistics) Sums(w *work.Space, theta past.Tiles) (sums loss.Points, weights []float64) {
-	sums, weights = w.Points(theta.N, s.len()), w.Zeros(s.len())
-	for k := range weights {
-		record := w.Clone(s.at(k))
-		s.age(record, s.clock)
-		s.objective.AddStatistic(sums.Parameter(k), theta, record[recordHeader:])
-		weights[k] = record[recordWeight]
+// add files logged rows, which are the newest. The past, with them, has this span.
+func (b *Batches) add(w *work.Space, by summary, rows loss.Rows, span float64) {
+	if rows.Len() == 0 {
+		return
 	}
-	return sums, weights
+	if b.clustered() {
+		b.addClusters(w, by, rows)
+		return
+	}
+	length := b.runLength(span)
+	if length > b.Length && b.len() > 1 {
+		b.merge(by, length)
+	}
+	b.Length = length
+	for rows.Len() > 0 {
+		if b.len() == 0 || int64(b.open()[recordRows]) >= length {
+			b.Values = append(b.Values, make([]float64, b.size)...)
+		}
+		n := min(rows.Len(), int(length)-int(b.open()[recordRows]))
+		b.file(w, by, b.open(), rows.Slice(0, n))
+		rows = rows.Slice(n, rows.Len())
+	}
+	for now := b.open()[recordClock]; b.expired(b.at(0)[recordClock], now); {
+		b.Values = b.Values[b.size:]
+	}
 }
 
-func (s *Statistics) age(record []float64, clock float64) {
-	if factor := s.objective.Decay(clock - record[recordClock]); factor < 1 {
-		s.objective.Sufficient.Discount(record[recordHeader:], factor)
-		record[recordWeight] *= factor
+func (b *Batches) expired(clock, now float64) bool { return now-clock > lifetime*b.objective.HalfLife }
+
+// addClusters sorts the rows by bucket, keeping their order, and files each bucket's at once.
+func (b *Batches) addClusters(w *work.Space, by summary, rows loss.Rows) {
+	defer w.Release(w.Mark())
+	buckets := b.buckets()
+	if b.len() == 0 {
+		b.Values = append(b.Values, make([]float64, buckets*b.size)...)
+	}
+	bucketOf := func(i int) int { // Adding 0 makes −0 the same cluster as 0.
+		return int(num.Mix(math.Float64bits(rows.Row(i)[b.objective.Cluster]+0)) % uint64(buckets))
+	}
+	room := work.Reuse[[]int](w)
+	*room = slices.Grow((*room)[:0], buckets+1)[:buckets+1]
+	next := *room // Where each bucket's next row goes.
+	clear(next)
+	for i := range rows.Len() {
+		next[bucketOf(i)+1]++
+	}
+	for k := range buckets {
+		next[k+1] += next[k]
+	}
+	sorted := loss.Rows{Values: w.Take(len(rows.Values)), Stride: rows.Stride}
+	for i := range rows.Len() {
+		k := bucketOf(i)
+		copy(sorted.Row(next[k]), rows.Row(i))
+		next[k]++
+	}
+	from := 0
+	for k, to := range next[:buckets] {
+		if to > from {
+			b.file(w, by, b.at(k), sorted.Slice(from, to))
+		}
+		from = to
+	}
+}
+
+// file adds rows to one record, and brings its clock up to the last of them.
+func (b *Batches) file(w *work.Space, by summary, record []float64, rows loss.Rows) {
+	defer w.Release(w.Mark())
+	o := b.objective
+	b.age(by, record, o.ClockOf(rows, rows.Len()-1))
+	rows = o.Weigh(w, rows, record[recordClock])
+	by.add(w, record[recordHeader:], rows)
+	record[recordRows] += float64(rows.Len())
+	record[recordExposure] += o.Sizes(rows).Exposure
+}
+
+func (b *Batches) age(by summary, record []float64, clock float64) {
+	if factor := b.objective.Decay(clock - record[recordClock]); factor < 1 {
+		by.Discount(record[recordHeader:], factor)
+		record[recordExposure] *= factor
 	}
 	record[recordClock] = clock
 }
 
-// Add files the rows that have just brought the totals to t.
-func (s *Statistics) Add(w *work.Space, rows loss.Rows, t *past.Totals) {
-	o, length := s.objective, batchRows(t.Span)
-	if length > s.Length {
-		s.merge(length)
-	}
-	s.Length = length
-	for rows = o.Weigh(w, rows, t.Clock); rows.Len() > 0; {
-		if s.len() == 0 || int64(s.at(s.len() - 1)[recordRows]) >= length {
-			s.Values = append(s.Values, make([]float64, s.size)...)
+// merge joins neighbours that together have at most length rows.
+func (b *Batches) merge(by summary, length int64) {
+	old := *b
+	b.Values = make([]float64, 0, len(old.Values))
+	for k := range old.len() {
+		next := old.at(k)
+		if k == 0 || int64(b.open()[recordRows]+next[recordRows]) > length {
+			b.Values = append(b.Values, next...)
+			continue
 		}
-		last := s.at(s.len() - 1)
-		n := min(rows.Len(), int(length)-int(last[recordRows]))
-		weight := o.Sizes(rows.Slice(0, n)).Exposure
-		s.age(last, t.Clock)
-		o.Sufficient.Accumulate(last[recordHeader:], rows.Slice(0, n))
-		last[recordRows], last[recordWeight] = last[recordRows]+float64(n), last[recordWeight]+weight
-		rows = rows.Slice(n, rows.Len())
-	}
-	old := 0
-	for o.Forgets() && old < s.len()-1 && t.Clock-s.at(old)[recordClock] > recordLifetime*o.HalfLife {
-		old++
-	}
-	if old > 0 {
-		s.Values = s.Values[:copy(s.Values, s.Values[old*s.size:])]
+		last := b.open()
+		b.age(by, last, next[recordClock])
+		by.Merge(last[recordHeader:], next[recordHeader:])
+		last[recordRows] += next[recordRows]
+		last[recordExposure] += next[recordExposure]
 	}
 }
 
-// merge joins neighbours that together have at most length rows.
-func (s *Statistics) merge(length int64) {
-	kept := 0
-	for k := range s.len() {
-		next := s.at(k)
-		if kept == 0 || int64(s.at(kept - 1)[recordRows]+next[recordRows]) > length {
-			copy(s.at(kept), next)
-			kept++
-			continue
+// addPast files a whole past, in one pass. It skips the rows that have expired.
+func (b *Batches) addPast(w *work.Space, by summary, logged *past.Logged, span float64) {
+	logged.Scan(w, func(_ int64, rows loss.Rows) bool {
+		from := 0
+		for from < rows.Len() && b.expired(b.objective.ClockOf(rows, from), logged.Clock) {
+			from++
 		}
-		last := s.at(kept - 1)
-		s.age(last, next[recordClock])
-		s.objective.Sufficient.Merge(last[recordHeader:], next[recordHeader:])
-		last[recordRows], last[recordWeight] = last[recordRows]+next[recordRows], last[recordWeight]+next[recordWeight]
-	}
-	s.Values = s.Values[:kept*s.size]
+		b.add(w, by, rows.Slice(from, rows.Len()), span)
+		return true
+	})
 }

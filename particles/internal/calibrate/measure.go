@@ -1,177 +1,282 @@
-// Package calibrate compares the posterior's variance with the sampling variance of its estimate, from
-// which an automatic α follows (Lyddon, Holmes and Walker 2019). It reads the cloud and reports.
 package calibrate
 
 import (
+	"cmp"
 	"math"
+	"slices"
 
+	"gonum.org/v1/gonum/blas"
+	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/lapack"
+	"gonum.org/v1/gonum/lapack/lapack64"
 
 	"example.com/gibbs/internal/num"
 	"example.com/gibbs/internal/vec"
-	"example.com/gibbs/particles/internal/past"
 	"example.com/gibbs/particles/internal/smc"
 	"example.com/gibbs/particles/internal/work"
 	"example.com/gibbs/particles/loss"
 )
 
-// Capped reports whether α stays at or below 1: a loss without units has a natural scale.
-func Capped(f loss.Facts) bool { return f.Unitless || f.LogLikelihood }
+// roughness is the factor on the variance for a stepwise loss. Its sum is like a random walk at every scale, so a
+// narrow cloud sits in one dip of many, and the slopes there do not show how far the others lie.
+const roughness = 2
 
-// A Subject is a posterior to measure.
-type Subject struct {
-	Objective *past.Objective
-	Cloud     *smc.Cloud
-	Target    smc.Target
-	Potential smc.Potential
-	Batches   Batches
-	Span      float64 // The rows' summed weight.
-}
-
-// A Measurement compares sampling variance with posterior variance. It is zero if the rows show no variation.
-type Measurement struct {
-	Ratio    float64 // Of the two, with margins, for the worst parameter.
-	Variance float64 // The largest such ratio before its margins.
-	Lopsided bool    // One batch of many decides the ratio, or the scale does.
-	sparse   bool    // A few batches hold all of the variance.
-}
-
-// Measure makes one pass over the rows. For each parameter it takes the losses of the batches √3 sds to
-// either side of the mean. Their slopes vary as the estimate would.
+// Measure returns the sandwich of a posterior, whose rows the state has filed. It is empty if they are too few.
 //
-// A parameter that only a few rows inform may be far from normal. Its ratio then does not fall with α,
-// so it counts only if no other does.
-func (s *Subject) Measure(w *work.Space) (m Measurement) {
+// In whitened coordinates, let S have a row of slopes for each batch, and let P be the prior's share of the
+// precision. SᵀS + P is then the variance of the posterior mean's error, and its eigenvectors are the axes.
+func (s *State) Measure(w *work.Space, of *Subject) Sandwich {
 	defer w.Release(w.Mark())
-	d := s.Cloud.Dim()
-	if s.Span <= float64(d) {
-		return m
+	o, n := s.Batches.objective, of.Totals.Span
+	block := ordinary(o.Facts)
+	free := n - float64(len(block)) // The residuals' degrees of freedom.
+	if free < 1 {
+		return Sandwich{}
 	}
-	u, halvings := s.stencil(w)
-	byBatch, weights := s.Batches.Sums(w, s.Objective.Constrain(w, u))
-	losses := w.Points(len(weights), u.N)
-	for i, v := range byBatch.Values {
-		losses.Values[i%u.N*len(weights)+i/u.N] = v
+	b := bulkOf(w, of.Cloud, s.Probes.Basis.Mean)
+	v, batches := s.survey(w, of, &b.Cloud, b.basis(w, o.Facts))
+	if batches.table.N < 2 {
+		return Sandwich{}
 	}
-	atCentre := floats.Sum(losses.Parameter(2 * d))
-	var rare Measurement
-	var ratios []float64
+	m := measurement{survey: v, w: w, slopes: batches, units: effectiveUnits(batches.exposure), serial: !s.Batches.clustered()}
+	k := float64(batches.table.N)
+	inflation := max(n/free, k/(k-1)) // Residuals are smaller than errors.
+	if o.Facts.Stepwise {
+		inflation *= roughness
+	}
+	m.slopes.centre(of.Target.Alpha * math.Sqrt(inflation))
+	sandwich := Sandwich{Basis: v.basis.Clone(), Multimodal: b.split, Units: min(m.units, free)}
+	sandwich.ShowsScatter = floats.Dot(m.slopes.levels(), m.slopes.levels()) > 2*float64(o.Facts.Parameters)
+
+	m.prepare(&b)
+	prior, z := priorShares(w, of.Target, v.basis), v.basis.Whiten(w, b.U)
+	for k, direction := range m.directions(prior) {
+		mark := w.Mark()
+		a := Axis{Direction: direction, Variance: m.varianceAlong(direction), Prior: shareAlong(prior, direction)}
+		a.Scale = k >= len(block)
+		a.DOF, a.Normal = max(1, min(a.DOF, free)), shapeOf(w, b.weights, project(w, z, direction)).normal()
+		sandwich.Axes = append(sandwich.Axes, a)
+		w.Release(mark)
+	}
+	sandwich.findTypical(func(j int) bool { return shapeOf(w, b.weights, b.U.Parameter(j)).normal() })
+	return sandwich
+}
+
+// ordinary returns the parameters that are not scales.
+func ordinary(facts loss.Facts) (parameters []int) {
+	for j := range facts.Parameters {
+		if facts.Role(j) != loss.Scale {
+			parameters = append(parameters, j)
+		}
+	}
+	return parameters
+}
+
+// A measurement turns slopes into variances.
+type measurement struct {
+	survey
+	w      *work.Space
+	slopes slopes
+	units  float64 // The effective number of slopes.
+	serial bool    // They are in order of time.
+	rows   slopes  // Those of single rows, if the order may hold a change.
+}
+
+// prepare looks at single rows if the batches are correlated, and refines the slopes if some dwarf the others.
+func (m *measurement) prepare(b *bulk) {
+	o, correlated := m.regression.objective, false
+	for j := range m.slopes.dim() {
+		correlated = correlated || m.serial && mayHoldChange(m.slopes.column(j))
+	}
+	if correlated {
+		sample := m.Reservoir.Before(m.Totals.Rows, m.Totals.Clock)
+		if sample.Len() > 1 {
+			m.rows = m.ofRows(m.w, sample)
+		}
+		if _, hasTarget := o.Loss.(loss.Predictor); hasTarget && sortedByTarget(m.w, sample, o.Fields) {
+			m.slopes, m.units, m.serial = m.rows, effectiveUnits(m.rows.exposure), false
+		}
+	}
+	const lopsided = 20 // Beyond this ratio, the cloud's chance correlations begin to matter.
+	least, most := math.Inf(1), 0.0
+	for _, j := range ordinary(o.Facts) {
+		squares := floats.Dot(m.slopes.column(j), m.slopes.column(j))
+		least, most = min(least, squares), max(most, squares)
+	}
+	if most > lopsided*max(least, 1) {
+		m.slopes.transform(m.w, inverseCurvature(m.w, m.Subject, m.basis, 1/vec.Dot(b.weights, b.weights)))
+	}
+}
+
+// varianceAlong returns that of the summed slope along a direction. Where the batches show a change or a
+// sorted order, it is what is left without that, but never less than independent rows would give.
+func (m *measurement) varianceAlong(direction []float64) Variance {
+	x := m.slopes.along(m.w, direction)
+	if !m.serial || m.rows.table.N == 0 || !mayHoldChange(x) {
+		return varianceOf(x, m.units, m.serial)
+	}
+	var left Variance
+	if rates := floats.DivTo(m.w.Take(len(x)), x, m.slopes.exposure); !monotone(rates) {
+		residual := withoutChanges(m.w, x, m.slopes.exposure, m.units)
+		if residual == nil {
+			return varianceOf(x, m.units, true)
+		}
+		left = varianceOf(residual, m.units, true)
+	}
+	independent := varianceOf(m.rows.along(m.w, direction), effectiveUnits(m.rows.exposure), false)
+	if left.Value > independent.Value {
+		return left
+	}
+	return independent
+}
+
+// directions returns the eigenvectors of SᵀS + P among the ordinary parameters, and then each scale's own axis.
+func (m *measurement) directions(prior loss.Points) (directions [][]float64) {
+	w, facts := m.w, m.regression.objective.Facts
+	defer w.Release(w.Mark())
+	d, block := facts.Parameters, ordinary(facts)
+	p, trace := len(block), 0.0
+	a := w.Zeros(p * p)
+	for row, j := range block {
+		for column, k := range block[:row+1] {
+			a[row*p+column] = floats.Dot(m.slopes.column(j), m.slopes.column(k)) + floats.Dot(prior.Parameter(j), prior.Parameter(k))
+		}
+		trace += a[row*p+row]
+	}
+	if !(trace > 1e-100 && trace < 1e100) {
+		clear(a)
+		trace = 1
+	}
+	for row := range p { // This keeps the eigenvectors, and keeps LAPACK away from underflow.
+		floats.Scale(1/trace, a[row*p:][:p])
+		a[row*p+row]++
+	}
+	if p > 0 {
+		lapack64.Syev(lapack.EVCompute, blas64.Symmetric{Uplo: blas.Lower, N: p, Stride: p, Data: a}, w.Take(p), w.Take(3*p), 3*p)
+	}
+	for column := range p {
+		direction := make([]float64, d)
+		for row, j := range block {
+			direction[j] = a[row*p+column]
+		}
+		directions = append(directions, direction)
+	}
 	for j := range d {
-		one := s.measureOne(losses.Parameter(2*j), losses.Parameter(2*j+1), weights, atCentre, halvings[j] > 0)
-		// Under very heavy tails, the scale alone makes every other interval over seven times too wide.
-		one.Lopsided = one.Lopsided || s.Objective.Facts.Role(j) == loss.Scale && one.Ratio > 50*m.Ratio && s.Target.Alpha < 0.1
-		if one.sparse && ratios == nil {
-			ratios = s.curvatureRatios(w, u)
-		}
-		if one.sparse && !(3.5 < ratios[j] && ratios[j] < 4.6) { // Not quadratic.
-			rare.include(one)
-		} else {
-			m.include(one)
+		if !slices.Contains(block, j) {
+			directions = append(directions, make([]float64, d))
+			directions[len(directions)-1][j] = 1
 		}
 	}
-	if m.Variance == 0 {
-		return rare
-	}
-	return m
+	return directions
 }
 
-func (m *Measurement) include(one Measurement) {
-	if m.Variance = max(m.Variance, one.Variance); one.Ratio > m.Ratio {
-		m.Ratio, m.Lopsided = one.Ratio, one.Lopsided
-	}
-}
-
-// measureOne is Measure for one parameter, from each batch's loss above and below the mean.
-func (s *Subject) measureOne(above, below, weights []float64, atCentre float64, shrunk bool) Measurement {
-	alpha, facts := s.Target.Alpha, s.Objective.Facts
-	scale := alpha / (2 * math.Sqrt(3))
-	drift := scale * (floats.Sum(above) - floats.Sum(below)) / floats.Sum(weights)
-	var variance, lagged, fourth, size, previous float64
-	for k, weight := range weights {
-		slope := scale*(above[k]-below[k]) - weight*drift
-		variance, lagged, fourth, previous = variance+slope*slope, lagged+slope*previous, fourth+slope*slope*slope*slope, slope
-		size += num.Square(alpha * (above[k] + below[k]))
-	}
-	if !num.Finite(fourth) || variance <= 1e-24*size {
-		return Measurement{}
-	}
-	// Correlation left between the batches inflates the variance, as in an AR(1) series.
-	phi := min(max(lagged/variance, 0), 0.9)
-	inflation := (1 + phi) / (1 - phi)
-	// The prior's share of the precision does not vary from sample to sample.
-	dataShare := max(alpha*(floats.Sum(above)+floats.Sum(below)-2*atCentre)/3, 0.1)
-	if facts.Stepwise {
-		dataShare = 0.5
-	} else if !shrunk {
-		dataShare = min(dataShare, 1)
-	}
-	// Few informative batches call for a margin, as Student's t does.
-	margin := num.Square(1 + 1.5/max(1, variance*variance/(inflation*fourth)))
-	ratio := variance * inflation / dataShare * s.Span / (s.Span - float64(facts.Parameters))
-	doubtful := ratio
-	if Capped(facts) { // Only what a correct model would not show by chance is in doubt.
-		doubtful = max(0, ratio-alpha*(1+2*math.Sqrt(2/float64(len(weights)))))
-	}
-	lopsided := len(weights) >= 64 && variance*variance < 1.2*fourth && doubtful > ratio/2
-	sparse := variance*variance < min(16, float64(len(weights))/12)*fourth
-	return Measurement{ratio + (margin-1)*doubtful, variance, lopsided, sparse}
-}
-
-// maxCurvature is four times the second difference of α·loss across a normal cloud's stencil.
-const maxCurvature = 12
-
-// stencil returns the points above and below the centre for each parameter, then the centre. A cloud that
-// is far from normal may have its mean between two modes, or a wall of huge losses within √3 sds. Then the
-// centre is the best particle, or the step is shrunk by halving and then by bisection.
-func (s *Subject) stencil(w *work.Space) (u loss.Points, halvings []float64) {
-	d := s.Cloud.Dim()
-	basis, z := smc.Whiten(w, s.Cloud), w.Points(num.Pad(2*d+1), d)
-	losses, halvings, tooFew, tooMany := w.Take(z.N), w.Zeros(d), w.Zeros(d), w.Take(d)
-	num.Fill(tooMany, math.Inf(1))
-	u = basis.Colour(w, z)
-	s.Potential.Eval(w, losses, u)
-	if s.Target.Alpha*(losses[0]-s.Cloud.MeanPotential(w)) > 2 {
-		copy(basis.Mean, s.Cloud.Best(w, s.Target))
-	}
-	for round, searching := 0, true; searching && round < 60; round++ {
-		for j, k := range halvings {
-			basis.SetAlong(z, 2*j, j, math.Sqrt(3)*math.Exp2(-k))
-			basis.SetAlong(z, 2*j+1, j, -math.Sqrt(3)*math.Exp2(-k))
-		}
-		basis.ColourInto(w, u, z)
-		s.Potential.Eval(w, losses, u)
-		searching = false
-		for j, k := range halvings {
-			switch curvature := s.curvature(losses, j); {
-			case curvature > maxCurvature && !s.Objective.Facts.Stepwise:
-				tooFew[j] = k
-			case curvature < maxCurvature/4 && k > tooFew[j]+0x1p-16:
-				tooMany[j] = k
-			default:
-				continue
+// priorShares returns the columns of a matrix A whose AᵀA is the priors' precision in whitened coordinates.
+// A prior's precision is its second difference, √3 sds to either side of the mean, and no more than the cloud's.
+func priorShares(w *work.Space, t smc.Target, basis smc.Whitening) loss.Points {
+	d := basis.Dim()
+	a, u, density := w.Points(d, d), w.Take(loss.Lanes), w.Take(loss.Lanes)
+	for j, law := range t.Laws {
+		sd := basis.SD(j)
+		num.Fill(u, basis.Mean[j])
+		u[1], u[2] = u[0]-math.Sqrt(3)*sd, u[0]+math.Sqrt(3)*sd
+		law.LogDensity(density, u)
+		if share := min((2*density[0]-density[1]-density[2])/3, 1); share > 0 {
+			for k, entry := range basis.Row(j) {
+				a.Parameter(k)[j] = math.Sqrt(share) * entry / sd
 			}
-			halvings[j], searching = min(tooFew[j]+1, (tooFew[j]+tooMany[j])/2), true
 		}
 	}
-	return u, halvings
+	return a
 }
 
-// curvature returns the second difference of α·loss along parameter j, from the losses at a stencil.
-func (s *Subject) curvature(losses []float64, j int) float64 {
-	return s.Target.Alpha * (losses[2*j] + losses[2*j+1] - 2*losses[2*s.Cloud.Dim()])
+// shareAlong returns ‖A·direction‖², at most 1.
+func shareAlong(a loss.Points, direction []float64) (share float64) {
+	for j := range direction {
+		sum := 0.0
+		for k, entry := range direction {
+			sum += a.Parameter(k)[j] * entry
+		}
+		share += sum * sum
+	}
+	return min(share, 1)
 }
 
-// curvatureRatios returns each parameter's curvature over that at half the step, which is 4 for a quadratic.
-func (s *Subject) curvatureRatios(w *work.Space, u loss.Points) []float64 {
-	d := s.Cloud.Dim()
-	ratios, whole, half, halfway := w.Take(d), w.Take(u.N), w.Take(u.N), w.Points(u.N, d)
+// project returns the component of each point along a direction.
+func project(w *work.Space, z loss.Points, direction []float64) []float64 {
+	x := w.Zeros(z.N)
+	for j, share := range direction {
+		vec.AddScaled(x, z.Parameter(j), share)
+	}
+	return x
+}
+
+// inverseCurvature returns H⁻¹ to first order, where H is the target's curvature in whitened coordinates. H would
+// be I but for the cloud's Monte Carlo error, which lets one direction's large slopes leak into the others.
+// An entry that so many effective particles cannot explain is left alone: the target is not normal there.
+func inverseCurvature(w *work.Space, of *Subject, basis smc.Whitening, ess float64) loss.Points {
+	d := basis.Dim()
+	inverse := w.Points(d, d)
+	defer w.Release(w.Mark())
+	pair := func(j, k int) int { return j*(j+1) + 2*k } // The points ±(eⱼ + eₖ)/2, for k ≤ j. The last point is 0.
+	z := w.Points(num.Pad(pair(d, 0)+1), d)
 	for j := range d {
-		vec.Affine(halfway.Parameter(j), u.Parameter(j), 0.5, u.Parameter(j)[2*d]/2)
+		for k := range j + 1 {
+			for _, axis := range [...]int{j, k} {
+				z.Parameter(axis)[pair(j, k)] += 0.5
+				z.Parameter(axis)[pair(j, k)+1] -= 0.5
+			}
+		}
 	}
-	s.Potential.Eval(w, whole, u)
-	s.Potential.Eval(w, half, halfway)
-	for j := range ratios {
-		ratios[j] = s.curvature(whole, j) / s.curvature(half, j)
+	u, potential := basis.Colour(w, z), w.Take(z.N)
+	of.Potential.Eval(w, potential, u)
+	density := of.Target.LogDensity(w, u, potential)
+	second := func(j, k int) float64 { return 2*density[z.N-1] - density[pair(j, k)] - density[pair(j, k)+1] }
+	for j := range d {
+		inverse.Parameter(j)[j] = 1
+		for k := range j + 1 {
+			excess := second(j, j) - 1
+			if k < j {
+				excess = 2*second(j, k) - (second(j, j)+second(k, k))/2
+			}
+			if math.Abs(excess) < 5/math.Sqrt(ess) {
+				inverse.Parameter(j)[k] -= excess
+				inverse.Parameter(k)[j] = inverse.Parameter(j)[k]
+			}
+		}
 	}
-	return ratios
+	return inverse
+}
+
+// findTypical sets the ratio of sampling to posterior variance by which α goes. It is the lower median over the
+// parameters that the rows inform and that are near normal, or without any, the largest.
+//
+// It is also low enough that no such parameter needs narrowing by more than a half, which would magnify the
+// Monte Carlo error of its mean.
+func (s *Sandwich) findTypical(normal func(parameter int) bool) {
+	var regular, others []Variance
+	ceiling := math.Inf(1)
+	for j := range s.Basis.Dim() {
+		var ratio Variance
+		var rows, largest float64
+		for _, a := range s.Axes {
+			share := s.share(j, a)
+			if rows += share * (1 - a.Prior); share*a.Value >= largest {
+				ratio.Units, ratio.DOF, largest = a.Units, a.DOF, share*a.Value
+			}
+			ratio.Value += share * a.Value
+		}
+		if ratio.Value /= max(rows, leastInformed); rows > 0.5 && ratio.Value > 0 && normal(j) {
+			regular, ceiling = append(regular, ratio), min(ceiling, 4*ratio.upperLimit())
+		} else {
+			others = append(others, ratio)
+		}
+	}
+	byValue := func(a, b Variance) int { return cmp.Compare(a.Value, b.Value) }
+	if slices.SortFunc(regular, byValue); len(regular) > 0 {
+		s.Typical = regular[(len(regular)-1)/2]
+		s.Typical.Value = min(s.Typical.Value, ceiling)
+	} else {
+		s.Typical = slices.MaxFunc(others, byValue)
+	}
 }

@@ -3,10 +3,7 @@ package fold
 import (
 	"math"
 
-	"gonum.org/v1/gonum/blas"
-	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/lapack/lapack64"
 
 	"example.com/gibbs/internal/vec"
 	"example.com/gibbs/particles/internal/smc"
@@ -69,39 +66,12 @@ func (f *State) Follow(w *work.Space, c *smc.Cloud) {
 // Strayed reports whether the cloud has left the trust radius, or changed its size by a half in any direction.
 func (f *State) Strayed(w *work.Space, c *smc.Cloud, alpha float64) bool {
 	defer w.Release(w.Mark())
-	d, now, anchor := c.Dim(), smc.Whiten(w, c), f.Region.Anchor
-	ratio, growth := w.Points(d, d), 0.0 // R = L_anchor⁻¹·L_now, column after column.
-	for k := range d {
-		column := ratio.Parameter(k)
-		for j := k; j < d; j++ {
-			column[j] = now.Row(j)[k]
-		}
-		anchor.Solve(column)
-		growth = max(growth, floats.Norm(column, 2)-1)
+	now, anchor := smc.Whiten(w, c), f.Region.Anchor
+	ratio, growth := anchor.Ratio(w, now), 0.0
+	for k := range c.Dim() {
+		growth = max(growth, floats.Norm(ratio.Parameter(k), 2)-1)
 	}
 	// A cloud that has grown reaches further with its tail, at 2 sds, than its mean has gone.
 	travel := max(now.Distance(w, anchor.Mean), anchor.Distance(w, now.Mean)) + 2*growth
-	return !(travel < min(f.Region.Radius, f.Checks.radius(alpha))) || !singularValuesWithin(w, ratio, 0.5, 1.5)
-}
-
-// singularValuesWithin reports whether those of a lower triangular R lie in (low, high): whether
-// RᵀR − low²·I and high²·I − RᵀR are both positive definite.
-func singularValuesWithin(w *work.Space, r loss.Points, low, high float64) bool {
-	d := r.N
-	above, below := w.Take(d*d), w.Take(d*d)
-	for j := range d {
-		for k := range j + 1 {
-			product := floats.Dot(r.Parameter(j)[j:], r.Parameter(k)[j:])
-			above[j*d+k], below[j*d+k] = product, -product
-		}
-		above[j*d+j] -= low * low
-		below[j*d+j] += high * high
-	}
-	return positiveDefinite(above, d) && positiveDefinite(below, d)
-}
-
-// positiveDefinite attempts the Cholesky factorisation of a lower triangle, in place.
-func positiveDefinite(a []float64, d int) bool {
-	_, ok := lapack64.Potrf(blas64.Symmetric{Uplo: blas.Lower, N: d, Stride: d, Data: a})
-	return ok
+	return !(travel < min(f.Region.Radius, f.Checks.radius(alpha))) || !smc.SingularValuesWithin(w, ratio, 0.5, 1.5)
 }

@@ -146,26 +146,33 @@ type Sizes struct {
 	Weight   float64 // Σ decay·observations.
 	Mass     float64 // Σ decay·own weight.
 	Exposure float64 // Σ decay·own weight·observations, to which the summed loss is proportional.
+
+	SquaredWeights float64 // Σ decay·own weight²·observations.
+	LeastWeight    float64 // The least own weight, or 0 for no rows.
 }
 
 // Sizes returns those of rows that Weigh has weighted.
-func (s *Schema) Sizes(rows loss.Rows) (sizes Sizes) {
+func (s *Schema) Sizes(rows loss.Rows) Sizes {
 	if rows.Weights == nil && s.Bundler == nil {
 		n := float64(rows.Len())
-		return Sizes{n, n, n, n}
+		return Sizes{n, n, n, n, n, min(n, 1)}
 	}
+	var sizes Sizes
 	for i := range rows.Len() {
-		mass, observations := rows.Weight(i), s.Observations(rows.Row(i))
-		decay := mass / s.WeightOf(rows.Row(i))
-		sizes.Span, sizes.Weight = sizes.Span+decay, sizes.Weight+decay*observations
-		sizes.Mass, sizes.Exposure = sizes.Mass+mass, sizes.Exposure+mass*observations
+		mass, own, observations := rows.Weight(i), s.WeightOf(rows.Row(i)), s.Observations(rows.Row(i))
+		decay := mass / own
+		sizes.Extend(1, Sizes{decay, decay * observations, mass, mass * observations, mass * own * observations, own})
 	}
 	return sizes
 }
 
 // Extend sets the sizes to carry times themselves, plus those of a block.
 func (s *Sizes) Extend(carry float64, block Sizes) {
-	*s = Sizes{carry*s.Span + block.Span, carry*s.Weight + block.Weight, carry*s.Mass + block.Mass, carry*s.Exposure + block.Exposure}
+	s.Span, s.Weight, s.Mass = carry*s.Span+block.Span, carry*s.Weight+block.Weight, carry*s.Mass+block.Mass
+	s.Exposure, s.SquaredWeights = carry*s.Exposure+block.Exposure, carry*s.SquaredWeights+block.SquaredWeights
+	if s.LeastWeight == 0 || 0 < block.LeastWeight && block.LeastWeight < s.LeastWeight {
+		s.LeastWeight = block.LeastWeight
+	}
 }
 
 // Totals count the rows that a posterior has absorbed.

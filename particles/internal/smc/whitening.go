@@ -81,6 +81,14 @@ func (f Whitening) SetAlong(z loss.Points, i, j int, sds float64) {
 	}
 }
 
+// Whiten returns L⁻¹(u − m).
+func (f Whitening) Whiten(w *work.Space, u loss.Points) loss.Points {
+	z := w.PointsLike(u)
+	defer w.Release(w.Mark())
+	f.inverse(w).apply(w, z, u)
+	return z
+}
+
 // ColourInto sets u = m + L·z.
 func (f Whitening) ColourInto(w *work.Space, u, z loss.Points) {
 	affine{to: f.Mean, triangle: f.Factor}.apply(w, u, z)
@@ -127,4 +135,40 @@ func (f Whitening) inverse(w *work.Space) affine {
 	d, inverse := f.Dim(), w.Clone(f.Factor)
 	lapack64.Trtri(blas64.Triangular{Uplo: blas.Lower, Diag: blas.NonUnit, N: d, Stride: d, Data: inverse})
 	return affine{from: f.Mean, triangle: inverse}
+}
+
+// Ratio returns L⁻¹·L′, column after column: another whitening's axes in the coordinates of this one.
+func (f Whitening) Ratio(w *work.Space, other Whitening) loss.Points {
+	d := f.Dim()
+	ratio := w.Points(d, d)
+	for k := range d {
+		column := ratio.Parameter(k)
+		for j := k; j < d; j++ {
+			column[j] = other.Row(j)[k]
+		}
+		f.Solve(column)
+	}
+	return ratio
+}
+
+// SingularValuesWithin reports whether those of a lower triangular R lie in (low, high): whether
+// RᵀR − low²·I and high²·I − RᵀR are both positive definite.
+func SingularValuesWithin(w *work.Space, r loss.Points, low, high float64) bool {
+	d := r.N
+	above, below := w.Take(d*d), w.Take(d*d)
+	for j := range d {
+		for k := range j + 1 {
+			product := floats.Dot(r.Parameter(j)[j:], r.Parameter(k)[j:])
+			above[j*d+k], below[j*d+k] = product, -product
+		}
+		above[j*d+j] -= low * low
+		below[j*d+j] += high * high
+	}
+	return positiveDefinite(above, d) && positiveDefinite(below, d)
+}
+
+// positiveDefinite attempts the Cholesky factorisation of a lower triangle, in place.
+func positiveDefinite(a []float64, d int) bool {
+	_, ok := lapack64.Potrf(blas64.Symmetric{Uplo: blas.Lower, N: d, Stride: d, Data: a})
+	return ok
 }

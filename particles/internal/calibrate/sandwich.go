@@ -1,0 +1,185 @@
+package calibrate
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat/distuv"
+
+	"example.com/gibbs/internal/num"
+	"example.com/gibbs/internal/vec"
+	"example.com/gibbs/particles/internal/past"
+	"example.com/gibbs/particles/internal/smc"
+	"example.com/gibbs/particles/internal/work"
+	"example.com/gibbs/particles/loss"
+)
+
+// A Sandwich compares the sampling variance of a posterior's mean with the posterior's own variance.
+// The zero Sandwich is that of too few rows.
+type Sandwich struct {
+	Basis   smc.Whitening
+	Axes    []Axis   // Orthonormal, in the basis's whitened coordinates.
+	Typical Variance // The ratio of the two, without the prior, for a typical parameter. It is 1 at the right α.
+
+	Units        float64 // The effective number of batches, or the residuals' degrees of freedom if fewer.
+	ShowsScatter bool    // The batches' losses differ by more than the cloud's own width explains.
+	Multimodal   bool    // The basis describes just one of the cloud's modes.
+}
+
+// An Axis is a direction along which the posterior's variance is 1.
+type Axis struct {
+	Direction []float64
+	Variance          // The sampling variance of the mean along it.
+	Prior     float64 // The prior's share of the precision. The rest is the rows'.
+	Scale     bool    // It is that of a scale parameter.
+	Normal    bool    // The cloud is near normal along it.
+}
+
+// leastInformed is the share of a precision below which the rows' is not known.
+const leastInformed = 0.1
+
+// share returns how much of parameter j's variance lies along an axis.
+func (s *Sandwich) share(j int, a Axis) float64 {
+	return num.Square(floats.Dot(s.Basis.Row(j), a.Direction[:j+1]) / s.Basis.SD(j))
+}
+
+// A Range holds an automatic α to what the kind of loss allows.
+type Range struct {
+	Least, Most float64
+	Neutral     float64 // The α of a model that is right, kept unless the rows refute it. 0 for a loss with units.
+}
+
+// RangeOf returns the range for a loss and its rows.
+//
+// A loss without units has a natural scale, and is never taken as sharper than that: at α = 1, or with weights,
+// where the lightest row counts once. If weights say nothing about the rows, α = Σw/Σw² is right (Kish 1965).
+// The least α leaves the rows a few observations' weight, without which a scale has no posterior.
+func RangeOf(facts loss.Facts, t past.Sizes) Range {
+	if !facts.Unitless && !facts.LogLikelihood {
+		return Range{Most: math.Inf(1)}
+	}
+	if t.Exposure == 0 {
+		return Range{1, 1, 1}
+	}
+	most := 1 / t.LeastWeight
+	neutral := min(t.Exposure/t.SquaredWeights, most)
+	return Range{min(float64(facts.Parameters+6)/t.Exposure, neutral), most, neutral}
+}
+
+// NextAlpha returns the α at which a typical parameter's variance would be right, from the one that was measured.
+func (s *Sandwich) NextAlpha(alpha float64, r Range) float64 {
+	ideal := alpha / s.Typical.Value
+	chance := 1 + 2*math.Sqrt(2/s.Typical.DOF) // Two standard errors of a variance.
+	switch {
+	case r.Neutral > 0 && (s.Typical.Value == 0 || r.Neutral/chance < ideal && ideal < r.Neutral*chance):
+		return r.Neutral
+	case s.Typical.Value == 0:
+		return alpha
+	}
+	return min(max(ideal, r.Least), r.Most)
+}
+
+// leastFactor limits narrowing, which magnifies the Monte Carlo error of the mean.
+const leastFactor = 1.0 / 6
+
+// Factors returns the factor on the cloud's variance along each axis, for the α that was measured.
+//
+// The rows' part of an axis's variance is expected to be that at the neutral α or, for a loss with units,
+// that of a typical parameter. It is widened readily: an excess v over that counts as (1 + 1.5/units)²·v.
+// It is narrowed only on evidence, to the variance's upper limit, and only where the cloud is normal.
+// A loss with units also pays for Student's t, since its scale was estimated.
+func (s *Sandwich) Factors(alpha float64, r Range) []float64 {
+	factors := make([]float64, len(s.Axes))
+	usual, student := alpha/r.Neutral, 1.0
+	if r.Neutral == 0 {
+		usual, student = s.Typical.Value, studentFactor(s.Typical.DOF)
+	}
+	for k, a := range s.Axes {
+		rows := 1 - a.Prior
+		variance := student * usual * rows
+		if excess := a.Value - usual*rows; excess > 0 {
+			variance += max(num.Square(1+1.5/a.Units), student) * excess
+		} else if a.Value > 0 {
+			variance = max(min(variance, student*a.upperLimit()), alpha/r.Most*rows)
+		}
+		if factors[k] = max(a.Prior+variance, leastFactor); !a.Normal {
+			factors[k] = max(factors[k], 1)
+		}
+		if r.Neutral == 0 && s.Typical.Value == 0 {
+			factors[k] = 1
+		}
+	}
+	return factors
+}
+
+// upperLimit returns the 75% upper confidence limit, by the χ² law on v.Units degrees of freedom.
+func (v Variance) upperLimit() float64 {
+	return v.Value * v.Units / distuv.ChiSquared{K: v.Units}.Quantile(0.25)
+}
+
+// studentFactor returns the factor on a normal law's variance that gives it the 90% interval of Student's t.
+func studentFactor(dof float64) float64 {
+	return num.Square(distuv.StudentsT{Sigma: 1, Nu: max(dof, 1)}.Quantile(0.95) / distuv.UnitNormal.Quantile(0.95))
+}
+
+// Widening returns the factor on each parameter's sd that these factors on the axes give.
+func (s *Sandwich) Widening(factors []float64) []float64 {
+	widening := make([]float64, len(factors))
+	for j := range widening {
+		for k, a := range s.Axes {
+			widening[j] += s.share(j, a) * factors[k]
+		}
+		widening[j] = math.Sqrt(widening[j])
+	}
+	return widening
+}
+
+// Stretch returns the points m + L·U·diag(√factors)·Uᵀ·z, where U has the axes and z is u whitened.
+// Stretching each parameter on its own would ruin predictions from collinear features.
+func (s *Sandwich) Stretch(w *work.Space, u loss.Points, factors []float64) loss.Points {
+	z := s.Basis.Whiten(w, u)
+	defer w.Release(w.Mark())
+	for k, a := range s.Axes {
+		mark := w.Mark()
+		x := project(w, z, a.Direction)
+		for j, share := range a.Direction {
+			vec.AddScaled(z.Parameter(j), x, (math.Sqrt(factors[k])-1)*share)
+		}
+		w.Release(mark)
+	}
+	s.Basis.ColourInto(w, z, z)
+	return z
+}
+
+// Unresolved reports whether the rows leave the width of some interval in doubt.
+//
+// A loss with units has no width but what the rows show. They must be a few, and vary. On an atom of the data no α
+// brings the typical ratio up to 1, which is no fault if many rows say so. For any loss, a width that one batch of many
+// decides is a guess. That is usual for a scale, and does not harm the rest.
+func (s *Sandwich) Unresolved(alpha float64, r Range, clustered bool) bool {
+	const few, many, lone = 3, 32, 1.2
+	if (r.Neutral == 0 || clustered) && s.Units < few {
+		return true
+	}
+	if r.Neutral == 0 && s.Typical.Value < 0.25 && (!s.ShowsScatter || s.Typical.Units < few) {
+		return true
+	}
+	usual := s.Typical.Value / 2
+	if r.Neutral > 0 {
+		usual = 4 * alpha / r.Neutral
+	}
+	for _, a := range s.Axes {
+		if !a.Scale && s.Units >= many && a.Units < lone && a.Value > usual {
+			return true
+		}
+	}
+	return false
+}
+
+// Ratios returns the ratio of sampling to posterior variance along each axis, without the prior.
+func (s *Sandwich) Ratios() (ratios []float64) {
+	for _, a := range s.Axes {
+		ratios = append(ratios, a.Value/max(1-a.Prior, leastInformed))
+	}
+	return ratios
+}

@@ -1,0 +1,155 @@
+package calibrate
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+
+	"example.com/gibbs/internal/num"
+	"example.com/gibbs/particles/internal/work"
+)
+
+// A Variance is that of a sum of slopes, with how well it is known.
+type Variance struct {
+	Value float64
+	Units float64 // How many independent units it rests on: 1 if one unit holds all of it.
+	DOF   float64 // Its degrees of freedom (Satterthwaite 1946).
+}
+
+// effectiveUnits returns how many equal units would give as steady a sum of squares as these: (Σe²)²/Σe⁴.
+func effectiveUnits(exposure []float64) float64 {
+	var squares, fourths float64
+	top := floats.Max(exposure)
+	for _, e := range exposure {
+		square := num.Square(e / top)
+		squares, fourths = squares+square, fourths+square*square
+	}
+	return squares * squares / fourths
+}
+
+// lagOne returns the correlation of a centred series with itself one place on.
+func lagOne(x []float64) float64 { return floats.Dot(x[1:], x[:len(x)-1]) / floats.Dot(x, x) }
+
+// varianceOf returns g·Σx² for a centred series of so many effective units.
+//
+// If they are serial, g = (1 + φ)/(1 − φ) allows for what correlation is left between them, as in an AR(1)
+// series. φ is their lag-one correlation less its standard error, so that chance seldom widens an interval.
+func varianceOf(x []float64, units float64, serial bool) Variance {
+	const maxCorrelation = 0.9
+	squares, g := floats.Dot(x, x), 1.0
+	if !(squares > 0 && num.Finite(squares)) {
+		return Variance{Units: 1, DOF: 1}
+	}
+	if serial {
+		phi := min(max(lagOne(x)-1/math.Sqrt(units), 0), maxCorrelation)
+		g = (1 + phi) / (1 - phi)
+	}
+	concentration := 0.0 // Σx⁴/(Σx²)², which is 3/units for normal slopes.
+	for _, v := range x {
+		concentration += num.Square(v * v / squares)
+	}
+	dof := min(2/max(concentration-1/units, 0), units-1)
+	return Variance{g * squares, max(1, 1/(g*concentration)), max(1, dof/g)}
+}
+
+// mayHoldChange reports whether a centred series is correlated enough to be worth a search for changes.
+func mayHoldChange(x []float64) bool { return len(x) >= 2*leastLevel && lagOne(x) > 0.25 }
+
+// Limits on the search for changes.
+const (
+	maxChanges = 6
+	leastLevel = 4   // Batches at one level. Fewer may be an outlier.
+	leastCut   = 0.3 // Of the sum of squares.
+	changeCost = 25  // Twice the log likelihood ratio that each change must bring.
+)
+
+// withoutChanges returns a centred series less the steps and the trend in its rate, or nil if it has none.
+// A level shift looks like strong correlation, but is no noise.
+//
+// Terms are fitted by orthogonal matching pursuit. They must cut the variance of the series' AR(1)
+// innovations, which those fitted to a merely correlated series do not.
+func withoutChanges(w *work.Space, x, exposure []float64, units float64) (best []float64) {
+	innovations := func(x []float64) float64 { return floats.Dot(x, x) * (1 - num.Square(max(lagOne(x), 0))) }
+	fit := pursuit{residual: w.Clone(x), exposure: exposure, basis: w.Take((1 + maxChanges) * len(x))[:0]}
+	fit.take(fit.orthogonal(w, func(int) float64 { return 1 }))
+	bestGain := 0.0
+	for terms := 1; terms <= maxChanges && fit.addTerm(w); terms++ {
+		squares := floats.Dot(fit.residual, fit.residual)
+		gain := units*math.Log(innovations(x)/innovations(fit.residual)) - changeCost*float64(terms)
+		if squares == 0 || gain > bestGain && squares < (1-leastCut)*floats.Dot(x, x) {
+			best, bestGain = w.Clone(fit.residual), gain
+		}
+	}
+	return best
+}
+
+// A pursuit fits a series by terms of the form exposureₖ·rate(k).
+type pursuit struct {
+	residual, exposure []float64
+	basis              []float64 // The terms so far, orthonormal, end to end.
+}
+
+// A term is a candidate for the fit.
+type term struct {
+	unit   []float64 // Its part that is orthogonal to the basis, with length 1.
+	along  float64   // The residual's component along that.
+	height float64   // The coefficient of its rate.
+}
+
+func (p *pursuit) orthogonal(w *work.Space, rate func(k int) float64) term {
+	n := len(p.residual)
+	unit := w.Take(n)
+	for k := range unit {
+		unit[k] = p.exposure[k] * rate(k)
+	}
+	whole := floats.Norm(unit, 2)
+	for rest := p.basis; len(rest) > 0; rest = rest[n:] {
+		floats.AddScaled(unit, -floats.Dot(unit, rest[:n]), rest[:n])
+	}
+	length := floats.Norm(unit, 2)
+	if !(length > 1e-9*whole) { // The basis has it already.
+		return term{}
+	}
+	floats.Scale(1/length, unit)
+	along := floats.Dot(unit, p.residual)
+	return term{unit, along, along / length}
+}
+
+func (p *pursuit) take(t term) {
+	if t.unit != nil {
+		floats.AddScaled(p.residual, -t.along, t.unit)
+		p.basis = append(p.basis, t.unit...)
+	}
+}
+
+// addTerm fits a line or the best step, whichever explains more, and reports whether either explains anything.
+func (p *pursuit) addTerm(w *work.Space) bool {
+	defer w.Release(w.Mark())
+	at := p.bestStep()
+	line := p.orthogonal(w, func(k int) float64 { return float64(k) })
+	step := p.orthogonal(w, func(k int) float64 { return float64(min(max(k-at+1, 0), 1)) })
+	if math.Abs(line.along) >= math.Abs(step.along) {
+		p.take(line)
+		return line.along != 0
+	}
+	p.take(step)
+	for k := at - 1; k <= at; k++ { // The step may lie within either of these batches.
+		r := p.residual[k]
+		p.residual[k] = math.Copysign(max(math.Abs(r)-math.Abs(step.height)*p.exposure[k], 0), r)
+	}
+	return true
+}
+
+// bestStep returns the first batch after the step that the CUSUM statistic prefers.
+func (p *pursuit) bestStep() (at int) {
+	var sum, before, best float64
+	total := floats.Dot(p.exposure, p.exposure)
+	at = leastLevel
+	for k, e := range p.exposure[:len(p.exposure)-leastLevel] {
+		sum, before = sum+e*p.residual[k], before+e*e
+		if score := sum * sum / (before * (total - before)); k+1 >= leastLevel && score > best {
+			at, best = k+1, score
+		}
+	}
+	return at
+}
