@@ -85,7 +85,7 @@ func (m *Monitor) Assess(s *particles.Snapshot) wire.Report {
 	secants, onSample := a.locate()
 	recent, sample := a.stretches(secants, onSample)
 	dependent := a.dependent(recent, sample, onSample)
-	a.clustering = a.sampledDesignEffect(sample, onSample)
+	a.clustering = a.designEffect(sample, onSample)
 	critical := a.criticalRho()
 	floorProved := a.setTerms(critical)
 	prior := a.priorSample()

@@ -5,6 +5,10 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"example.com/gibbs/internal/num"
 	"example.com/gibbs/particles/loss"
 )
 
@@ -68,13 +72,29 @@ func (s stretch) unitScores() series {
 // loss, over that of independent observations (Kish 1965). It is 1 without clusters.
 type designEffect struct{ mean, worst float64 } // Over the directions in θ.
 
-// sampledDesignEffect estimates it from the pairs of sampled rows that share a cluster. Such pairs
-// are rarer in the sample than in the stream, by the share of the rows that are sampled.
+// designEffect compares the sampler's sandwich, whose batches hold whole clusters and cover
+// every row, with the sandwich of single observations.
+func (a *assessment) designEffect(sample stretch, singles series) designEffect {
+	switch {
+	case !a.Config.Clustered:
+		return designEffect{1, 1}
+	case a.Sandwich == nil || a.whitening == nil:
+		return a.sampledDesignEffect(sample, singles)
+	}
+	ratios, k := a.Sandwich.Ratios, float64(a.facts.Parameters)
+	ofSingles := a.Alpha * a.Alpha * a.squaredWeight() * mat.Trace(a.whitening.scores) / k
+	mean := floats.Sum(ratios) / k
+	if !num.Finite(mean/ofSingles) || mean == 0 {
+		return designEffect{1, 1}
+	}
+	worst := mean * beyondNoise(floats.Max(ratios)/mean, 1+math.Sqrt((k-1)/a.Sandwich.Units))
+	return designEffect{max(1, mean/ofSingles), max(1, worst/ofSingles)}
+}
+
+// sampledDesignEffect serves where there is no sandwich. It goes by the pairs of sampled rows that
+// share a cluster. Such pairs are rarer in the sample than in the stream, by the share of the rows that are sampled.
 func (a *assessment) sampledDesignEffect(sample stretch, singles series) designEffect {
 	effect := designEffect{1, 1}
-	if sample.clusters == nil {
-		return effect
-	}
 	observations, variances := sample.observations(), singles.covariance(a.shares)
 	var weight, squaredWeight, total, pooled float64
 	for i, size := range sample.sizes {

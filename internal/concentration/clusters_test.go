@@ -37,7 +37,7 @@ func clustered(cfg particles.Config) particles.Config {
 // For the loss (x − θ)²/2, the clusters' divergence over the rows is θ²·(1 − ρ·5.5)/2.
 func TestClustersAreTheIndependentUnits(t *testing.T) {
 	const effect, rho = 5.5, 0.1
-	for _, n := range []int{5000} {
+	for _, n := range []int{5000, 500_000} {
 		for _, scattered := range []bool{false, true} {
 			s := snapshot(t, clustered(squared(0.15)), users(1, n, scattered))
 			r := assess(t, Config{Rho: rho}, s)
@@ -51,6 +51,16 @@ func TestClustersAreTheIndependentUnits(t *testing.T) {
 			near(t, "the price of open clusters", float64(r.Balls[0].LogMassBound-asRows.Balls[0].LogMassBound), math.Log(float64(n)*float64(n+1)/2), 1e-6)
 		}
 	}
+}
+
+func TestTheDesignEffectOfAFiniteSetComesFromTheSample(t *testing.T) {
+	cfg := clustered(squared(0.1))
+	cfg.Priors, cfg.Hypotheses = nil, []particles.Hypothesis{{Theta: []float64{0}, Prior: 1}, {Theta: []float64{0.5}, Prior: 1}}
+	a := newAssessment(snapshot(t, cfg, users(1, 10_000, true)), Config{})
+	a.takeSample()
+	secants, onSample := a.locate()
+	_, sample := a.stretches(secants, onSample)
+	near(t, "design effect", a.designEffect(sample, onSample).mean, 5.5, 1)
 }
 
 func TestFlagsAndCertificatesUnderClusters(t *testing.T) {

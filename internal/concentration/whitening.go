@@ -144,11 +144,14 @@ func (a *assessment) criticalRho() float64 {
 	if mean == 0 {
 		return math.Inf(1)
 	}
-	// Sampling noise alone spreads equal eigenvalues up to the Marchenko–Pastur edge.
 	edge := (1 + math.Sqrt((k-1)/a.sampleSize)) * (1 + math.Sqrt((k-1)/a.ESS))
-	top := mean * max(1, topEigenvalueRatio(a.whitening.scores, mean)-(edge*edge-1))
+	top := mean * beyondNoise(topEigenvalueRatio(a.whitening.scores, mean), edge)
 	return 1 / (a.Alpha * a.Weight * max(top*a.clustering.mean, mean*a.clustering.worst))
 }
+
+// beyondNoise corrects the ratio of the largest eigenvalue to the mean. Noise alone spreads equal
+// eigenvalues up to edge², where edge is about 1 + √(k/m) for m samples (Marchenko and Pastur 1967).
+func beyondNoise(ratio, edge float64) float64 { return max(1, ratio-(edge*edge-1)) }
 
 // topEigenvalueRatio returns the largest eigenvalue of a covariance over their mean, or NaN.
 // It factors cov/mean + I, because gonum panics on a block of tiny entries.
