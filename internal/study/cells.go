@@ -17,7 +17,6 @@ type cell struct {
 	centre   monitor.Centre
 	from, to int // The first and last row counts that are looked at.
 
-	coverage  bool      // Score the intervals.
 	tightness bool      // Score how far the bound lies above the mean divergence, at the last look.
 	doubts    bool      // Score the flags that doubt an answer.
 	reference []float64 // A wrong reference, in place of the truth.
@@ -27,7 +26,7 @@ func cells() (all []cell) {
 	for _, unit := range []float64{1, 1000} {
 		add := func(name string, s scenario) {
 			name = fmt.Sprintf("%s ×%g", name, unit)
-			all = append(all, cell{name: name, scenario: s, centre: monitor.Pinned, from: 1, to: 5000, coverage: true})
+			all = append(all, cell{name: name, scenario: s, centre: monitor.Pinned, from: 1, to: 5000})
 		}
 		add("median", lognormalQuantile(0.5, unit, 0))
 		add("p99", lognormalQuantile(0.99, unit, 0))

@@ -1,5 +1,5 @@
 // Study measures, on simulated streams and the real sampler, how often
-// certificates fail, how often flags are raised, and how well intervals cover.
+// certificates fail, how tight they are, and how often flags are raised.
 // It prints Markdown tables, and exits with status 1 if a target is missed.
 //
 //	go run ./internal/study [-streams 500] [-cells regexp]

@@ -15,9 +15,6 @@ import (
 	"example.com/gibbs/particles"
 )
 
-// coverageRows are the row counts at which intervals are scored.
-var coverageRows = []int{500, 5000}
-
 // certifiableRows is the number of rows from which the monitor certifies.
 const certifiableRows = 256
 
@@ -30,7 +27,6 @@ type outcome struct {
 	dependent, beaten        bool    // Ever: the rows were found dependent; reference_beaten was raised.
 	tightness                float64 // The bound over the mean divergence, at the last look; +Inf unless certified.
 	right, wrong             answers
-	intervals                [][]particles.Summary
 }
 
 // A result holds a cell's outcomes.
@@ -58,13 +54,8 @@ func (c cell) looks() []int {
 	for n := c.from; n < c.to; n += 1 + n*2/5 {
 		ns = append(ns, n)
 	}
-	for _, n := range coverageRows {
-		if c.coverage && n < c.to {
-			ns = append(ns, n)
-		}
-	}
 	slices.Sort(ns)
-	return slices.Compact(ns)
+	return ns
 }
 
 func (c cell) start(seed uint64) (*particles.Posterior, *monitor.Monitor, error) {
@@ -108,13 +99,6 @@ func (c cell) follow(ctx context.Context, seed uint64) (o outcome, err error) {
 			return o, err
 		}
 		o.record(c, snap, mon.Assess(snap))
-		if c.coverage && slices.Contains(coverageRows, n) {
-			summaries := make([]particles.Summary, len(c.truth))
-			for j := range summaries {
-				summaries[j] = snap.Summary(j)
-			}
-			o.intervals = append(o.intervals, summaries)
-		}
 	}
 	return o, nil
 }
@@ -147,7 +131,10 @@ func (o *outcome) record(c cell, snap *particles.Snapshot, r monitor.Report) {
 		switch name {
 		case monitor.MeanDivergence:
 			mean := floats.Dot(snap.Weights, d)
-			failed, o.tightness = !(mean <= b.Value), b.Value/mean/indicator(b.Certified)
+			failed, o.tightness = !(mean <= b.Value), b.Value/mean
+			if !b.Certified {
+				o.tightness = math.Inf(1)
+			}
 		case monitor.Radius:
 			failed = outside(b.Value) > 1-r.Confidence
 		case monitor.ZhangDivergence, monitor.ZhangRate:

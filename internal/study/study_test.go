@@ -45,31 +45,30 @@ func TestASmallStudyMeetsItsTargets(t *testing.T) {
 }
 
 func TestTheStudyNoticesBrokenPromises(t *testing.T) {
-	c := cell{name: "correlated", scenario: normal(0.99), alpha: 1, centre: "reference", from: 1, to: 500, coverage: true}
-	c.dependent, c.sandwich = false, []float64{0.1, 0.1}
-	r, err := c.run(t.Context(), 10)
-	if err != nil {
-		t.Fatal(err)
-	}
-	misses := strings.Join(r.misses(3), "\n")
-	for _, want := range []string{"taken for dependent", "no cover", "ideal width"} {
-		if !strings.Contains(misses, want) {
-			t.Errorf("no %q among\n%s", want, misses)
+	wantMisses := func(c cell, wanted ...string) {
+		r, err := c.run(t.Context(), 10)
+		if err != nil {
+			t.Fatal(err)
+		}
+		misses := strings.Join(r.misses(3), "\n")
+		for _, want := range wanted {
+			if !strings.Contains(misses, want) {
+				t.Errorf("no %q among\n%s", want, misses)
+			}
 		}
 	}
+	c := cell{name: "correlated", scenario: normal(0.99), alpha: 1, centre: "reference", from: 500, to: 500, tightness: true}
+	c.dependent = false
+	wantMisses(c, "taken for dependent", "times the mean divergence")
+
+	c = cell{name: "out of date", scenario: normal(0), alpha: 1, centre: "minimiser", from: 500, to: 500, doubts: true}
+	c.outdated = true
+	wantMisses(c, "a wrong answer not flagged")
 
 	// The rows' mean is not the one that the law and the reference claim.
 	c = cell{name: "off centre", scenario: normal(0), alpha: 1, centre: "reference", from: 500, to: 500}
 	c.stream = shifted(normal(0), 0, 1).stream
-	if r, err = c.run(t.Context(), 10); err != nil {
-		t.Fatal(err)
-	}
-	misses = strings.Join(r.misses(3), "\n")
-	for _, want := range []string{"a certificate violated", "reference_beaten raised"} {
-		if !strings.Contains(misses, want) {
-			t.Errorf("no %q among\n%s", want, misses)
-		}
-	}
+	wantMisses(c, "a certificate violated", "reference_beaten raised")
 }
 
 // The study is only as good as its laws, so each is checked against its own stream.

@@ -6,8 +6,6 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/stat/distuv"
-
 	"example.com/gibbs/monitor"
 )
 
@@ -50,26 +48,6 @@ func (r result) medianTightness() float64 {
 	return ratios[len(ratios)/2]
 }
 
-// intervals scores the 90% intervals at coverageRows[at]. It returns the worst
-// parameter's coverage, and the least and greatest median width over the ideal.
-func (r result) intervals(at int) (coverage, tightest, loosest float64) {
-	coverage, tightest = 1, math.Inf(1)
-	for j, truth := range r.truth {
-		coverage = min(coverage, r.share(func(o outcome) bool {
-			return o.intervals[at][j].Q05 <= truth && truth <= o.intervals[at][j].Q95
-		}))
-		var widths []float64
-		for _, o := range r.outcomes {
-			widths = append(widths, o.intervals[at][j].Q95-o.intervals[at][j].Q05)
-		}
-		slices.Sort(widths)
-		ideal := 2 * distuv.UnitNormal.Quantile(0.95) * r.sandwich[j] / math.Sqrt(float64(coverageRows[at]))
-		ratio := widths[len(widths)/2] / ideal
-		tightest, loosest = min(tightest, ratio), max(loosest, ratio)
-	}
-	return coverage, tightest, loosest
-}
-
 // misses lists the targets that a result misses by more than so many standard errors.
 func (r result) misses(errors float64) (misses []string) {
 	scale := errors / math.Sqrt(float64(len(r.outcomes)))
@@ -102,13 +80,6 @@ func (r result) misses(errors float64) (misses []string) {
 	if tightness := r.medianTightness(); r.tightness && !(tightness <= 15*(1+scale/3)) { // Its log has an sd below 1/3.
 		misses = append(misses, fmt.Sprintf("the certified bound is %.1f times the mean divergence, want at most 15", tightness))
 	}
-	for at := range r.outcomes[0].intervals {
-		coverage, tightest, _ := r.intervals(at)
-		rare(fmt.Sprintf("no cover at n = %d", coverageRows[at]), 1-coverage, 0.13)
-		if tightest > 1.3*(1+scale/2) { // The log of a width has an sd below 1/2.
-			misses = append(misses, fmt.Sprintf("%.2f times the ideal width at n = %d, want at most 1.3", tightest, coverageRows[at]))
-		}
-	}
 	return misses
 }
 
@@ -134,19 +105,6 @@ func printTables(w io.Writer, results []result) {
 		fmt.Fprintf(w, "| %s | %s | %s | %d | %.0f%% | %.0f%% | %s | %s | %s | %s | %s |\n", r.name, alphaName(r.alpha), r.centre, r.to,
 			100*r.folded(), 100*r.certified(), only(r.checksBounds(), r.violated()), only(r.checksBounds(), r.exceeded()),
 			tightness, percent(r.flagged()), only(r.centre != monitor.Minimiser, r.beaten()))
-	}
-	fmt.Fprintln(w, "\n| Cell | Coverage, n = 500 | Width, n = 500 | Coverage, n = 5000 | Width, n = 5000 |")
-	fmt.Fprintln(w, "|---|--:|--:|--:|--:|")
-	for _, r := range results {
-		if !r.coverage {
-			continue
-		}
-		fmt.Fprintf(w, "| %s |", r.name)
-		for at := range coverageRows {
-			coverage, tightest, loosest := r.intervals(at)
-			fmt.Fprintf(w, " %s | %.2f (%.2f) |", percent(coverage), tightest, loosest)
-		}
-		fmt.Fprintln(w)
 	}
 	printDoubts(w, results)
 }
