@@ -18,28 +18,32 @@ import (
 func init() { register("init", "Write a starting config for a file of rows.", &initCmd{}) }
 
 type initCmd struct {
-	File     string   `arg:"" predictor:"file" help:"CSV or JSON rows; - is standard input."`
-	Loss     string   `required:"" placeholder:"NAME" predictor:"loss" help:"One of ${losses}."`
-	Target   string   `placeholder:"FIELD" help:"The field to explain."`
-	Features []string `placeholder:"FIELD" help:"The fields that explain it. The default is every other numeric one; --features= is none."`
-	Key      []string `placeholder:"FIELD" help:"Fields that split the rows into separate posteriors."`
-	Tau      float64  `placeholder:"0.5" help:"For quantile: the level."`
-	Trials   string   `placeholder:"FIELD" help:"For bernoulli: the field out of which the target counts successes."`
-	Weight   string   `placeholder:"FIELD" help:"The field that says how many rows each row stands for."`
-	Cluster  string   `placeholder:"FIELD" help:"The field, such as a user, whose rows are not independent of each other."`
-	Expr     string   `placeholder:"LOSS" help:"For expr: the loss. Its names that are not fields become parameters."`
-	Name     string   `help:"The model's name. The default is the file's."`
-	Output   string   `short:"o" placeholder:"FILE" predictor:"file" help:"Write to this new file, not to standard output."`
+	File       string   `arg:"" predictor:"file" help:"CSV or JSON rows; - is standard input."`
+	Loss       string   `required:"" placeholder:"NAME" predictor:"loss" help:"One of ${losses}."`
+	Target     string   `placeholder:"FIELD" help:"The field to explain."`
+	Features   []string `placeholder:"FIELD" help:"The fields that explain it. The default is every other numeric one; --features= is none."`
+	Formula    string   `placeholder:"CURVE" help:"In place of features: the curve that the target follows. Its names that are not fields become parameters."`
+	Key        []string `placeholder:"FIELD" help:"Fields that split the rows into separate posteriors."`
+	Tau        float64  `placeholder:"0.5" help:"For quantile: the level."`
+	Trials     string   `placeholder:"FIELD" help:"For bernoulli and logistic: the field out of which the target counts successes."`
+	Exposure   string   `placeholder:"FIELD" help:"For poisson and poisson-regression: the field that multiplies the rate."`
+	Weight     string   `placeholder:"FIELD" help:"The field that says how many rows each row stands for."`
+	Cluster    string   `placeholder:"FIELD" help:"The field, such as a user, whose rows are not independent of each other."`
+	Expr       string   `placeholder:"LOSS" help:"For expr: the loss. Its names that are not fields become parameters."`
+	Likelihood bool     `help:"For expr: it is a negative log-likelihood."`
+	Name       string   `help:"The model's name. The default is the file's."`
+	Output     string   `short:"o" placeholder:"FILE" predictor:"file" help:"Write to this new file, not to standard output."`
 	inputFlags
 }
 
 func (initCmd) Help() string {
-	return `The priors are wide and heavy-tailed, on the scale of the file's columns. Narrow them with what you know.
+	return `The priors are wide and heavy-tailed, on the scale of the file's columns or about a curve's best fit. Narrow them with what you know.
 
 Examples:
 
   updater init loans.csv --loss logistic --target repaid > models.yaml
   updater init requests.jsonl --loss quantile --tau 0.99 --target ms --features= --key service
+  updater init decay.csv --loss normal --target y --formula 'a*exp(-b*t)'
   updater init decay.csv --loss expr --expr 'abs(y - a*exp(-b*t))'`
 }
 
@@ -61,6 +65,7 @@ func (c *initCmd) Run(ctx context.Context) error {
 	draft, err := starter.New(model.Spec{
 		Name: cmp.Or(c.Name, nameAfter(c.File)), Loss: c.Loss, Target: c.Target, Features: c.Features,
 		Key: c.Key, Tau: c.Tau, Trials: c.Trials, Expr: c.Expr, Weight: c.Weight, Cluster: c.Cluster,
+		Formula: c.Formula, Exposure: c.Exposure, Likelihood: c.Likelihood,
 	})
 	if err != nil {
 		return usageError{err}
@@ -71,7 +76,7 @@ func (c *initCmd) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	text, err := draft.Config(in.Reader)
+	text, err := draft.Config(ctx, in.Reader)
 	if in.Close(); err != nil {
 		return in.named(err)
 	}

@@ -86,27 +86,37 @@ func maxScaled(x []float64, scale float64) float64 {
 }
 
 // Sin sets dst to sin x.
-func Sin(dst, x []float64) { withFallback(dst, x, isSmallAngle(x), sin, math.Sin) }
+func Sin(dst, x []float64) { withFallback(dst, x, -maxAngle, maxAngle, sin, math.Sin) }
 
 // Cos sets dst to cos x.
-func Cos(dst, x []float64) { withFallback(dst, x, isSmallAngle(x), cos, math.Cos) }
+func Cos(dst, x []float64) { withFallback(dst, x, -maxAngle, maxAngle, cos, math.Cos) }
 
-func isSmallAngle(x []float64) bool { return max(Max(x), maxScaled(x, -1)) <= 1<<23 }
+const maxAngle = 1 << 23
 
 // LogGamma sets dst to log |Γ(x)|.
 func LogGamma(dst, x []float64) {
-	withFallback(dst, x, maxScaled(x, -1) <= 0, logGamma, func(x float64) float64 {
+	withFallback(dst, x, 0, math.Inf(1), logGamma, func(x float64) float64 {
 		y, _ := math.Lgamma(x)
 		return y
 	})
 }
 
-func withFallback(dst, x []float64, inRange bool, kernel func(dst, x []float64), plain func(float64) float64) {
-	if inRange {
+// withFallback applies a kernel that is right from low to high, and a plain function to any value beyond.
+func withFallback(dst, x []float64, low, high float64, kernel func(dst, x []float64), plain func(float64) float64) {
+	if Max(x) <= high && -maxScaled(x, -1) >= low {
 		kernel(dst, x)
 		return
 	}
-	for i := range dst {
-		dst[i] = plain(x[i%len(x)])
+	s := Borrow()
+	defer s.Release()
+	given := s.Take(len(x)) // dst may be x.
+	copy(given, x)
+	kernel(dst, given)
+	for from := 0; from < len(dst); from += len(given) {
+		for i, v := range given {
+			if v < low || v > high {
+				dst[from+i] = plain(v)
+			}
+		}
 	}
 }

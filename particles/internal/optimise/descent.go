@@ -29,7 +29,9 @@ const (
 	firstDamping = 1e-2
 	leastDamping = 1e-13 // It keeps a singular system solvable.
 	progress     = 1e-3  // A point has arrived when it gains fewer nats than this,
-	maxIdle      = 5     // so many times in a row.
+	maxIdle      = 6     // so many times in a row.
+
+	usualDifference = 1e-8 // About the root of float64's precision, which balances rounding against bending.
 )
 
 // descend moves 32 points downhill by up to so many steps of Levenberg–Marquardt. Each parameter is damped
@@ -59,13 +61,14 @@ func descend(w *work.Space, l landscape, theta loss.Points, steps int) {
 		stretch := lineSearch(w, l, theta, cost, step, length[:])
 		moving = false
 		for i := range cost {
-			if cost[i] < before[i] {
-				damping[i], length[i] = max(damping[i]/8, leastDamping), length[i]*stretch[i]
-			} else {
-				damping[i], length[i] = max(16*damping[i], 1e-7), min(length[i], 1)
-			}
-			if idle[i]++; before[i]-cost[i] > progress {
-				idle[i] = 0
+			idle[i]++
+			switch gain := before[i] - cost[i]; {
+			case gain > progress:
+				damping[i], length[i], idle[i] = max(damping[i]/8, leastDamping), length[i]*stretch[i], 0
+			case gain > 0: // In a narrow valley, it may be the damping that holds it back.
+				damping[i], length[i] = max(damping[i]/256, leastDamping), length[i]*stretch[i]
+			default:
+				damping[i], length[i] = max(16*damping[i], 1e-9), min(length[i], 1)
 			}
 			moving = moving || idle[i] < maxIdle
 		}
@@ -117,21 +120,22 @@ func firstDifferences(w *work.Space, l landscape, theta loss.Points) loss.Points
 	for j := range work.Dim(theta) {
 		_, high := l.support(j)
 		for i, x := range theta.Parameter(j) {
-			differences.Parameter(j)[i] = min(max(1e-8*math.Abs(x), 1e-30), (high-x)/2)
+			differences.Parameter(j)[i] = min(max(usualDifference*math.Abs(x), 1e-30), (high-x)/2)
 		}
 	}
 	return differences
 }
 
-// adaptDifferences moves each difference towards a small share of its parameter's conditional sd. A
-// parameter's size says little about that: it may be a date, or be passing through 0.
+// adaptDifferences moves each difference towards the usual share of its parameter's size, but keeps it a
+// small share of its conditional sd. Size alone misleads: the parameter may be a date, or be passing through 0.
 func (q quadratic) adaptDifferences(l landscape, differences, theta loss.Points) {
-	const share, mostChange, resolution = 1e-5, 1e4, 1e-11
+	const leastOfSD, mostOfSD, mostChange, resolution = 1e-5, 1e-1, 1e4, 1e-13
 	for j := range q.d {
 		_, high := l.support(j)
 		h := differences.Parameter(j)
 		for i, curvature := range q.curvature(j, j) {
-			wanted, x := share/math.Sqrt(curvature), theta.Parameter(j)[i]
+			sd, x := 1/math.Sqrt(curvature), theta.Parameter(j)[i]
+			wanted := min(max(usualDifference*math.Abs(x), leastOfSD*sd), mostOfSD*sd)
 			if math.IsNaN(wanted) {
 				wanted = 0
 			}

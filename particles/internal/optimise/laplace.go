@@ -18,12 +18,8 @@ func (p *Problem) Laplace(w *work.Space, theta []float64) smc.Whitening {
 	d := len(theta)
 	law := smc.Whitening{Mean: w.Take(d), Factor: w.Zeros(d * d)}
 	defer w.Release(w.Mark())
-	l, points := newPosterior(w, p), w.Repeat(theta)
-	differences, q := firstDifferences(w, l, points), quadratic{}
-	for range 4 {
-		q = l.model(w, points, differences)
-		q.adaptDifferences(l, differences, points)
-	}
+	l := newPosterior(w, p)
+	q := l.modelAt(w, theta)
 	stretch := w.Take(d) // dθ/du.
 	for j, x := range theta {
 		law.Mean[j], stretch[j] = p.coordinate(j, x)
@@ -36,6 +32,32 @@ func (p *Problem) Laplace(w *work.Space, theta []float64) smc.Whitening {
 		}
 	}
 	return law
+}
+
+// modelAt returns the quadratic at θ, in every lane, once its differences have adapted.
+func (l *posterior) modelAt(w *work.Space, theta []float64) (q quadratic) {
+	points := w.Repeat(theta)
+	differences := firstDifferences(w, l, points)
+	for range 4 {
+		q = l.model(w, points, differences)
+		q.adaptDifferences(l, differences, points)
+	}
+	return q
+}
+
+// Redundant reports, for each parameter, whether others can make up for any change in it, as in a·b·x. Its
+// variance is then inflated to what only rounding allows.
+func (p *Problem) Redundant(w *work.Space, theta []float64) []bool {
+	const inflation = 1e11
+	defer w.Release(w.Mark())
+	d, q := len(theta), newPosterior(w, p).modelAt(w, theta)
+	law, ones, redundant := smc.Whitening{Mean: theta, Factor: w.Zeros(d * d)}, w.Take(d), make([]bool, d)
+	num.Fill(ones, 1)
+	invertCurvature(law.Factor, q, ones)
+	for j := range redundant {
+		redundant[j] = num.Square(law.SD(j))*q.curvature(j, j)[0] > inflation
+	}
+	return redundant
 }
 
 // coordinate returns the unconstrained coordinate u of a value x of parameter j, and dx/du.

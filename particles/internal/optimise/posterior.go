@@ -28,7 +28,7 @@ func hasUnits(f loss.Facts) bool { return f.NonNegative && !f.LogLikelihood && !
 type posterior struct {
 	*Problem
 	facts  loss.Facts
-	all    []int
+	free   []int     // The parameters that may move.
 	half   float64   // n/2, if α follows each point's scatter, which makes α·loss into (n/2)·log loss. Otherwise 0.
 	floors []float64 // The least loss that each row can have, or is yet known to.
 }
@@ -36,7 +36,7 @@ type posterior struct {
 func newPosterior(w *work.Space, p *Problem) *posterior {
 	l := &posterior{Problem: p, facts: p.Loss.Facts(), floors: w.Zeros(p.Rows.Len())}
 	for j := range l.facts.Parameters {
-		l.all = append(l.all, j)
+		l.free = append(l.free, j)
 	}
 	if !hasUnits(l.facts) {
 		num.Fill(l.floors, math.Inf(1))
@@ -46,7 +46,14 @@ func newPosterior(w *work.Space, p *Problem) *posterior {
 	return l
 }
 
-func (l *posterior) searched() []int { return l.all }
+// holding returns the landscape in which these parameters stay as they are.
+func (l posterior) holding(held []int) *posterior {
+	l.free = slices.DeleteFunc(slices.Clone(l.free), func(j int) bool { return slices.Contains(held, j) })
+	l.floors = slices.Clone(l.floors)
+	return &l
+}
+
+func (l *posterior) searched() []int { return l.free }
 
 // The model's curvature is right only up to a factor, which the line search finds.
 func (l *posterior) stretches() []float64 { return []float64{1, 1.0 / 3, 3} }
@@ -77,7 +84,7 @@ func (l *posterior) cost(w *work.Space, theta loss.Points) []float64 {
 	} else {
 		vec.Affine(cost, cost, l.alpha(0), 0)
 	}
-	for _, j := range l.all {
+	for j := range l.Priors {
 		vec.Add(cost, cost, l.penalty(w, j, theta.Parameter(j)))
 	}
 	num.ReplaceNonFinite(cost, math.Inf(1))
@@ -111,8 +118,8 @@ func (l *posterior) model(w *work.Space, theta, differences loss.Points) quadrat
 	losses, sums := w.Take(size), l.sums(w, theta)
 	each(losses, theta)
 	roots, scales := l.roots(w, losses, sums)
-	columns := make([][]float64, len(l.all))
-	for j := range columns {
+	columns := make([][]float64, l.facts.Parameters)
+	for _, j := range l.free {
 		columns[j] = w.Take(size)
 		slopes(w, columns[j], losses, theta, j, differences.Parameter(j), each)
 		vec.Mul(columns[j], columns[j], scales)
@@ -122,8 +129,10 @@ func (l *posterior) model(w *work.Space, theta, differences loss.Points) quadrat
 		sums[i] = l.Copies * l.alpha(sum)
 	}
 	q.scale(sums)
-	for j := range l.Priors {
-		l.addPrior(w, q, j, theta.Parameter(j))
+	if l.Priors != nil {
+		for _, j := range l.free {
+			l.addPrior(w, q, j, theta.Parameter(j))
+		}
 	}
 	return q
 }

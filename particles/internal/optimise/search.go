@@ -62,7 +62,11 @@ func (p *Problem) Search(w *work.Space, rng *rand.Rand, known ...[]float64) []Fi
 		return exact.finish(w, explore(w, exact, starts, known))
 	}
 	found := explore(w, newSquares(p, curve), starts, known)
-	starts.redrawOthers(w, exact, found, slices.Concat(curve.Parameters()))
+	// The noise's scale comes first. While it is far too wide, nothing would keep the curve in its valley.
+	if others := exact.holding(slices.Concat(curve.Parameters())); len(others.free) > 0 {
+		starts.redraw(w, others, found)
+		descend(w, others, found, fineSteps)
+	}
 	// Outliers or the priors may put the posterior far from any least-squares fit, so plain starts get a few places.
 	const plainPlaces = 8
 	plain := best(w, exact, starts.draw(w, laterStarts, known), loss.Lanes)

@@ -3,7 +3,6 @@ package optimise
 import (
 	"math"
 	"math/rand/v2"
-	"slices"
 
 	"example.com/gibbs/internal/vec"
 	"example.com/gibbs/particles/internal/work"
@@ -68,20 +67,15 @@ func (s *starts) vary(w *work.Space, n int, elite loss.Points, searched []int) l
 	return theta
 }
 
-// redrawOthers gives each of 32 points the best of many guesses at the parameters that are not yet fitted.
-func (s *starts) redrawOthers(w *work.Space, l landscape, theta loss.Points, fitted []int) {
+// redraw gives each of 32 points the best of many guesses at a landscape's parameters.
+func (s *starts) redraw(w *work.Space, l landscape, theta loss.Points) {
 	const tries = 32
-	if len(fitted) == s.facts.Parameters {
-		return
-	}
 	defer w.Release(w.Mark())
 	cost, trial, better := l.cost(w, theta), w.PointsLike(theta), w.Take(loss.Lanes)
 	for range tries {
 		copy(trial.Values, theta.Values)
-		for j := range s.facts.Parameters {
-			if !slices.Contains(fitted, j) {
-				vec.Fill(trial.Parameter(j), s.guess(j))
-			}
+		for _, j := range l.searched() {
+			vec.Fill(trial.Parameter(j), s.guess(j))
 		}
 		keepBetter(better, theta, cost, trial, l.cost(w, trial))
 	}

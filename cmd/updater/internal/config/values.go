@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"example.com/gibbs/cmd/updater/internal/spelling"
 )
 
 // A setting is a value with its place: its dotted name and the line of that name.
@@ -58,7 +60,7 @@ func group(readers map[string]reader) reader {
 				return read(entry)
 			}
 			known := slices.Sorted(maps.Keys(readers))
-			if guess := nearest(name, known); guess != "" {
+			if guess := spelling.Nearest(name, known); guess != "" {
 				return errorAt(entry.at, "unknown setting %q; did you mean %q?", entry.name, guess)
 			}
 			return errorAt(entry.at, "unknown setting %q; want one of %s", entry.name, strings.Join(known, ", "))
@@ -170,34 +172,4 @@ func duration(s string) (time.Duration, error) {
 		return d, nil
 	}
 	return 0, errors.New("not a length of time, such as 90s, 15m, 6h, 30d or 2w")
-}
-
-// nearest returns the known name that a misspelling most resembles, or "".
-func nearest(name string, known []string) (guess string) {
-	best := 3
-	for _, candidate := range known {
-		if d := editDistance(strings.ToLower(name), candidate); d < best && 2*d <= len(candidate) {
-			guess, best = candidate, d
-		}
-	}
-	return guess
-}
-
-// editDistance is the Levenshtein distance between the bytes of a and b.
-func editDistance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0]++
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			row[j+1], diagonal = min(diagonal, row[j]+1, row[j+1]+1), row[j+1]
-		}
-	}
-	return row[len(b)]
 }

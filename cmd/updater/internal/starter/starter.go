@@ -4,9 +4,9 @@ package starter
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,7 +30,8 @@ type Draft struct {
 	LikelyClusters []string
 
 	spec    model.Spec
-	names   []string // In spec.Expr.
+	names   []string // In the formula or expression.
+	sample  *sample  // Nil without one of those.
 	priors  [][2]string
 	leftOut []string
 }
@@ -40,14 +41,17 @@ func New(spec model.Spec) (d *Draft, err error) {
 	d = &Draft{spec: spec}
 	if spec.Expr != "" {
 		d.spec.Target = ""
-		_, d.names, err = loss.Expr(spec.Expr, nil)
+	}
+	if _, source := d.source(); source != "" {
+		_, d.names, err = loss.Expr(source, nil)
+		d.sample = newSample(distinct(d.numeric(), d.names), spec.Key)
 	}
 	return d, err
 }
 
 // ChoosesFeatures reports whether the draft needs every field of the file.
 func (d *Draft) ChoosesFeatures() bool {
-	return d.spec.Features == nil && !slices.Contains([]string{"bernoulli", "poisson", "normal", "expr"}, d.spec.Loss)
+	return d.spec.Features == nil && d.spec.Formula == "" && !slices.Contains([]string{"bernoulli", "poisson", "normal", "expr"}, d.spec.Loss)
 }
 
 // Fields returns the fields to open the file on.
@@ -57,7 +61,7 @@ func (d *Draft) Fields() []string { return distinct(d.numeric(), d.labels(), d.n
 func (d *Draft) labels() []string { return distinct(d.spec.Key, []string{d.spec.Cluster}) }
 
 func (d *Draft) numeric() []string {
-	return distinct([]string{d.spec.Target, d.spec.Trials, d.spec.Weight}, d.spec.Features)
+	return distinct([]string{d.spec.Target, d.spec.Trials, d.spec.Exposure, d.spec.Weight}, d.spec.Features)
 }
 
 func distinct(lists ...[]string) (names []string) {
@@ -70,7 +74,7 @@ func distinct(lists ...[]string) (names []string) {
 }
 
 // Config reads the file and returns the config as YAML.
-func (d *Draft) Config(r *files.Reader) ([]byte, error) {
+func (d *Draft) Config(ctx context.Context, r *files.Reader) ([]byte, error) {
 	if err := r.Require(distinct(d.numeric(), d.labels())...); err != nil {
 		return nil, err
 	}
@@ -83,17 +87,20 @@ func (d *Draft) Config(r *files.Reader) ([]byte, error) {
 			return nil, cmp.Or(c.problem, fmt.Errorf("no row has a value for %q", name))
 		}
 	}
-	for _, name := range d.names {
-		if !columns[r.Index(name)].present {
-			d.guessPrior(name)
+	if d.sample != nil {
+		if err := d.chooseCurvePriors(ctx, columns); err != nil {
+			return nil, err
 		}
-	}
-	if d.spec.Expr == "" {
+	} else {
 		features := d.chooseFeatures(columns, count, r)
 		if len(features) >= particles.MaxParameters {
 			return nil, fmt.Errorf("it has %d features, and a model may have %d parameters; choose some with --features", len(features), particles.MaxParameters)
 		}
-		d.choosePriors(columns[0], features)
+		exposure := 1.0
+		if d.spec.Exposure != "" {
+			exposure = cmp.Or(math.Abs(columns[r.Index(d.spec.Exposure)].mean), 1)
+		}
+		d.choosePriors(columns[0], features, exposure)
 	}
 	for _, name := range distinct(d.numeric(), d.names) {
 		d.PassedOver = cmp.Or(d.PassedOver, columns[r.Index(name)].problem)
@@ -104,21 +111,6 @@ func (d *Draft) Config(r *files.Reader) ([]byte, error) {
 		}
 	}
 	return d.yaml(), nil
-}
-
-// guessPrior gives a parameter of an expression the support that the way it is written suggests.
-func (d *Draft) guessPrior(name string) {
-	written := func(pattern string) bool {
-		return regexp.MustCompile(strings.ReplaceAll(pattern, "θ", regexp.QuoteMeta(name))).MatchString(strings.ReplaceAll(d.spec.Expr, " ", ""))
-	}
-	switch {
-	case written(`\(1-θ\)`): // A share.
-		d.addPrior(name, "beta", 1, 1)
-	case written(`(log|sqrt)\(θ\)|/θ\b|exp\(-θ\*`): // A scale, or a rate of decay.
-		d.addPrior(name, "halfcauchy", 10)
-	default:
-		d.addPrior(name, "cauchy", 0, 10)
-	}
 }
 
 func (d *Draft) chooseFeatures(columns []*column, count float64, r *files.Reader) (features []*column) {
@@ -137,12 +129,13 @@ func (d *Draft) chooseFeatures(columns []*column, count float64, r *files.Reader
 	return features
 }
 
-func (d *Draft) choosePriors(target *column, features []*column) {
+// choosePriors takes the mean exposure of a count.
+func (d *Draft) choosePriors(target *column, features []*column, exposure float64) {
 	switch d.spec.Loss {
 	case "bernoulli":
 		d.addPrior("p", "beta", 1, 1)
 	case "poisson":
-		d.addPrior("rate", "halfcauchy", max(target.mean, target.scale()))
+		d.addPrior("rate", "halfcauchy", max(target.mean, target.scale())/exposure)
 	case "normal":
 		d.addLocation("mean", "cauchy", target.mean, width*target.scale())
 	case "logistic", "hinge":
@@ -150,7 +143,7 @@ func (d *Draft) choosePriors(target *column, features []*column) {
 	case "zero-one": // The loss ignores the length of θ, so under a Cauchy prior the posterior would have no mean.
 		d.addRegression("laplace", 0, 1, features)
 	case "poisson-regression":
-		d.addRegression("cauchy", math.Log(max(target.mean, 1/target.count)), 1, features)
+		d.addRegression("cauchy", math.Log(max(target.mean, 1/target.count)/exposure), 1, features)
 	default:
 		d.addRegression("cauchy", target.mean, target.scale(), features)
 	}
@@ -211,11 +204,14 @@ func (d *Draft) yaml() []byte {
 	}
 	setting(true, "loss", s.Loss)
 	setting(s.Expr != "", "expr", inline(s.Expr))
+	setting(s.Likelihood, "likelihood", "true")
+	setting(s.Formula != "", "formula", inline(s.Formula))
 	setting(s.Loss == "quantile" || s.Tau != 0, "tau", fmt.Sprint(cmp.Or(s.Tau, 0.5)))
 	setting(s.Loss == "student", "df", "4")
 	setting(s.Loss == "huber", "delta", round(s.Delta, 2)+"  # residuals beyond this count linearly")
 	setting(s.Target != "", "target", inline(s.Target))
 	setting(s.Trials != "", "trials", inline(s.Trials))
+	setting(s.Exposure != "", "exposure", inline(s.Exposure))
 	setting(s.Weight != "", "weight", inline(s.Weight))
 	setting(s.Cluster != "", "cluster", inline(s.Cluster))
 	setting(len(s.Features) > 0, "features", inline(s.Features))
@@ -224,8 +220,8 @@ func (d *Draft) yaml() []byte {
 	for _, field := range d.LikelyClusters {
 		setting(true, "# cluster", strconv.Quote(field)+"  # if rows with the same value are related")
 	}
-	if s.Expr != "" {
-		setting(true, "priors", " # guesses: give each parameter its own scale and sign")
+	if d.sample != nil {
+		setting(true, "priors", " # wide, about the best fit to the file: narrow them with what you know")
 	} else {
 		setting(true, "priors", " # wide, on the scale of the file's columns: narrow them with what you know")
 	}

@@ -20,11 +20,11 @@ func draft(t *testing.T, spec model.Spec, file string) model.Spec {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r, err := files.Open(strings.NewReader(file), d.Fields(), files.Options{All: d.ChoosesFeatures()})
+	r, err := files.Open(strings.NewReader(file), d.Fields(), files.Options{All: true, Lenient: !d.ChoosesFeatures()})
 	if err != nil {
 		t.Fatal(err)
 	}
-	text, err := d.Config(r)
+	text, err := d.Config(t.Context(), r)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -92,7 +92,7 @@ func TestAnIdentifierThatRepeatsIsPointedOut(t *testing.T) {
 	for loss, want := range map[string]string{"bernoulli": "[]", "logistic": "[device paid]"} {
 		d, _ := New(model.Spec{Name: "m", Loss: loss, Target: "y"})
 		r, _ := files.Open(strings.NewReader(file), d.Fields(), files.Options{All: true})
-		if _, err := d.Config(r); err != nil || fmt.Sprint(d.LikelyClusters) != "[user_id]" || fmt.Sprint(d.spec.Features) != want {
+		if _, err := d.Config(t.Context(), r); err != nil || fmt.Sprint(d.LikelyClusters) != "[user_id]" || fmt.Sprint(d.spec.Features) != want {
 			t.Errorf("%s: clusters %v, features %v, %v", loss, d.LikelyClusters, d.spec.Features, err)
 		}
 	}
@@ -112,7 +112,7 @@ func TestAVeryWideFileAsksForAChoice(t *testing.T) {
 	d, _ := New(model.Spec{Name: "m", Loss: "linear", Target: "y"})
 	r, err := files.Open(bytes.NewReader(file), d.Fields(), files.Options{All: true})
 	if err == nil {
-		_, err = d.Config(r)
+		_, err = d.Config(t.Context(), r)
 	}
 	if err == nil || !strings.Contains(err.Error(), "choose some with --features") {
 		t.Errorf("got %v", err)

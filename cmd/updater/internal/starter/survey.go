@@ -116,7 +116,9 @@ func (d *Draft) survey(r *files.Reader) (columns []*column, count float64, err e
 		} else if err != nil {
 			return nil, 0, err
 		}
-		count++
+		if count++; d.sample != nil {
+			d.sample.offer(r)
+		}
 		for i, name := range r.Names {
 			if i == len(columns) {
 				columns = append(columns, &column{name: name})

@@ -1,0 +1,176 @@
+package optimise
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"example.com/gibbs/internal/num"
+	"example.com/gibbs/particles/internal/work"
+	"example.com/gibbs/particles/loss"
+)
+
+// A mirror image of a fit is another value of θ that gives the same curve: a width with its sign changed,
+// two peaks that have swapped, a phase one turn on. These methods are for a problem with flat priors.
+
+// SameFit is the number of nats within which two fits are as good as each other.
+const SameFit = 0.5
+
+// Simplest returns the mirror image of a fit with the fewest negative values, and then with the smallest
+// values first. It also returns the images next to that one, with the linear parameters left as they were,
+// since those only follow the rest.
+func (p *Problem) Simplest(w *work.Space, theta []float64) (simplest []float64, images [][]float64) {
+	defer w.Release(w.Mark())
+	var l landscape = newPosterior(w, p)
+	var linear []int
+	if curve, ok := p.Loss.(loss.Curve); ok {
+		l = newSquares(p, curve)
+		linear, _ = curve.Parameters()
+	}
+	searched := slices.Sorted(slices.Values(l.searched()))
+	order := func(a, b []float64) int {
+		negative := func(x float64) bool { return x < 0 }
+		c := floats.Count(negative, a) - floats.Count(negative, b)
+		for _, j := range searched {
+			if x, y := math.Abs(a[j]), math.Abs(b[j]); math.Abs(x-y) > 1e-3*max(x, y) {
+				c = cmp.Or(c, cmp.Compare(x, y))
+			}
+		}
+		return c
+	}
+	for range 2*len(searched) + 1 {
+		images = p.images(w, l, theta, reflections(theta, searched))
+		if next := slices.MinFunc(append([][]float64{theta}, images...), order); order(next, theta) < 0 {
+			theta = next
+			continue
+		}
+		break
+	}
+	for _, image := range images {
+		for _, j := range linear {
+			image[j] = theta[j]
+		}
+	}
+	return theta, images
+}
+
+// reflections returns θ changed in each of the ways in which curves tend to repeat.
+func reflections(theta []float64, searched []int) (changed [][]float64) {
+	if len(searched) > maxSearchable {
+		return nil
+	}
+	with := func(base []float64, j int, x float64) []float64 {
+		next := slices.Clone(base)
+		next[j] = x
+		return next
+	}
+	swap := func(base []float64, j, k int) []float64 { return with(with(base, j, base[k]), k, base[j]) }
+	for a, j := range searched {
+		x := theta[j]
+		for _, other := range []float64{-x, x + math.Pi, x - math.Pi, x + 2*math.Pi, x - 2*math.Pi, math.Mod(x, 2*math.Pi)} {
+			changed = append(changed, with(theta, j, other))
+		}
+		for _, k := range searched[a+1:] {
+			changed = append(changed, with(with(theta, j, -x), k, -theta[k]), swap(theta, j, k))
+			changed = append(changed, with(with(theta, j, -x), k, 2*math.Pi-theta[k]), with(with(theta, j, 2*math.Pi-x), k, -theta[k]))
+			for b, m := range searched[a+1:] {
+				for _, n := range searched[a+b+2:] {
+					if m != k && n != k {
+						changed = append(changed, swap(swap(theta, j, k), m, n))
+					}
+				}
+			}
+		}
+	}
+	return changed
+}
+
+// images returns those of some points that fit as well as θ, with a ridge between them and it. A point
+// that is only near such an image, as a mixture is with its weights unswapped, first descends to it.
+func (p *Problem) images(w *work.Space, l landscape, theta []float64, points [][]float64) (images [][]float64) {
+	const barrier, descents = 4, 2 * loss.Lanes // Nats, and points.
+	defer w.Release(w.Mark())
+	exact := newPosterior(w, p)
+	energy := func(x []float64) float64 {
+		defer w.Release(w.Mark())
+		return exact.cost(w, w.Repeat(x))[0]
+	}
+	all := w.Points(max(num.Pad(len(points)), descents), len(theta))
+	for i := range all.N {
+		if setPoint(all, i, theta); i < len(points) {
+			setPoint(all, i, points[i])
+		}
+	}
+	level, found := energy(theta), w.Points(descents, len(theta))
+	chosen := ascending(scores(w, l, all))[:descents]
+	for k, i := range chosen {
+		work.CopyPoint(found, k, all, i)
+	}
+	inBatches(w, found, func(_ int, batch loss.Points) { descend(w, l, batch, roughSteps) })
+	inBatches(w, found, func(_ int, batch loss.Points) { descend(w, exact, batch, fineSteps) })
+	for k, i := range chosen {
+		image, between := slices.Clone(w.Point(found, k)), make([]float64, len(theta))
+		if i >= len(points) || !keepsChanges(theta, points[i], image) {
+			continue
+		}
+		for j := range between {
+			between[j] = theta[j] + 0.4*(image[j]-theta[j]) // Halfway may be another image.
+		}
+		if energy(image) < level+SameFit && energy(between) > level+barrier {
+			images = append(images, image)
+		}
+	}
+	return images
+}
+
+// keepsChanges reports whether a descent from a reflection of θ has left the reflected values about as they
+// were. If not, it has only found another place in θ's own valley.
+func keepsChanges(theta, reflected, end []float64) bool {
+	for j, x := range reflected {
+		if x != theta[j] && math.Abs(end[j]-x) > math.Abs(x-theta[j])/20 {
+			return false
+		}
+	}
+	return true
+}
+
+// Interpolated returns the problem with some light rows added, each part of the way between a row and its nearest
+// neighbour. A frequency and its aliases fit evenly spaced rows equally well, and these rows tell them apart.
+func (p *Problem) Interpolated() *Problem {
+	const added, weight = 32, 0.1
+	n, fields := p.Rows.Len(), p.Loss.Facts().Fields
+	ranks := make([][]float64, n) // They put the fields on one scale.
+	for j := range fields {
+		column := make([]float64, n)
+		for r := range column {
+			column[r] = p.Rows.Row(r)[j]
+		}
+		sorted := slices.Sorted(slices.Values(column))
+		for r, x := range column {
+			rank, _ := slices.BinarySearch(sorted, x)
+			ranks[r] = append(ranks[r], float64(rank))
+		}
+	}
+	q := *p
+	q.Rows = loss.Rows{Values: slices.Clone(p.Rows.Values), Stride: p.Rows.Stride}
+	for r := range n {
+		q.Rows.Weights = append(q.Rows.Weights, p.Rows.Weight(r))
+	}
+	for r := 0; r < n; r += 1 + n/added {
+		nearest, least := r, math.Inf(1)
+		for other := range n {
+			// The first field is as a rule the target.
+			if distance := floats.Distance(ranks[r][1:], ranks[other][1:], 1); distance > 0 && distance < least {
+				nearest, least = other, distance
+			}
+		}
+		part := num.Uniform(num.Mix(uint64(r))) // At any one share of the way, some aliases would agree too.
+		for j, x := range p.Rows.Row(r) {
+			q.Rows.Values = append(q.Rows.Values, x+part*(p.Rows.Row(nearest)[j]-x))
+		}
+		q.Rows.Weights = append(q.Rows.Weights, weight*p.Rows.Weight(r))
+	}
+	return &q
+}
