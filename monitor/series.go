@@ -60,7 +60,7 @@ var (
 
 	observations       = perKey("posterior_observations", "Observations that the posterior covers.")
 	alphaGauge         = perKey("alpha", "Learning rate that multiplies the loss.")
-	logEvidence        = perKey("log_evidence", "Log of the posterior's normalising constant.")
+	logEvidence        = perKey("log_evidence", "Log of the posterior's normalising constant. It compares models only at an alpha of 1.")
 	effectiveParticles = perKey("effective_particles", "Effective size of the weighted cloud.")
 	lastObservation    = perKey("last_observation_timestamp_seconds", "Time of the latest row.")
 	samplerMode        = perKey("sampler_mode", "1 for the way that the sampler holds past rows.", "mode")

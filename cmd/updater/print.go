@@ -58,7 +58,11 @@ func printSnapshot(w io.Writer, s *model.Posterior) {
 	if s.Key != "" {
 		title += "." + printable(s.Key)
 	}
-	fmt.Fprintf(w, "%s: n = %d, alpha = %.3g, log Z = %.2f\n\n", title, s.N, s.Alpha, s.LogZ)
+	fmt.Fprintf(w, "%s: n = %d, alpha = %.3g, log Z = %.2f", title, s.N, s.Alpha, s.LogZ)
+	if s.Alpha != 1 {
+		fmt.Fprint(w, " (compares models only at alpha = 1)")
+	}
+	fmt.Fprint(w, "\n\n")
 
 	table := newTable(w)
 	printSummaries(table, "parameter", s.Parameters)
