@@ -43,6 +43,9 @@ func at(p *float64, cursor, offset int) *float64 {
 	return (*float64)(unsafe.Add(unsafe.Add(unsafe.Pointer(p), cursor), offset))
 }
 
+// indexAt returns the int32 that lies cursor bytes past p.
+func indexAt(p *int32, cursor int) int { return int(*(*int32)(unsafe.Add(unsafe.Pointer(p), cursor))) }
+
 func bits(x float64) uint64  { return math.Float64bits(x) }
 func float(b uint64) float64 { return math.Float64frombits(b) }
 

@@ -15,6 +15,19 @@ func product(dst *float64, bias *float64, a *float64, b *float64, dstStep int, a
 	}
 }
 
+// gather sets the row dst to Σₖ a[k]·(row columns[k] of b).
+func gather(dst *float64, a *float64, b *float64, columns *int32, inner int) {
+
+	switch target {
+	case avx512:
+		gatherAVX512(dst, a, b, columns, inner)
+	case avx2:
+		gatherAVX2(dst, a, b, columns, inner)
+	case portable:
+		gatherPortable(dst, a, b, columns, inner)
+	}
+}
+
 // Add sets dst to a + b.
 func Add(dst []float64, a []float64, b []float64) {
 	rows := rowsOf(dst)

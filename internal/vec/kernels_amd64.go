@@ -9,6 +9,12 @@ func productAVX512(dst *float64, bias *float64, a *float64, b *float64, dstStep 
 func productAVX2(dst *float64, bias *float64, a *float64, b *float64, dstStep int, aStep int, bStep int, rows int, inner int)
 
 //go:noescape
+func gatherAVX512(dst *float64, a *float64, b *float64, columns *int32, inner int)
+
+//go:noescape
+func gatherAVX2(dst *float64, a *float64, b *float64, columns *int32, inner int)
+
+//go:noescape
 func addAVX512(dst *float64, rows int, a *float64, aStep int, b *float64, bStep int)
 
 //go:noescape

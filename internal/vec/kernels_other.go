@@ -12,6 +12,14 @@ func productAVX2(dst *float64, bias *float64, a *float64, b *float64, dstStep in
 	panic("unreachable")
 }
 
+func gatherAVX512(dst *float64, a *float64, b *float64, columns *int32, inner int) {
+	panic("unreachable")
+}
+
+func gatherAVX2(dst *float64, a *float64, b *float64, columns *int32, inner int) {
+	panic("unreachable")
+}
+
 func addAVX512(dst *float64, rows int, a *float64, aStep int, b *float64, bStep int) {
 	panic("unreachable")
 }

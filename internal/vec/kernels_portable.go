@@ -91,6 +91,41 @@ func productPortable(dst *float64, bias *float64, a *float64, b *float64, dstSte
 	}
 }
 
+func gatherPortable(dst *float64, a *float64, b *float64, columns *int32, inner int) {
+	var v0, v1, v2, v3, v4, v5, v6, v7, v8 float64
+	lane := 0
+	i1 := 8
+	for ; i1 >= 1; i1 -= 1 {
+		i2 := 0
+		i3 := 0
+		v0 = 0
+		v1 = 0
+		v2 = 0
+		v3 = 0
+		i4 := inner
+		for ; i4 >= 1; i4 -= 1 {
+			i5 := 256 * indexAt(columns, i3)
+			v4 = *at(b, i5+lane, 0)
+			v5 = *at(b, i5+lane, 8)
+			v6 = *at(b, i5+lane, 16)
+			v7 = *at(b, i5+lane, 24)
+			v8 = *at(a, i2, 0)
+			v0 = v4*v8 + v0
+			v1 = v5*v8 + v1
+			v2 = v6*v8 + v2
+			v3 = v7*v8 + v3
+			i2 += 8
+			i3 += 4
+		}
+		i6 := 0
+		*at(dst, i6+lane, 0) = v0
+		*at(dst, i6+lane, 8) = v1
+		*at(dst, i6+lane, 16) = v2
+		*at(dst, i6+lane, 24) = v3
+		lane += 32
+	}
+}
+
 func addPortable(dst *float64, rows int, a *float64, aStep int, b *float64, bStep int) {
 	var v0, v1, v2, v3, v4, v5, v6, v7 float64
 	i1 := 0

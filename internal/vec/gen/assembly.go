@@ -67,6 +67,14 @@ func (a *assembler) integer(text string) operand.Op {
 
 func (a *assembler) point(cursor, parameter string) { a.set(cursor, parameter) }
 
+func (a *assembler) pointAtRow(cursor, number address) {
+	r := a.GP64()
+	a.MOVLQSX(a.memory(number), r)
+	a.IMUL3Q(operand.U32(rowBytes), r, r)
+	a.ADDQ(a.parameter(cursor.parameter), r)
+	a.integers[cursor.cursor] = r
+}
+
 func (a *assembler) set(variable, integer string) {
 	a.integers[variable] = a.GP64()
 	a.MOVQ(a.integer(integer), a.integers[variable])

@@ -29,6 +29,7 @@ func arithmetic() []kernel {
 	multiplyAdd := func(v ...*node) *node { return mulAdd(v[0], v[1], v[2]) }
 	return []kernel{
 		product(),
+		gather(),
 		elementwise("Add", "a + b", ab, binary(add)),
 		elementwise("Sub", "a − b", ab, binary(sub)),
 		elementwise("Mul", "a·b", ab, binary(mul)),

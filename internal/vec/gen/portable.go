@@ -39,6 +39,10 @@ func (w *goWriter) set(variable, integer string)      { w.line("%s := %s", varia
 func (w *goWriter) increase(variable, integer string) { w.line("%s += %s", variable, integer) }
 func (w *goWriter) close(string, int)                 { w.line("}") }
 
+func (w *goWriter) pointAtRow(cursor, number address) {
+	w.line("%s := %d * indexAt(%s, %s)", cursor.cursor, rowBytes, number.parameter, number.cursor)
+}
+
 func (w *goWriter) open(counter string, step int) {
 	w.line("for ; %[1]s >= %[2]d; %[1]s -= %[2]d {", counter, step)
 }

@@ -24,6 +24,8 @@ var (
 // by number. An integer is a variable, a parameter or a literal, as text.
 type backend interface {
 	point(cursor, parameter string)
+	// pointAtRow starts a cursor at the row of its strip whose number is the int32 at an address.
+	pointAtRow(cursor, number address)
 	set(variable, integer string)
 	increase(variable, integer string)
 	// open starts a loop that runs while it can take step from counter.

@@ -26,6 +26,7 @@ const (
 	scalar                  // One number.
 	pointer                 // Unchecked: the caller vouches for it.
 	integer                 // Likewise.
+	indexes                 // Likewise: a pointer to int32s.
 )
 
 type parameter struct {

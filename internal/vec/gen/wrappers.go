@@ -39,7 +39,7 @@ func (k kernel) lowered() lowering {
 			pass(p.name, "*float64", "first("+p.name+".Values)")
 			pass(p.step(), "int", p.step())
 		default:
-			typ = map[kind]string{count: "int", integer: "int", scalar: "float64", pointer: "*float64"}[p.kind]
+			typ = map[kind]string{count: "int", integer: "int", scalar: "float64", pointer: "*float64", indexes: "*int32"}[p.kind]
 			pass(p.name, typ, p.name)
 		}
 		declared = append(declared, p.name+" "+typ)

@@ -1,0 +1,119 @@
+package arrow
+
+import (
+	"math/bits"
+	"slices"
+)
+
+// leastPending is the number of entries of the border that a Builder may always hold before it sums them.
+const leastPending = 1 << 19
+
+// A Builder sums weighted outer products xxᵀ. Every x has equally many entries, in rising columns, of
+// which the last alone lies past the corner. The cost is that of the entries, however large the matrix.
+type Builder struct {
+	sum      Matrix    // Of the border's entries that are no longer pending.
+	corner   []float64 // The lower triangle with its diagonal, row after row.
+	diagonal []float64
+
+	// The pending entries of the border, in order of arrival.
+	rows    []int32
+	columns []int32
+	values  []float64
+}
+
+// NewBuilder returns a sum of nothing.
+func NewBuilder(side, size int) *Builder {
+	return &Builder{sum: Zero(side, size), corner: make([]float64, triangle(side)), diagonal: make([]float64, size)}
+}
+
+// triangle returns the number of entries in the first n rows of a lower triangle.
+func triangle(n int) int { return n * (n + 1) / 2 }
+
+// Add adds weight·xxᵀ.
+func (b *Builder) Add(weight float64, columns []int32, x []float64) {
+	if weight == 0 {
+		return
+	}
+	last := len(columns) - 1
+	row, edge := columns[last], weight*x[last]
+	b.diagonal[row] += edge * x[last]
+	columns, x = columns[:last], x[:last]
+	b.rows, b.columns = append(b.rows, row), append(b.columns, columns...)
+	for i, column := range columns {
+		b.values = append(b.values, edge*x[i])
+		line, scale := b.corner[triangle(int(column)):], weight*x[i]
+		for k, other := range columns[:i+1] {
+			line[other] += scale * x[k]
+		}
+	}
+	if len(b.values) >= max(leastPending, len(b.sum.Lower.Values)) {
+		b.flush(Zero(b.sum.Side, b.sum.Size()))
+	}
+}
+
+// Matrix returns the sum, and leaves the Builder as if it were new.
+func (b *Builder) Matrix() Matrix {
+	side, size := b.sum.Side, b.sum.Size()
+	m := Zero(side, size)
+	copy(m.Diagonal, b.diagonal)
+	for r := range side {
+		line := b.corner[triangle(r):triangle(r+1)]
+		for column, value := range line[:r] {
+			if value != 0 {
+				m.Lower.Columns, m.Lower.Values = append(m.Lower.Columns, int32(column)), append(m.Lower.Values, value)
+			}
+		}
+		m.Diagonal[r], m.Lower.Start[r+1] = line[r], int32(len(m.Lower.Values))
+	}
+	b.flush(m)
+	m, b.sum = b.sum, Zero(side, size)
+	clear(b.corner)
+	clear(b.diagonal)
+	return m
+}
+
+// flush gives the pending entries to a matrix that has no border yet, and adds that to the sum.
+func (b *Builder) flush(m Matrix) {
+	order, start := Group(b.rows, m.Size())
+	width := len(b.values) / max(1, len(b.rows))
+	line, present := make([]float64, m.Side), make([]uint64, (m.Side+63)/64)
+	room := min(len(b.values), m.Side*(m.Size()-m.Side))
+	columns, values := slices.Grow(m.Lower.Columns, room), slices.Grow(m.Lower.Values, room)
+	for r := m.Side; r < m.Size(); r++ {
+		for _, i := range order[start[r]:start[r+1]] {
+			pending := b.values[int(i)*width:][:width]
+			for k, column := range b.columns[int(i)*width:][:width] {
+				line[column] += pending[k]
+				present[column>>6] |= 1 << (column & 63)
+			}
+		}
+		for word, set := range present {
+			for ; set != 0; set &= set - 1 {
+				column := 64*word + bits.TrailingZeros64(set)
+				columns, values = append(columns, int32(column)), append(values, line[column])
+				line[column] = 0
+			}
+			present[word] = 0
+		}
+		m.Lower.Start[r+1] = int32(len(values))
+	}
+	m.Lower.Columns, m.Lower.Values = columns, values
+	b.sum = Combine(1, &b.sum, 1, &m)
+	b.rows, b.columns, b.values = b.rows[:0], b.columns[:0], b.values[:0]
+}
+
+// Group sorts positions by their keys, which are below n. Those of key k are order[start[k]:start[k+1]].
+func Group(keys []int32, n int) (order, start []int32) {
+	order, start = make([]int32, len(keys)), make([]int32, n+2)
+	for _, key := range keys {
+		start[key+2]++
+	}
+	for k := range n {
+		start[k+2] += start[k+1]
+	}
+	for i, key := range keys {
+		order[start[key+1]] = int32(i)
+		start[key+1]++
+	}
+	return order, start[:n+1]
+}
