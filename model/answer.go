@@ -62,8 +62,10 @@ func (s *Set) lookUp(ctx context.Context, name string) (*view, error) {
 // A Posterior is the answer about one key.
 type Posterior struct {
 	wire.KeyState
-	Trail   []TrailPoint       `json:"trail,omitempty"`
-	Density map[string]Density `json:"density,omitempty"`
+	// Levels is for the caller to fill from [Set.Levels], since it may be far larger than an answer can be.
+	Levels  map[string]map[string]Level `json:"levels,omitempty"`
+	Trail   []TrailPoint                `json:"trail,omitempty"`
+	Density map[string]Density          `json:"density,omitempty"`
 }
 
 func (s *Set) posterior(ctx context.Context, q Query) (*Posterior, error) {

@@ -12,6 +12,7 @@ import (
 
 // A Comparison ranks keys by one parameter, taking their posteriors as independent.
 // With [CompareSpec.Within], each key is ranked only against those of its own group.
+// With [CompareSpec.Category], the contenders are levels, and each key is a group.
 type Comparison struct {
 	Model string `json:"model"`
 	CompareSpec
@@ -74,17 +75,20 @@ func (d Description) completeCompare(c CompareSpec) (CompareSpec, *SpecError) {
 	mistake := func(setting, format string, args ...any) (CompareSpec, *SpecError) {
 		return c, &SpecError{setting, fmt.Errorf(format, args...)}
 	}
-	if c.Parameter == "" && len(d.Parameters) == 1 {
-		c.Parameter = d.Parameters[0]
-	}
-	if !slices.Contains(d.quantities(), c.Parameter) {
-		return mistake("parameter", "want one of %s", strings.Join(d.quantities(), ", "))
-	}
 	if c.Best = cmp.Or(c.Best, "max"); c.Best != "max" && c.Best != "min" {
 		return mistake("best", "%q is neither max nor min", c.Best)
 	}
 	if c.Margin != 0 && !positive(c.Margin) {
 		return mistake("margin", "%v is not a positive number", c.Margin)
+	}
+	if c.Category != "" {
+		return d.completeLevelCompare(c)
+	}
+	if c.Parameter == "" && len(d.Parameters) == 1 {
+		c.Parameter = d.Parameters[0]
+	}
+	if !slices.Contains(d.quantities(), c.Parameter) {
+		return mistake("parameter", "want one of %s", strings.Join(d.quantities(), ", "))
 	}
 	for i, field := range c.Within {
 		if !slices.Contains(d.Key, field) {
@@ -107,6 +111,12 @@ func (d Description) compareSpecFor(q Query) (CompareSpec, error) {
 	}
 	if q.Parameter != "" && q.Parameter != spec.Parameter { // Best and Margin belong to the other parameter.
 		spec.Parameter, spec.Best, spec.Margin = q.Parameter, "", 0
+		if spec.Category != "" {
+			spec.Category, spec.Baseline = "", ""
+		}
+	}
+	if q.Category != "" && strings.ReplaceAll(q.Category, ":", "_") != spec.Category {
+		spec = CompareSpec{Category: q.Category, Parameter: q.Parameter}
 	}
 	spec.Best, spec.Margin = cmp.Or(q.Best, spec.Best), cmp.Or(q.Margin, spec.Margin)
 	if q.Baseline != nil {
@@ -120,10 +130,16 @@ func (d Description) compareSpecFor(q Query) (CompareSpec, error) {
 }
 
 func (s *Set) comparison(ctx context.Context, q Query) (*Comparison, error) {
+	if spec, err := s.compareSpecFor(q); err == nil && spec.Category != "" {
+		return s.levelComparison(ctx, spec, q)
+	}
 	return s.compare(q, s.ownMarginals(ctx))
 }
 
 func (d Description) mergeComparison(ctx context.Context, q Query, ask Asker) (*Comparison, error) {
+	if spec, err := d.compareSpecFor(q); err == nil && spec.Category != "" {
+		return d.mergeLevelComparisons(ctx, spec, q, ask)
+	}
 	return d.compare(q, func(q Query) ([]*marginal, error) { return d.mergeMarginals(ctx, q, ask) })
 }
 
@@ -157,6 +173,9 @@ func (d Description) compare(q Query, gather gatherer) (*Comparison, error) {
 // Comparisons returns the comparison of every key that has rows, as last published: one for
 // each group, in order. It has no limit, and covers this Set's keys alone.
 func (s *Set) Comparisons(ctx context.Context) (all []*Comparison, _ error) {
+	if s.Compare != nil && s.Compare.Category != "" {
+		return s.compareLevels(ctx, *s.Compare, Query{}, 0)
+	}
 	spec, groups, err := s.gatherGroups(Query{}, s.ownMarginals(ctx))
 	for _, g := range groups {
 		c := &Comparison{Model: s.Name, CompareSpec: spec, Group: g.name, Pointwise: s.Forgets, Total: len(g.members)}

@@ -43,12 +43,8 @@ func (s *Set) draws(ctx context.Context, q Query) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	seed := rand.Uint64()
-	if q.Seed != nil {
-		seed = *q.Seed
-	}
 	out = append(out[:len(out)-1], `,"draws":[`...)
-	for _, theta := range cloud.Draws(rand.New(rand.NewPCG(seed, hashKey(q.Key))), n) {
+	for _, theta := range cloud.Draws(q.generator(), n) {
 		out = append(out, '{')
 		for j, x := range theta {
 			x = max(-math.MaxFloat64, min(x, math.MaxFloat64)) // A very wide prior can overflow.
@@ -57,4 +53,13 @@ func (s *Set) draws(ctx context.Context, q Query) ([]byte, error) {
 		out = append(out[:len(out)-1], "},"...)
 	}
 	return append(out[:len(out)-1], "]}"...), nil
+}
+
+// generator returns the one for a query's draws, which are fresh unless it has a seed.
+func (q Query) generator() *rand.Rand {
+	seed := rand.Uint64()
+	if q.Seed != nil {
+		seed = *q.Seed
+	}
+	return rand.New(rand.NewPCG(seed, hashKey(q.Key)))
 }

@@ -49,6 +49,7 @@ func (s *Set) States() []wire.ModelState {
 	for _, c := range chooseExported(published, limit) {
 		m.Keys = append(m.Keys, new(s.stateOf(c.state, c.key.name)))
 	}
+	limitLevels(m.Keys, s.ownShare(maxExportedLevels))
 	if stats.Keys > limit {
 		m.KeysLeftOut = stats.Keys - len(m.Keys)
 	}

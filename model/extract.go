@@ -8,6 +8,7 @@ import (
 
 	"example.com/gibbs/internal/rows"
 	"example.com/gibbs/model/internal/formula"
+	"example.com/gibbs/particles"
 	"example.com/gibbs/particles/loss"
 )
 
@@ -21,6 +22,7 @@ type extractor struct {
 	where    *formula.Program
 	keys     []field
 	values   columns // The loss's fields, then any weight.
+	levels   levelReader
 	weighted bool
 	cluster  *field
 	clock    *field
@@ -41,6 +43,7 @@ func (p *plan) newExtractor(r Rows) *extractor {
 		numbers = append(slices.Clip(numbers), p.spec.Weight)
 	}
 	e := &extractor{binding: b, values: b.columns(numbers), weighted: p.sampler.Weighted, timed: p.sampler.Timed, width: p.stride()}
+	e.levels = p.newLevelReader(func(name string) field { return b.field(name, "") })
 	if p.sampler.Clustered {
 		e.cluster = new(b.field(p.spec.Cluster, ""))
 	}
@@ -101,18 +104,22 @@ func (e *extractor) read(dst []float64) error {
 	if err := e.numbers(values, e.values); err != nil {
 		return err
 	}
+	levelValues := len(e.levels.fields) * particles.LevelValues
 	if last := len(values) - 1; e.weighted {
 		if values[last] <= 0 {
 			return e.refuse(e.values.fields[last], refusal{ReasonDomain, fmt.Errorf("the weight is %v, want a positive number", values[last])})
 		}
-		values = values[:last]
+		dst[last+levelValues], values = values[last], values[:last]
+	}
+	if err := e.levels.read(e.binding, dst[len(values):]); err != nil {
+		return err
 	}
 	if e.cluster != nil {
 		name, err := e.text(*e.cluster)
 		if err != nil {
 			return err
 		}
-		dst[len(e.values.fields)] = clusterNumber(name)
+		dst[len(e.values.fields)+levelValues] = clusterNumber(name)
 	}
 	if e.checker != nil {
 		if err := checkRow(e.checker, values); err != nil {

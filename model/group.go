@@ -114,10 +114,12 @@ func (g *group) rank(spec CompareSpec) (ranked []Contender) {
 			ProbabilityBest: wire.Number(chance.ProbabilityBest), ExpectedRegret: wire.Number(chance.ExpectedRegret),
 		})
 	}
-	slices.SortFunc(ranked, func(a, b Contender) int {
-		return cmp.Or(cmp.Compare(b.ProbabilityBest, a.ProbabilityBest), cmp.Compare(a.ExpectedRegret, b.ExpectedRegret), cmp.Compare(a.Key, b.Key))
-	})
+	slices.SortFunc(ranked, likeliestFirst)
 	return ranked
+}
+
+func likeliestFirst(a, b Contender) int {
+	return cmp.Or(cmp.Compare(b.ProbabilityBest, a.ProbabilityBest), cmp.Compare(a.ExpectedRegret, b.ExpectedRegret), cmp.Compare(a.Key, b.Key))
 }
 
 // setAgainstBaseline completes a contender. Its lift costs far more than ranking, so this is done only for those shown.

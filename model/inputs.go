@@ -35,7 +35,7 @@ func (p *plan) listFields() (err error) {
 	if _, _, err := p.inputs(usesOf(sortedKeys(p.derive)...)); err != nil {
 		return err
 	}
-	uses := usesOf(slices.Concat(p.columns, p.spec.Key)...)
+	uses := usesOf(slices.Concat(p.columns, p.categories(), p.spec.Key)...)
 	for _, field := range []string{p.spec.Weight, p.spec.Cluster, p.spec.Time} {
 		if field != "" {
 			uses = append(uses, usesOf(field)...)

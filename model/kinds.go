@@ -16,6 +16,7 @@ const (
 	KindDraws     = "draws"
 	KindPredict   = "predict"
 	KindCompare   = "compare"
+	KindLevels    = "levels"
 	KindKeys      = "keys"
 	KindModel     = "model"
 	KindMarginals = "marginals" // One partition's part of a comparison. It is not for users.
@@ -44,13 +45,17 @@ var kinds = []QueryKind{{
 	arguments: []string{"key", "n", "seed"},
 	answer:    reflect.TypeFor[Draws](), local: (*Set).draws,
 }, {
-	Name: KindPredict, About: "the fitted value for a row of features", Keyed: true, TakesRow: true,
-	arguments: []string{"key", "row"},
+	Name: KindPredict, About: "the fitted value for a row of features, or for each of several", Keyed: true, TakesRow: true,
+	arguments: []string{"key", "row", "draw", "seed"},
 	answer:    reflect.TypeFor[Prediction](), local: encodeLocal((*Set).predict),
 }, {
 	Name: KindCompare, About: "each key's probability of being best, its regret, its lift and its verdict",
-	arguments: []string{"key", "keys", "parameter", "best", "baseline", "margin", "group", "group_of", "after", "limit"},
+	arguments: []string{"key", "keys", "parameter", "category", "best", "baseline", "margin", "group", "group_of", "after", "limit"},
 	answer:    reflect.TypeFor[Comparison](), local: encodeLocal((*Set).comparison), merged: encodeMerged(Description.mergeComparison),
+}, {
+	Name: KindLevels, About: "a page of the levels of a category, with their effects", Keyed: true,
+	arguments: []string{"key", "term", "after", "limit", "contains"},
+	answer:    reflect.TypeFor[LevelPage](), local: encodeLocal((*Set).levelPage),
 }, {
 	Name: KindKeys, About: "a page of keys",
 	arguments: []string{"after", "limit", "contains", "flagged"},
@@ -104,7 +109,7 @@ func (s *Set) Answer(ctx context.Context, q Query) ([]byte, error) {
 }
 
 // Ask is [Set.Answer] for Go programs. The type of the answer chooses the kind of query:
-// T is [Posterior], [Draws], [Prediction], [Comparison], [KeyPage] or [Overview].
+// T is [Posterior], [Draws], [Prediction], [Comparison], [LevelPage], [KeyPage] or [Overview].
 func Ask[T any](ctx context.Context, s *Set, q Query) (answer T, err error) {
 	i := slices.IndexFunc(kinds, func(kind QueryKind) bool { return kind.answer == reflect.TypeFor[T]() })
 	if i < 0 {

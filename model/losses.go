@@ -173,6 +173,9 @@ func (p *plan) choosePriors() error {
 		if _, twice := priors[name]; twice {
 			return badSetting("priors."+name, "set in CustomPriors too")
 		}
+		if p.hasFixedSD(name) {
+			continue
+		}
 		var err error
 		if priors[name], err = prior.Parse(p.spec.Priors[name]); err != nil {
 			return &SpecError{"priors." + name, err}
@@ -206,7 +209,9 @@ func (p *plan) choosePriors() error {
 			return badSetting("priors."+source, "%v reaches outside (%v, %v), where %s lies; use a prior such as %s: %s",
 				chosen, want.low, want.high, name, name, want.example)
 		}
-		p.sampler.Priors = append(p.sampler.Priors, chosen)
+		if err := p.givePrior(name, "priors."+source, chosen); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -219,6 +224,8 @@ type domain struct {
 
 func (p *plan) domain(parameter string) domain {
 	switch {
+	case p.termWithSD(parameter) >= 0:
+		return domain{0, math.Inf(1), "halfnormal(1)"}
 	case p.spec.Custom != nil || p.spec.Expr != "" || slices.Contains(p.spec.Features, parameter):
 	case p.spec.Formula != "" && p.sampler.Loss.Facts().Role(slices.Index(p.Parameters, parameter)) != loss.Scale:
 	case parameter == "p":

@@ -21,6 +21,8 @@ type plan struct {
 	monitor   *concentration.Monitor
 	footprint particles.Footprint
 	columns   []string // The fields that the loss reads, in its order.
+	terms     []term
+	effects   []effect // Those that watches and reports name.
 	where     *formula.Formula
 	derive    map[string]*formula.Formula
 	reports   []report // In order of name.
@@ -37,7 +39,7 @@ func newPlan(given Spec) (*plan, error) {
 		Forgets: s.HalfLife != 0 || s.HalfLifeRows != 0,
 	}}
 	for _, step := range []func() error{
-		p.checkRanges, p.chooseLoss, p.choosePriors, p.configureMonitor, p.configureSampler,
+		p.checkRanges, p.chooseLoss, p.chooseTerms, p.choosePriors, p.configureMonitor, p.configureSampler,
 		p.parseRowFormulas, p.listFields, p.compileReports, p.parseWatches, p.configureCompare,
 	} {
 		if err := step(); err != nil {
@@ -146,9 +148,9 @@ func (p *plan) configureSampler() error {
 	return nil
 }
 
-// stride is the number of values in a row, as the sampler takes it: the loss's fields, then any weight, cluster and time.
+// stride is the number of values in a row, as the sampler takes it: the loss's fields, its levels, then any weight, cluster and time.
 func (p *plan) stride() int {
-	n := len(p.columns)
+	n := len(p.columns) + len(p.terms)*particles.LevelValues
 	for _, extra := range []bool{p.sampler.Weighted, p.sampler.Clustered, p.sampler.Timed} {
 		if extra {
 			n++

@@ -3,25 +3,52 @@ package model
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+	"gonum.org/v1/gonum/stat/distuv"
+
 	"example.com/gibbs/internal/rows"
+	"example.com/gibbs/internal/wire"
 	"example.com/gibbs/particles"
 	"example.com/gibbs/particles/loss"
 )
 
-// A Prediction is the fitted value at a row of features: a mean, a quantile or a
-// probability. Its interval is that of the fitted value, not of a new observation.
+// MaxPredictions is the most rows in one prediction.
+const MaxPredictions = 1000
+
+// A Prediction is the [Fit] of one row or, if the query gave an array, of each.
 type Prediction struct {
 	Heading
-	Fitted Summary `json:"fitted"`
+	Fit
+	Rows []Fit `json:"rows,omitzero"`
 }
 
-// A predictor reads features from a query's row.
+// A Fit is the fitted value at a row of features: a mean, a quantile or a
+// probability. Its interval is that of the fitted value, not of a new observation.
+type Fit struct {
+	Fitted Summary `json:"fitted,omitzero"`
+	// Draw is the fitted value at one draw of the posterior, the same for all rows of a query. To act on the
+	// row whose Draw is best is Thompson sampling.
+	Draw *wire.Number `json:"draw,omitzero"`
+	// Unseen names the terms whose level is new. Its effect is then drawn from the law of all the term's effects.
+	Unseen []string `json:"unseen,omitzero"`
+}
+
+// A question is one row to predict at.
+type question struct {
+	features []float64
+	levels   []string
+}
+
+// A predictor reads features and levels from a query's rows.
 type predictor struct {
 	*binding
 	query    *rows.Reader
+	names    []string // The features, and then the categories.
 	features []feature
 }
 
@@ -33,15 +60,16 @@ type feature struct {
 }
 
 func (p *plan) newPredictor() *predictor {
-	inputs, _, _ := p.inputs(usesOf(p.features()...))
+	wanted := slices.Concat(p.features(), p.categories())
+	inputs, _, _ := p.inputs(usesOf(wanted...))
 	names := slices.Clone(inputs)
-	for _, name := range p.features() {
+	for _, name := range wanted {
 		names = appendNew(names, name)
 	}
 	reader := rows.NewMessageReader(names)
-	pr := &predictor{binding: newBinding(p, reader), query: reader}
+	pr := &predictor{binding: newBinding(p, reader), query: reader, names: wanted}
 	pr.leftOut = func(name string) bool { return slices.Contains(inputs, name) && !reader.Mentions(reader.Index(name)) }
-	for _, name := range p.features() {
+	for _, name := range wanted {
 		f := feature{field: pr.field(name, ""), given: -1}
 		if !slices.Contains(inputs, name) {
 			f.given = slices.Index(names, name)
@@ -55,19 +83,32 @@ func (p *plan) newPredictor() *predictor {
 	return pr
 }
 
-// read fills dst from the current row.
-func (p *predictor) read(dst []float64) (err error) {
-	p.row++
-	lacks := func(source int) bool { return !p.query.Has(source) }
-	for j, f := range p.features {
-		if f.given >= 0 && p.query.Has(f.given) && slices.ContainsFunc(f.sources, lacks) {
-			f.field = field{index: f.given}
+// read returns the current row.
+func (pr *predictor) read(p *plan) (q question, err error) {
+	pr.row++
+	lacks := func(source int) bool { return !pr.query.Has(source) }
+	find := func(name string) field {
+		f := pr.features[slices.Index(pr.names, name)]
+		if f.given >= 0 && pr.query.Has(f.given) && slices.ContainsFunc(f.sources, lacks) {
+			return field{index: f.given}
 		}
-		if dst[j], err = p.number(f.field); err != nil {
-			return err
+		return f.field
+	}
+	q.features = make([]float64, len(p.features()))
+	for j, name := range p.features() {
+		if q.features[j], err = pr.number(find(name)); err != nil {
+			return q, err
 		}
 	}
-	return nil
+	levels := p.newLevelReader(find)
+	for t := range p.terms {
+		name, err := levels.level(pr.binding, t)
+		if err != nil {
+			return q, err
+		}
+		q.levels = append(q.levels, string(name))
+	}
+	return q, nil
 }
 
 // features returns the fields on which a fitted value depends.
@@ -78,43 +119,63 @@ func (p *plan) features() []string {
 	return p.columns[1:]
 }
 
-func (s *Set) readFeatures(row []byte) ([]float64, error) {
-	names := s.features()
-	if len(names) == 0 {
-		return nil, nil
-	}
+// readQuestions reads one row, or an array of them.
+func (s *Set) readQuestions(data jsontext.Value) (questions []question, _ error) {
 	p, _ := s.predictors.Get().(*predictor)
 	if p == nil {
 		p = s.newPredictor()
 	}
 	defer s.predictors.Put(p)
-	p.query.Reset(row)
-	features := make([]float64, len(names))
-	err := p.query.Next()
-	if err == nil {
-		err = p.read(features)
+	many := data.Kind() == '['
+	if len(p.names) == 0 && !many {
+		return make([]question, 1), nil
 	}
-	if bad, ok := errors.AsType[*rows.Error](err); ok && bad.Field != "" {
-		return nil, badRequest("%s: %v", bad.Field, bad.Err)
-	} else if ok {
-		return nil, badRequest("the row: %v", bad.Err)
+	p.query.Reset(data)
+	for err := p.query.Next(); !errors.Is(err, io.EOF); err = p.query.Next() {
+		var q question
+		if err == nil {
+			q, err = p.read(s.plan)
+		}
+		if err != nil {
+			return nil, badQuestion(err, len(questions)+1, many)
+		}
+		if questions = append(questions, q); len(questions) > MaxPredictions {
+			return nil, badRequest("the array has over %d rows, which is the limit", MaxPredictions)
+		}
 	}
-	if err != nil || p.query.Next() == nil {
-		return nil, badRequest("predict takes one row, with %s", strings.Join(names, ", "))
+	if len(questions) != 1 && !many {
+		return nil, badRequest("predict takes one row or an array of rows, with %s", strings.Join(p.names, ", "))
 	}
-	return features, nil
+	return questions, nil
+}
+
+func badQuestion(err error, number int, many bool) error {
+	place := "the row"
+	if many {
+		place = fmt.Sprintf("row %d", number)
+	}
+	if bad, ok := errors.AsType[*rows.Error](err); ok {
+		if err = bad.Err; bad.Field != "" && many {
+			place += ": " + bad.Field
+		} else if bad.Field != "" {
+			place = bad.Field
+		}
+	}
+	return badRequest("%s: %v", place, err)
 }
 
 func (s *Set) predict(ctx context.Context, q Query) (*Prediction, error) {
-	fitter, ok := s.sampler.Loss.(loss.Predictor)
-	if !ok {
+	if _, ok := s.sampler.Loss.(loss.Predictor); !ok {
 		return nil, badRequest("the %s loss has no fitted value; write the curve as a formula, or ask for draws and apply it to them", s.Loss)
 	}
-	features, err := s.readFeatures(q.Row)
+	questions, err := s.readQuestions(q.Row)
 	if err != nil {
 		return nil, err
 	}
 	v, err := s.lookUp(ctx, q.Key)
+	if err != nil && q.Draw && q.Key != "" && AsError(err).Code == CodeUnknownKey { // As for draws, so that a bandit can start.
+		v, err = s.prior()
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -122,11 +183,38 @@ func (s *Set) predict(ctx context.Context, q Query) (*Prediction, error) {
 	if err != nil {
 		return nil, err
 	}
-	fitted, err := fittedValues(fitter, cloud.Theta, features)
-	if err != nil {
-		return nil, err
+	particle := -1
+	if q.Draw {
+		particle = int(distuv.NewCategorical(cloud.Weights, q.generator()).Rand())
 	}
-	return &Prediction{s.heading(state, q.Key), particles.Summarize(fitted, cloud.Weights)}, nil
+	answer := &Prediction{Heading: s.heading(state, q.Key), Rows: make([]Fit, len(questions))}
+	for i, question := range questions {
+		if answer.Rows[i], err = s.fit(cloud, question, particle); err != nil {
+			return nil, err
+		}
+	}
+	if q.Row.Kind() != '[' {
+		answer.Fit, answer.Rows = answer.Rows[0], nil
+	}
+	return answer, nil
+}
+
+// fit answers a question, and adds its value at one particle unless that is -1.
+func (p *plan) fit(cloud *particles.Snapshot, q question, particle int) (fit Fit, err error) {
+	var fitted []float64
+	if len(p.terms) > 0 {
+		var unseen []int
+		fitted, unseen = (&particles.Snapshot{Theta: cloud.Theta, Levels: cloud.Levels, Config: p.sampler}).Fitted(q.features, q.levels)
+		for _, t := range unseen {
+			fit.Unseen = append(fit.Unseen, p.Terms[t])
+		}
+	} else if fitted, err = fittedValues(p.sampler.Loss.(loss.Predictor), cloud.Theta, q.features); err != nil {
+		return fit, err
+	}
+	if fit.Fitted = particles.Summarize(fitted, cloud.Weights); particle >= 0 {
+		fit.Draw = new(wire.Number(fitted[particle]))
+	}
+	return fit, nil
 }
 
 // fittedValues returns the fitted value at each particle.

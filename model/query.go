@@ -33,18 +33,21 @@ type Query struct {
 	N    int     `json:"n,omitzero"`    // The number of draws. Zero means 1.
 	Seed *uint64 `json:"seed,omitzero"` // Nil means fresh draws.
 
-	Row jsontext.Value `json:"row,omitzero"` // The features to predict at, as a JSON object.
+	Row  jsontext.Value `json:"row,omitzero"`  // The features to predict at, as a JSON object, or an array of them.
+	Draw bool           `json:"draw,omitzero"` // Adds each row's fitted value at one draw of the posterior, which Seed fixes.
 
 	// A comparison. What is unset comes from [Spec.Compare].
 	Keys      []string `json:"keys,omitzero"` // Empty means all that have rows.
 	Parameter string   `json:"parameter,omitzero"`
+	Category  string   `json:"category,omitzero"` // Compares this term's levels, which Keys and Baseline then name.
 	Best      string   `json:"best,omitzero"`
 	Baseline  *string  `json:"baseline,omitzero"` // Empty means none.
 	Margin    float64  `json:"margin,omitzero"`
 	Group     string   `json:"group,omitzero"`    // With [CompareSpec.Within], the one group to compare,
 	GroupOf   string   `json:"group_of,omitzero"` // or a key in it.
 
-	// A page of keys, or of a comparison.
+	// A page of keys, of levels or of a comparison.
+	Term     string  `json:"term,omitzero"`  // Empty means the only one.
 	After    *string `json:"after,omitzero"` // The previous page's Next.
 	Limit    int     `json:"limit,omitzero"` // Zero means 100.
 	Contains string  `json:"contains,omitzero"`
@@ -133,7 +136,8 @@ func (q *Query) set(name string, values []string) (err error) {
 	}
 	value := values[0]
 	switch field := map[string]any{
-		"key": &q.Key, "trail": &q.Trail, "density": &q.Density, "n": &q.N, "seed": &q.Seed, "row": &q.Row,
+		"key": &q.Key, "trail": &q.Trail, "density": &q.Density, "n": &q.N, "seed": &q.Seed, "row": &q.Row, "draw": &q.Draw,
+		"term": &q.Term, "category": &q.Category,
 		"parameter": &q.Parameter, "best": &q.Best, "baseline": &q.Baseline, "margin": &q.Margin, "group": &q.Group, "group_of": &q.GroupOf,
 		"after": &q.After, "limit": &q.Limit, "contains": &q.Contains, "flagged": &q.Flagged,
 	}[name].(type) {

@@ -24,12 +24,13 @@ const (
 	ReasonImpossible Reason = "impossible" // No particle can explain the row.
 	ReasonKey        Reason = "key"        // The key is too long, or not UTF-8.
 	ReasonMaxKeys    Reason = "max_keys"   // The key is new, and there is no room for it.
+	ReasonMaxLevels  Reason = "max_levels" // A level of a category is new, and there is no room for it.
 	ReasonTime       Reason = "time"       // The row is dated over a day ahead.
 )
 
 var reasons = [...]Reason{
 	ReasonSyntax, ReasonTooLarge, ReasonMissing, ReasonValue, ReasonExpression,
-	ReasonDomain, ReasonImpossible, ReasonKey, ReasonMaxKeys, ReasonTime,
+	ReasonDomain, ReasonImpossible, ReasonKey, ReasonMaxKeys, ReasonTime, ReasonMaxLevels,
 }
 
 // A Rejection tells of a row that changed nothing. As JSON it is under 4 KiB.
@@ -65,6 +66,8 @@ func reasonOf(err error) Reason {
 		return ReasonTooLarge
 	case errors.Is(err, particles.ErrImpossible):
 		return ReasonImpossible
+	case errors.Is(err, particles.ErrLevels):
+		return ReasonMaxLevels
 	case errors.Is(err, particles.ErrBadRow):
 		return ReasonDomain
 	}

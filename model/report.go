@@ -20,7 +20,7 @@ const maxReports = 64
 type report struct {
 	name       string
 	program    *expr.Program
-	parameters []int // Those that it reads, in its order.
+	parameters []int // The parameters and effects that it reads, in its order.
 }
 
 func (p *plan) compileReports() error {
@@ -44,13 +44,19 @@ func (p *plan) compileReport(name, source string) (r report, _ error) {
 	if slices.Contains(p.Parameters, name) {
 		return r, fmt.Errorf("%q is the name of a parameter", name)
 	}
+	source, err := p.nameEffects(source)
+	if err != nil {
+		return r, err
+	}
 	_, names, err := expr.Compile(source, nil)
 	if err != nil {
 		return r, err
 	}
 	for _, used := range names {
 		j, err := p.parameter(used)
-		if err != nil {
+		if k := p.effectNamed(used); k >= 0 {
+			j = len(p.quantities()) + k
+		} else if err != nil {
 			return r, err
 		}
 		r.parameters = append(r.parameters, j)
@@ -60,12 +66,12 @@ func (p *plan) compileReport(name, source string) (r report, _ error) {
 	return r, err
 }
 
-// values returns the report at each particle. It is 0 at one with no weight.
-func (r report) values(cloud *particles.Snapshot) []float64 {
+// reported returns a report at each particle. It is 0 at one with no weight.
+func (p *plan) reported(r report, cloud *particles.Snapshot) []float64 {
 	n := num.Pad(len(cloud.Weights))
 	theta := vec.Matrix{Values: make([]float64, n*len(r.parameters)), Rows: len(r.parameters), Cols: n, Stride: n}
 	for k, j := range r.parameters {
-		copy(theta.Row(k), cloud.Theta[j])
+		copy(theta.Row(k), p.valuesOf(j, cloud))
 	}
 	values := make([]float64, len(cloud.Weights))
 	r.program.Run(theta, vec.Matrix{Rows: 1}, func(point, _ int, strip []float64) { copy(values[point:], strip) })
@@ -80,7 +86,7 @@ func (r report) values(cloud *particles.Snapshot) []float64 {
 // summariseReports returns each report's values, and their summary. That is undefined if any value is.
 func (p *plan) summariseReports(cloud *particles.Snapshot) (columns [][]float64, summaries wire.Parameters) {
 	for _, r := range p.reports {
-		values, nan := r.values(cloud), math.NaN()
+		values, nan := p.reported(r, cloud), math.NaN()
 		summary := particles.Summary{Mean: nan, SD: nan, Q05: nan, Q50: nan, Q95: nan}
 		if !slices.ContainsFunc(values, math.IsNaN) {
 			summary = particles.Summarize(values, cloud.Weights)
@@ -93,8 +99,11 @@ func (p *plan) summariseReports(cloud *particles.Snapshot) (columns [][]float64,
 // quantities returns the names of all that may be watched or compared: the parameters, then the reports.
 func (d Description) quantities() []string { return slices.Concat(d.Parameters, sortedKeys(d.Report)) }
 
-// quantity returns the position of a name among the quantities.
+// quantity returns the position of a name among the quantities, which the effects follow.
 func (p *plan) quantity(name string) (int, error) {
+	if k := p.effectNamed(name); k >= 0 {
+		return len(p.quantities()) + k, nil
+	}
 	if j := slices.Index(p.quantities(), name); j >= 0 {
 		return j, nil
 	}
@@ -106,5 +115,10 @@ func (p *plan) valuesOf(j int, cloud *particles.Snapshot) []float64 {
 	if j < len(cloud.Theta) {
 		return cloud.Theta[j]
 	}
-	return p.reports[j-len(cloud.Theta)].values(cloud)
+	if j -= len(cloud.Theta); j < len(p.reports) {
+		return p.reported(p.reports[j], cloud)
+	}
+	e := p.effects[j-len(p.reports)]
+	values, _ := cloud.Effect(e.term, e.level)
+	return values
 }

@@ -51,6 +51,7 @@ func (p *plan) settings() map[string]string {
 	for j, chosen := range p.sampler.Priors {
 		settings["priors."+p.Parameters[j]] = chosen.String()
 	}
+	p.termSettings(settings)
 	for name, source := range s.Derive {
 		settings["derive."+name] = formula.Respace(source)
 	}
@@ -62,7 +63,7 @@ func (p *plan) settings() map[string]string {
 func (p *plan) checkSettings(stored map[string]string) error {
 	current := p.settings()
 	// A change of loss or features changes priors too, so those are named first.
-	for _, name := range slices.Concat([]string{"loss", "features", "formula", "expr"}, sortedKeys(current), sortedKeys(stored)) {
+	for _, name := range slices.Concat([]string{"loss", "features", "categories", "formula", "expr"}, sortedKeys(current), sortedKeys(stored)) {
 		if was, is := stored[name], current[name]; was != is {
 			return fmt.Errorf("%w: %s was %s and is now %s", particles.ErrMismatch, name, cmp.Or(was, "not set"), cmp.Or(is, "not set"))
 		}

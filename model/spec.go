@@ -35,6 +35,11 @@ type Spec struct {
 	DF       float64  `json:"df,omitzero"`       // For student. Zero means 4.
 	Expr     string   `json:"expr,omitzero"`     // For expr: names with a prior are parameters, and the rest fields.
 
+	// Categories are terms with one pooled effect for each level, in a regression. "a:b" crosses two
+	// fields or, if b is a feature, gives each level of a its own slope on it. Priors has each one's sd
+	// as, say, "a_b_sd": a prior, or a fixed number.
+	Categories []string `json:"categories,omitzero"`
+
 	Likelihood bool `json:"likelihood,omitzero"` // For expr: it is a negative log-likelihood.
 
 	Weight  string `json:"weight,omitzero"`  // A positive field: the row stands for this many. Empty means 1.
@@ -43,7 +48,7 @@ type Spec struct {
 	// Priors maps each parameter to a prior such as "normal(0, 10)". "*" covers the rest.
 	Priors    map[string]string `json:"priors"`
 	Alpha     float64           `json:"alpha,omitzero"`     // Zero means that it is set from the data.
-	Particles int               `json:"particles,omitzero"` // Zero means 2048.
+	Particles int               `json:"particles,omitzero"` // Zero means 2048, or with Categories 256 to 1024.
 	Seed      uint64            `json:"seed"`               // Each key is mixed in. A config file's default is 1.
 
 	Subject string            `json:"subject,omitzero"` // Where rows arrive, for package stream.
@@ -92,6 +97,8 @@ type MonitorSpec struct {
 type CompareSpec struct {
 	Parameter string `json:"parameter"` // Or a report. Empty means the only parameter.
 	Best      string `json:"best"`      // "max" or "min". Empty means "max".
+	// Category names a term. Its levels are then compared, by their effects, in place of keys.
+	Category string `json:"category,omitzero"`
 	// Baseline is the key against which the others get a lift and a verdict. With
 	// Within, it names only the rest of the key. Empty means none.
 	Baseline string `json:"baseline,omitempty"`
@@ -126,8 +133,9 @@ type Description struct {
 	Loss       string            `json:"loss"` // "custom" for one written in Go.
 	Subject    string            `json:"subject,omitempty"`
 	Parameters []string          `json:"parameters"`
-	Fields     []string          `json:"fields"`   // Every field of the input that the model reads.
-	Required   []string          `json:"required"` // Those that a table must have.
+	Terms      []string          `json:"terms,omitempty"` // The names of its categories.
+	Fields     []string          `json:"fields"`          // Every field of the input that the model reads.
+	Required   []string          `json:"required"`        // Those that a table must have.
 	Key        []string          `json:"key,omitempty"`
 	Watch      map[string]string `json:"watch,omitempty"`
 	Report     map[string]string `json:"report,omitempty"`

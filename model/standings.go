@@ -42,6 +42,10 @@ func (s *Set) updateStandings(ctx context.Context) {
 	defer s.ranking.Unlock()
 	var standings []wire.Standing
 	defer func() { s.standings.Store(&standings) }()
+	if s.Compare != nil && s.Compare.Category != "" {
+		standings = s.levelStandings(ctx)
+		return
+	}
 	gather := s.ownMarginals(ctx)
 	if s.isOneOfSeveral() {
 		if s.options.rivals == nil {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"encoding/gob"
 	"math"
 	"slices"
 	"sync"
@@ -28,8 +29,8 @@ type view struct {
 	atoms   *rank.Atoms // Made when the key is first compared,
 	atomsOf int         // for this parameter.
 
-	cloud  *particles.Snapshot // Theta and Weights only. Nil while it is parked.
-	parked scratchStore
+	cloud                *particles.Snapshot // Theta, Weights and Levels only. Nil while it is parked.
+	parked, parkedLevels scratchStore
 }
 
 // publish makes a snapshot the view of a key whose latest row had this time.
@@ -37,7 +38,8 @@ func (s *Set) publish(v *view, name string, snapshot *particles.Snapshot, latest
 	state := wire.Describe(snapshot, s.Parameters)
 	reported, summaries := s.summariseReports(snapshot)
 	state.Model, state.Key, state.Report = s.Name, name, summaries
-	state.Watch = s.watch(append(slices.Clip(snapshot.Theta), reported...), snapshot.Weights)
+	state.Watch = s.watch(slices.Concat(snapshot.Theta, reported, s.effectValues(snapshot)), snapshot.Weights)
+	state.Terms = s.describeTerms(snapshot)
 	if latest != 0 && math.Abs(latest) < maxEpoch {
 		state.LastObservation = time.UnixMicro(int64(math.Round(latest * 1e6))).UTC()
 	}
@@ -47,7 +49,7 @@ func (s *Set) publish(v *view, name string, snapshot *particles.Snapshot, latest
 		state.Monitor = v.state.Monitor
 	}
 	v.n, v.weight, v.flags, v.atoms = state.N, countForVerdict(snapshot), state.Flags, nil
-	v.cloud = &particles.Snapshot{Theta: snapshot.Theta, Weights: snapshot.Weights}
+	v.cloud = &particles.Snapshot{Theta: snapshot.Theta, Weights: snapshot.Weights, Levels: snapshot.Levels}
 	v.show(state)
 	v.trail.add(v.state, time.Now())
 	v.markLoaded()
@@ -135,6 +137,11 @@ func (v *view) readCloud(ctx context.Context) (*particles.Snapshot, error) {
 		return nil, errExpired
 	}
 	cloud := &particles.Snapshot{}
+	if len(v.state.Terms) > 0 {
+		if err := v.parkedLevels.read(ctx, func(data []byte) error { return gob.NewDecoder(bytes.NewReader(data)).Decode(&cloud.Levels) }); err != nil {
+			return nil, err
+		}
+	}
 	return cloud, v.parked.read(ctx, func(data []byte) error {
 		values := make([]float64, len(data)/8)
 		_, err := binary.Decode(data, order, values)
@@ -152,7 +159,11 @@ func (v *view) bytes() int64 {
 		return 0
 	}
 	d := len(v.cloud.Theta)
-	return int64(8*(d+1)*len(v.cloud.Weights) + len(v.trail.points)*(256+64*d))
+	size := 8*(d+1)*len(v.cloud.Weights) + len(v.trail.points)*(256+64*d)
+	for _, l := range v.cloud.Levels {
+		size += l.Bytes()
+	}
+	return int64(size)
 }
 
 // park moves the cloud to the scratch file, and thins the trail.
@@ -170,6 +181,12 @@ func (v *view) park(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
+	if levels := v.cloud.Levels; levels != nil {
+		v.parkedLevels.file = v.parked.file
+		if err := v.parkedLevels.write(ctx, func(b *bytes.Buffer) error { return gob.NewEncoder(b).Encode(levels) }); err != nil {
+			return err
+		}
+	}
 	v.cloud = nil
 	v.trail.shrink()
 	return nil
@@ -179,6 +196,7 @@ func (v *view) clear(ctx context.Context) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.parked.clear(ctx)
+	v.parkedLevels.clear(ctx)
 	v.cloud = nil
 	v.markLoaded()
 }

@@ -8,7 +8,13 @@ import (
 )
 
 func (p *plan) parseWatches() (err error) {
-	if p.watches, err = parseFormulas("watch", p.spec.Watch, formula.Truth); err != nil {
+	sources := map[string]string{}
+	for _, name := range sortedKeys(p.spec.Watch) {
+		if sources[name], err = p.nameEffects(p.spec.Watch[name]); err != nil {
+			return &SpecError{"watch." + name, err}
+		}
+	}
+	if p.watches, err = parseFormulas("watch", sources, formula.Truth); err != nil {
 		return err
 	}
 	for _, name := range sortedKeys(p.watches) {

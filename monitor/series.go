@@ -59,6 +59,7 @@ var (
 	cumulativeLoss    = perKey("cumulative_loss", "Running loss on rows before they were learnt.", "of")
 
 	observations       = perKey("posterior_observations", "Observations that the posterior covers.")
+	levelsGauge        = perKey("levels", "Levels that a category has.", "term")
 	alphaGauge         = perKey("alpha", "Learning rate that multiplies the loss.")
 	logEvidence        = perKey("log_evidence", "Log of the posterior's normalising constant. It compares models only at an alpha of 1.")
 	effectiveParticles = perKey("effective_particles", "Effective size of the weighted cloud.")
@@ -178,7 +179,14 @@ func (e *exporter) model(m *ModelState) {
 }
 
 func (e *exporter) posterior(k *KeyState) {
-	for _, summaries := range [...]Parameters{k.Parameters, k.Report} {
+	var effects Parameters
+	for _, term := range k.Terms {
+		e.emit(levelsGauge, Number(term.Levels), term.Name)
+		for _, level := range term.Busiest {
+			effects = append(effects, level.Parameter(term.Name))
+		}
+	}
+	for _, summaries := range [...]Parameters{k.Parameters, k.Report, effects} {
 		for _, p := range summaries {
 			e.emit(posteriorMean, Number(p.Mean), p.Name)
 			e.emit(posteriorSD, Number(p.SD), p.Name)

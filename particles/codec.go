@@ -102,7 +102,7 @@ func (c *codec) text(field *string) {
 }
 
 // codeIntegers codes a length, and then each value's difference from the one before.
-func codeIntegers[T int64 | uint32](c *codec, field *[]T) {
+func codeIntegers[T int | int32 | int64 | uint32](c *codec, field *[]T) {
 	if n := c.length(len(*field), 1); c.reading {
 		*field = make([]T, n)
 	}

@@ -21,6 +21,10 @@ type Config struct {
 	Loss   loss.Loss
 	Priors []prior.Prior // One per parameter.
 
+	// Terms add pooled effects of categories to a regression loss. Each term's sd, unless it is fixed, is one
+	// more parameter after the loss's own. A row has a level for each term after the loss's fields: see [AppendLevel].
+	Terms []Term
+
 	// Hypotheses, in place of Priors, restricts θ to a finite set, which is
 	// weighted exactly. It needs a fixed Alpha.
 	Hypotheses []Hypothesis
@@ -29,7 +33,7 @@ type Config struct {
 	// posterior variance is below the sampling variance of its estimate.
 	Alpha float64
 
-	Particles int // Size of the cloud, rounded up to a multiple of 32. Zero means 2048.
+	Particles int // Size of the cloud, rounded up to a multiple of 32. Zero means 2048, or with terms 256 to 1024, as their cost allows.
 	Seed      uint64
 
 	// A row is the loss's fields, then its weight if Weighted, its cluster if Clustered, and its time if Timed.
@@ -77,15 +81,15 @@ func (c Config) checked() (Config, error) {
 	case c.Reference != nil && !isVector(c.Reference, d):
 		return c, fmt.Errorf("the reference is %v, want %d finite numbers", c.Reference, d)
 	}
-	c.Priors, c.Reference = slices.Clone(c.Priors), slices.Clone(c.Reference)
+	c.Priors, c.Terms, c.Reference = slices.Clone(c.Priors), slices.Clone(c.Terms), slices.Clone(c.Reference)
 	if c.Hypotheses != nil {
 		c.Particles = num.Pad(len(c.Hypotheses))
 		return c, c.checkHypotheses(d)
 	}
-	if c.Particles == 0 {
+	if c.Particles == 0 && len(c.Terms) == 0 {
 		c.Particles = 2048
 	}
-	if c.Particles < 0 || c.Particles > MaxParticles || num.Pad(c.Particles) < 4*d {
+	if c.Particles < 0 || c.Particles > MaxParticles || c.Particles > 0 && num.Pad(c.Particles) < 4*d {
 		return c, fmt.Errorf("%d particles: want at least 4 per parameter, and at most %d", c.Particles, MaxParticles)
 	}
 	c.Particles = num.Pad(c.Particles)

@@ -1,6 +1,8 @@
 package particles
 
 import (
+	"cmp"
+
 	"example.com/gibbs/particles/internal/fold"
 	"example.com/gibbs/particles/internal/past"
 	"example.com/gibbs/particles/loss"
@@ -18,6 +20,9 @@ func (c Config) Footprint() (Footprint, error) {
 	c, err := c.checked()
 	if err != nil {
 		return Footprint{}, err
+	}
+	if len(c.Terms) > 0 {
+		return c.pooledFootprint()
 	}
 	// The sizes are in float64s. The working ones are fitted to measurements, which a test repeats.
 	const (
@@ -39,4 +44,13 @@ func (c Config) Footprint() (Footprint, error) {
 		working += workDesigns * terms * terms
 	}
 	return Footprint{Resident: 8 * resident, Working: 8 * working}, nil
+}
+
+// pooledFootprint is for a thousand levels. Each further one takes about 4 bytes a particle in a snapshot.
+func (c Config) pooledFootprint() (Footprint, error) {
+	const levels, workingStrips = 1000, 4
+	_, err := c.pooledModel()
+	rows := int64(8 * (longestBlock + past.ReservoirRows) * (c.Loss.Facts().Fields + len(c.Terms) + 1))
+	cloud := int64(cmp.Or(c.Particles, 1024)) * int64(4*levels+8*len(c.laws()))
+	return Footprint{Resident: rows, Working: 2*rows + cloud + 8*workingStrips*levels*loss.Lanes}, err
 }

@@ -13,6 +13,10 @@ import (
 // code writes or reads every field of the posterior. This order is the stored
 // format: to change it, raise formatVersion and keep reading the old one.
 func (p *Posterior) code(c *codec) {
+	if p.pooled != nil {
+		p.pooled.code(c)
+		return
+	}
 	s, f, due := &p.state, &p.state.fold, &p.state.schedule
 	c.integers(&s.Rows, &s.First, &s.Count, &due.blockEnd, &due.retryAt, &s.faults.LostUntil, &s.faults.Undefined)
 	c.floats(&s.Weight, &s.Span, &s.Clock, &s.offset, &s.referenceLoss, &s.regret.Posterior, &s.regret.Reference, &s.alpha)
@@ -53,14 +57,7 @@ func (p *Posterior) code(c *codec) {
 
 	c.slice(&p.gate.ordinary, &s.batches.Batches.Values, &p.reservoir.Rows.Values, &p.log.Tail)
 	c.integers(&s.batches.Batches.Length, &p.log.Sealed, &p.log.TailFrom, &p.log.Count)
-	c.floats(&p.reservoir.Threshold, &p.log.Clock)
-	codeIntegers(c, &p.reservoir.Numbers)
-	codeIntegers(c, &p.log.Checksums)
-	for index := p.log.Oldest(); p.memory != nil && index < p.log.Sealed; index++ {
-		segment := p.memory[index]
-		c.bytes(&segment)
-		p.memory[index] = segment
-	}
+	codeHistory(c, &p.log, &p.reservoir, p.memory)
 
 	if c.version == 1 { // Rows had no weights of their own, and an automatic α followed the worst parameter.
 		s.Mass, s.Exposure, s.SquaredWeights, s.LeastWeight = s.Span, s.Weight, s.Weight, min(float64(s.Rows), 1)
@@ -77,6 +74,18 @@ func (p *Posterior) code(c *codec) {
 		f.Region = &region
 	}
 	f.Kept.Stride, f.Checks.U.N, s.candidates.U.N = p.problem.objective.Stride, len(f.Checks.Residuals), len(s.candidates.Potential)
+}
+
+// codeHistory codes what is left of a log and its reservoir after their rows and counts, and the segments if they are in memory.
+func codeHistory(c *codec, log *past.Log, reservoir *past.Reservoir, memory past.MemoryStore) {
+	c.floats(&reservoir.Threshold, &log.Clock)
+	codeIntegers(c, &reservoir.Numbers)
+	codeIntegers(c, &log.Checksums)
+	for index := log.Oldest(); memory != nil && index < log.Sealed; index++ {
+		segment := memory[index]
+		c.bytes(&segment)
+		memory[index] = segment
+	}
 }
 
 func codeAnchors(c *codec, anchors *[]Anchor, d int) {
@@ -101,6 +110,9 @@ func codeAnchors(c *codec, anchors *[]Anchor, d int) {
 
 // consistent reports whether what was read has the shapes that the code relies on.
 func (p *Posterior) consistent() bool {
+	if p.pooled != nil {
+		return p.pooled.consistent()
+	}
 	s := &p.state
 	return p.logConsistent() && p.potentialConsistent() && p.samplesConsistent() &&
 		s.alpha > 0 && 0 <= s.Span && s.Span <= float64(s.Rows) &&

@@ -12,6 +12,8 @@ import (
 // on its Config and on the rows in order: never on how they were batched, on
 // reads, or on the number of cores. It is not safe for concurrent use.
 type Posterior struct {
+	pooled *pooled // Nil unless the config has terms. It then does all the work, and only events is used here.
+
 	problem problem
 	state   state
 
@@ -27,8 +29,8 @@ type Posterior struct {
 // New returns the prior, ready to observe rows.
 func New(cfg Config) (*Posterior, error) {
 	p, err := allocate(cfg)
-	if err != nil {
-		return nil, err
+	if err != nil || p.pooled != nil {
+		return p, err
 	}
 	return p, p.transact(context.Background(), func(s *step) {
 		if s.finite() {
@@ -47,6 +49,12 @@ func allocate(cfg Config) (*Posterior, error) {
 		return nil, err
 	}
 	p := new(Posterior)
+	if len(cfg.Terms) > 0 {
+		if p.pooled, err = newPooled(cfg, &p.events); err != nil {
+			return nil, err
+		}
+		return p, nil
+	}
 	p.problem = newProblem(cfg, &p.state.faults)
 	p.state = newState(&p.problem)
 	var store past.Store
@@ -69,6 +77,9 @@ func allocate(cfg Config) (*Posterior, error) {
 // that row has changed nothing, and the caller may go on with the rows after it.
 // After any other error nothing is lost: call again with the rows not taken.
 func (p *Posterior) Observe(ctx context.Context, rows []float64) (taken int, err error) {
+	if p.pooled != nil {
+		return p.pooled.observe(ctx, rows)
+	}
 	width := p.problem.objective.Width
 	all := loss.Rows{Values: rows, Stride: width}
 	total := all.Len()
@@ -125,10 +136,18 @@ func (p *Posterior) closeBlock(ctx context.Context, absorb func(*step)) error {
 }
 
 // N returns the number of observations taken so far.
-func (p *Posterior) N() int64 { return p.log.Count }
+func (p *Posterior) N() int64 {
+	if p.pooled != nil {
+		return p.pooled.log.Count
+	}
+	return p.log.Count
+}
 
 // Bytes returns roughly how much memory the posterior holds.
 func (p *Posterior) Bytes() int {
+	if p.pooled != nil {
+		return p.pooled.bytes()
+	}
 	const fixed = 2048
 	values := (p.problem.d+2)*p.state.cloud.U.N + 3*loss.Lanes*p.problem.d + cap(p.state.statistic) + cap(p.state.candidates.Potential) +
 		cap(p.log.Tail) + cap(p.reservoir.Rows.Values) + cap(p.reservoir.Numbers)

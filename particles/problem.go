@@ -53,9 +53,9 @@ const (
 )
 
 // generator returns one that depends on the seed and its purpose, and on no row.
-func (p *problem) generator(purpose uint64) *rand.PCG {
-	return rand.NewPCG(num.Mix(p.cfg.Seed), purpose)
-}
+func (c Config) generator(purpose uint64) *rand.PCG { return rand.NewPCG(num.Mix(c.Seed), purpose) }
+
+func (p *problem) generator(purpose uint64) *rand.PCG { return p.cfg.generator(purpose) }
 
 // priorDraws returns the same tile of draws from the prior at every call.
 func (p *problem) priorDraws(w *work.Space) loss.Points {

@@ -120,7 +120,14 @@ type setting struct{ name, value string }
 
 // settings returns what must not change between Save and Restore.
 func (p *Posterior) settings() []setting {
-	cfg := &p.problem.cfg
+	var cfg Config
+	var shape string
+	if p.pooled != nil {
+		cfg, shape = p.pooled.cfg, p.pooled.shape()
+	} else {
+		cfg = p.problem.cfg
+		shape = fmt.Sprintf("%d parameters, %d fields, a statistic of %d", p.problem.d, p.problem.objective.Fields, len(p.state.statistic))
+	}
 	priors := make([]string, len(cfg.Priors))
 	for j, law := range cfg.Priors {
 		priors[j] = law.String()
@@ -129,7 +136,6 @@ func (p *Posterior) settings() []setting {
 	for _, h := range cfg.Hypotheses {
 		hypotheses = past.AppendFloats(past.AppendFloats(hypotheses, h.Theta), []float64{h.Prior})
 	}
-	shape := fmt.Sprintf("%d parameters, %d fields, a statistic of %d", p.problem.d, p.problem.objective.Fields, len(p.state.statistic))
 	if cfg.Weighted {
 		shape += ", weighted"
 	}
@@ -145,7 +151,7 @@ func (p *Posterior) settings() []setting {
 		{"seed", fmt.Sprint(cfg.Seed)},
 		{"half-life", fmt.Sprint(cfg.HalfLife)},
 		{"timed", fmt.Sprint(cfg.Timed)},
-		{"history in memory", fmt.Sprint(p.memory != nil)},
+		{"history in memory", fmt.Sprint(p.memory != nil || p.pooled != nil && p.pooled.memory != nil)},
 	}
 }
 

@@ -31,6 +31,7 @@ type Snapshot struct {
 
 	Theta   [][]float64 // Theta[j][i] is parameter j of particle i.
 	Weights []float64   // Of the particles. They sum to 1, and some may be 0.
+	Levels  []*Levels   // For each of Config.Terms.
 
 	// Under an automatic α, Theta is the α-posterior stretched so that every interval covers as it claims.
 	Uncalibrated [][]float64 // The α-posterior's own particles, which LogZ, KL and the losses describe. Theta under a fixed α.
@@ -75,6 +76,9 @@ const (
 // Snapshot returns the posterior after every row taken. It changes nothing that
 // later results depend on: the open block goes into a copy that is thrown away.
 func (p *Posterior) Snapshot(ctx context.Context) (snap *Snapshot, err error) {
+	if p.pooled != nil {
+		return p.pooled.snapshot(ctx)
+	}
 	if err := p.settle(ctx); err != nil {
 		return nil, err
 	}

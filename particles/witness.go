@@ -15,6 +15,9 @@ import (
 type witness struct{ loss, priors float64 }
 
 func (p *Posterior) witness(ctx context.Context) (found witness, err error) {
+	if p.pooled != nil {
+		return p.pooled.witness(), nil
+	}
 	err = work.Run(ctx, func(w *work.Space) {
 		o, u, density := p.problem.objective, w.Points(loss.Lanes, p.problem.d), w.Take(loss.Lanes)
 		for i := range u.N {

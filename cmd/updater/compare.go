@@ -18,10 +18,11 @@ type compareCmd struct {
 	Model     string   `arg:"" help:"The model."`
 	Keys      []string `arg:"" optional:"" name:"key" help:"The keys to compare; by default all."`
 	Parameter string   `placeholder:"NAME" help:"What to rank by; by default as the config says, or the only parameter."`
+	Category  string   `placeholder:"TERM" help:"Compare the levels of this category, in place of keys."`
 	Best      string   `enum:",max,min" default:"" placeholder:"max|min" help:"Which way is better."`
 	Baseline  *string  `placeholder:"KEY" help:"The key against which the others get a lift and a verdict."`
 	Margin    float64  `placeholder:"X" help:"The least difference that matters, in the parameter's units."`
-	Group     string   `placeholder:"NAME" help:"With compare.within: just this group."`
+	Group     string   `placeholder:"NAME" help:"With compare.within, just this group; with a category, just this key."`
 	askFlags
 }
 
@@ -41,7 +42,7 @@ func (c *compareCmd) Run(ctx context.Context) error {
 		return err
 	}
 	defer s.close()
-	query := model.Query{Kind: model.KindCompare, Keys: c.Keys, Parameter: c.Parameter, Best: c.Best, Baseline: c.Baseline, Margin: c.Margin, Group: c.Group}
+	query := model.Query{Kind: model.KindCompare, Keys: c.Keys, Parameter: c.Parameter, Category: c.Category, Best: c.Best, Baseline: c.Baseline, Margin: c.Margin, Group: c.Group}
 	all := model.Comparison{Keys: []model.Contender{}}
 	for {
 		var page model.Comparison
@@ -66,7 +67,11 @@ const groupedKeysPerPage = 500
 func printComparison(w io.Writer, c *model.Comparison) error {
 	table := newTable(w)
 	judged := slices.ContainsFunc(c.Keys, func(k model.Contender) bool { return k.Verdict != "" })
-	header := fmt.Sprintf("key\tn\t%s\tP(%s)\texpected regret\tlift (5%% to 95%%)\t", printable(c.Parameter), c.Best)
+	contender, value := "key", c.Parameter
+	if c.Category != "" {
+		contender, value = "level", c.Category
+	}
+	header := fmt.Sprintf("%s\tn\t%s\tP(%s)\texpected regret\tlift (5%% to 95%%)\t", contender, printable(value), c.Best)
 	if judged {
 		header += "difference (always)\tverdict\t"
 	}
@@ -85,6 +90,9 @@ func printComparison(w io.Writer, c *model.Comparison) error {
 		if k.Verdict != "" {
 			verdict = string(k.Verdict)
 		}
+		if c.Category != "" && k.Group != c.Group {
+			k.Key = k.Group + " " + k.Key
+		}
 		fmt.Fprintf(table, "%s\t%d\t%.6g\t%.3f\t%.3g\t%s\t", keyCell(k.Key), k.N, k.Mean, k.ProbabilityBest, k.ExpectedRegret, lift)
 		if judged {
 			fmt.Fprintf(table, "%s\t%s\t", always, verdict)
@@ -92,7 +100,7 @@ func printComparison(w io.Writer, c *model.Comparison) error {
 		fmt.Fprintln(table, strings.Join(k.Flags, " "))
 	}
 	if more := c.Total - len(c.Keys); more > 0 {
-		fmt.Fprintf(table, "and %s behind these\n", plural(more, "key"))
+		fmt.Fprintf(table, "and %s behind these\n", plural(more, contender))
 	}
 	if judged && c.Pointwise {
 		fmt.Fprintln(table, "The model forgets rows, so a verdict holds for one look, not for all looks together.")

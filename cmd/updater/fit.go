@@ -118,7 +118,7 @@ func withComparison(specs []model.Spec) (kept []model.Spec, _ error) {
 		if spec.Compare == nil {
 			spec.Compare = &model.CompareSpec{}
 		}
-		if len(spec.Key) == 0 {
+		if len(spec.Key) == 0 && spec.Compare.Category == "" {
 			reasons = append(reasons, "model "+spec.Name+" has no key to compare by")
 		} else if err := spec.Check(); err != nil {
 			reasons = append(reasons, fmt.Sprintf("model %s needs %v", spec.Name, err))
@@ -206,9 +206,23 @@ func (c *fitCmd) print(ctx context.Context, in *input, fits []*fitting) error {
 	return nil
 }
 
+// printAnswers prints each key's snapshot, and as JSON with all of its levels.
+func (c *fitCmd) printAnswers(ctx context.Context, set *model.Set) (err error) {
+	answers := set.Answers()
+	for _, answer := range answers {
+		if c.JSON && err == nil {
+			answer.Levels, err = set.Levels(ctx, answer.Key)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return printSnapshots(os.Stdout, answers, c.JSON)
+}
+
 func (c *fitCmd) printModel(ctx context.Context, set *model.Set) error {
 	if !c.Compare {
-		return printSnapshots(os.Stdout, set.Answers(), c.JSON)
+		return c.printAnswers(ctx, set)
 	}
 	comparisons, err := set.Comparisons(ctx)
 	if err != nil {

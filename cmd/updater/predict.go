@@ -14,7 +14,8 @@ func init() { register("predict", "Print the fitted value for a row of features.
 
 type predictCmd struct {
 	Target string   `arg:"" name:"model[.key]" help:"The model, and the key if it has keys."`
-	Row    []string `arg:"" optional:"" name:"field=value" help:"The features, or one JSON object of them."`
+	Row    []string `arg:"" optional:"" name:"field=value" help:"The features, or one JSON object of them, or a JSON array of those."`
+	Draw   bool     `help:"Add the fitted value at one draw of the posterior, the same for every row."`
 	askFlags
 }
 
@@ -33,20 +34,32 @@ func (c *predictCmd) Run(ctx context.Context) error {
 		return err
 	}
 	name, key := splitTarget(c.Target)
-	query := model.Query{Kind: model.KindPredict, Key: key, Row: row}
+	query := model.Query{Kind: model.KindPredict, Key: key, Row: row, Draw: c.Draw}
 	return askAndPrint(ctx, c.askFlags, name, query, func(w io.Writer, reply *model.Prediction) {
 		warnOf(reply.Flags)
-		f := reply.Fitted
-		fmt.Fprintf(w, "n\tmean\tsd\t5%%\t50%%\t95%%\n%d", reply.N)
-		for _, x := range []float64{f.Mean, f.SD, f.Q05, f.Q50, f.Q95} {
-			fmt.Fprintf(w, "\t%s", rounded(x, min(f.SD, f.Q95-f.Q05)))
+		fits, header := reply.Rows, "n\tmean\tsd\t5%\t50%\t95%"
+		if fits == nil {
+			fits = []model.Fit{reply.Fit}
 		}
-		fmt.Fprintln(w)
+		if c.Draw {
+			header += "\tdraw"
+		}
+		fmt.Fprintln(w, header)
+		for _, fit := range fits {
+			fmt.Fprintf(w, "%d\t%s", reply.N, summaryCells(fit.Fitted))
+			if fit.Draw != nil {
+				fmt.Fprintf(w, "\t%s", rounded(float64(*fit.Draw), fit.Fitted.SD))
+			}
+			if len(fit.Unseen) > 0 {
+				fmt.Fprintf(w, "\tunseen: %s", printable(strings.Join(fit.Unseen, ", ")))
+			}
+			fmt.Fprintln(w)
+		}
 	})
 }
 
 func (c *predictCmd) row() ([]byte, error) {
-	if len(c.Row) == 1 && strings.HasPrefix(c.Row[0], "{") && json.Valid([]byte(c.Row[0])) {
+	if len(c.Row) == 1 && strings.IndexAny(c.Row[0], "{[") == 0 && json.Valid([]byte(c.Row[0])) {
 		return []byte(c.Row[0]), nil
 	}
 	fields := map[string]string{}

@@ -70,6 +70,13 @@ func printSnapshot(w io.Writer, s *model.Posterior) {
 		fmt.Fprintln(table)
 		printSummaries(table, "report", s.Report)
 	}
+	for _, term := range s.Terms {
+		fmt.Fprintln(table)
+		printLevels(table, term.Name, term.Busiest)
+		if more := term.Levels - len(term.Busiest); more > 0 {
+			fmt.Fprintf(table, "  and %s with fewer rows\n", plural(more, "level"))
+		}
+	}
 	if len(s.Watch) > 0 {
 		fmt.Fprint(table, "\n  watch\tprobability\n")
 		for _, name := range slices.Sorted(maps.Keys(s.Watch)) {
@@ -92,12 +99,23 @@ func printSnapshot(w io.Writer, s *model.Posterior) {
 func printSummaries(table io.Writer, heading string, summaries monitor.Parameters) {
 	fmt.Fprintf(table, "  %s\tmean\tsd\t5%%\t50%%\t95%%\n", heading)
 	for _, p := range summaries {
-		fmt.Fprintf(table, "  %s", printable(p.Name))
-		for _, x := range []float64{p.Mean, p.SD, p.Q05, p.Q50, p.Q95} {
-			fmt.Fprintf(table, "\t%s", rounded(x, min(p.SD, p.Q95-p.Q05)))
-		}
-		fmt.Fprintln(table)
+		fmt.Fprintf(table, "  %s\t%s\n", printable(p.Name), summaryCells(p.Summary))
 	}
+}
+
+func printLevels(table io.Writer, term string, levels []model.Level) {
+	fmt.Fprintf(table, "  %s\tmean\tsd\t5%%\t50%%\t95%%\tn\n", printable(term))
+	for _, l := range levels {
+		fmt.Fprintf(table, "  %s\t%s\t%d\n", printable(l.Name), summaryCells(l.Parameter(term).Summary), l.N)
+	}
+}
+
+func summaryCells(s model.Summary) string {
+	var cells []string
+	for _, x := range []float64{s.Mean, s.SD, s.Q05, s.Q50, s.Q95} {
+		cells = append(cells, rounded(x, min(s.SD, s.Q95-s.Q05)))
+	}
+	return strings.Join(cells, "\t")
 }
 
 var whyWithheld = map[string]string{

@@ -78,7 +78,7 @@ func (m *Monitor) Assess(s *particles.Snapshot) wire.Report {
 		Balls:      []wire.Ball{}, ShrinkingBalls: []wire.ShrinkingBall{}, Bounds: map[string]wire.Bound{},
 		KL: wire.Number(s.KL), CriticalRho: wire.Undefined, LogEValue: wire.Undefined,
 	}
-	if !(s.Weight > 0) || !a.takeSample() {
+	if !(s.Weight > 0) || s.Mode == particles.Pooled || !a.takeSample() {
 		r.Rho, _ = a.order(math.NaN())
 		return r
 	}

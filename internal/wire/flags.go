@@ -18,6 +18,7 @@ const (
 
 var meanings = map[string]string{
 	string(particles.PoorMixing):      "The particles did not spread out fully, so the answer may be off.",
+	string(particles.Approximate):     "Too many levels have only a few rows each for all to be treated exactly, so the answer may be off.",
 	string(particles.Moving):          "The posterior is moving faster than the sampler can check it.",
 	string(particles.Unverified):      "Stored rows are missing, so the answer could not be checked against them.",
 	string(particles.Failed):          "The sampler could not follow the data. This is its last good answer.",

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"strconv"
 	"time"
 
 	"example.com/gibbs/particles"
@@ -19,6 +20,7 @@ type KeyState struct {
 	Parameters Parameters        `json:"parameters"`
 	Report     Parameters        `json:"report,omitempty"` // Functions of the parameters, in order of name.
 	Watch      map[string]Number `json:"watch,omitempty"`
+	Terms      []Term            `json:"terms,omitempty"`
 	Monitor    *Report           `json:"monitor,omitempty"` // Nil until the first assessment.
 
 	Mode            string         `json:"mode"`
@@ -57,6 +59,32 @@ type CumulativeLoss struct {
 type Parameter struct {
 	Name string `json:"-"`
 	particles.Summary
+}
+
+// A Term is one of a model's categories.
+type Term struct {
+	Name    string  `json:"name"`
+	Levels  int     `json:"levels"`  // How many it has.
+	Busiest []Level `json:"busiest"` // The few with the most observations, in that order.
+}
+
+// A Level summarises the effect of one level of a term.
+type Level struct {
+	Name string `json:"level,omitzero"` // Empty where a map's key gives it.
+	Mean Number `json:"mean"`
+	SD   Number `json:"sd"`
+	Q05  Number `json:"q05"`
+	Q50  Number `json:"q50"`
+	Q95  Number `json:"q95"`
+	N    int64  `json:"n"`
+}
+
+// Parameter returns the level's effect under the name that a watch has for it, such as carrier["AA"].
+func (l Level) Parameter(term string) Parameter {
+	return Parameter{
+		Name:    term + "[" + strconv.Quote(l.Name) + "]",
+		Summary: particles.Summary{Mean: float64(l.Mean), SD: float64(l.SD), Q05: float64(l.Q05), Q50: float64(l.Q50), Q95: float64(l.Q95)},
+	}
 }
 
 // A Standing is one key's place in a comparison across keys.

@@ -42,9 +42,12 @@ func Always(a, baseline Arm, margin float64, keys int) (low, high float64, ok bo
 	if margin == 0 {
 		scale = relativeScale * max(math.Abs(a.mean), math.Abs(baseline.mean))
 	}
+	return sequence(a.mean-baseline.mean, variance, scale, keys)
+}
+
+func sequence(difference, variance, scale float64, keys int) (low, high float64, ok bool) {
 	r, delta := scale*scale/variance, errorRate/float64(keys)
 	radius := math.Sqrt(variance * (1 + 1/r) * (math.Log1p(r) - 2*math.Log(delta)))
-	difference := a.mean - baseline.mean
 	return difference - radius, difference + radius, radius < math.Inf(1)
 }
 

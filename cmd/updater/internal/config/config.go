@@ -106,6 +106,7 @@ func settings(s *model.Spec) reader {
 		"loss":       one(&s.Loss, text),
 		"target":     one(&s.Target, text),
 		"features":   listOf(&s.Features, text),
+		"categories": listOf(&s.Categories, text),
 		"trials":     one(&s.Trials, text),
 		"weight":     one(&s.Weight, text),
 		"cluster":    one(&s.Cluster, text),
@@ -151,6 +152,7 @@ func settings(s *model.Spec) reader {
 			s.Compare = &model.CompareSpec{}
 			return group(map[string]reader{
 				"parameter": one(&s.Compare.Parameter, text),
+				"category":  one(&s.Compare.Category, text),
 				"best":      one(&s.Compare.Best, text),
 				"baseline":  one(&s.Compare.Baseline, text),
 				"within":    listOf(&s.Compare.Within, text),

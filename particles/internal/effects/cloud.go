@@ -1,0 +1,158 @@
+// Package effects draws the posterior of a regression with categories, from the sites of package pool.
+//
+// Given the sds, the sites make θ normal. So it samples the sds by importance from their marginal density,
+// resamples them, and draws θ for each particle. Sweeps of Metropolis-within-Gibbs then move the particles on
+// the exact loss of the held rows and the exact priors, until the cloud stops drifting.
+package effects
+
+import (
+	"math/rand/v2"
+
+	"example.com/gibbs/internal/vec"
+	"example.com/gibbs/particles/internal/pool"
+	"example.com/gibbs/particles/internal/work"
+)
+
+const lanes = vec.Lanes
+
+// A Cloud is equally weighted particles.
+type Cloud struct {
+	pool.Layout
+	N int
+
+	Coefficients [][]float64 // Of the intercept and of each feature, for each particle.
+	Spreads      [][]float64 // Each term's sd and the noise's, likewise.
+
+	// Effects has N values for each entry of θ, unused for the coefficients. Effects are centred on 0 and
+	// may be very many, so they take half the usual room.
+	Effects []float32
+}
+
+// A Sample is a cloud, with what was learnt in drawing it.
+type Sample struct {
+	Cloud
+	Losses  []float64 // The summed loss at each particle.
+	LogZ    float64   // Under the sites, which is the variational bound.
+	Sweeps  int
+	Unmixed bool // The sweeps ran out while the cloud still drifted.
+}
+
+func newCloud(l pool.Layout, particles int) Cloud {
+	columns := func(n int) (c [][]float64) {
+		for range n {
+			c = append(c, vec.Make(particles))
+		}
+		return c
+	}
+	return Cloud{l, particles, columns(l.Side - l.Named), columns(len(l.Levels) + 1), make([]float32, l.Size*particles)}
+}
+
+// Effect returns the particles' values of one level's effect.
+func (c *Cloud) Effect(term, level int) []float32 { return c.Effects[(c.First[term]+level)*c.N:][:c.N] }
+
+// load sets a strip to θ at the particles from this one on, with the origin taken off the intercept.
+func (c *Cloud) load(strip []float64, particle int, origin float64) {
+	for j := range c.Size {
+		row := strip[j*lanes:][:lanes]
+		for i, v := range c.Effects[j*c.N+particle:][:lanes] {
+			row[i] = float64(v)
+		}
+	}
+	for j, values := range c.Coefficients {
+		copy(strip[(c.Named+j)*lanes:][:lanes], values[particle:])
+	}
+	intercept := strip[c.Named*lanes:][:lanes]
+	vec.Affine(intercept, intercept, 1, -origin)
+}
+
+// store is the reverse of load, for the strip's first n lanes.
+func (c *Cloud) store(strip []float64, particle, n int, origin float64) {
+	for j := range c.Size {
+		row := c.Effects[j*c.N+particle:][:n]
+		for i, v := range strip[j*lanes:][:n] {
+			row[i] = float32(v)
+		}
+	}
+	for j, values := range c.Coefficients {
+		copy(values[particle:][:n], strip[(c.Named+j)*lanes:])
+	}
+	for i := range n {
+		c.Coefficients[0][particle+i] += origin
+	}
+}
+
+// shuffle puts the particles in random order, so that any few of them are a fair sample.
+func (c *Cloud) shuffle(rng *rand.Rand) {
+	order := rng.Perm(c.N)
+	wide, narrow := make([]float64, c.N), make([]float32, c.N)
+	for _, columns := range [][][]float64{c.Coefficients, c.Spreads} {
+		for _, values := range columns {
+			permute(values, wide, order)
+		}
+	}
+	for j := range c.Size {
+		permute(c.Effects[j*c.N:][:c.N], narrow, order)
+	}
+}
+
+func permute[T any](values, room []T, order []int) {
+	copy(room, values)
+	for i, from := range order {
+		values[i] = room[from]
+	}
+}
+
+// Limits on the default number of particles.
+const (
+	mostParticles, leastParticles = 1024, 256
+
+	mostValues     = 1 << 25 // Effects, over all particles.
+	mostSweepEvals = 1 << 24 // Evaluations of a held row on a strip, in one sweep of all particles.
+)
+
+// Particles returns how many particles a posterior can afford.
+func Particles(m *pool.Model, r *pool.Result) int {
+	n := mostParticles
+	for n > leastParticles && (n*r.Size > mostValues || n/lanes*sweepEvals(m, r.Held.Len()) > mostSweepEvals) {
+		n /= 2
+	}
+	return n
+}
+
+// Draw returns so many particles, a multiple of 32. They depend only on its arguments.
+func Draw(w *work.Space, m *pool.Model, r *pool.Result, particles int, seed uint64) (*Sample, error) {
+	rng, normal := rand.New(rand.NewPCG(seed, 0)), pool.NewNormal(&r.Layout)
+	spreads, err := sampleSpreads(w, rng, m, r, normal, particles)
+	if err != nil {
+		return nil, err
+	}
+	s := &Sample{Cloud: newCloud(r.Layout, particles), LogZ: spreads.logZ, Losses: vec.Make(particles)}
+	strip, source, next := vec.Make(r.Size*lanes), newNoise(seed, 1), 0
+	for k, count := range spreads.resample(rng, particles) {
+		if count == 0 {
+			continue
+		}
+		work.AbortOn(w.Context().Err())
+		normal.Condition(&r.Estimate, &r.Total, spreads.values[k])
+		for end := next + count; next < end; {
+			n := min(lanes, end-next)
+			source.normals(strip)
+			normal.Colour(strip)
+			for j, mean := range normal.Mean {
+				vec.Affine(strip[j*lanes:][:lanes], strip[j*lanes:][:lanes], 1, mean)
+			}
+			s.store(strip, next, n, r.Origin)
+			for ; n > 0; n, next = n-1, next+1 {
+				for t, sd := range spreads.values[k] {
+					s.Spreads[t][next] = sd
+				}
+			}
+		}
+	}
+	s.shuffle(rng)
+	if !normal.Condition(&r.Estimate, &r.Total, r.Spreads) {
+		return nil, pool.ErrSingular
+	}
+	s.mix(w, newTarget(m, r, normal), spreads, seed)
+	return s, nil
+}

@@ -1,0 +1,262 @@
+package effects
+
+import (
+	"cmp"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+
+	"example.com/gibbs/internal/num"
+	"example.com/gibbs/particles/internal/arrow"
+	"example.com/gibbs/particles/internal/pool"
+	"example.com/gibbs/particles/internal/work"
+)
+
+const (
+	// spreadBudget is about how many nanoseconds go into weighting values of the sds. It sets their number, which
+	// is at least leastSpreads. That is also how many values the largest term's sd takes where each is costly.
+	spreadBudget = 8e7
+	leastSpreads = 16
+
+	// From manySpreads on, the weights can afford a proposal with heavier tails: the profiles to this power.
+	manySpreads = 128
+	flattening  = 0.6
+)
+
+// A marginal is the density of the free sds under the sites, with θ integrated out, in their priors' coordinates.
+type marginal struct {
+	w      *work.Space
+	model  *pool.Model
+	result *pool.Result
+	normal *pool.Normal
+	free   []int // The largest term's sd and the noise's come first, since a change in them costs most.
+}
+
+// at returns all sds at these coordinates, and the log density.
+func (m *marginal) at(u []float64) (spreads []float64, logDensity float64) {
+	work.AbortOn(m.w.Context().Err())
+	spreads = slices.Clone(m.result.Spreads)
+	for i, t := range m.free {
+		var logPrior float64
+		spreads[t], logPrior = m.model.Spreads[t].At(u[i])
+		logDensity += logPrior
+	}
+	if !num.Finite(logDensity) || !m.normal.Condition(&m.result.Estimate, &m.result.Total, spreads) {
+		return spreads, math.Inf(-1)
+	}
+	return spreads, logDensity + m.normal.LogEvidence
+}
+
+// along returns the log density at u + Σ steps.
+func (m *marginal) along(u []float64, steps ...step) float64 {
+	u = slices.Clone(u)
+	for _, s := range steps {
+		floats.AddScaled(u, s.length, s.axis)
+	}
+	_, logDensity := m.at(u)
+	return logDensity
+}
+
+type step struct {
+	axis   []float64
+	length float64
+}
+
+// axes returns directions in which the density is about standard normal near its mode: the columns of the
+// covariance's Cholesky factor, so that only the first axis changes the first sd.
+func (m *marginal) axes(mode []float64, top float64) (axes [][]float64) {
+	d := len(mode)
+	for i, t := range m.free {
+		axes = append(axes, make([]float64, d))
+		sd := m.result.Spreads[t]
+		perLog := math.Abs(m.model.Spreads[t].Prior.Coordinate(sd*(1-1e-6))-mode[i]) / 1e-6
+		if axes[i][i] = min(m.result.Widths[t]*perLog, 1); !(axes[i][i] > 0) {
+			axes[i][i] = 1
+		}
+	}
+	hessian, ahead := mat.NewSymDense(d, nil), make([]float64, d)
+	for i := d - 1; i >= 0; i-- {
+		behind := m.along(mode, step{axes[i], -1})
+		ahead[i] = m.along(mode, step{axes[i], 1})
+		hessian.SetSym(i, i, 2*top-ahead[i]-behind)
+		for k := i + 1; k < d; k++ {
+			hessian.SetSym(i, k, ahead[i]+ahead[k]-top-m.along(mode, step{axes[i], 1}, step{axes[k], 1}))
+		}
+	}
+	var factor mat.Cholesky
+	var covariance mat.SymDense
+	if !num.AllFinite(hessian.RawSymmetric().Data) || !factor.Factorize(hessian) || factor.InverseTo(&covariance) != nil || !factor.Factorize(&covariance) {
+		return axes
+	}
+	rotated := make([][]float64, d)
+	for i := range rotated {
+		rotated[i] = make([]float64, d)
+		for k := i; k < d; k++ {
+			rotated[i][k] = axes[k][k] * factor.RawU().At(i, k)
+		}
+	}
+	return rotated
+}
+
+// A weightedSpreads is an importance sample of the sds.
+type weightedSpreads struct {
+	values  [][]float64
+	weights []float64
+	logZ    float64
+}
+
+// sampleSpreads draws a Latin hypercube from the product of the density's profiles along its axes.
+func sampleSpreads(w *work.Space, rng *rand.Rand, model *pool.Model, r *pool.Result, normal *pool.Normal, particles int) (*weightedSpreads, error) {
+	m := marginal{w: w, model: model, result: r, normal: normal}
+	order := []int{r.Largest, model.Terms()}
+	for t := range model.Terms() {
+		if t != r.Largest {
+			order = append(order, t)
+		}
+	}
+	var mode []float64
+	for _, t := range order {
+		if spread := &model.Spreads[t]; spread.Free() {
+			m.free, mode = append(m.free, t), append(mode, spread.Prior.Coordinate(r.Spreads[t]))
+		}
+	}
+	spreads, top := m.at(mode)
+	switch {
+	case !num.Finite(top):
+		return nil, pool.ErrSingular
+	case len(mode) == 0:
+		return &weightedSpreads{[][]float64{spreads}, []float64{1}, top}, nil
+	}
+	n, firstStrata := countSpreads(&r.Total.A, particles, !model.Spreads[model.Terms()].Free())
+	power := 1.0
+	if n >= manySpreads {
+		power = flattening
+	}
+	points, logWeights := make([][]float64, n), make([]float64, n)
+	for k := range points {
+		points[k] = slices.Clone(mode)
+	}
+	for i, axis := range m.axes(mode, top) {
+		law, strata := newProfile(func(x float64) float64 { return m.along(mode, step{axis, x}) - top }, power), rng.Perm(n)
+		for k, stratum := range strata {
+			p := (float64(stratum) + 0.5) / float64(n)
+			if i == 0 {
+				p = (float64(k*firstStrata/n) + 0.5) / float64(firstStrata)
+			}
+			x, logDensity := law.quantile(p)
+			floats.AddScaled(points[k], x, axis)
+			logWeights[k] += math.Log(axis[i]) - logDensity
+		}
+	}
+	sample := &weightedSpreads{values: make([][]float64, n), weights: logWeights}
+	for k, u := range points {
+		var logDensity float64
+		sample.values[k], logDensity = m.at(u)
+		logWeights[k] += logDensity
+	}
+	total := floats.LogSumExp(logWeights)
+	if !num.Finite(total) {
+		return nil, pool.ErrSingular
+	}
+	for k, logWeight := range logWeights {
+		sample.weights[k] = math.Exp(logWeight - total)
+	}
+	sample.logZ = total - math.Log(float64(n))
+	return sample, nil
+}
+
+// countSpreads returns how many values of the sds the budget allows, and how many distinct ones on the first axis.
+// Without a noise, values that share the largest term's sd also share its elimination.
+func countSpreads(a *arrow.Matrix, particles int, canShare bool) (n, firstStrata int) {
+	elimination, rest := arrow.Costs(a)
+	afford := func(cost float64) int {
+		return min(max(int(spreadBudget/cost)/leastSpreads, 1)*leastSpreads, particles)
+	}
+	if n = afford(elimination + rest); canShare && n < manySpreads {
+		return afford(rest), leastSpreads
+	}
+	return n, n
+}
+
+// effective returns the effective number of values, 1/Σw².
+func (s *weightedSpreads) effective() float64 { return 1 / floats.Dot(s.weights, s.weights) }
+
+// resample returns how many of n particles take each value, by systematic resampling.
+func (s *weightedSpreads) resample(rng *rand.Rand, n int) []int {
+	counts, position, given := make([]int, len(s.weights)), rng.Float64(), 0
+	for k, weight := range s.weights {
+		position += weight * float64(n)
+		counts[k] = min(int(position), n) - given
+		given += counts[k]
+	}
+	counts[floats.MaxIdx(s.weights)] += n - given
+	return counts
+}
+
+// A profile is a law on a line, in cells of constant density.
+type profile struct {
+	edges, cumulative []float64
+}
+
+type knot struct{ x, logDensity float64 }
+
+// newProfile follows a log density, which is 0 at 0 and falls on a scale of about 1, out to both tails.
+// Between its knots it blends the two parabolas through their neighbours, which is exact for a normal.
+func newProfile(logDensity func(float64) float64, power float64) profile {
+	const cells = 32 // Between two knots.
+	knots := slices.Concat(descend(logDensity, -1), []knot{{0, 0}}, descend(logDensity, 1))
+	slices.SortFunc(knots, func(a, b knot) int { return cmp.Compare(a.x, b.x) })
+	top := slices.MaxFunc(knots, func(a, b knot) int { return cmp.Compare(a.logDensity, b.logDensity) }).logDensity
+	p := profile{edges: []float64{knots[0].x}, cumulative: []float64{0}}
+	for k := range len(knots) - 1 {
+		left, right := knots[max(k-1, 0):][:3], knots[min(k, len(knots)-3):][:3]
+		width := (knots[k+1].x - knots[k].x) / cells
+		for c := range cells {
+			share := (float64(c) + 0.5) / cells
+			x := knots[k].x + share*cells*width
+			value := min((1-share)*parabola(left, x)+share*parabola(right, x), max(knots[k].logDensity, knots[k+1].logDensity)+1)
+			p.edges = append(p.edges, x+width/2)
+			p.cumulative = append(p.cumulative, p.cumulative[len(p.cumulative)-1]+width*math.Exp(power*(value-top)))
+		}
+	}
+	floats.Scale(1/p.cumulative[len(p.cumulative)-1], p.cumulative)
+	return p
+}
+
+// descend returns at least one knot, and goes on in one direction until the density has all but vanished.
+func descend(logDensity func(float64) float64, direction float64) (knots []knot) {
+	const (
+		tailFall, steepFall = 6, 16 // In nats: where to stop, and what one step may not exceed.
+		firstStep, growth   = 1.7, 1.3
+		mostTries           = 40
+	)
+	last, top, length := knot{}, 0.0, firstStep
+	for try := 0; try < mostTries && last.logDensity > top-tailFall; try++ {
+		x := last.x + direction*length
+		if next := (knot{x, logDensity(x)}); next.logDensity > last.logDensity-steepFall {
+			knots, last, top, length = append(knots, next), next, max(top, next.logDensity), growth*length
+		} else {
+			length /= 3
+		}
+	}
+	if knots == nil {
+		return []knot{{direction * length, -steepFall}}
+	}
+	return knots
+}
+
+// parabola returns the value at x of the one through three knots.
+func parabola(k []knot, x float64) float64 {
+	first, second := (k[1].logDensity-k[0].logDensity)/(k[1].x-k[0].x), (k[2].logDensity-k[1].logDensity)/(k[2].x-k[1].x)
+	return k[0].logDensity + (x-k[0].x)*(first+(x-k[1].x)*(second-first)/(k[2].x-k[0].x))
+}
+
+// quantile returns the point with this probability below it, and the log density there.
+func (p *profile) quantile(probability float64) (x, logDensity float64) {
+	k, _ := slices.BinarySearch(p.cumulative, probability)
+	density := (p.cumulative[k] - p.cumulative[k-1]) / (p.edges[k] - p.edges[k-1])
+	return p.edges[k-1] + (probability-p.cumulative[k-1])/density, math.Log(density)
+}

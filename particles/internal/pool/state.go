@@ -1,0 +1,206 @@
+package pool
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"example.com/gibbs/internal/num"
+	"example.com/gibbs/particles/internal/arrow"
+	"example.com/gibbs/particles/internal/work"
+	"example.com/gibbs/particles/loss"
+)
+
+// A State is what is kept of the rows so far. Its zero value has seen none. It never changes: a step
+// returns a new one, so a step that is given up leaves no trace.
+type State struct {
+	Estimate
+	Folded Sites
+	Held   loss.Rows // Weighted.
+
+	// Drift says, for each entry of θ, how far the η of its folded rows has moved on average since their
+	// sites were set, in the entry's own units.
+	Drift []float64
+	Grave float64 // The weight of the rows that should be held, and were folded for want of room.
+}
+
+// A Result is a state, with what is needed to draw from it.
+type Result struct {
+	State
+	Total  Sites     // Of all rows, folded or held.
+	Widths []float64 // Roughly, the posterior sd of the log of each spread.
+}
+
+// Started reports whether the state has an estimate.
+func (s *State) Started() bool { return s.Mean != nil }
+
+// Bytes returns roughly how much memory the state holds.
+func (s *State) Bytes() int {
+	return s.Curvature.Bytes() + s.Folded.A.Bytes() + s.Folded.Scores.Bytes() + 8*(5*s.Size+cap(s.Held.Values)+cap(s.Held.Weights))
+}
+
+// Consistent reports whether a state that was read from storage fits the model.
+func (m *Model) Consistent(s *State) bool {
+	for _, x := range [][]float64{s.Mean, s.Counts, s.Drift, s.Folded.B, s.Folded.Counts} {
+		if len(x) != s.Size {
+			return false
+		}
+	}
+	for _, a := range []*arrow.Matrix{&s.Curvature, &s.Folded.A, &s.Folded.Scores} {
+		if !a.Consistent(s.Side, s.Size) {
+			return false
+		}
+	}
+	return len(s.Spreads) == len(m.Spreads) && len(s.Centres) == len(m.Coefficients) && len(s.Precisions) == len(m.Coefficients) &&
+		len(s.Held.Values) == len(s.Held.Weights)*s.Held.Stride && m.Fits(s.Held, s.Levels)
+}
+
+// Fits reports whether rows name only levels that exist.
+func (m *Model) Fits(rows loss.Rows, levels []int) bool {
+	for r := range rows.Len() {
+		for t, n := range levels {
+			if k := m.Level(rows.Row(r), t); k < 0 || k >= n {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// largestMargin is the ratio by which a term must outgrow the largest to take its place, which costs a rebuild.
+const largestMargin = 1.2
+
+// Outgrown reports whether so many levels call for another order of θ, and so for [Model.Rebuild] in place of [Model.Absorb].
+func (s *State) Outgrown(levels []int) bool {
+	return s.Started() && float64(slices.Max(levels)) > largestMargin*float64(levels[s.Largest])
+}
+
+// A Step says how things stand after the rows that are being folded.
+type Step struct {
+	Levels []int // Of each term: at least one.
+	Alphas Alphas
+}
+
+// A History is all rows that count.
+type History struct {
+	Rows   Source
+	Len    int64
+	Recent loss.Rows // The last few.
+}
+
+// Absorb multiplies the weights of the rows so far by carry, and adds a block.
+func (m *Model) Absorb(w *work.Space, old *State, step Step, carry float64, block loss.Rows) (*Result, error) {
+	f, levels := fit{Model: m, w: w, alphas: step.Alphas}, step.Levels
+	var base Sites
+	var drift []float64
+	if old.Started() {
+		f.Estimate = old.carried(m.Arrange(levels, old.Largest), carry)
+		places := old.placesIn(&f.Layout)
+		base, drift = old.Folded.carried(&f.Layout, places, carry), scattered(old.Drift, f.Size, places, 1)
+	} else {
+		f.Estimate = m.guess(m.arrangeAfresh(levels), step.Alphas, block)
+		base, drift = noSites(&f.Layout), make([]float64, f.Size)
+	}
+	before, held := f.Estimate, old.Held
+	held.Weights = floats.ScaleTo(make([]float64, held.Len()), carry, held.Weights)
+	f.base, f.rows = &base, func(visit func(loss.Rows)) { visit(held); visit(block) }
+	f.holdAll = old.Folded.Empty() && held.Len()+block.Len() <= fewRows
+	if err := f.run(true); err != nil {
+		return nil, err
+	}
+	result := f.result()
+	if result.Grave += carry * old.Grave; old.Started() && !m.Link.Gaussian() {
+		moved := before.movement(floats.SubTo(make([]float64, f.Size), f.Mean, before.Mean))
+		for j, count := range f.folded.Counts {
+			if count > 0 {
+				earlier := base.Counts[j] / count
+				result.Drift[j] = earlier*(drift[j]+moved[j]) + (1-earlier)*result.Drift[j]
+			}
+		}
+	}
+	return result, nil
+}
+
+// Rebuild sets the site of every row afresh, from an estimate. It visits the rows once or more.
+func (m *Model) Rebuild(w *work.Space, old *State, step Step, history History) (*Result, error) {
+	f := fit{Model: m, w: w, alphas: step.Alphas, Estimate: old.Estimate, rows: history.Rows, holdAll: history.Len <= fewRows}
+	fresh := !slices.Equal(step.Levels, old.Levels)
+	if !old.Started() {
+		f.Estimate = m.guess(m.arrangeAfresh(step.Levels), step.Alphas, history.Recent)
+	} else if fresh {
+		f.Estimate = old.carried(m.arrangeAfresh(step.Levels), 1)
+	}
+	f.base = new(noSites(&f.Layout))
+	if err := f.run(fresh); err != nil {
+		return nil, err
+	}
+	return f.result(), nil
+}
+
+func (m *Model) arrangeAfresh(levels []int) Layout {
+	return m.Arrange(levels, slices.Index(levels, slices.Max(levels)))
+}
+
+func (f *fit) result() *Result {
+	s := State{Estimate: f.Estimate, Folded: f.folded, Held: f.held, Drift: make([]float64, f.Size), Grave: f.grave}
+	if !f.Link.Gaussian() {
+		s.Drift = f.movement(f.step)
+	}
+	return &Result{s, f.total, f.widths}
+}
+
+// carried returns the estimate in a layout with no fewer levels, after the rows' weights were multiplied by
+// carry. If another term is now the largest, it keeps only the diagonal of the curvature.
+func (e Estimate) carried(l Layout, carry float64) Estimate {
+	places := e.placesIn(&l)
+	if l.Largest == e.Largest {
+		e.Curvature = e.Curvature.Spread(l.Side, l.Size, places, carry)
+	} else {
+		diagonal := scattered(e.Curvature.Diagonal, l.Size, places, carry)
+		e.Curvature = arrow.Zero(l.Side, l.Size)
+		e.Curvature.Diagonal = diagonal
+	}
+	e.Layout, e.Mean, e.Counts = l, scattered(e.Mean, l.Size, places, 1), scattered(e.Counts, l.Size, places, carry)
+	return e
+}
+
+// precisions returns the diagonal of the posterior's precision, and the factor on the curvature in it.
+func (e *Estimate) precisions() (diagonal []float64, scale float64) {
+	diagonal, scale = e.Ridge(e.Spreads), e.Alpha/num.Square(e.Noise())
+	for j, curvature := range e.Curvature.Diagonal {
+		diagonal[j] += scale * max(curvature, 0)
+	}
+	return diagonal, scale
+}
+
+// movement returns what a step of θ does to the η of each entry's rows, in the sense of [State.Drift].
+func (e *Estimate) movement(step []float64) []float64 {
+	precisions, scale := e.precisions()
+	moved := e.Curvature.Times(step)
+	floats.Scale(scale, moved)
+	floats.Div(moved, precisions)
+	return moved
+}
+
+// expectedDrift is how many sds the mean may move without harm. Sites are averages over about that range.
+const expectedDrift = 3
+
+// Audit estimates the worst error that drift has caused, in the sds of an entry of θ given the others.
+// Between kinks, curvature is a count of the rows near one: of n rows about √n, so good to about n^(−1/4).
+func (m *Model) Audit(s *State) (worst float64) {
+	precisions, _ := s.precisions()
+	for j, precision := range precisions {
+		z := math.Abs(s.Drift[j]) * math.Sqrt(precision)
+		if z <= expectedDrift || s.Counts[j] == 0 {
+			continue
+		}
+		share := s.Folded.Counts[j] / s.Counts[j]
+		if m.smooth() {
+			worst = max(worst, share*(z*z-expectedDrift*expectedDrift)*m.bend(&s.Estimate, j, precision))
+		} else {
+			worst = max(worst, share*(z-expectedDrift)*min(1, 2*math.Pow(s.Counts[j], -0.25)))
+		}
+	}
+	return worst
+}

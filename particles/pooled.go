@@ -1,0 +1,167 @@
+package particles
+
+import (
+	"context"
+	"fmt"
+
+	"example.com/gibbs/particles/internal/past"
+	"example.com/gibbs/particles/internal/pool"
+	"example.com/gibbs/particles/internal/work"
+	"example.com/gibbs/particles/loss"
+)
+
+// ErrLevels says that a row's new level would pass [MaxLevels] or [MaxOtherParameters]. It matches [ErrBadRow].
+var ErrLevels error = refusal("too many levels")
+
+// A pooled posterior is that of a config with terms. It keeps no cloud: rows are folded into sites block by
+// block, and each snapshot draws its particles afresh.
+type pooled struct {
+	cfg       Config
+	model     pool.Model
+	objective *past.Objective // Of rows whose levels are numbers.
+	gate      gate
+
+	state     pooledState
+	faults    past.Faults
+	log       past.Log // Its tail holds the open block.
+	memory    past.MemoryStore
+	reservoir past.Reservoir
+	levels    []dictionary // For each term.
+	events    *eventLog
+
+	numbered []float64 // Room for a row whose levels are numbers.
+}
+
+func newPooled(cfg Config, events *eventLog) (*pooled, error) {
+	model, err := cfg.pooledModel()
+	if err != nil {
+		return nil, err
+	}
+	p := &pooled{cfg: cfg, model: model, events: events, levels: make([]dictionary, len(cfg.Terms))}
+	l := levelled{cfg.Loss, cfg.Loss.Facts().Fields, len(cfg.Terms)}
+	schema := past.NewSchema(l, cfg.HalfLife, past.Extras{Weight: cfg.Weighted, Cluster: cfg.Clustered, Time: cfg.Timed})
+	schema.Bundler, _ = cfg.Loss.(loss.Bundler)
+	p.objective = past.NewObjective(l, nil, schema, &p.faults)
+	var store past.Store = cfg.History
+	if cfg.History == nil {
+		p.memory = past.MemoryStore{}
+		store = p.memory
+	}
+	p.gate, p.log = newGate(p.objective), past.NewLog(&p.objective.Schema, store)
+	p.reservoir = past.NewReservoir(&p.objective.Schema, cfg.generator(forReservoir).Uint64())
+	for t := range p.levels {
+		p.levels[t].forget(0)
+	}
+	p.numbered = make([]float64, schema.Width)
+	return p, nil
+}
+
+// width returns the number of values in a row as it is observed.
+func (p *pooled) width() int { return p.objective.Width + len(p.levels)*(LevelValues-1) }
+
+func (p *pooled) observe(ctx context.Context, rows []float64) (taken int, err error) {
+	all := loss.Rows{Values: rows, Stride: p.width()}
+	if all.Len()*all.Stride != len(rows) {
+		return 0, fmt.Errorf("%d values are not whole rows of %d", len(rows), all.Stride)
+	}
+	for {
+		if err := p.settle(ctx); err != nil || taken == all.Len() {
+			return taken, err
+		}
+		for room := p.state.blockEnd() - p.log.Len(); room > 0 && taken < all.Len(); room, taken = room-1, taken+1 {
+			if err := p.admit(all.Row(taken)); err != nil {
+				return taken, err
+			}
+		}
+	}
+}
+
+// admit logs a row with its levels as numbers, or refuses it and changes nothing.
+func (p *pooled) admit(row []float64) error {
+	terms := len(p.levels)
+	fields := p.objective.Fields - terms
+	numbered, numbers := loss.Rows{Values: p.numbered, Stride: len(p.numbered)}, p.numbered[fields:][:terms]
+	copy(p.numbered, row[:fields])
+	copy(p.numbered[fields+terms:], row[fields+terms*LevelValues:])
+	var text [MaxLevelBytes + 1]byte
+	total, largest, fresh := len(p.model.Coefficients), 0, -1
+	for t := range p.levels {
+		name, ok := readLevel(&text, row[fields+t*LevelValues:])
+		if !ok {
+			return fmt.Errorf("%w: term %s has no level: want a name that is not empty, from AppendLevel", ErrDomain, p.cfg.termName(t))
+		}
+		size, number := p.levels[t].size(name)
+		if size > MaxLevels {
+			return fmt.Errorf("%w: %s has %d, which is the limit, and %q is new", ErrLevels, p.cfg.termName(t), MaxLevels, string(name))
+		}
+		if number < 0 && (fresh < 0 || size < len(p.levels[fresh].names)) {
+			fresh = t
+		}
+		numbers[t], total, largest = float64(number), total+size, max(largest, size)
+	}
+	if total-largest > MaxOtherParameters {
+		name, _ := readLevel(&text, row[fields+fresh*LevelValues:])
+		return fmt.Errorf("%w: %q is new to %s, and beside the largest term there are %d parameters, which is the limit",
+			ErrLevels, string(name), p.cfg.termName(fresh), MaxOtherParameters)
+	}
+	if err := p.gate.check(p.numbered); err != nil {
+		return err
+	}
+	if p.log.Room(numbered) == 0 {
+		return errTooMany
+	}
+	at, count := p.log.Len(), int64(p.objective.Observations(p.numbered))
+	for t := range p.levels {
+		d := &p.levels[t]
+		if numbers[t] < 0 {
+			name, _ := readLevel(&text, row[fields+t*LevelValues:])
+			numbers[t] = float64(d.add(string(name)))
+		}
+		d.counts[int(numbers[t])] += count
+		d.last[int(numbers[t])] = at
+	}
+	p.log.Append(numbered)
+	p.reservoir.Offer(p.log.Since(at), at)
+	return nil
+}
+
+// settle closes the open block if it is full, and seals the rows that are absorbed. After an error it may be called again.
+func (p *pooled) settle(ctx context.Context) error {
+	if p.log.Len() >= p.state.blockEnd() {
+		var next pooledState
+		faults := p.faults
+		if err := work.Run(ctx, func(w *work.Space) { next, _ = p.advance(w, false) }); err != nil {
+			p.faults = faults
+			return err
+		}
+		if next.First > p.state.First {
+			for t := range p.levels {
+				p.levels[t].forget(next.First)
+			}
+		}
+		p.state = next
+	}
+	for {
+		if err := p.log.Seal(ctx, p.state.Remembered()); err != nil || p.log.Sealed >= p.state.Rows/past.SegmentRows {
+			return err
+		}
+	}
+}
+
+// sizes returns the number of effects of each term. One with no level yet has the effect that its first will get.
+func (p *pooled) sizes() (sizes []int) {
+	for _, d := range p.levels {
+		sizes = append(sizes, max(1, len(d.names)))
+	}
+	return sizes
+}
+
+func (p *pooled) bytes() int {
+	const fixed, perLevel = 2048, 112
+	values := cap(p.log.Tail) + cap(p.reservoir.Rows.Values) + cap(p.reservoir.Numbers)
+	bytes := fixed + 8*values + p.state.fold.Bytes() + p.memory.Bytes()
+	for _, n := range p.sizes() {
+		bytes += perLevel * n
+	}
+	return bytes
+}

@@ -1,0 +1,144 @@
+package particles
+
+import (
+	"math"
+
+	"example.com/gibbs/particles/internal/past"
+	"example.com/gibbs/particles/internal/pool"
+	"example.com/gibbs/particles/internal/work"
+	"example.com/gibbs/particles/loss"
+)
+
+const (
+	// longestBlock is the most rows in a block of a pooled posterior. Shorter ones double the rows so far.
+	longestBlock = 16 * past.SegmentRows
+	// shortPast is as many rows as may be read again whenever that would help.
+	shortPast = 1 << 19
+	// rebuildEvery is the number of half-lives after which the sites are set afresh, and old rows dropped.
+	rebuildEvery = 2
+
+	// What an audit may find, in posterior sds, before the sites are set afresh, and before they are flagged.
+	rebuildError, movingError = 0.15, 0.5
+)
+
+// pooledState is all that closing a block changes. A step makes a new one, and shares with the old only what never changes.
+type pooledState struct {
+	past.Totals
+	fold pool.State
+
+	rebuiltRows               int64 // When every site was last set.
+	rebuiltSpan, rebuiltClock float64
+
+	// While the fold has failed it stays as it was, and covers only so many observations, of this weight.
+	failed        bool
+	coveredCount  int64
+	coveredWeight float64
+}
+
+// blockEnd returns the number of rows at which the open block closes. It ends a segment of the log.
+func (s *pooledState) blockEnd() int64 {
+	return s.Rows + min(max(int64(s.Span)/past.SegmentRows, 1)*past.SegmentRows, longestBlock)
+}
+
+// advance returns the state after the open rows, and its fold, which is nil if that has failed. A state that
+// will only be published does no upkeep that its answer can do without.
+func (p *pooled) advance(w *work.Space, publishing bool) (pooledState, *pool.Result) {
+	s, o := p.state, p.objective
+	block, carry := o.Weigh(w, p.log.Since(s.Rows), p.log.Clock), 1.0
+	if s.Rows > 0 {
+		carry = o.Decay(p.log.Clock - s.Clock)
+	}
+	s.Rows, s.Count, s.Clock = p.log.Len(), p.log.Count, p.log.Clock
+	s.Extend(carry, o.Sizes(block))
+	step := pool.Step{Levels: p.sizes(), Alphas: p.alphas(s.Sizes)}
+
+	var result *pool.Result
+	var why error
+	switch {
+	case s.failed:
+		if why = causeRetry; !s.short() && !s.doubled() {
+			return s, nil
+		}
+	case s.fold.Outgrown(step.Levels):
+		why = causeGrowth
+	default:
+		if result, why = p.model.Absorb(w, &s.fold, step, carry, block); why == nil {
+			if !s.fold.Started() && !p.faded(&s) {
+				s.rebuiltRows, s.rebuiltSpan, s.rebuiltClock = s.Rows, s.Span, s.Clock
+			}
+			s.fold = result.State
+			why = p.rebuildDue(&s, publishing)
+		}
+	}
+	if why != nil {
+		result = p.rebuild(w, &s, step, why)
+	}
+	if s.failed = result == nil; !s.failed {
+		s.fold, s.coveredCount, s.coveredWeight = result.State, s.Count, s.Weight
+	}
+	return s, result
+}
+
+func (s *pooledState) short() bool   { return s.Remembered().Len() <= shortPast }
+func (s *pooledState) doubled() bool { return float64(s.Rows-s.rebuiltRows) >= s.rebuiltSpan }
+
+// faded reports whether the weights have fallen so far that rows may need holding, or forgetting.
+func (p *pooled) faded(s *pooledState) bool {
+	return p.objective.Forgets() && s.Rows > 0 && (s.rebuiltRows == 0 || math.Abs(s.Clock-s.rebuiltClock) >= rebuildEvery*p.cfg.HalfLife)
+}
+
+// rebuildDue returns why every site should be set afresh, or nil. On a long stream that drifts, it waits
+// for an eighth more rows, which bounds the cost of a row.
+func (p *pooled) rebuildDue(s *pooledState, publishing bool) error {
+	switch {
+	case p.faded(s) && (!publishing || s.short()):
+		return causeForgetting
+	case s.rebuiltRows == s.Rows || p.model.Exact():
+		return nil
+	case s.doubled() && !publishing:
+		return causeGrowth
+	case !s.short() && (publishing || float64(s.Rows-s.rebuiltRows) < s.Span/8):
+		return nil
+	case p.model.Audit(&s.fold) > rebuildError:
+		return causeMisfit
+	case p.cfg.Alpha == 0 && p.cfg.Clustered && !publishing: // Clusters grow, and with them what they cost.
+		return causeGrowth
+	}
+	return nil
+}
+
+// rebuild sets every site from the log: starting from the state's estimate and, failing that, from none.
+func (p *pooled) rebuild(w *work.Space, s *pooledState, step pool.Step, why error) *pool.Result {
+	if p.objective.Forgets() {
+		s.First = p.objective.Logged(w, &p.log, s.Remembered()).FirstToRemember(w)
+	}
+	s.rebuiltRows, s.rebuiltSpan, s.rebuiltClock = s.Rows, s.Span, s.Clock
+	p.events.add(Rebuild, why)
+	result, err := p.model.Rebuild(w, &s.fold, step, p.history(w, s))
+	if err != nil && s.fold.Started() {
+		p.events.add(Restart, err)
+		result, err = p.model.Rebuild(w, new(pool.State), step, p.history(w, s))
+	}
+	if err != nil {
+		p.events.add(Failure, err)
+	}
+	return result
+}
+
+// history returns the rows that a state remembers.
+func (p *pooled) history(w *work.Space, s *pooledState) pool.History {
+	logged := p.objective.Logged(w, &p.log, s.Remembered())
+	return pool.History{Len: logged.Len(), Recent: p.log.Recent(past.RecentRows), Rows: func(visit func(loss.Rows)) {
+		logged.Scan(w, func(_ int64, rows loss.Rows) bool {
+			visit(rows)
+			return true
+		})
+	}}
+}
+
+func (p *pooled) alphas(past.Sizes) pool.Alphas {
+	if f := p.objective.Facts; !f.Unitless && !f.LogLikelihood {
+		return pool.Alphas{}
+	}
+	return pool.Alphas{Neutral: 1, Most: 1}
+}
