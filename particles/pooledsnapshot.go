@@ -72,7 +72,7 @@ func (p *pooled) describe(s *pooledState, result *pool.Result, sample *effects.S
 	snap.Recent.Values = slices.Clone(snap.Recent.Values)
 	snap.KL = max(0, -snap.LogZ-snap.Alpha*snap.MeanLoss)
 	snap.Theta, snap.Levels = p.parameters(&sample.Cloud), p.levelsOf(&sample.Cloud)
-	snap.Config.Particles = n
+	snap.Config.Particles, snap.Uncalibrated, snap.Calibration = n, snap.Theta, slices.Repeat([]float64{1}, len(snap.Theta))
 	snap.Flags = p.flags(s, result, sample, snap)
 	return snap
 }
