@@ -202,8 +202,8 @@ func TestBadQueriesSayWhy(t *testing.T) {
 		{"keys?flagged=maybe", "", "true or false", 400},
 		{"compare", "", "intercept, x, eu, sd", 400},
 		{"compare?parameter=x&best=most", "", "neither max nor min", 400},
-		{"predict?key=a", "", "one row, with x, eu", 400},
-		{"predict?key=a", `[{"x": 1, "eu": 0}, {"x": 2, "eu": 0}]`, "one row", 400},
+		{"predict?key=a", "", "an array of rows, with x, eu", 400},
+		{"predict?key=a", `[{"x": 1, "eu": 0}, {"x": 2}]`, "row 2: region", 400},
 		{"predict?key=a", `{"region": "eu"}`, "x: ", 400},
 		{"predict?key=a", `{"x": `, "not valid JSON", 400},
 	} {

@@ -84,6 +84,7 @@ func scrape(t *testing.T, want []string, sources ...Source) string {
 func TestEveryFamilyIsExportedAndPassesLint(t *testing.T) {
 	k := stateOf(t, `a"b`, median(1, 0), draws(300, (*rand.Rand).NormFloat64), "intercept")
 	k.Watch, k.Flags = map[string]Number{"slow": 0.25}, []string{InputGap}
+	k.Terms = []Term{{Name: "carrier", Levels: 16, Busiest: []Level{{Name: `A"A`, Mean: 0.25}}}}
 	source := fixed{{
 		Name: "m", Observations: 100, Filtered: 3, Rejected: map[string]int64{"domain": 2}, Lag: 7, KeysLeftOut: 4,
 		KeysHolding: map[string]int{"slow": 3}, KeysFlagged: map[string]int{InputGap: 5},
@@ -105,6 +106,8 @@ func TestEveryFamilyIsExportedAndPassesLint(t *testing.T) {
 		`gibbs_flag{flag="input_gap",` + scope + `} 1`,
 		`gibbs_flag{flag="failed",` + scope + `} 0`,
 		`gibbs_sampler_mode{key="a\"b",mode="exact",model="m"} 1`,
+		`gibbs_levels{` + scope + `,term="carrier"} 16`,
+		`gibbs_posterior_mean{` + scope + `,parameter="carrier[\"A\\\"A\"]"} 0.25`,
 		`gibbs_last_observation_timestamp_seconds{` + scope + `} 1.5`,
 		`gibbs_bound_certified{bound="exponential",` + scope + `} 1`,
 		`gibbs_bound_certified{bound="prior_factor",` + scope + `} 0`,

@@ -39,6 +39,10 @@ type (
 	CumulativeLoss = wire.CumulativeLoss
 	// A Standing is one key's place in a comparison across keys.
 	Standing = wire.Standing
+	// A Term is one of a model's categories.
+	Term = wire.Term
+	// A Level summarises the effect of one level of a term.
+	Level = wire.Level
 	// An Interval is a finite range of values.
 	Interval = wire.Interval
 	// A Verdict says how a key stands against the baseline.
