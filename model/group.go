@@ -13,18 +13,6 @@ import (
 // posterior that looks normal may be the prior's, or know little of the rows' spread.
 const minVerdictRows = 30
 
-// countForVerdict returns how many observations a posterior still rests on, whatever their own weights.
-func countForVerdict(s *particles.Snapshot) float64 {
-	switch {
-	case !s.Config.Weighted:
-		return s.Weight
-	case s.Config.HalfLife == 0:
-		return float64(s.N)
-	}
-	// The two kinds of weight cannot be told apart, so all keys with enough rows count as equals.
-	return float64(min(s.N, minVerdictRows))
-}
-
 // A group is the keys that are compared with each other.
 type group struct {
 	name     string

@@ -10,6 +10,7 @@ import (
 	"io"
 	"maps"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -346,4 +347,25 @@ func TestAClusterIsItsTextInAnyFormat(t *testing.T) {
 	if _, err := model.New(with(spec, func(s *model.Spec) { s.Cluster = "site" }), d.option()); !errors.Is(err, particles.ErrMismatch) {
 		t.Errorf("another cluster gave %v", err)
 	}
+}
+
+func TestRepeatedUsersWidenTheIntervalAndSaySo(t *testing.T) {
+	const users, visits = 400, 16
+	rng := rand.New(rand.NewPCG(1, 1))
+	file, own := "y,user\n", make([]float64, users)
+	for i := range users * visits {
+		user := i % users
+		if i < users {
+			own[user] = rng.NormFloat64()
+		}
+		file += fmt.Sprintf("%v,u%d\n", own[user], user)
+	}
+	spec := model.Spec{Name: "m", Loss: "normal", Target: "y", Cluster: "user", Priors: map[string]string{"mean": "normal(0, 10)", "sd": "halfcauchy(1)"}}
+	r := start(t, spec)
+	r.read(file)
+	r.flush()
+	got := ask[model.Posterior](t, r, "posterior", "")
+	near(t, "sd of the mean", got.Parameters[0].SD, 1/math.Sqrt(users), 0.25/math.Sqrt(users))
+	uncalibrated := got.Parameters[1].Mean / math.Sqrt(float64(got.Alpha)*users*visits)
+	near(t, "its factor", got.Calibration["mean"], got.Parameters[0].SD/uncalibrated, 0.1)
 }

@@ -16,7 +16,7 @@ const marginalsPerPage = 200 // Their JSON fits one reply.
 type marginal struct {
 	Heading
 	Atoms  *rank.Atoms `json:"atoms"`
-	Weight float64     `json:"weight"` // See [countForVerdict].
+	Weight float64     `json:"weight"` // Of its observations: N, unless they are forgotten.
 }
 
 func (m *marginal) arm() rank.Arm { return rank.Arm{Atoms: m.Atoms, Rows: m.Weight} }

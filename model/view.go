@@ -22,7 +22,7 @@ type view struct {
 
 	mu      sync.Mutex
 	n       int64
-	weight  float64        // See [countForVerdict].
+	weight  float64        // Of its observations: n, unless they are forgotten.
 	state   *wire.KeyState // Nil until the first snapshot.
 	flags   []string       // The sampler's.
 	trail   trail
@@ -48,7 +48,7 @@ func (s *Set) publish(v *view, name string, snapshot *particles.Snapshot, latest
 	if v.state != nil {
 		state.Monitor = v.state.Monitor
 	}
-	v.n, v.weight, v.flags, v.atoms = state.N, countForVerdict(snapshot), state.Flags, nil
+	v.n, v.weight, v.flags, v.atoms = state.N, snapshot.Weight, state.Flags, nil
 	v.cloud = &particles.Snapshot{Theta: snapshot.Theta, Weights: snapshot.Weights, Levels: snapshot.Levels}
 	v.show(state)
 	v.trail.add(v.state, time.Now())

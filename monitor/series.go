@@ -50,6 +50,7 @@ var (
 	posteriorMean     = perKey("posterior_mean", "Posterior mean.", "parameter")
 	posteriorSD       = perKey("posterior_sd", "Posterior standard deviation.", "parameter")
 	posteriorQuantile = perKey("posterior_quantile", "Posterior quantile.", "parameter", "q")
+	calibrationGauge  = perKey("calibration", "Factor by which the parameter's interval was widened.", "parameter")
 	probability       = perKey("probability", "Posterior probability of a watched condition.", "watch")
 	probabilityBest   = perKey("probability_best", "Probability that this key is the best.")
 	expectedRegret    = perKey("expected_regret", "Expected shortfall of this key against the best.")
@@ -194,6 +195,9 @@ func (e *exporter) posterior(k *KeyState) {
 			e.emit(posteriorQuantile, Number(p.Q50), p.Name, "0.5")
 			e.emit(posteriorQuantile, Number(p.Q95), p.Name, "0.95")
 		}
+	}
+	for name, factor := range k.Calibration {
+		e.emit(calibrationGauge, factor, name)
 	}
 	for name, p := range k.Watch {
 		e.emit(probability, p, name)

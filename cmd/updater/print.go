@@ -66,6 +66,7 @@ func printSnapshot(w io.Writer, s *model.Posterior) {
 
 	table := newTable(w)
 	printSummaries(table, "parameter", s.Parameters)
+	printCalibration(table, s)
 	if len(s.Report) > 0 {
 		fmt.Fprintln(table)
 		printSummaries(table, "report", s.Report)
@@ -123,6 +124,22 @@ var whyWithheld = map[string]string{
 	monitor.DependentRows: ": the rows are not independent",
 	monitor.SamplerDoubt:  ": see the flags",
 	monitor.NoFloor:       ": the least loss is not known",
+}
+
+// notableFactor is how far calibration must change an interval to be worth a line. Less is often chance.
+const notableFactor = 1.5
+
+// printCalibration names the parameters whose intervals are far from what α alone would give.
+func printCalibration(w io.Writer, s *model.Posterior) {
+	var notes []string
+	for _, p := range s.Parameters {
+		if factor := s.Calibration[p.Name]; factor > notableFactor || factor > 0 && factor < 1/notableFactor {
+			notes = append(notes, fmt.Sprintf("%s ×%s", printable(p.Name), rounded(float64(factor), 10*float64(factor))))
+		}
+	}
+	if len(notes) > 0 {
+		fmt.Fprintf(w, "\n  intervals scaled to fit the rows' scatter: %s\n", strings.Join(notes, ", "))
+	}
 }
 
 // printConcentration writes the two headline bounds. The JSON has them all.

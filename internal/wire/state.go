@@ -10,18 +10,19 @@ import (
 // A KeyState is all that is published about one posterior: the answer to a
 // query as JSON, and its series as metrics. It must not change once shared.
 type KeyState struct {
-	Model      string            `json:"model"`
-	Key        string            `json:"key"` // Valid UTF-8.
-	N          int64             `json:"n"`
-	Alpha      Number            `json:"alpha"`
-	LogZ       Number            `json:"log_z"`
-	ESS        Number            `json:"ess"`
-	Flags      []string          `json:"flags"` // The sampler's, the monitor's and InputGap; empty, not nil.
-	Parameters Parameters        `json:"parameters"`
-	Report     Parameters        `json:"report,omitempty"` // Functions of the parameters, in order of name.
-	Watch      map[string]Number `json:"watch,omitempty"`
-	Terms      []Term            `json:"terms,omitempty"`
-	Monitor    *Report           `json:"monitor,omitempty"` // Nil until the first assessment.
+	Model       string            `json:"model"`
+	Key         string            `json:"key"` // Valid UTF-8.
+	N           int64             `json:"n"`
+	Alpha       Number            `json:"alpha"`
+	LogZ        Number            `json:"log_z"`
+	ESS         Number            `json:"ess"`
+	Flags       []string          `json:"flags"` // The sampler's, the monitor's and InputGap; empty, not nil.
+	Parameters  Parameters        `json:"parameters"`
+	Calibration map[string]Number `json:"calibration"`      // By parameter, the factor by which its interval was widened.
+	Report      Parameters        `json:"report,omitempty"` // Functions of the parameters, in order of name.
+	Watch       map[string]Number `json:"watch,omitempty"`
+	Terms       []Term            `json:"terms,omitempty"`
+	Monitor     *Report           `json:"monitor,omitempty"` // Nil until the first assessment.
 
 	Mode            string         `json:"mode"`
 	Misfit          Number         `json:"misfit"`
@@ -34,7 +35,7 @@ type KeyState struct {
 func Describe(s *particles.Snapshot, names []string) KeyState {
 	k := KeyState{
 		N: s.N, Alpha: Number(s.Alpha), LogZ: Number(s.LogZ), ESS: Number(s.ESS), Flags: []string{},
-		Mode: string(s.Mode), Misfit: Number(s.Misfit),
+		Calibration: map[string]Number{}, Mode: string(s.Mode), Misfit: Number(s.Misfit),
 		CumulativeLoss: CumulativeLoss{Number(s.Regret.Posterior), Undefined},
 	}
 	if len(s.Config.Reference) > 0 {
@@ -45,6 +46,7 @@ func Describe(s *particles.Snapshot, names []string) KeyState {
 	}
 	for j, name := range names {
 		k.Parameters = append(k.Parameters, Parameter{name, s.Summary(j)})
+		k.Calibration[name] = Number(s.Calibration[j])
 	}
 	return k
 }
