@@ -15,11 +15,12 @@ import (
 // tuning is the state of an automatic α. It only has to be of the right order, since a snapshot corrects the rest.
 type tuning struct {
 	spreads float64 // Σ over the warm-up's rows of the loss's spread under the prior.
-	atom    float64 // If the last attempt to raise α found the posterior on an atom of the data, the typical ratio there.
+	atom    float64 // The typical ratio on an atom of the data. Until it grows, passes to try a higher α are wasted.
 }
 
 const (
-	maxTuningRounds = 20
+	maxTuningRounds = 24
+	maxStep         = 16   // The most by which one round changes α.
 	maxZooms        = 16   // Steps towards rows that show no scatter yet.
 	finestZoom      = 1e-9 // Of a parameter's size: finer scatter is taken for rounding.
 )
@@ -90,24 +91,27 @@ func (s *step) retune() {
 
 // tune measures and adjusts α until a typical parameter's variance is right, and returns the last measurement.
 func (s *step) tune(within tolerance) calibrate.Sandwich {
-	m, limits, gain := s.measure(), s.alphaRange(), 1.0 // The gain is halved at each overshoot.
+	m, limits := s.measure(), s.alphaRange()
+	gain, overshot := 1.0, false // The step after an overshoot goes half of the way.
 	for range maxTuningRounds {
 		next := m.NextAlpha(s.alpha, limits)
 		factor := next / s.alpha
-		settled := 1/within.high < factor && factor < within.low && (next != limits.Neutral || math.Abs(factor-1) < 0.05)
-		if settled || factor > 1 && m.Typical.Value < 2*s.tuning.atom {
+		if factor > 1 && m.Typical.Value < 2*s.tuning.atom {
 			break
 		}
-		// Across a cloud that is wider than the rows, the ratio can grow as fast as α².
-		if step := min(max(math.Pow(factor, gain), 1.0/16), max(4, math.Sqrt(factor)), 1024); step != factor {
+		if limits.Neutral == 0 && !overshot && m.MayBeFarTooWide() { // The ratio then says little of how far to go.
+			factor, next = maxStep, maxStep*s.alpha
+		} else if 1/within.high < factor && factor < within.low && (next != limits.Neutral || math.Abs(factor-1) < 0.05) {
+			break
+		} else if step := min(max(math.Pow(factor, gain), 1.0/maxStep), maxStep); step != factor {
 			next = step * s.alpha
 		}
 		after, ok := s.tryAlpha(next, m)
 		if !ok {
 			break
 		}
-		if (factor > 1) != (after.NextAlpha(s.alpha, limits) > s.alpha) {
-			gain /= 2
+		if gain = 1; (factor > 1) != (after.NextAlpha(s.alpha, limits) > s.alpha) {
+			gain, overshot = 0.5, true
 		}
 		m = after
 	}
@@ -116,32 +120,26 @@ func (s *step) tune(within tolerance) calibrate.Sandwich {
 
 // tryAlpha moves to a new α and measures there. It goes back if that fails, or if a higher α has gained nothing.
 //
-// The ratio may fail to rise with α for two reasons. On an atom of the data, α would grow without end. Or the cloud is
-// still far wider than the rows, which then look like one atom, and a short past is worth following until they scatter.
+// The ratio may fail to rise with α for two reasons. The cloud may sit on one row, or on an atom of the data, and α
+// would grow without end. Or it is still far wider than the rows, which then look like one atom. A short past is
+// then followed until they scatter.
 func (s *step) tryAlpha(alpha float64, before calibrate.Sandwich) (after calibrate.Sandwich, ok bool) {
 	defer s.w.Release(s.w.Mark())
-	start, factor := s.backUp(s.w), alpha/s.alpha
-	for zooms := 0; zooms < maxZooms && s.sampler.setAlpha(alpha) == nil; zooms, alpha = zooms+1, 16*alpha {
+	start, factor, limits := s.backUp(s.w), alpha/s.alpha, s.alphaRange()
+	long := s.Remembered().Len() > past.RecentRows
+	for zooms := 0; zooms < maxZooms && s.sampler.setAlpha(alpha) == nil; zooms, alpha = zooms+1, maxStep*alpha {
 		after = s.measure()
-		limits := s.alphaRange()
-		if factor < 2 || alpha <= limits.Neutral || after.Typical.Value > 0.1 && !before.ShowsScatter {
+		gained, scattered := after.Gains(&before, factor)
+		if factor < 1 || alpha <= limits.Neutral || gained && (scattered || long) || scattered && zooms > 0 {
 			s.tuning.atom = 0
 			return after, true
 		}
-		if !after.ShowsScatter && s.Remembered().Len() <= past.RecentRows {
-			if 16*alpha > limits.Most || smc.Whiten(s.w, &s.cloud).ThinnerThan(finestZoom) {
-				break
-			}
-			continue
-		}
-		if after.Typical.Value > before.Typical.Value*math.Pow(factor, 0.25) || after.ShowsScatter && !before.ShowsScatter {
-			s.tuning.atom = 0
-			return after, true
-		}
-		if before.ShowsScatter {
+		if scattered && long && before.MayBeFarTooWide() {
 			start.tuning.atom = before.Typical.Value
 		}
-		break
+		if scattered || long || maxStep*alpha > limits.Most || smc.Whiten(s.w, &s.cloud).ThinnerThan(finestZoom) {
+			break
+		}
 	}
 	s.rollBack(&start)
 	return before, false

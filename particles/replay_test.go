@@ -56,14 +56,21 @@ func everyKind(n int) map[string]problem {
 	sd, pinned := prior.HalfCauchy(1), config(loss.Logistic(2), 0, priors(wide, 3)...)
 	pinned.Reference = []float64{0, 1, 0.5}
 	set := []particles.Hypothesis{{Theta: []float64{0}, Prior: 1}, {Theta: []float64{0.6}, Prior: 1}}
+	users := func(cfg particles.Config, rows []float64) problem {
+		cfg.Weighted, cfg.Clustered = true, true
+		rows = withColumn(rows, 1, func(i int, _ []float64) float64 { return float64(1 + i%3) })
+		return problem{small(cfg, 3000, false), withColumn(rows, 2, func(i int, _ []float64) float64 { return float64(i * i % 1013) })}
+	}
 	return map[string]problem{
-		"folded":     {small(pinned, 0, false), regression(n, 2, label, levelShift)},
-		"searched":   {small(config(loss.Student(0, 4), 1, wide, sd), 0, false), slices.Insert(regression(n, 0, heavyTailed, steady), n/3, 1e30)},
-		"fading":     {small(config(loss.Quantile(0, 0.9), 0, wide), 300, false), regression(n, 0, count, seasonal)},
-		"timed":      {small(config(loss.Huber(0, 1), 1, wide), 30, true), stamped(regression(n, 0, noisy, seasonal))},
-		"statistics": {small(config(loss.Poisson(), 0, prior.Gamma(1, 1)), 500, false), regression(n, 0, count, seasonal)},
-		"direct":     {small(config(loss.Linear(1), 0, wide, wide, sd), 0, false), regression(n, 1, noisy, steady)},
-		"finite":     {particles.Config{Loss: loss.Huber(0, 1), Hypotheses: set, Alpha: 0.01}, regression(n, 0, noisy, steady)},
+		"clustered":            users(config(loss.Huber(0, 1), 0, wide), normals(n, 0, 1)),
+		"clustered statistics": users(config(loss.Poisson(), 0, prior.Gamma(1, 1)), regression(n, 0, count, steady)),
+		"folded":               {small(pinned, 0, false), regression(n, 2, label, levelShift)},
+		"searched":             {small(config(loss.Student(0, 4), 1, wide, sd), 0, false), slices.Insert(regression(n, 0, heavyTailed, steady), n/3, 1e30)},
+		"fading":               {small(config(loss.Quantile(0, 0.9), 0, wide), 300, false), regression(n, 0, count, seasonal)},
+		"timed":                {small(config(loss.Huber(0, 1), 1, wide), 30, true), stamped(regression(n, 0, noisy, seasonal))},
+		"statistics":           {small(config(loss.Poisson(), 0, prior.Gamma(1, 1)), 500, false), regression(n, 0, count, seasonal)},
+		"direct":               {small(config(loss.Linear(1), 0, wide, wide, sd), 0, false), regression(n, 1, noisy, steady)},
+		"finite":               {particles.Config{Loss: loss.Huber(0, 1), Hypotheses: set, Alpha: 0.01}, regression(n, 0, noisy, steady)},
 	}
 }
 

@@ -68,9 +68,9 @@ func (s *state) upkeepDue(p *problem) bool {
 
 func (s *state) searchDue(p *problem) bool { return p.mayHideModes() && s.Rows > s.schedule.searchAt }
 
-// measurementDue reports whether the rows have grown by a half, or been renewed as much, or held a surprise.
+// measurementDue reports whether the rows have about doubled, or been renewed as much, or held a surprise.
 func (s *state) measurementDue(p *problem) bool {
-	return p.measured() && s.Rows >= p.firstMeasurement() && (s.schedule.hastened || s.schedule.unmeasured > 0.3*s.Span)
+	return p.measured() && s.Rows >= p.firstMeasurement() && (s.schedule.hastened || s.schedule.unmeasured > 0.48*s.Span)
 }
 
 // noteBlock counts a block towards the next measurement, given the sd of its α·loss across the cloud.

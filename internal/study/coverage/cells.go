@@ -67,7 +67,16 @@ func quantileCells() (all []cell) {
 				}),
 			})
 	}
+	for _, n := range []int{20, 100, 250} {
+		all = append(all, cell{
+			name: "p99, covered or flagged", Config: wide(loss.Quantile(0, 0.99), 1000), rows: n, truth: []float64{z99}, mayFlag: true, widest: 2,
+			sample: independent(func(rng *rand.Rand) []float64 { return normals(rng, 1) }),
+		})
+	}
 	return append(all, cell{
+		name: "median of 12 rows", Config: wide(loss.Quantile(0, 0.5), 1000), rows: 12, truth: []float64{0}, widest: 1.6,
+		sample: independent(func(rng *rand.Rand) []float64 { return normals(rng, 1) }),
+	}, cell{
 		name: "median of four groups, one 30 times as quiet", Config: wide(loss.Quantile(3, 0.5), 100), rows: 2000,
 		truth: []float64{0, 0, 0, 0}, contrasts: [][]float64{{1, 1}},
 		sample: independent(func(rng *rand.Rand) []float64 {

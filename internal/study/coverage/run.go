@@ -34,6 +34,7 @@ type cell struct {
 	truth     []float64   // Of the first parameters. NaN leaves one out.
 	contrasts [][]float64 // Linear functions of them, scored too.
 	widest    float64     // If not widestUsual.
+	mayFlag   bool        // The rows are too few for an interval, so a flagged answer counts as covering.
 	ideal     float64     // The ideal sd of every quantity, if not that of its estimates over the streams.
 }
 
@@ -133,7 +134,7 @@ func (c cell) score(outcomes []outcome, k int, coefficients []float64) (s score)
 	var estimates, widths []float64
 	for _, o := range outcomes {
 		got := o.summaries[k]
-		if estimates, widths = append(estimates, got.Q50), append(widths, got.Q95-got.Q05); got.Q05 <= truth && truth <= got.Q95 {
+		if estimates, widths = append(estimates, got.Q50), append(widths, got.Q95-got.Q05); got.Q05 <= truth && truth <= got.Q95 || c.mayFlag && len(o.flags) > 0 {
 			s.coverage += 1 / float64(len(outcomes))
 		}
 	}

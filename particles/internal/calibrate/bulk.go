@@ -4,8 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
-
 	"example.com/gibbs/internal/num"
 	"example.com/gibbs/internal/vec"
 	"example.com/gibbs/particles/internal/smc"
@@ -58,7 +56,7 @@ func bulkOf(w *work.Space, c *smc.Cloud, near []float64) bulk {
 // keep drops the particles whose coordinate j is outside an interval, unless too little would be left.
 func (b *bulk) keep(w *work.Space, j int, low, high float64) bool {
 	x, inside := b.U.Parameter(j), 0.0
-	if low <= floats.Min(x) && floats.Max(x) <= high {
+	if low <= slices.Min(x) && vec.Max(x) <= high {
 		return true
 	}
 	for i, v := range x {

@@ -47,7 +47,7 @@ func (s *State) Measure(w *work.Space, of *Subject) Sandwich {
 	}
 	m.slopes.centre(of.Target.Alpha * math.Sqrt(inflation))
 	sandwich := Sandwich{Basis: v.basis.Clone(), Multimodal: b.split, Units: min(m.units, free)}
-	sandwich.ShowsScatter = floats.Dot(m.slopes.levels(), m.slopes.levels()) > 2*float64(o.Facts.Parameters)
+	sandwich.Scatter = floats.Dot(m.slopes.levels(), m.slopes.levels())
 
 	m.prepare(&b)
 	prior, z := priorShares(w, of.Target, v.basis), v.basis.Whiten(w, b.U)
@@ -275,7 +275,7 @@ func (s *Sandwich) findTypical(normal func(parameter int) bool) {
 	byValue := func(a, b Variance) int { return cmp.Compare(a.Value, b.Value) }
 	if slices.SortFunc(regular, byValue); len(regular) > 0 {
 		s.Typical = regular[(len(regular)-1)/2]
-		s.Typical.Value = min(s.Typical.Value, ceiling)
+		s.Typical.Value, s.Regular = min(s.Typical.Value, ceiling), true
 	} else {
 		s.Typical = slices.MaxFunc(others, byValue)
 	}

@@ -32,13 +32,25 @@ func (p *Probes) clone() Probes {
 	return Probes{loss.Points{Values: slices.Clone(p.U.Values), N: p.U.N}, p.Basis.Clone()}
 }
 
-// serve reports whether slopes at the probes still stand for slopes across a cloud. A row's slope changes
-// over distances like that row's own uncertainty, which is √span times the cloud's.
-func (p *Probes) serve(w *work.Space, now smc.Whitening, span float64) bool {
+// serve reports whether slopes at the probes still stand for slopes across a cloud with this whitening.
+//
+// A row's slope changes over distances like that row's own uncertainty, which is √span times the cloud's. But one
+// new row can also put a wall through the probes, where their energy is far above that of a normal law.
+func (p *Probes) serve(w *work.Space, of *Subject, now smc.Whitening) bool {
 	defer w.Release(w.Mark())
 	const shrunk, grown, share = 0.4, 2, 0.02
-	return p.U.N > 0 && p.Basis.Distance(w, now.Mean) < now.Reach()+share*math.Sqrt(span) &&
-		smc.SingularValuesWithin(w, p.Basis.Ratio(w, now), shrunk, grown)
+	if p.U.N == 0 || !(p.Basis.Distance(w, now.Mean) < now.Reach()+share*math.Sqrt(of.Totals.Span)) ||
+		!smc.SingularValuesWithin(w, p.Basis.Ratio(w, now), shrunk, grown) {
+		return false
+	}
+	potential, usual := w.Take(p.U.N), of.Cloud.MeanPotential(w)
+	of.Potential.Eval(w, potential, p.U)
+	for i, squared := range now.SquaredDistances(w, p.U) {
+		if !(of.Target.Alpha*(potential[i]-usual) < 2*squared+10) {
+			return false
+		}
+	}
+	return true
 }
 
 // A regression fits losses at the probes by a level and a slope, by least squares. As a [summary], it holds those.

@@ -2,9 +2,9 @@ package calibrate
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/stat/distuv"
 
 	"example.com/gibbs/internal/num"
 	"example.com/gibbs/internal/vec"
@@ -21,9 +21,10 @@ type Sandwich struct {
 	Axes    []Axis   // Orthonormal, in the basis's whitened coordinates.
 	Typical Variance // The ratio of the two, without the prior, for a typical parameter. It is 1 at the right α.
 
-	Units        float64 // The effective number of batches, or the residuals' degrees of freedom if fewer.
-	ShowsScatter bool    // The batches' losses differ by more than the cloud's own width explains.
-	Multimodal   bool    // The basis describes just one of the cloud's modes.
+	Units      float64 // The effective number of batches, or the residuals' degrees of freedom if fewer.
+	Scatter    float64 // The sum of squares of the batches' α·loss, less their shares of the total.
+	Regular    bool    // The typical parameter is near normal, and informed by the rows.
+	Multimodal bool    // The basis describes just one of the cloud's modes.
 }
 
 // An Axis is a direction along which the posterior's variance is 1.
@@ -41,6 +42,30 @@ const leastInformed = 0.1
 // share returns how much of parameter j's variance lies along an axis.
 func (s *Sandwich) share(j int, a Axis) float64 {
 	return num.Square(floats.Dot(s.Basis.Row(j), a.Direction[:j+1]) / s.Basis.SD(j))
+}
+
+// showsScatter reports whether the batches' losses differ by more than the cloud's own width explains. That
+// costs about half a nat for each parameter, which the rows share by their leverage.
+func (s *Sandwich) showsScatter() bool { return s.Scatter > float64(len(s.Axes))/2 }
+
+// MayBeFarTooWide reports whether the rows vary, but so little across the cloud that they hardly show.
+func (s *Sandwich) MayBeFarTooWide() bool {
+	return s.Typical.Value > 0 && (s.Typical.Value < 0.1 || !s.showsScatter() && s.Typical.Value < 1)
+}
+
+// restsOnOneRow reports whether the cloud is held in place by a single row, as a far quantile of few rows is.
+func (s *Sandwich) restsOnOneRow() bool { return !s.Regular && s.Typical.Units < 2 }
+
+// Gains compares the sandwich with one from before α was raised by a factor.
+//
+// The typical ratio should grow as α does. It has gained if it has grown by the root of that or, where one row
+// decides it, by all of it. Scatter that is the rows' own grows as α², and that from the cloud's width not at all.
+func (s *Sandwich) Gains(before *Sandwich, factor float64) (gained, scattered bool) {
+	gain := s.Typical.Value / before.Typical.Value
+	if gained = factor < 2 || gain > math.Sqrt(factor); s.restsOnOneRow() {
+		gained = gain > factor
+	}
+	return gained, s.showsScatter() || before.showsScatter() || s.Scatter > math.Pow(factor, 1.5)*before.Scatter
 }
 
 // A Range holds an automatic α to what the kind of loss allows.
@@ -68,15 +93,16 @@ func RangeOf(facts loss.Facts, t past.Sizes) Range {
 
 // NextAlpha returns the α at which a typical parameter's variance would be right, from the one that was measured.
 func (s *Sandwich) NextAlpha(alpha float64, r Range) float64 {
-	ideal := alpha / s.Typical.Value
-	chance := 1 + 2*math.Sqrt(2/s.Typical.DOF) // Two standard errors of a variance.
-	switch {
-	case r.Neutral > 0 && (s.Typical.Value == 0 || r.Neutral/chance < ideal && ideal < r.Neutral*chance):
-		return r.Neutral
-	case s.Typical.Value == 0:
+	switch ideal, chance := alpha/s.Typical.Value, s.Typical.chance(); {
+	case r.Neutral == 0 && s.Typical.Value == 0:
 		return alpha
+	case r.Neutral == 0:
+		return ideal / s.Typical.margin()
+	case s.Typical.Value == 0 || r.Neutral/chance < ideal && ideal < r.Neutral*chance:
+		return r.Neutral
+	default:
+		return min(max(ideal, r.Least), r.Most)
 	}
-	return min(max(ideal, r.Least), r.Most)
 }
 
 // leastFactor limits narrowing, which magnifies the Monte Carlo error of the mean.
@@ -84,42 +110,31 @@ const leastFactor = 1.0 / 6
 
 // Factors returns the factor on the cloud's variance along each axis, for the α that was measured.
 //
-// The rows' part of an axis's variance is expected to be that at the neutral α or, for a loss with units,
-// that of a typical parameter. It is widened readily: an excess v over that counts as (1 + 1.5/units)²·v.
-// It is narrowed only on evidence, to the variance's upper limit, and only where the cloud is normal.
-// A loss with units also pays for Student's t, since its scale was estimated.
+// The rows' part of an axis's variance is expected to be that at the neutral α or, for a loss with units, that of a
+// typical parameter with its margin. It is widened readily: any excess counts with the axis's own margin. It is
+// narrowed only on evidence, to the variance's upper limit, and only where the cloud is normal.
 func (s *Sandwich) Factors(alpha float64, r Range) []float64 {
-	factors := make([]float64, len(s.Axes))
-	usual, student := alpha/r.Neutral, 1.0
+	factors := slices.Repeat([]float64{1}, len(s.Axes))
+	usual, margin := alpha/r.Neutral, 1.0
 	if r.Neutral == 0 {
-		usual, student = s.Typical.Value, studentFactor(s.Typical.DOF)
+		usual, margin = s.Typical.Value, s.Typical.margin()
+	}
+	if usual == 0 {
+		return factors
 	}
 	for k, a := range s.Axes {
 		rows := 1 - a.Prior
-		variance := student * usual * rows
+		variance := margin * usual * rows
 		if excess := a.Value - usual*rows; excess > 0 {
-			variance += max(num.Square(1+1.5/a.Units), student) * excess
+			variance += a.margin() * excess
 		} else if a.Value > 0 {
-			variance = max(min(variance, student*a.upperLimit()), alpha/r.Most*rows)
+			variance = max(min(variance, a.upperLimit()), alpha/r.Most*rows)
 		}
 		if factors[k] = max(a.Prior+variance, leastFactor); !a.Normal {
 			factors[k] = max(factors[k], 1)
 		}
-		if r.Neutral == 0 && s.Typical.Value == 0 {
-			factors[k] = 1
-		}
 	}
 	return factors
-}
-
-// upperLimit returns the 75% upper confidence limit, by the χ² law on v.Units degrees of freedom.
-func (v Variance) upperLimit() float64 {
-	return v.Value * v.Units / distuv.ChiSquared{K: v.Units}.Quantile(0.25)
-}
-
-// studentFactor returns the factor on a normal law's variance that gives it the 90% interval of Student's t.
-func studentFactor(dof float64) float64 {
-	return num.Square(distuv.StudentsT{Sigma: 1, Nu: max(dof, 1)}.Quantile(0.95) / distuv.UnitNormal.Quantile(0.95))
 }
 
 // Widening returns the factor on each parameter's sd that these factors on the axes give.
@@ -153,27 +168,20 @@ func (s *Sandwich) Stretch(w *work.Space, u loss.Points, factors []float64) loss
 
 // Unresolved reports whether the rows leave the width of some interval in doubt.
 //
-// A loss with units has no width but what the rows show. They must be a few, and vary. On an atom of the data no α
-// brings the typical ratio up to 1, which is no fault if many rows say so. For any loss, a width that one batch of many
-// decides is a guess. That is usual for a scale, and does not harm the rest.
+// A loss with units has no width but what the rows show, so there must be a few, and they must vary. If the cloud is
+// not normal, as at a far quantile, a few must bear on it. For any loss, a width that one batch of many decides is a
+// guess. That is usual for a scale, and does not harm the rest.
 func (s *Sandwich) Unresolved(alpha float64, r Range, clustered bool) bool {
 	const few, many, lone = 3, 32, 1.2
-	if (r.Neutral == 0 || clustered) && s.Units < few {
-		return true
-	}
-	if r.Neutral == 0 && s.Typical.Value < 0.25 && (!s.ShowsScatter || s.Typical.Units < few) {
-		return true
-	}
-	usual := s.Typical.Value / 2
-	if r.Neutral > 0 {
-		usual = 4 * alpha / r.Neutral
-	}
-	for _, a := range s.Axes {
-		if !a.Scale && s.Units >= many && a.Units < lone && a.Value > usual {
+	usual := 4 * alpha / r.Neutral
+	if r.Neutral == 0 {
+		usual = s.Typical.Value / 2
+		if s.Typical.Value < 0.1 && !s.showsScatter() || s.restsOnOneRow() {
 			return true
 		}
 	}
-	return false
+	return (r.Neutral == 0 || clustered) && s.Units < few ||
+		s.Units >= many && slices.ContainsFunc(s.Axes, func(a Axis) bool { return !a.Scale && a.Units < lone && a.Value > usual })
 }
 
 // Ratios returns the ratio of sampling to posterior variance along each axis, without the prior.

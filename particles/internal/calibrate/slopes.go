@@ -78,7 +78,7 @@ type survey struct {
 // survey returns the batches' slopes. It makes a pass over the rows unless the kept slopes still serve.
 func (s *State) survey(w *work.Space, of *Subject, bulk *smc.Cloud, basis smc.Whitening) (survey, slopes) {
 	o, batches, probes := s.Batches.objective, s.Batches, s.Probes
-	pass := o.Sufficient == nil && !(probes.serve(w, basis, of.Totals.Span) && num.AllFinite(batches.Values))
+	pass := o.Sufficient == nil && (!probes.serve(w, of, basis) || !num.AllFinite(batches.Values))
 	if pass {
 		probes, batches = newProbes(w, bulk, basis, of.Rows.Len()), newBatches(o)
 	} else if o.Sufficient != nil {

@@ -2,8 +2,10 @@ package calibrate
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat/distuv"
 
 	"example.com/gibbs/internal/num"
 	"example.com/gibbs/particles/internal/work"
@@ -15,6 +17,18 @@ type Variance struct {
 	Units float64 // How many independent units it rests on: 1 if one unit holds all of it.
 	DOF   float64 // Its degrees of freedom (Satterthwaite 1946).
 }
+
+// margin returns the factor that makes up for the variance's own error. Like Student's t, it keeps a 90% interval's
+// coverage on a few units, and also where their slopes are skewed, so that a low estimate goes with a large error.
+func (v Variance) margin() float64 { return num.Square(1 + 1.5/v.Units) }
+
+// upperLimit returns the 75% upper confidence limit, by the χ² law on v.Units degrees of freedom.
+func (v Variance) upperLimit() float64 {
+	return v.Value * v.Units / distuv.ChiSquared{K: v.Units}.Quantile(0.25)
+}
+
+// chance returns the factor by which the variance may be off: two standard errors.
+func (v Variance) chance() float64 { return 1 + 2*math.Sqrt(2/v.DOF) }
 
 // effectiveUnits returns how many equal units would give as steady a sum of squares as these: (Σe²)²/Σe⁴.
 func effectiveUnits(exposure []float64) float64 {
@@ -69,15 +83,19 @@ const (
 // Terms are fitted by orthogonal matching pursuit. They must cut the variance of the series' AR(1)
 // innovations, which those fitted to a merely correlated series do not.
 func withoutChanges(w *work.Space, x, exposure []float64, units float64) (best []float64) {
+	if !mayHoldChange(x) {
+		return nil
+	}
 	innovations := func(x []float64) float64 { return floats.Dot(x, x) * (1 - num.Square(max(lagOne(x), 0))) }
 	fit := pursuit{residual: w.Clone(x), exposure: exposure, basis: w.Take((1 + maxChanges) * len(x))[:0]}
 	fit.take(fit.orthogonal(w, func(int) float64 { return 1 }))
 	bestGain := 0.0
 	for terms := 1; terms <= maxChanges && fit.addTerm(w); terms++ {
-		squares := floats.Dot(fit.residual, fit.residual)
-		gain := units*math.Log(innovations(x)/innovations(fit.residual)) - changeCost*float64(terms)
+		left := fit.leftOf(w, x)
+		squares := floats.Dot(left, left)
+		gain := units*math.Log(innovations(x)/innovations(left)) - changeCost*float64(terms)
 		if squares == 0 || gain > bestGain && squares < (1-leastCut)*floats.Dot(x, x) {
-			best, bestGain = w.Clone(fit.residual), gain
+			best, bestGain = left, gain
 		}
 	}
 	return best
@@ -87,13 +105,13 @@ func withoutChanges(w *work.Space, x, exposure []float64, units float64) (best [
 type pursuit struct {
 	residual, exposure []float64
 	basis              []float64 // The terms so far, orthonormal, end to end.
+	steps              []int     // The first batch after each step.
 }
 
 // A term is a candidate for the fit.
 type term struct {
-	unit   []float64 // Its part that is orthogonal to the basis, with length 1.
-	along  float64   // The residual's component along that.
-	height float64   // The coefficient of its rate.
+	unit  []float64 // Its part that is orthogonal to the basis, with length 1.
+	along float64   // The residual's component along that.
 }
 
 func (p *pursuit) orthogonal(w *work.Space, rate func(k int) float64) term {
@@ -112,7 +130,7 @@ func (p *pursuit) orthogonal(w *work.Space, rate func(k int) float64) term {
 	}
 	floats.Scale(1/length, unit)
 	along := floats.Dot(unit, p.residual)
-	return term{unit, along, along / length}
+	return term{unit, along}
 }
 
 func (p *pursuit) take(t term) {
@@ -133,23 +151,34 @@ func (p *pursuit) addTerm(w *work.Space) bool {
 		return line.along != 0
 	}
 	p.take(step)
-	for k := at - 1; k <= at; k++ { // The step may lie within either of these batches.
-		r := p.residual[k]
-		p.residual[k] = math.Copysign(max(math.Abs(r)-math.Abs(step.height)*p.exposure[k], 0), r)
-	}
+	p.steps = append(p.steps, at)
 	return true
 }
 
-// bestStep returns the first batch after the step that the CUSUM statistic prefers.
+// bestStep returns the first batch after the step that the CUSUM statistic prefers, or 0 if there is no room for one.
 func (p *pursuit) bestStep() (at int) {
 	var sum, before, best float64
 	total := floats.Dot(p.exposure, p.exposure)
-	at = leastLevel
 	for k, e := range p.exposure[:len(p.exposure)-leastLevel] {
 		sum, before = sum+e*p.residual[k], before+e*e
-		if score := sum * sum / (before * (total - before)); k+1 >= leastLevel && score > best {
+		near := func(step int) bool { return max(k+1-step, step-k-1) < leastLevel }
+		if score := sum * sum / (before * (total - before)); score > best && !near(0) && !slices.ContainsFunc(p.steps, near) {
 			at, best = k+1, score
 		}
 	}
 	return at
+}
+
+// leftOf returns what the fit leaves of the series. A step may lie within the batch on either side of it, so
+// it explains as much as its own height there.
+func (p *pursuit) leftOf(w *work.Space, x []float64) []float64 {
+	left := w.Clone(p.residual)
+	rate := func(k int) float64 { return (x[k] - p.residual[k]) / p.exposure[k] }
+	for _, at := range p.steps {
+		height := math.Abs(rate(at) - rate(at-1))
+		for k := at - 1; k <= at; k++ {
+			left[k] = math.Copysign(max(math.Abs(left[k])-height*p.exposure[k], 0), left[k])
+		}
+	}
+	return left
 }

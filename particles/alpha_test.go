@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
 	"gonum.org/v1/gonum/stat"
 
 	"example.com/gibbs/particles"
@@ -90,7 +91,7 @@ func TestOneOutlierDoesNotBringBackThePrior(t *testing.T) {
 }
 
 // Revenue for each visitor, of whom one in fifty buys.
-func TestAMeanUnderHeavyTailsIsCalibratedOrFlagged(t *testing.T) {
+func TestAMeanUnderHeavyTailsIsCalibrated(t *testing.T) {
 	const n = 100_000
 	rng, rows := newRand(), make([]float64, n)
 	for i := range rows {
@@ -99,14 +100,73 @@ func TestAMeanUnderHeavyTailsIsCalibratedOrFlagged(t *testing.T) {
 		}
 	}
 	ideal, centre := stat.StdDev(rows, nil)/math.Sqrt(n), prior.Cauchy(0, 100)
-	s := problem{config(formula(t, "(y - a)^2", "a"), 0, centre), rows}.sample(t)
-	// Where a few large rows decide the variance, the margin for that is up to 2.5.
-	if ratio := s.Summary(0).SD / ideal; ratio < 0.7 || ratio > 2.5 || len(s.Flags) > 0 {
-		t.Errorf("squares give %.2f times the ideal width, flags %v", ratio, s.Flags)
+	for _, cfg := range []particles.Config{config(formula(t, "(y - a)^2", "a"), 0, centre), config(loss.Normal(), 0, centre, prior.HalfCauchy(100))} {
+		s := problem{cfg, rows}.sample(t)
+		// Where a few large rows decide the variance, the margin for that is up to 2.5.
+		if ratio := s.Summary(0).SD / ideal; ratio < 0.7 || ratio > 2.5 || len(s.Flags) > 0 {
+			t.Errorf("%d parameters: %.2f times the ideal width, flags %v", len(cfg.Priors), ratio, s.Flags)
+		}
 	}
-	s = problem{config(loss.Normal(), 0, centre, prior.HalfCauchy(100)), rows}.sample(t)
-	if ratio := s.Summary(0).SD / ideal; ratio > 12 && !slices.Contains(s.Flags, particles.AlphaUnresolved) {
-		t.Errorf("normal gives %.0f times the ideal width, flags %v", ratio, s.Flags)
+}
+
+// The feature b is near 0 on all rows but a few noisy ones, so that its own variance is thousands of times the posterior's.
+func TestEachParameterGetsItsOwnSandwich(t *testing.T) {
+	const n = 40_000
+	rng, rows := newRand(), make([]float64, 0, 3*n)
+	x, noise := mat.NewDense(n, 3, nil), mat.NewDense(n, 3, nil)
+	for i := range n {
+		y, a, b := rng.NormFloat64(), rng.NormFloat64(), 0.0
+		if i%200 == 0 {
+			y, a, b = 100*y, 0, rng.NormFloat64()
+		}
+		rows = append(rows, y, a, b)
+		x.SetRow(i, []float64{1, a, b})
+		noise.SetRow(i, []float64{y, y * a, y * b})
+	}
+	var h, j, want mat.Dense // White's estimator, at the truth.
+	h.Mul(x.T(), x)
+	j.Mul(noise.T(), noise)
+	if err := h.Inverse(&h); err != nil {
+		t.Fatal(err)
+	}
+	want.Product(&h, &j, &h)
+	s := problem{config(loss.Huber(2, 1e6), 0, priors(prior.Normal(0, 1000), 3)...), rows}.sample(t)
+	for k := range 3 {
+		got, raw := s.Summary(k).SD, particles.Summarize(s.Uncalibrated[k], s.Weights).SD
+		if ratio := got / math.Sqrt(want.At(k, k)); ratio < 0.8 || ratio > 1.25 || math.Abs(s.Calibration[k]*raw/got-1) > 0.01 {
+			t.Errorf("parameter %d: %.2f times White's sd; widened %.2f times, and says %.2f", k, ratio, got/raw, s.Calibration[k])
+		}
+	}
+}
+
+func TestAFixedAlphaIsNotCalibrated(t *testing.T) {
+	s := problem{config(loss.Huber(0, 99), 1, wide), autoregressive(5000, 0.9)}.sample(t)
+	if !slices.Equal(s.Theta[0], s.Uncalibrated[0]) || s.Calibration[0] != 1 || s.Sandwich != nil {
+		t.Errorf("calibration %v, sandwich %v", s.Calibration, s.Sandwich)
+	}
+}
+
+func TestAMedianOfWholeNumbersHoldsItsAtom(t *testing.T) {
+	p := problem{config(loss.Quantile(0, 0.5), 0, prior.Cauchy(0, 1000)), regression(30_000, 0, count, func(float64) float64 { return math.Log(5) })}
+	p.follow(t, 10, func(_ problem, s *particles.Snapshot) {
+		if got := s.Summary(0); got.Q05 > 5 || got.Q95 < 5 || got.SD > 0.05 || len(s.Flags) > 0 {
+			t.Errorf("n = %d: %+v, flags %v", s.N, got, s.Flags)
+		}
+	})
+}
+
+// Stretching the whole cloud would move both modes off their places.
+func TestEachOfTwoModesIsCalibratedInItsPlace(t *testing.T) {
+	const n = 4000
+	rows := normals(n, 4, 3)
+	s := problem{config(formula(t, "(y - a^2)^2", "a"), 0, wide), rows}.sample(t)
+	sizes := slices.Clone(s.Theta[0])
+	for i, a := range sizes {
+		sizes[i] = math.Abs(a)
+	}
+	got, centre, sd := particles.Summarize(sizes, s.Weights), math.Sqrt(stat.Mean(rows, nil)), 3/math.Sqrt(n)/4
+	if math.Abs(got.Mean-centre) > 0.3*sd || got.SD < 0.75*sd || got.SD > 1.4*sd || math.Abs(s.Mean()[0]) > 1 {
+		t.Errorf("|a| is %.4f ± %.4f, want %.4f ± %.4f; the mean is %.2f", got.Mean, got.SD, centre, sd, s.Mean()[0])
 	}
 }
 
@@ -120,8 +180,8 @@ func TestAutomaticAlphaGivesWayWhenTheNoiseGrows(t *testing.T) {
 					return
 				}
 				ideal := loud * math.Sqrt(float64(s.N-2*n)) / float64(s.N)
-				// On the way, α may lag by one measurement, or keep a margin while few rows are loud.
-				if ratio := s.Summary(0).SD / ideal; ratio < 0.4 || s.N == 3*n && (ratio < 0.6 || ratio > 1.6) {
+				// While the loud rows fill few batches, their variance is rough, and has a margin.
+				if ratio := s.Summary(0).SD / ideal; ratio < 0.6 || ratio > 2 || s.N == 3*n && (ratio < 0.8 || ratio > 1.25) {
 					t.Errorf("at row %d, after an sd of %v: %.2g times the ideal width", s.N, quiet, ratio)
 				}
 			})
