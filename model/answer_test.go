@@ -221,7 +221,7 @@ func startCluster(t *testing.T, spec model.Spec) *cluster {
 	parts, ready := make(cluster, spec.Partitions), make(chan struct{})
 	defer close(ready)
 	for p := range parts {
-		parts[p] = start(t, spec, model.WithPartition(p), model.WithRivals(func(ctx context.Context, p int, q model.Query) ([]byte, error) {
+		parts[p] = start(t, spec, model.WithPartition(p), model.WithPeers(func(ctx context.Context, p int, q model.Query) ([]byte, error) {
 			<-ready
 			return parts.ask(ctx, p, q)
 		}))

@@ -18,7 +18,7 @@ type options struct {
 	partition int // Negative for all.
 	storage   Storage
 	index     []byte
-	rivals    Asker
+	peers     Asker
 }
 
 // OnReject has report called for each rejected row. Calls come one at a time,
@@ -45,8 +45,8 @@ func WithDir(dir string) Option { return func(o *options) { o.dir = dir } }
 // WithPartition keeps only the keys of one partition. Such a Set is still given every message.
 func WithPartition(partition int) Option { return func(o *options) { o.partition = partition } }
 
-// WithRivals lets a Set of one partition reach the others, to export [Spec.Compare].
-func WithRivals(ask Asker) Option { return func(o *options) { o.rivals = ask } }
+// WithPeers lets a Set of one partition reach the others, to export [Spec.Compare].
+func WithPeers(ask Asker) Option { return func(o *options) { o.peers = ask } }
 
 // WithStorage makes the Set resume from the [Cut] that had this index, or start
 // afresh if index is nil. Without it, history goes to the scratch file.

@@ -48,12 +48,12 @@ func (s *Set) updateStandings(ctx context.Context) {
 	}
 	gather := s.ownMarginals(ctx)
 	if s.isOneOfSeveral() {
-		if s.options.rivals == nil {
+		if s.options.peers == nil {
 			return
 		}
 		ctx, cancel := context.WithTimeout(ctx, peersTimeout)
 		defer cancel()
-		gather = func(q Query) ([]*marginal, error) { return s.mergeMarginals(ctx, q, s.options.rivals) }
+		gather = func(q Query) ([]*marginal, error) { return s.mergeMarginals(ctx, q, s.options.peers) }
 	}
 	spec, groups, err := s.gatherGroups(Query{}, gather)
 	if err != nil {

@@ -168,40 +168,6 @@ func BenchmarkCheckpoint(b *testing.B) {
 	}
 }
 
-// BenchmarkBlob writes, reads and deletes a blob in a store that holds 10,000 others.
-func BenchmarkBlob(b *testing.B) {
-	bench := newBench(b)
-	bench.run(Config{}, median("m")).stop()
-	store, ctx := bench.blobs(firstSlot), b.Context()
-	var refs []blobRef
-	for range 10_000 {
-		ref, err := store.write(ctx, make([]byte, 10_000))
-		bench.must(err)
-		refs = append(refs, ref)
-	}
-	for _, size := range []int{50_000, 2_000_000} {
-		data := make([]byte, size)
-		b.Run(fmt.Sprint("write/", size), func(b *testing.B) {
-			for b.SetBytes(int64(size)); b.Loop(); {
-				ref, err := store.write(ctx, data)
-				bench.must(err)
-				refs = append(refs, ref)
-			}
-		})
-		b.Run(fmt.Sprint("read/", size), func(b *testing.B) {
-			for b.SetBytes(int64(size)); b.Loop(); {
-				_, err := store.read(ctx, refs[len(refs)-1])
-				bench.must(err)
-			}
-		})
-	}
-	b.Run("delete", func(b *testing.B) {
-		for i := 0; b.Loop(); i++ {
-			bench.must(store.purge(ctx, store.subject(refs[i%10_000], 0)))
-		}
-	})
-}
-
 // BenchmarkQuery is a round trip over NATS.
 func BenchmarkQuery(b *testing.B) {
 	bench := newBench(b)

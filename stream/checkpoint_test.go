@@ -2,7 +2,6 @@ package stream
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"os"
 	"slices"
@@ -13,9 +12,11 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"example.com/gibbs/model"
+	"example.com/gibbs/stream/internal/checkpoint"
+	"example.com/gibbs/stream/internal/fault"
 )
 
-var firstSlot = slot{"m", 0}
+var firstSlot = checkpoint.Slot{Model: "m", Partition: 0}
 
 func (b *bench) purgeInput() { b.must(b.stream("GIBBS_OBS_m").Purge(b.Context())) }
 
@@ -68,8 +69,8 @@ func twoCheckpoints(t *testing.T) (b *bench, spec model.Spec, sent [][]byte) {
 }
 
 // spoil replaces the first chunk of a blob, or deletes it if change returns nil.
-func (b *bench) spoil(ref blobRef, change func([]byte) []byte) {
-	subject, state := b.blobs(firstSlot).subject(ref, 0), b.stream(stateStream)
+func (b *bench) spoil(ref checkpoint.BlobRef, change func([]byte) []byte) {
+	subject, state := b.blobs(firstSlot).Subject(ref, 0), b.stream(checkpoint.StateStream)
 	chunk, err := state.GetLastMsgForSubject(b.Context(), subject)
 	b.must(err)
 	b.must(state.Purge(b.Context(), jetstream.WithPurgeSubject(subject)))
@@ -84,7 +85,9 @@ var spoilers = map[string]func([]byte) []byte{
 	"missing":   func([]byte) []byte { return nil },
 }
 
-func (b *bench) stateOf(c *checkpoint) blobRef { return statesIn(b.manifest(firstSlot, c).parts)[0] }
+func (b *bench) stateOf(c *checkpoint.Commit) checkpoint.BlobRef {
+	return checkpoint.StatesIn(b.manifest(firstSlot, c).Parts)[0]
+}
 
 func TestDamagedCheckpointFallsBackOnThePrevious(t *testing.T) {
 	t.Parallel()
@@ -94,9 +97,9 @@ func TestDamagedCheckpointFallsBackOnThePrevious(t *testing.T) {
 				t.Parallel()
 				b, spec, sent := twoCheckpoints(t)
 				current := b.head("m.0").Current
-				b.spoil(map[string]blobRef{"manifest": current.Manifest, "state": b.stateOf(current)}[what], change)
+				b.spoil(map[string]checkpoint.BlobRef{"manifest": current.Manifest, "state": b.stateOf(current)}[what], change)
 				b.must(b.stream("GIBBS_OBS_m").Purge(t.Context(), jetstream.WithPurgeSequence(2)))
-				b.run(quick, spec).awaitFault(faultCheckpoint)
+				b.run(quick, spec).awaitFault(fault.Checkpoint)
 				b.expect(spec, sent...)
 			})
 		}
@@ -108,15 +111,15 @@ func TestWithNoSoundCheckpointTheInputIsReplayed(t *testing.T) {
 	b, spec, sent := twoCheckpoints(t)
 	b.spoil(b.stateOf(b.head("m.0").Current), spoilers["flipped"])
 	b.spoil(b.stateOf(b.head("m.0").Previous), spoilers["truncated"])
-	b.run(quick, spec).awaitFault(faultCheckpoint)
+	b.run(quick, spec).awaitFault(fault.Checkpoint)
 	b.expect(spec, sent...)
 }
 
 func TestDamageBeyondRepairIsNamedUntilReset(t *testing.T) {
 	t.Parallel()
 	for name, damage := range map[string]func(*bench){
-		"blobs":  func(b *bench) { b.must(b.stream(stateStream).Purge(b.Context())) },
-		"bucket": func(b *bench) { b.must(b.js.DeleteKeyValue(b.Context(), headBucket)) },
+		"blobs":  func(b *bench) { b.must(b.stream(checkpoint.StateStream).Purge(b.Context())) },
+		"bucket": func(b *bench) { b.must(b.js.DeleteKeyValue(b.Context(), checkpoint.HeadBucket)) },
 		"head": func(b *bench) {
 			b.publish("$KV.gibbs.m.0", []byte(`{"version":1,"crc32c":7,"head":{}}`))
 		},
@@ -127,7 +130,7 @@ func TestDamageBeyondRepairIsNamedUntilReset(t *testing.T) {
 			damage(b)
 			b.must(b.stream("GIBBS_OBS_m").Purge(t.Context(), jetstream.WithPurgeSequence(2)))
 			r := b.launch(quick, spec)
-			r.awaitFault(faultCheckpoint)
+			r.awaitFault(fault.Checkpoint)
 			b.eventually(func() error { return mentions(r.Ready(), "model m", "damaged", "updater reset m") })
 			_, failure := request(t.Context(), b.js.Conn(), "gibbs.query.posterior.m", nil, time.Minute)
 			b.must(mentions(failure, "damaged"))
@@ -151,13 +154,13 @@ func TestDamagedFileOfHeadsIsNamed(t *testing.T) {
 	})
 	r := b.launch(quick, spec)
 	b.eventually(func() error { return mentions(r.Ready(), "damaged", "nats kv del gibbs") })
-	b.must(b.js.DeleteKeyValue(t.Context(), headBucket))
+	b.must(b.js.DeleteKeyValue(t.Context(), checkpoint.HeadBucket))
 	b.expect(spec, sent...)
 }
 
 func TestDeletedStoresAreRebuiltWhileRunning(t *testing.T) {
 	t.Parallel()
-	for name, fault := range map[string]string{stateStream: faultCheckpoint, "KV_" + headBucket: faultLease} {
+	for name, want := range map[string]string{checkpoint.StateStream: fault.Checkpoint, "KV_" + checkpoint.HeadBucket: fault.Lease} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			b, spec, sent := twoCheckpoints(t)
@@ -165,7 +168,7 @@ func TestDeletedStoresAreRebuiltWhileRunning(t *testing.T) {
 			b.must(b.js.DeleteStream(t.Context(), name))
 			sent = append(sent, rows(3, 100, 1))
 			b.publish("gibbs.obs.m", sent[2])
-			r.awaitFault(fault)
+			r.awaitFault(want)
 			b.expect(spec, sent...)
 			b.eventually(r.Ready)
 		})
@@ -175,28 +178,12 @@ func TestDeletedStoresAreRebuiltWhileRunning(t *testing.T) {
 func TestLostHistoryIsNamed(t *testing.T) {
 	t.Parallel()
 	b, spec, _ := twoCheckpoints(t)
-	b.spoil(b.manifest(firstSlot, b.head("m.0").Current).parts[part{1, 0}], spoilers["flipped"])
+	b.spoil(b.manifest(firstSlot, b.head("m.0").Current).Parts[checkpoint.Part{ID: 1, Segment: 0}], spoilers["flipped"])
 	r := b.run(quick, spec)
 	b.publish("gibbs.obs.m", slices.Repeat([]byte(`{"y":30}`+"\n"), 20000)) // A shift, which calls for the past.
-	r.awaitFault(faultHistory)
+	r.awaitFault(fault.History)
 	if got := b.await("m", "", 25300); !slices.Contains(got.Flags, "unverified") {
 		t.Errorf("flags are %v", got.Flags)
-	}
-}
-
-func TestWhatALaterOwnerDeletedIsNoDamage(t *testing.T) {
-	t.Parallel()
-	b := newBench(t)
-	b.run(quick, median("m")).stop()
-	store := b.blobs(firstSlot)
-	ref, err := store.write(t.Context(), []byte("rows"))
-	b.must(err)
-	b.must(store.purge(t.Context(), store.subject(ref, 0)))
-	for renewal, want := range map[error]error{nil: errDamaged, errLeaseLost: errLeaseLost} {
-		store.renew = func(context.Context) error { return renewal }
-		if _, err := store.read(t.Context(), ref); !errors.Is(err, want) {
-			t.Errorf("got %v, want %v", err, want)
-		}
 	}
 }
 
@@ -206,10 +193,10 @@ func TestFullStoreIsNamedAndOutlasted(t *testing.T) {
 	cfg.StateBytes = 10 << 10
 	r := b.run(cfg, spec)
 	b.publish("gibbs.obs.m", rows(1, 9000, 1))
-	r.awaitFault(faultStoreFull)
+	r.awaitFault(fault.StoreFull)
 	b.eventually(func() error { return mentions(r.Ready(), "store_full") })
 
-	b.must(r.resize(t.Context(), stateStream, 100<<20))
+	b.must(checkpoint.ResizeStores(t.Context(), b.js, 0, 100<<20))
 	b.expect(spec, rows(1, 9000, 1))
 	b.eventually(r.Ready)
 	r.stop()
@@ -224,7 +211,7 @@ func TestNoCheckpointGoesAheadOfItsHistory(t *testing.T) {
 	cfg.CheckpointInterval = time.Hour
 	r := b.run(cfg, spec)
 	limitMessages := func(size int32) {
-		state := b.stream(stateStream).CachedInfo().Config
+		state := b.stream(checkpoint.StateStream).CachedInfo().Config
 		state.MaxMsgSize = size
 		_, err := b.js.UpdateStream(t.Context(), state)
 		b.must(err)
@@ -234,7 +221,7 @@ func TestNoCheckpointGoesAheadOfItsHistory(t *testing.T) {
 	b.expect(spec, rows(1, 4200, 1))
 	limitMessages(-1) // The segment waits for its next try, and the last checkpoint could overtake it.
 	r.stop()
-	if parts := b.manifest(firstSlot, b.head("m.0").Current).parts; len(parts) != 2 {
+	if parts := b.manifest(firstSlot, b.head("m.0").Current).Parts; len(parts) != 2 {
 		t.Errorf("the checkpoint names %v, want a state and a segment", parts)
 	}
 }
@@ -246,12 +233,12 @@ func TestAnExpiredKeyLetsGoOfASegmentThatDoesNotFit(t *testing.T) {
 	cfg.StateBytes, cfg.CheckpointInterval = 30<<10, time.Hour
 	r := b.run(cfg, spec)
 	b.publish("gibbs.obs.m", rows(1, 4200, 1))
-	r.awaitFault(faultStoreFull)
+	r.awaitFault(fault.StoreFull)
 	time.Sleep(2 * spec.KeyTTL)
 	b.publish("gibbs.obs.m", []byte(`{"k": "later", "y": 1}`))
 	b.awaitRead(2) // A query could come too late, as this key expires too.
 	r.stop()
-	if c := b.head("m.0").Current; c == nil || len(b.manifest(firstSlot, c).parts) != 1 {
+	if c := b.head("m.0").Current; c == nil || len(b.manifest(firstSlot, c).Parts) != 1 {
 		t.Errorf("the checkpoint is %v, want one of the later key alone", c)
 	}
 }
@@ -262,8 +249,8 @@ func TestOutageIsNamedAndOutlasted(t *testing.T) {
 	r := b.run(quick, spec)
 	b.publish("gibbs.obs.m", rows(1, 500, 1))
 	b.outage(func() {
-		r.awaitFault(faultNATS)
-		b.must(mentions(r.Ready(), faultNATS))
+		r.awaitFault(fault.NATS)
+		b.must(mentions(r.Ready(), fault.NATS))
 		b.must(r.Healthy())
 		time.Sleep(quick.Lease)
 	})
@@ -279,7 +266,7 @@ func TestStoreHoldsOnlyWhatTheCheckpointsName(t *testing.T) {
 	b, spec := newBench(t), median("m")
 	spec.HalfLifeRows = 100
 	b.run(quick, spec).stop()
-	_, err := b.blobs(firstSlot).write(t.Context(), []byte("left by a process that died"))
+	_, err := b.blobs(firstSlot).Write(t.Context(), []byte("left by a process that died"))
 	b.must(err)
 	r := b.run(quick, spec)
 	var sent [][]byte
@@ -291,16 +278,16 @@ func TestStoreHoldsOnlyWhatTheCheckpointsName(t *testing.T) {
 	}
 	b.eventually(func() error {
 		h, store := b.head("m.0"), b.blobs(firstSlot)
-		stored, err := store.list(t.Context())
+		stored, err := store.List(t.Context())
 		b.must(err)
-		named := map[blobRef]bool{}
-		for _, c := range []*checkpoint{h.Current, h.Previous} {
-			m, err := store.verified(t.Context(), c.Manifest, func(blobRef, []byte) {})
+		named := map[checkpoint.BlobRef]bool{}
+		for _, c := range []*checkpoint.Commit{h.Current, h.Previous} {
+			m, err := store.Verified(t.Context(), c.Manifest, func(checkpoint.BlobRef, []byte) {})
 			if err != nil {
 				return err
 			}
 			named[c.Manifest] = true
-			for _, ref := range m.parts {
+			for _, ref := range m.Parts {
 				named[ref] = true
 			}
 		}
@@ -322,7 +309,7 @@ func TestExpiredKeyLeavesTheStore(t *testing.T) {
 	b.eventually(func() error { return unless(b.head("m.0").Current != nil, "no commit") })
 	b.eventually(func() error {
 		b.publish("gibbs.obs.m.new", rows(2, 1, 1))
-		stored := b.stream(stateStream).CachedInfo().State
+		stored := b.stream(checkpoint.StateStream).CachedInfo().State
 		return unless(stored.Bytes < 30_000 && r.metric("gibbs_posterior_observations", "old") == 0, "%d bytes are stored", stored.Bytes)
 	})
 }
@@ -350,7 +337,7 @@ func TestChangedConfigIsRefusedBySetting(t *testing.T) {
 
 	spec.Tau, spec.Partitions = 0.9, 2
 	b.must(Reset(t.Context(), b.js, "m"))
-	if stored := b.stream(stateStream).CachedInfo().State.Msgs; stored > 0 {
+	if stored := b.stream(checkpoint.StateStream).CachedInfo().State.Msgs; stored > 0 {
 		t.Errorf("%d chunks outlived the reset", stored)
 	}
 	b.run(quick, spec)

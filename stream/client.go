@@ -13,10 +13,12 @@ import (
 	"github.com/nats-io/nats.go/micro"
 
 	"example.com/gibbs/model"
+	"example.com/gibbs/stream/internal/input"
+	"example.com/gibbs/stream/internal/jet"
 )
 
 // askBackoff comes to wait longer than any answer may take.
-var askBackoff = backoff{timeout: requestTimeout, longestTimeout: 2 * queryTimeout}
+var askBackoff = jet.Backoff{Timeout: jet.RequestTimeout, LongestTimeout: 2 * queryTimeout}
 
 // A Client publishes rows and asks queries. It is safe for concurrent use.
 type Client struct{ js jetstream.JetStream }
@@ -39,16 +41,16 @@ func tooLarge(what string, nc *nats.Conn) *model.Error {
 func (c *Client) Ask(ctx context.Context, kind, name string, args []byte) ([]byte, error) {
 	subject := queryPrefix + kind
 	if kind != KindModels {
-		if !isName(name) {
+		if !input.IsName(name) {
 			return nil, &model.Error{Code: model.CodeUnknownModel, Message: fmt.Sprintf("no model is named %q", name)}
 		}
 		subject += "." + name
 	}
 	var reply []byte
 	var last *model.Error
-	err := askBackoff.retry(ctx, func(try context.Context) error {
+	err := askBackoff.Retry(ctx, func(try context.Context) error {
 		var failure *model.Error
-		if reply, failure = request(try, c.js.Conn(), subject, args, askBackoff.longestTimeout); failure == nil {
+		if reply, failure = request(try, c.js.Conn(), subject, args, askBackoff.LongestTimeout); failure == nil {
 			return nil
 		}
 		if last == nil || ctx.Err() == nil { // A try that ctx cut short says less than the one before.
@@ -70,7 +72,7 @@ func request(ctx context.Context, nc *nats.Conn, subject string, body []byte, wa
 	case errors.Is(err, nats.ErrMaxPayload):
 		return nil, tooLarge("query", nc)
 	case err != nil && !nc.IsConnected():
-		return nil, &model.Error{Code: model.CodeUnavailable, Message: errDisconnected.Error()}
+		return nil, &model.Error{Code: model.CodeUnavailable, Message: jet.ErrDisconnected.Error()}
 	case err != nil:
 		return nil, &model.Error{Code: model.CodeTimeout, Message: "no updater answered in time"}
 	case reply.Header.Get(micro.ErrorCodeHeader) == "":

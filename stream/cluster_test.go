@@ -15,6 +15,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"example.com/gibbs/internal/natstest"
+	"example.com/gibbs/stream/internal/checkpoint"
+	"example.com/gibbs/stream/internal/jet"
 )
 
 // newCluster returns three servers in one cluster, by name.
@@ -54,14 +56,14 @@ func TestReplicasOutlastTheirLeader(t *testing.T) {
 	b.publish("gibbs.obs.m", rows(1, 5000, 1))
 	b.await("m", "", 5000)
 	r.stop()
-	for _, name := range []string{"KV_" + headBucket, stateStream, "GIBBS_OBS_m"} {
+	for _, name := range []string{"KV_" + checkpoint.HeadBucket, checkpoint.StateStream, "GIBBS_OBS_m"} {
 		if replicas := b.stream(name).CachedInfo().Config.Replicas; replicas != 3 {
 			t.Errorf("%s has %d replicas", name, replicas)
 		}
 	}
 	b.purgeInput()
 
-	leader := b.stream(stateStream).CachedInfo().Cluster.Leader
+	leader := b.stream(checkpoint.StateStream).CachedInfo().Cluster.Leader
 	if leader == "node0" {
 		b = nodes["node1"]
 	}
@@ -112,9 +114,9 @@ func TestAnOutageIsNotCalledAFullBuffer(t *testing.T) {
 	defer nc.Close()
 	b.stopServer()
 	b.eventually(func() error { return unless(nc.IsReconnecting(), "still connected") })
-	err = attempt(t.Context(), requestTimeout, func(context.Context) error { return nc.Publish("events", nil) })
+	err = jet.Attempt(t.Context(), jet.RequestTimeout, func(context.Context) error { return nc.Publish("events", nil) })
 	b.must(mentions(err, "not connected"))
-	b.must(unless(isTransient(err), "%v is taken to last", err))
+	b.must(unless(jet.IsTransient(err), "%v is taken to last", err))
 }
 
 // A cluster lists a stream that another updater has just created, and for a moment denies that it exists.

@@ -8,8 +8,6 @@ import (
 	"time"
 )
 
-const defaultInputBytes = 1 << 30
-
 // Config holds a Service's settings. A zero field means its default.
 type Config struct {
 	// Name tells this process from others. A partition held under this name is claimed at

@@ -121,15 +121,3 @@ func TestResetClearsAGapAndHidesNoLaterOne(t *testing.T) {
 		})
 	}
 }
-
-func TestOnlyTheHolesOfABacklogAreNoGap(t *testing.T) {
-	at := freshStart(&jetstream.StreamInfo{State: jetstream.StreamState{FirstSeq: 1, LastSeq: 10, Msgs: 8}})
-	at.pass(mark{1, 1})
-	if gap := at.passOver(3); gap != nil {
-		t.Error(gap)
-	}
-	at.pass(mark{4, 2})
-	if at.passOver(5) == nil {
-		t.Error("a third message went, of a backlog with two holes, and left no gap")
-	}
-}

@@ -6,21 +6,23 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"flag"
 	"fmt"
-	"io/fs"
+	"hash/crc32"
 	"math"
 	"os"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
 
+	"example.com/gibbs/internal/natstest"
 	"example.com/gibbs/model"
 	"example.com/gibbs/particles"
+	"example.com/gibbs/stream/internal/checkpoint"
+	"example.com/gibbs/stream/internal/fault"
+	"example.com/gibbs/stream/internal/jet"
 )
 
 var writeSample = flag.String("write-sample", "", "write a sample of the present format to this file in testdata")
@@ -57,8 +59,8 @@ func TestWriteSample(t *testing.T) {
 		b.must(err)
 	}
 	add("answers.json", answers)
-	for _, name := range []string{"KV_" + headBucket, stateStream} {
-		subjects, err := listSubjects(t.Context(), b.js, name, ">")
+	for _, name := range []string{"KV_" + checkpoint.HeadBucket, checkpoint.StateStream} {
+		subjects, err := jet.ListSubjects(t.Context(), b.js, name, ">")
 		b.must(err)
 		for subject := range subjects {
 			message, err := b.stream(name).GetLastMsgForSubject(t.Context(), subject)
@@ -72,14 +74,7 @@ func TestWriteSample(t *testing.T) {
 
 func openSample(t testing.TB) (messages map[string][]byte, answers []model.Posterior) {
 	b := bench{TB: t}
-	archive, err := zip.OpenReader("testdata/store-1.zip")
-	b.must(err)
-	defer archive.Close()
-	messages = map[string][]byte{}
-	for _, file := range archive.File {
-		messages[file.Name], err = fs.ReadFile(archive, file.Name)
-		b.must(err)
-	}
+	messages = natstest.Unzip(t, "testdata/store-1.zip")
 	b.must(json.Unmarshal(messages["answers.json"], &answers))
 	delete(messages, "answers.json")
 	return messages, answers
@@ -112,7 +107,7 @@ func TestStoredSampleOpensAndGoesOn(t *testing.T) {
 	if p := got.Parameters[0]; !(math.Abs(float64(p.Mean)-want) < 0.5*float64(p.SD)) || slices.Contains(got.Flags, "unverified") {
 		t.Errorf("the median is %+v with flags %v, want %v", p, got.Flags, want)
 	}
-	if r.metric("gibbs_faults_total", faultCheckpoint)+r.metric("gibbs_faults_total", faultHistory) > 0 {
+	if r.metric("gibbs_faults_total", fault.Checkpoint)+r.metric("gibbs_faults_total", fault.History) > 0 {
 		t.Error("the sample was found damaged")
 	}
 }
@@ -137,61 +132,6 @@ func exactMedian(lines []byte, alpha float64) float64 {
 	return mean
 }
 
-func TestEveryFlippedBitOfAHeadIsCaughtOrHarmless(t *testing.T) {
-	messages, _ := openSample(t)
-	data := messages["$KV.gibbs.statistics.0"]
-	want, err := decodeHead(data)
-	if err != nil || want.Current == nil {
-		t.Fatal(want, err)
-	}
-	for bit := range 8 * len(data) {
-		flipped := slices.Clone(data)
-		flipped[bit/8] ^= 1 << (bit % 8)
-		if got, err := decodeHead(flipped); !isUnreadable(err) && !reflect.DeepEqual(got, want) {
-			t.Fatalf("%s was read", flipped)
-		}
-	}
-	if _, err := decodeHead(bytes.Replace(data, []byte(`"version":1`), []byte(`"version":2`), 1)); !errors.Is(err, errNewer) {
-		t.Errorf("a later version gives %v", err)
-	}
-}
-
-// FuzzCheckpoint reads bytes as a head and as a manifest, past the checksums that would refuse nearly all of them.
-func FuzzCheckpoint(f *testing.F) {
-	messages, _ := openSample(f)
-	for _, data := range messages {
-		var sealed sealedHead
-		if json.Unmarshal(data, &sealed) == nil {
-			f.Add([]byte(sealed.Head))
-		} else if bytes.HasPrefix(data, manifestMagic[:]) {
-			f.Add(data)
-		}
-	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		sealed, _ := json.Marshal(sealedHead{formatVersion, checksum(data), data})
-		for _, data := range [][]byte{data, sealed} {
-			if h, err := decodeHead(data); err == nil {
-				checkRoundTrip(t, h, decodeHead)
-			} else if !isUnreadable(err) {
-				t.Error(err)
-			}
-		}
-		if m, err := decodeManifest(data); err == nil {
-			checkRoundTrip(t, m, decodeManifest)
-		} else if !isUnreadable(err) {
-			t.Error(err)
-		}
-	})
-}
-
-func checkRoundTrip[T interface{ encode() ([]byte, error) }](t *testing.T, value T, decode func([]byte) (T, error)) {
-	data, err := value.encode()
-	again, decodeErr := decode(data)
-	if err != nil || decodeErr != nil || !reflect.DeepEqual(again, value) {
-		t.Errorf("%+v comes back as %+v (%v, %v)", value, again, err, decodeErr)
-	}
-}
-
 // stateOnly is the storage of one key that has no history.
 type stateOnly []byte
 
@@ -203,12 +143,12 @@ func (stateOnly) History(uint64) particles.Store                 { return nil }
 func FuzzState(f *testing.F) {
 	messages, _ := openSample(f)
 	b := bench{TB: f}
-	store := blobs{prefix: statePrefix + "statistics.0."}
-	h, err := decodeHead(messages["$KV.gibbs.statistics.0"])
+	store := checkpoint.NewBlobs(nil, nil, checkpoint.Slot{Model: "statistics", Partition: 0}, jet.Windows{}, nil)
+	h, err := checkpoint.DecodeHead(messages["$KV.gibbs.statistics.0"])
 	b.must(err)
-	m, err := decodeManifest(messages[store.subject(h.Current.Manifest, 0)])
+	m, err := checkpoint.DecodeManifest(messages[store.Subject(h.Current.Manifest, 0)])
 	b.must(err)
-	saved := messages[store.subject(statesIn(m.parts)[0], 0)]
+	saved := messages[store.Subject(checkpoint.StatesIn(m.Parts)[0], 0)]
 	backlog := 12 + int(binary.LittleEndian.Uint32(saved[4:]))
 	for frame := range uint8(3) {
 		f.Add(frame, uint16(0), []byte{})
@@ -216,11 +156,11 @@ func FuzzState(f *testing.F) {
 	}
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, which uint8, at uint16, patch []byte) {
-		index, state := slices.Clone(m.index), slices.Clone(saved)
+		index, state := slices.Clone(m.Index), slices.Clone(saved)
 		frame := [][]byte{index, state[:backlog], state[backlog:]}[which%3]
 		body := frame[:len(frame)-4]
 		copy(body[int(at)%len(body):], patch)
-		binary.LittleEndian.PutUint32(frame[len(body):], checksum(body))
+		binary.LittleEndian.PutUint32(frame[len(body):], crc32.Checksum(body, crc32.MakeTable(crc32.Castagnoli)))
 
 		set, err := model.New(sampleSpecs()[1], model.WithStorage(stateOnly(state), index), model.WithDir(dir))
 		if err == nil {

@@ -21,6 +21,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"example.com/gibbs/model"
+	"example.com/gibbs/stream/internal/checkpoint"
+	"example.com/gibbs/stream/internal/fault"
+	"example.com/gibbs/stream/internal/jet"
 )
 
 // A bench is a real NATS server on loopback, with a client.
@@ -186,11 +189,11 @@ func (r *runner) metric(name string, values ...string) (sum float64) {
 }
 
 // awaitFault requires a fault to be both counted and logged by name.
-func (r *runner) awaitFault(fault string) {
+func (r *runner) awaitFault(name string) {
 	r.b.Helper()
 	r.b.eventually(func() error {
-		counted := r.metric("gibbs_faults_total", fault) > 0 && r.metric("gibbs_fault_timestamp_seconds", fault) > 0
-		return unless(counted && strings.Contains(r.log.text(), "fault="+fault), "no %s", fault)
+		counted := r.metric("gibbs_faults_total", name) > 0 && r.metric("gibbs_fault_timestamp_seconds", name) > 0
+		return unless(counted && strings.Contains(r.log.text(), "fault="+name), "no %s", name)
 	})
 }
 
@@ -265,10 +268,10 @@ func (b *bench) expect(spec model.Spec, messages ...[]byte) (flags []string) {
 	return flags
 }
 
-func (b *bench) head(key string) head {
-	heads, err := b.js.KeyValue(b.Context(), headBucket)
+func (b *bench) head(key string) checkpoint.Head {
+	heads, err := b.js.KeyValue(b.Context(), checkpoint.HeadBucket)
 	b.must(err)
-	h, _, err := readHead(b.Context(), heads, key)
+	h, _, err := checkpoint.ReadHead(b.Context(), heads, key)
 	b.must(err)
 	return h
 }
@@ -279,12 +282,12 @@ func (b *bench) stream(name string) jetstream.Stream {
 	return stream
 }
 
-func (b *bench) blobs(at slot) *blobs {
-	return newBlobs(b.js, b.stream(stateStream), at, newWindows(), newTroubles(slog.New(slog.DiscardHandler), func(string) {}))
+func (b *bench) blobs(at checkpoint.Slot) *checkpoint.Blobs {
+	return checkpoint.NewBlobs(b.js, b.stream(checkpoint.StateStream), at, jet.NewWindows(), fault.NewTracker(slog.New(slog.DiscardHandler), func(string) {}))
 }
 
-func (b *bench) manifest(at slot, c *checkpoint) manifest {
-	m, err := b.blobs(at).manifest(b.Context(), c.Manifest)
+func (b *bench) manifest(at checkpoint.Slot, c *checkpoint.Commit) checkpoint.Manifest {
+	m, err := b.blobs(at).Manifest(b.Context(), c.Manifest)
 	b.must(err)
 	return m
 }

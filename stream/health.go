@@ -3,6 +3,9 @@ package stream
 import (
 	"errors"
 	"fmt"
+
+	"example.com/gibbs/stream/internal/fault"
+	"example.com/gibbs/stream/internal/jet"
 )
 
 var errNotRunning = errors.New("the service is not running")
@@ -18,7 +21,7 @@ func (s *Service) Healthy() error {
 // Ready returns nil if this process is fit to be asked, and else the cause.
 //
 // It is first ready when every partition answers, here or in another process. From then on
-// only its own troubles count, so that one process's death does not make the rest unready.
+// only its own faults count, so that one process's death does not make the rest unready.
 func (s *Service) Ready() error {
 	s.mu.Lock()
 	running, wasReady, blind := s.running, s.wasReady, s.blind
@@ -27,15 +30,15 @@ func (s *Service) Ready() error {
 	case !running:
 		return errNotRunning
 	case !s.js.Conn().IsConnected():
-		return fmt.Errorf("%s: %w", faultNATS, errDisconnected)
+		return fmt.Errorf("%s: %w", fault.NATS, jet.ErrDisconnected)
 	case blind != nil:
-		return fmt.Errorf("%s: %w", natsFault(blind), blind)
+		return fmt.Errorf("%s: %w", fault.OfNATS(blind), blind)
 	}
 	for _, name := range s.names {
 		for _, at := range s.models[name].slots() {
 			t, err := s.tenure(at)
 			if t != nil {
-				err = t.trouble.err()
+				err = t.faults.Err()
 			}
 			if err == nil && !wasReady {
 				err = s.served(at)

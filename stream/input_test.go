@@ -13,6 +13,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"example.com/gibbs/model"
+	"example.com/gibbs/stream/internal/fault"
+	"example.com/gibbs/stream/internal/input"
 )
 
 func (b *bench) createStream(cfg jetstream.StreamConfig) {
@@ -105,7 +107,7 @@ func TestGapsAreFlaggedAndReadingGoesOn(t *testing.T) {
 		},
 		"deleted while running": func(b *bench, r *runner) [][]byte {
 			b.must(b.js.DeleteStream(b.Context(), "GIBBS_OBS_m"))
-			r.awaitFault(faultGap)
+			r.awaitFault(fault.Gap)
 			b.publish("gibbs.obs.m", next, next)
 			b.await("m", "", 200)
 			r.stop()
@@ -158,14 +160,14 @@ func TestANewModelMayMissTheOldestOfABacklog(t *testing.T) {
 			b.must(err)
 			b.publish("events", row, row, row)
 			r := b.launch(quick, spec)
-			r.awaitFault(faultNATS)
+			r.awaitFault(fault.NATS)
 			r.stop()
 
 			b.publish("events", slices.Repeat([][]byte{row}, c.later)...)
 			b.must(input.DeleteConsumer(t.Context(), "obstacle"))
 			r = b.run(quick, spec)
 			b.await("m", "", 2)
-			if gaps := r.metric("gibbs_faults_total", faultGap); gaps != c.gaps {
+			if gaps := r.metric("gibbs_faults_total", fault.Gap); gaps != c.gaps {
 				t.Errorf("%v gaps, want %v", gaps, c.gaps)
 			}
 		})
@@ -204,7 +206,7 @@ func TestOddMessagesDoNotStopTheReader(t *testing.T) {
 	b.publish("gibbs.obs.m.\xff", []byte("1"))
 	b.publish("gibbs.obs.m", []byte("1"))
 	b.await("m", "", 1)
-	if rejected, faults := r.metric("gibbs_rejected_total"), r.metric("gibbs_faults_total", faultGap); rejected < 7 || faults > 0 {
+	if rejected, faults := r.metric("gibbs_rejected_total"), r.metric("gibbs_faults_total", fault.Gap); rejected < 7 || faults > 0 {
 		t.Errorf("%v rejected, and %v gaps", rejected, faults)
 	}
 }
@@ -218,12 +220,11 @@ func TestLagIsWhatIsUnreadAndALongWaitIsAFault(t *testing.T) {
 	r.awaitCommitted()
 
 	tenure, _ := r.tenure(firstSlot)
-	reader := tenure.reader.Load()
-	reader.mu.Lock() // As when the Set pushes back.
-	defer reader.mu.Unlock()
-	b.publish("gibbs.obs.m", slices.Repeat([][]byte{[]byte("1")}, 30)...)
-	b.eventually(func() error {
-		return unless(r.metric("gibbs_lag_messages") == 30, "lag is %v", r.metric("gibbs_lag_messages"))
+	tenure.live.Load().reader.Between(func(input.Position) { // As when the Set pushes back.
+		b.publish("gibbs.obs.m", slices.Repeat([][]byte{[]byte("1")}, 30)...)
+		b.eventually(func() error {
+			return unless(r.metric("gibbs_lag_messages") == 30, "lag is %v", r.metric("gibbs_lag_messages"))
+		})
+		r.awaitFault(fault.Stalled)
 	})
-	r.awaitFault(faultStalled)
 }

@@ -7,6 +7,8 @@ import (
 
 	"example.com/gibbs/monitor"
 	"example.com/gibbs/particles"
+	"example.com/gibbs/stream/internal/fault"
+	"example.com/gibbs/stream/internal/input"
 )
 
 var (
@@ -16,7 +18,7 @@ var (
 	updatersDesc    = prometheus.NewDesc("gibbs_updaters", "Processes that take partitions, this one included.", nil, nil)
 	ownedDesc       = prometheus.NewDesc("gibbs_partitions_owned", "Partitions that this process owns.", byModel, nil)
 	unservedDesc    = prometheus.NewDesc("gibbs_partitions_unserved", "Partitions for which no process answers.", byModel, nil)
-	troubledDesc    = prometheus.NewDesc("gibbs_partitions_troubled", "Partitions of this process with a fault that still stands.", byModel, nil)
+	faultyDesc      = prometheus.NewDesc("gibbs_partitions_troubled", "Partitions of this process with a fault that still stands.", byModel, nil)
 	uncommittedDesc = prometheus.NewDesc("gibbs_uncommitted_messages", "Messages that a new owner would replay, in the worst partition of this process.", byModel, nil)
 	fillDesc        = prometheus.NewDesc("gibbs_input_fill_ratio", "Share of the input stream's size that is in use. Publishers are refused at 1.", byModel, nil)
 )
@@ -54,13 +56,13 @@ func newMetrics(s *Service) *metrics {
 // bind gives a model its series, from zero.
 func (x *metrics) bind(m *runningModel) {
 	name := m.spec.Name
-	m.faults = func(fault string) {
-		x.faults.WithLabelValues(name, fault).Inc()
-		x.lastFault.WithLabelValues(name, fault).SetToCurrentTime()
+	m.faults = func(kind string) {
+		x.faults.WithLabelValues(name, kind).Inc()
+		x.lastFault.WithLabelValues(name, kind).SetToCurrentTime()
 	}
-	for _, fault := range faultNames {
-		x.faults.WithLabelValues(name, fault)
-		x.lastFault.WithLabelValues(name, fault)
+	for _, kind := range fault.Names {
+		x.faults.WithLabelValues(name, kind)
+		x.lastFault.WithLabelValues(name, kind)
 	}
 	for _, e := range particles.PossibleEvents() {
 		x.countEvent(name, e)
@@ -85,20 +87,21 @@ type source struct {
 	service *Service
 
 	mu      sync.Mutex
-	replays map[*reader]replay // Of the partitions in the last scrape.
+	replays map[*serving]replay // Of the partitions in the last scrape.
 }
 
 func (s *source) States() (states []monitor.ModelState) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	replays := map[*reader]replay{}
+	replays := map[*serving]replay{}
 	for _, t := range s.service.held() {
-		r := t.reader.Load()
+		r := t.live.Load()
 		if _, err := t.answering(); err != nil || r == nil {
 			continue
 		}
 		progress := s.replays[r]
-		replaying := !progress.over(r.read.Load(), r.last.Load(), r.set.Stats())
+		read, last := r.reader.Progress()
+		replaying := !progress.over(read, last, r.set.Stats())
 		replays[r] = progress
 		for _, state := range r.set.States() {
 			state.Replaying = replaying
@@ -114,7 +117,7 @@ func (s *Service) Describe(ch chan<- *prometheus.Desc) {
 	for _, c := range s.metrics.collectors() {
 		c.Describe(ch)
 	}
-	for _, desc := range []*prometheus.Desc{connectedDesc, updatersDesc, ownedDesc, unservedDesc, troubledDesc, uncommittedDesc, fillDesc} {
+	for _, desc := range []*prometheus.Desc{connectedDesc, updatersDesc, ownedDesc, unservedDesc, faultyDesc, uncommittedDesc, fillDesc} {
 		ch <- desc
 	}
 }
@@ -135,18 +138,18 @@ func (s *Service) Collect(ch chan<- prometheus.Metric) {
 	gauge(connectedDesc, count(s.js.Conn().IsConnected()))
 
 	for name, m := range s.models {
-		var owned, unserved, troubled, uncommitted, full float64
+		var owned, unserved, faulty, uncommitted, full float64
 		for _, at := range m.slots() {
 			unserved += count(s.served(at) != nil)
 			if t, _ := s.tenure(at); t != nil {
 				owned++
-				troubled += count(t.trouble.err() != nil)
+				faulty += count(t.faults.Err() != nil)
 				uncommitted, full = max(uncommitted, float64(t.uncommitted())), max(full, t.inputFill())
 			}
 		}
 		gauge(ownedDesc, owned, name)
 		gauge(unservedDesc, unserved, name)
-		gauge(troubledDesc, troubled, name)
+		gauge(faultyDesc, faulty, name)
 		gauge(uncommittedDesc, uncommitted, name)
 		gauge(fillDesc, full, name)
 	}
@@ -160,12 +163,20 @@ func count(b bool) float64 {
 }
 
 func (t *tenure) uncommitted() int64 {
-	r, h := t.reader.Load(), t.lease.head()
-	switch {
-	case r == nil:
+	live, h := t.live.Load(), t.lease.Head()
+	if live == nil {
 		return 0
-	case h.Current == nil:
-		return distance(h.Origin.Sequence, r.read.Load())
 	}
-	return distance(h.Current.Position.Sequence, r.read.Load())
+	read, _ := live.reader.Progress()
+	if h.Current == nil {
+		return input.Distance(h.Origin.Sequence, read)
+	}
+	return input.Distance(h.Current.Position.Sequence, read)
+}
+
+func (t *tenure) inputFill() float64 {
+	if live := t.live.Load(); live != nil {
+		return live.reader.Fill()
+	}
+	return 0
 }

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"encoding/binary"
+	"hash/crc32"
 	"reflect"
 	"slices"
 	"strings"
@@ -9,13 +10,15 @@ import (
 	"time"
 
 	"example.com/gibbs/model"
+	"example.com/gibbs/stream/internal/checkpoint"
+	"example.com/gibbs/stream/internal/fault"
 )
 
 // raiseVersion gives a checksummed record a format that no release has yet.
 func raiseVersion(record []byte, at int) {
 	record[at] = 100
 	body := record[:len(record)-4]
-	binary.LittleEndian.PutUint32(record[len(body):], checksum(body))
+	binary.LittleEndian.PutUint32(record[len(body):], crc32.Checksum(body, crc32.MakeTable(crc32.Castagnoli)))
 }
 
 func TestANewerCheckpointStopsOnlyItsPartitionAndIsLeftAlone(t *testing.T) {
@@ -49,29 +52,29 @@ func TestANewerCheckpointStopsOnlyItsPartitionAndIsLeftAlone(t *testing.T) {
 		r.stop()
 	}
 
-	stored := map[string]head{}
+	stored := map[string]checkpoint.Head{}
 	for name, c := range cases {
-		at, h := slot{name, 0}, b.head(name+".0")
-		blobs, m := b.blobs(at), b.manifest(at, h.Current)
-		first, second := part{1, stateSegment}, part{2, stateSegment}
-		state, err := blobs.read(t.Context(), m.parts[second])
+		at, h := checkpoint.Slot{Model: name, Partition: 0}, b.head(name+".0")
+		store, m := b.blobs(at), b.manifest(at, h.Current)
+		first, second := checkpoint.Part{ID: 1, Segment: checkpoint.StateSegment}, checkpoint.Part{ID: 2, Segment: checkpoint.StateSegment}
+		state, err := store.Read(t.Context(), m.Parts[second])
 		b.must(err)
-		c.change(m.index, state)
-		m.parts[second], err = blobs.write(t.Context(), state)
+		c.change(m.Index, state)
+		m.Parts[second], err = store.Write(t.Context(), state)
 		b.must(err)
 		if c.damage {
-			b.must(blobs.purge(t.Context(), blobs.subject(m.parts[first], 0)))
+			b.must(store.Purge(t.Context(), store.Subject(m.Parts[first], 0)))
 		}
-		data, err := m.encode()
+		data, err := m.Encode()
 		b.must(err)
 		if c.manifest {
 			data = slices.Concat(data[:4], []byte{100, 0, 0, 0}, []byte("laid out in some other way"))
 		}
-		h.Current.Manifest, err = blobs.write(t.Context(), data)
+		h.Current.Manifest, err = store.Write(t.Context(), data)
 		b.must(err)
-		data, err = h.encode()
+		data, err = h.Encode()
 		b.must(err)
-		b.publish("$KV."+headBucket+"."+at.String(), data)
+		b.publish("$KV."+checkpoint.HeadBucket+"."+at.String(), data)
 		b.publish("gibbs.obs."+name, rows(2, 20, 1))
 		stored[name] = h
 	}
@@ -88,7 +91,7 @@ func TestANewerCheckpointStopsOnlyItsPartitionAndIsLeftAlone(t *testing.T) {
 	for name := range cases { // Each is released, for a newer updater to take, and claimed no more.
 		b.eventually(func() error {
 			h := b.head(name + ".0")
-			return unless(h.Owner == "" && h.Epoch == stored[name].Epoch+1 && r.metric("gibbs_faults_total", name, faultNewer) == 1, "%s has the head %+v", name, h)
+			return unless(h.Owner == "" && h.Epoch == stored[name].Epoch+1 && r.metric("gibbs_faults_total", name, fault.Newer) == 1, "%s has the head %+v", name, h)
 		})
 	}
 	b.must(Reset(t.Context(), b.js, "index"))

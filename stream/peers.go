@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+
+	"example.com/gibbs/stream/internal/checkpoint"
 )
 
 // A peer is what a process tells the others at every tick. It guides the spreading
@@ -53,12 +55,12 @@ func (r *roster) live() []peer {
 }
 
 // serves reports whether another process answers for a slot, and else why its owner does not, if it has one.
-func (r *roster) serves(s slot) (ok bool, why string) {
+func (r *roster) serves(s checkpoint.Slot) (ok bool, why string) {
 	for _, p := range r.live() {
-		if trouble, owns := p.Slots[s.String()]; owns && trouble == "" {
+		if cause, owns := p.Slots[s.String()]; owns && cause == "" {
 			return true, ""
 		} else if owns {
-			why = trouble
+			why = cause
 		}
 	}
 	return false, why

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+
+	"example.com/gibbs/stream/internal/checkpoint"
 )
 
 // A candidate is a process that takes slots.
@@ -12,7 +14,7 @@ type candidate struct {
 	declines []string // Their slots whose state it cannot read.
 }
 
-func (c candidate) takes(s slot) bool {
+func (c candidate) takes(s checkpoint.Slot) bool {
 	return slices.Contains(c.models, s.Model) && !slices.Contains(c.declines, s.String())
 }
 
@@ -21,14 +23,14 @@ func (c candidate) takes(s slot) bool {
 //
 // Free slots go to whoever has fewest of that model, then fewest in all. Others move only
 // while that evens out a model or, without making one less even, the totals.
-func spread(owners map[slot]string, candidates map[string]candidate) map[slot]string {
+func spread(owners map[checkpoint.Slot]string, candidates map[string]candidate) map[checkpoint.Slot]string {
 	plan := maps.Clone(owners)
 	slots := slices.SortedFunc(maps.Keys(owners), compareSlots)
 	names := slices.Sorted(maps.Keys(candidates))
 
 	type share struct{ owner, model string }
 	total, ofModel := map[string]int{}, map[share]int{}
-	count := func(s slot, n int) {
+	count := func(s checkpoint.Slot, n int) {
 		total[plan[s]] += n
 		ofModel[share{plan[s], s.Model}] += n
 	}
@@ -36,7 +38,7 @@ func spread(owners map[slot]string, candidates map[string]candidate) map[slot]st
 		return cmp.Or(cmp.Compare(ofModel[share{a, model}], ofModel[share{b, model}]), cmp.Compare(total[a], total[b]))
 	}
 	// place gives a slot to the least loaded process, and reports whether it moved.
-	place := func(s slot) bool {
+	place := func(s checkpoint.Slot) bool {
 		count(s, -1)
 		defer count(s, 1)
 		from := plan[s]
@@ -67,6 +69,6 @@ func spread(owners map[slot]string, candidates map[string]candidate) map[slot]st
 	return plan
 }
 
-func compareSlots(a, b slot) int {
+func compareSlots(a, b checkpoint.Slot) int {
 	return cmp.Or(cmp.Compare(a.Model, b.Model), cmp.Compare(a.Partition, b.Partition))
 }

@@ -5,18 +5,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
 	"example.com/gibbs/particles"
+	"example.com/gibbs/stream/internal/checkpoint"
+	"example.com/gibbs/stream/internal/fault"
+	"example.com/gibbs/stream/internal/jet"
 )
 
 // startPatience outlasts an election in the NATS cluster.
 const startPatience = 20 * time.Second
 
-var startBackoff = backoff{timeout: 2 * requestTimeout, longestTimeout: 4 * requestTimeout}
+var startBackoff = jet.Backoff{Timeout: 2 * jet.RequestTimeout, LongestTimeout: 4 * jet.RequestTimeout}
 
 // prepare sets up the streams, and refuses a config that cannot run, before anything is claimed.
 func (s *Service) prepare(ctx context.Context) error {
@@ -28,11 +30,11 @@ func (s *Service) prepare(ctx context.Context) error {
 		if s.heads, state, err = s.ensureStores(ctx); err != nil {
 			return err
 		}
-		return errors.Join(s.resize(ctx, "KV_"+headBucket, 0), s.resize(ctx, stateStream, s.cfg.StateBytes))
+		return checkpoint.ResizeStores(ctx, s.js, s.cfg.Replicas, s.cfg.StateBytes)
 	})
-	if lacksJetStream(err) {
+	if jet.LacksJetStream(err) {
 		return noJetStream(s.js.Options().Domain)
-	} else if errorCode(err) == codeNoPeers {
+	} else if jet.ErrorCode(err) == jet.CodeNoPeers {
 		return fmt.Errorf("%w; --replicas %d needs that many running servers with room for the stream", err, max(s.cfg.Replicas, 1))
 	} else if err != nil {
 		return err
@@ -46,18 +48,15 @@ func (s *Service) prepare(ctx context.Context) error {
 			return err
 		}
 		err := patiently(ctx, func(ctx context.Context) error {
-			input, err := s.findInput(ctx, m, s.lastInput(ctx, m))
+			found, err := m.source.Find(ctx, s.lastInput(ctx, m))
 			if err != nil {
 				return err
 			}
-			cfg := input.CachedInfo().Config
-			if !slices.ContainsFunc(storedSubjects(cfg), m.pattern.within) {
+			cfg := found.CachedInfo().Config
+			if !m.source.HoldsAll(cfg) {
 				s.cfg.Logger.Warn("the stream holds only part of the model's subject", "model", name, "stream", cfg.Name, "holds", cfg.Subjects)
 			}
-			if !isOurs(cfg.Name) {
-				return nil
-			}
-			return s.resize(ctx, cfg.Name, s.cfg.InputBytes)
+			return m.source.Resize(ctx, cfg.Name)
 		})
 		if err != nil {
 			return fmt.Errorf("model %s: %w", name, err)
@@ -75,8 +74,8 @@ func noJetStream(domain string) error {
 
 // lastInput returns the stream that a model has been reading, if that can be told.
 func (s *Service) lastInput(ctx context.Context, m *runningModel) string {
-	if h, _, err := readHead(ctx, s.heads, slot{m.spec.Name, 0}.String()); err == nil && h.floor() != nil {
-		return h.floor().Stream
+	if h, _, err := checkpoint.ReadHead(ctx, s.heads, checkpoint.Slot{Model: m.spec.Name, Partition: 0}.String()); err == nil && h.Floor() != nil {
+		return h.Floor().Stream
 	}
 	return ""
 }
@@ -85,25 +84,25 @@ func (s *Service) lastInput(ctx context.Context, m *runningModel) string {
 // stream that has just been created, which a cluster lists a moment before it can be found.
 func patiently(ctx context.Context, op func(context.Context) error) error {
 	deadline := time.Now().Add(startPatience)
-	return startBackoff.retry(ctx, op, func(err error) bool {
-		passing := isTransient(err) || errors.Is(err, jetstream.ErrStreamNotFound)
+	return startBackoff.Retry(ctx, op, func(err error) bool {
+		passing := jet.IsTransient(err) || errors.Is(err, jetstream.ErrStreamNotFound)
 		// Neither a want of room nor a want of JetStream passes, though both share an outage's status.
-		return passing && !isFull(err) && !lacksJetStream(err) && time.Now().Before(deadline)
+		return passing && !jet.IsFull(err) && !jet.LacksJetStream(err) && time.Now().Before(deadline)
 	})
 }
 
 // checkStored refuses a model whose stored state was made under other settings.
 // What is unreadable is left to the slot's owner, which may recover from it.
 func (s *Service) checkStored(ctx context.Context, m *runningModel, state jetstream.Stream) error {
-	keys, err := headKeys(ctx, s.js, m.spec.Name+".*")
+	keys, err := checkpoint.HeadKeys(ctx, s.js, m.spec.Name+".*")
 	if err != nil {
 		return err
 	}
 	checked := false
 	for _, key := range keys {
-		h, revision, err := readHead(ctx, s.heads, key)
+		h, revision, err := checkpoint.ReadHead(ctx, s.heads, key)
 		switch {
-		case isUnreadable(err) || err == nil && revision == 0:
+		case checkpoint.IsUnreadable(err) || err == nil && revision == 0:
 		case err != nil:
 			return err
 		case h.Partitions != m.description.Partitions:
@@ -114,7 +113,7 @@ func (s *Service) checkStored(ctx context.Context, m *runningModel, state jetstr
 				return err
 			}
 		case h.Current != nil && !checked:
-			err := s.tryIndex(ctx, m, state, parseSlot(key), h.Current)
+			err := s.tryIndex(ctx, m, state, checkpoint.ParseSlot(key), h.Current)
 			if checked = err == nil; errors.Is(err, particles.ErrMismatch) {
 				return configChanged(m.spec.Name, err)
 			}
@@ -124,21 +123,20 @@ func (s *Service) checkStored(ctx context.Context, m *runningModel, state jetstr
 }
 
 // tryIndex opens a checkpoint under the model's present settings.
-func (s *Service) tryIndex(ctx context.Context, m *runningModel, state jetstream.Stream, at slot, c *checkpoint) error {
-	store := newStorage(newBlobs(s.js, state, at, s.windows, newTroubles(s.cfg.Logger, m.faults)), &cache{})
-	stored, err := store.blobs.manifest(ctx, c.Manifest)
+func (s *Service) tryIndex(ctx context.Context, m *runningModel, state jetstream.Stream, at checkpoint.Slot, c *checkpoint.Commit) error {
+	store := checkpoint.NewBlobs(s.js, state, at, s.windows, fault.NewTracker(s.cfg.Logger, m.faults))
+	stored, err := store.Manifest(ctx, c.Manifest)
 	if err != nil {
 		return err
 	}
-	store.live = stored.parts
-	set, err := s.newSet(m, at.Partition, store, stored.index, s.cfg.Dir)
+	set, err := s.newSet(m, at.Partition, checkpoint.View(store, stored), stored.Index, s.cfg.Dir)
 	if err != nil {
 		return err
 	}
 	return set.Close()
 }
 
-func partitionsChanged(m *runningModel, h head) error {
+func partitionsChanged(m *runningModel, h checkpoint.Head) error {
 	return configChanged(m.spec.Name, fmt.Errorf("partitions was %d and is now %d", h.Partitions, m.description.Partitions))
 }
 

@@ -10,6 +10,10 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"example.com/gibbs/stream/internal/fault"
+	"example.com/gibbs/stream/internal/input"
+	"example.com/gibbs/stream/internal/jet"
 )
 
 func TestFullInputHoldsPublishersBackUntilEveryReaderHasCommitted(t *testing.T) {
@@ -19,9 +23,9 @@ func TestFullInputHoldsPublishersBackUntilEveryReaderHasCommitted(t *testing.T) 
 	spec, laggard := median("m"), median("laggard")
 	laggard.Subject = "gibbs.obs.m"
 	b.run(cfg, laggard).stop()
-	input := b.stream("GIBBS_OBS_m").CachedInfo().Config
-	input.Duplicates = 100 * time.Millisecond
-	_, err := b.js.UpdateStream(t.Context(), input)
+	limits := b.stream("GIBBS_OBS_m").CachedInfo().Config
+	limits.Duplicates = 100 * time.Millisecond
+	_, err := b.js.UpdateStream(t.Context(), limits)
 	b.must(err)
 
 	r := b.run(cfg, spec)
@@ -37,7 +41,7 @@ func TestFullInputHoldsPublishersBackUntilEveryReaderHasCommitted(t *testing.T) 
 		done <- errors.Join(err, writer.Flush(t.Context()))
 	}()
 	<-held
-	r.awaitFault(faultInputFull)
+	r.awaitFault(fault.InputFull)
 	if first := b.stream("GIBBS_OBS_m").CachedInfo().State.FirstSeq; first != 1 {
 		t.Fatalf("messages before %d were purged unread", first)
 	}
@@ -61,10 +65,10 @@ func TestInputThatCannotComeAgainIsPurgedAtOnce(t *testing.T) {
 	for name, send := range map[string]func(context.Context, *bench) error{
 		"with no id": func(ctx context.Context, b *bench) (err error) {
 			for i := 0; i < n && err == nil; i++ {
-				err = workBackoff.retry(ctx, func(ctx context.Context) error {
+				err = writerBackoff.Retry(ctx, func(ctx context.Context) error {
 					_, err := b.js.Publish(ctx, "gibbs.obs.m", padded(100_000))
 					return err
-				}, isFull)
+				}, jet.IsFull)
 			}
 			return err
 		},
@@ -100,7 +104,7 @@ func TestPurgingSparesWhatMayComeAgain(t *testing.T) {
 	}{
 		"a publisher's id":         {"first", false, "duplicate window"},
 		"read by an earlier owner": {"first", true, "duplicate window"},
-		"a Writer's last batch":    {new(Writer).batchID(), false, "sent again"},
+		"a Writer's last batch":    {input.BatchID("writer", 1), false, "sent again"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -118,9 +122,9 @@ func TestPurgingSparesWhatMayComeAgain(t *testing.T) {
 				r = b.run(cfg, median("m"))
 			}
 			b.publish("gibbs.obs.m", slices.Repeat([][]byte{padded(100_000)}, 38)...)
-			b.eventually(func() error { return unless(b.head("m.0").floor().Sequence == 39, "not committed twice") })
+			b.eventually(func() error { return unless(b.head("m.0").Floor().Sequence == 39, "not committed twice") })
 			b.publish("gibbs.obs.m", padded(200_000)) // Which leaves no room for a Writer's batch.
-			r.awaitFault(faultInputFull)
+			r.awaitFault(fault.InputFull)
 			b.must(unless(strings.Contains(r.log.text(), c.why), "the log does not say %q", c.why))
 			b.outage(func() {})
 			b.must(sendFirst())

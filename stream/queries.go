@@ -15,6 +15,8 @@ import (
 	"github.com/nats-io/nats.go/micro"
 
 	"example.com/gibbs/model"
+	"example.com/gibbs/stream/internal/checkpoint"
+	"example.com/gibbs/stream/internal/jet"
 )
 
 const apiVersion = "1.0.0"
@@ -49,10 +51,10 @@ func (s *Service) answerQueries() (stop func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	desk := newDesk(s.js.Conn())
+	replies := newResponder(s.js.Conn())
 	stop = func() {
 		_ = service.Stop() // It fails only on a closed connection, which has no subscriptions left.
-		desk.close()
+		replies.close()
 	}
 	for kind, about := range endpoints() {
 		subject := queryPrefix + kind
@@ -61,7 +63,7 @@ func (s *Service) answerQueries() (stop func(), err error) {
 		}
 		handler := micro.HandlerFunc(func(r micro.Request) {
 			if answer := s.route(kind, strings.TrimPrefix(r.Subject(), queryPrefix+kind+"."), r.Data()); answer != nil {
-				desk.reply(r.Reply(), answer, func(status int) { s.metrics.queries.WithLabelValues(kind, strconv.Itoa(status)).Inc() })
+				replies.reply(r.Reply(), answer, func(status int) { s.metrics.queries.WithLabelValues(kind, strconv.Itoa(status)).Inc() })
 			}
 		})
 		err := service.AddEndpoint(kind, handler, micro.WithEndpointSubject(subject), micro.WithEndpointMetadata(map[string]string{"answers": about}))
@@ -102,7 +104,7 @@ func (s *Service) route(kind, target string, body []byte) answer {
 		args = url.Values{"key": {key}}
 	}
 	query, malformed := model.ParseQuery(kind, args, body)
-	at := slot{name, 0}
+	at := checkpoint.Slot{Model: name, Partition: 0}
 	if malformed == nil {
 		at.Partition = m.description.PartitionFor(query)
 	}
@@ -122,7 +124,7 @@ func (s *Service) route(kind, target string, body []byte) answer {
 // asker puts a query to the owner of a partition, here or elsewhere.
 func (s *Service) asker(m *runningModel) model.Asker {
 	return func(ctx context.Context, partition int, query model.Query) ([]byte, error) {
-		at := slot{m.spec.Name, partition}
+		at := checkpoint.Slot{Model: m.spec.Name, Partition: partition}
 		if set, err := s.local(at); err == nil {
 			return set.Answer(ctx, query)
 		}
@@ -147,10 +149,10 @@ func (s *Service) asker(m *runningModel) model.Asker {
 // answerPartition answers other processes' queries about one slot.
 func (s *Service) answerPartition(t *tenure) (stop func(), err error) {
 	prefix := partitionPrefix + t.slot.String() + "."
-	desk := newDesk(s.js.Conn())
+	replies := newResponder(s.js.Conn())
 	subscription, err := s.js.Conn().Subscribe(prefix+"*", func(m *nats.Msg) {
 		if set, err := t.answering(); err == nil {
-			desk.reply(m.Reply, func(ctx context.Context) ([]byte, error) {
+			replies.reply(m.Reply, func(ctx context.Context) ([]byte, error) {
 				query, err := model.ParseQuery(m.Subject[len(prefix):], nil, m.Data)
 				if err != nil {
 					return nil, err
@@ -161,7 +163,7 @@ func (s *Service) answerPartition(t *tenure) (stop func(), err error) {
 	})
 	return func() {
 		_ = subscription.Unsubscribe() // It fails only on a closed connection.
-		desk.close()
+		replies.close()
 	}, err
 }
 
@@ -182,7 +184,7 @@ func (s *Service) listModels(ctx context.Context) ([]byte, error) {
 	var asking sync.WaitGroup
 	for i, name := range names {
 		asking.Go(func() {
-			reply, failure := request(ctx, s.js.Conn(), queryPrefix+model.KindModel+"."+name, nil, requestTimeout/2)
+			reply, failure := request(ctx, s.js.Conn(), queryPrefix+model.KindModel+"."+name, nil, jet.RequestTimeout/2)
 			if overviews[i] = json.RawMessage(reply); failure != nil {
 				description := model.Description{Name: name}
 				if m := s.models[name]; m != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
 	"example.com/gibbs/model"
+	"example.com/gibbs/stream/internal/input"
 )
 
 func TestEachQueryGetsOneReplyInJSON(t *testing.T) {
@@ -83,8 +84,8 @@ func TestSubjectsAndKeysAgree(t *testing.T) {
 		{"logs", "", "logs"},
 		{"logs.*.x.>", "a.b.c", "logs.a.x.b.c"},
 	} {
-		p, _ := newPattern("m", c.configured)
-		key, ok := p.match(c.subject)
+		p, _ := input.NewPattern("m", c.configured)
+		key, ok := p.Match(c.subject)
 		if subject, err := Subject("m", c.configured, c.key); err != nil || subject != c.subject || !ok || key != c.key {
 			t.Errorf("%+v: subject %q (%v), key %q (%v)", c, subject, err, key, ok)
 		}

@@ -6,6 +6,9 @@ import (
 	"fmt"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"example.com/gibbs/stream/internal/checkpoint"
+	"example.com/gibbs/stream/internal/input"
 )
 
 // ErrNoState means that nothing is stored for a model.
@@ -22,21 +25,21 @@ func Reset(ctx context.Context, js jetstream.JetStream, model string) error {
 }
 
 func reset(ctx context.Context, js jetstream.JetStream, model string) error {
-	if !isName(model) {
+	if !input.IsName(model) {
 		return ErrNoState
 	}
-	heads, err := js.KeyValue(ctx, headBucket)
+	heads, err := js.KeyValue(ctx, checkpoint.HeadBucket)
 	if errors.Is(err, jetstream.ErrBucketNotFound) {
 		return ErrNoState
 	} else if err != nil {
 		return err
 	}
 	// Looked at first, so that the purge spares what a new owner writes.
-	state, err := js.Stream(ctx, stateStream)
+	state, err := js.Stream(ctx, checkpoint.StateStream)
 	if err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
 		return err
 	}
-	keys, err := headKeys(ctx, js, model+".*")
+	keys, err := checkpoint.HeadKeys(ctx, js, model+".*")
 	if err != nil {
 		return err
 	}
@@ -51,5 +54,5 @@ func reset(ctx context.Context, js jetstream.JetStream, model string) error {
 	if state == nil || state.CachedInfo().State.Msgs == 0 {
 		return nil
 	}
-	return state.Purge(ctx, jetstream.WithPurgeSubject(statePrefix+model+".>"), jetstream.WithPurgeSequence(state.CachedInfo().State.LastSeq+1))
+	return state.Purge(ctx, jetstream.WithPurgeSubject(checkpoint.StatePrefix+model+".>"), jetstream.WithPurgeSequence(state.CachedInfo().State.LastSeq+1))
 }

@@ -13,6 +13,10 @@ import (
 	"golang.org/x/time/rate"
 
 	"example.com/gibbs/model"
+	"example.com/gibbs/stream/internal/checkpoint"
+	"example.com/gibbs/stream/internal/fault"
+	"example.com/gibbs/stream/internal/input"
+	"example.com/gibbs/stream/internal/jet"
 )
 
 // A Service runs models on JetStream, alone or beside other processes that run
@@ -25,14 +29,14 @@ type Service struct {
 	metrics *metrics
 	roster  *roster
 	heads   jetstream.KeyValue
-	windows windows
+	windows jet.Windows
 
 	toSurvey, toAnnounce chan struct{}
 
 	mu         sync.Mutex
-	tenures    map[slot]*tenure
-	unreadable map[slot]error // Heads that cannot be read, and so not claimed.
-	blind      error          // Why the heads were not seen at the last try.
+	tenures    map[checkpoint.Slot]*tenure
+	unreadable map[checkpoint.Slot]error // Heads that cannot be read, and so not claimed.
+	blind      error                     // Why the heads were not seen at the last try.
 	running    bool
 	wasReady   bool
 }
@@ -40,20 +44,20 @@ type Service struct {
 type runningModel struct {
 	spec        model.Spec
 	description model.Description
-	pattern     pattern
+	source      input.Source
 
 	notices, warnings *rate.Limiter // Of rejected rows: on NATS, and in the log.
 	failureWarnings   *rate.Limiter // Of the sampler's failures, in the log.
 
-	faults                               func(fault string) // Counts one.
+	faults                               func(name string) // Counts one.
 	claims, checkpoints, checkpointBytes prometheus.Counter
 	lastCheckpoint                       prometheus.Gauge
 }
 
-func (m *runningModel) slots() []slot {
-	slots := make([]slot, m.description.Partitions)
+func (m *runningModel) slots() []checkpoint.Slot {
+	slots := make([]checkpoint.Slot, m.description.Partitions)
 	for i := range slots {
-		slots[i] = slot{m.spec.Name, i}
+		slots[i] = checkpoint.Slot{Model: m.spec.Name, Partition: i}
 	}
 	return slots
 }
@@ -74,15 +78,16 @@ func New(js jetstream.JetStream, cfg Config, specs ...model.Spec) (*Service, err
 		roster:     &roster{self: cfg.Name, patience: cfg.Lease / 2, peers: map[string]peer{}},
 		toSurvey:   make(chan struct{}, 1),
 		toAnnounce: make(chan struct{}, 1),
-		windows:    newWindows(),
-		tenures:    map[slot]*tenure{},
+		windows:    jet.NewWindows(),
+		tenures:    map[checkpoint.Slot]*tenure{},
 	}
 	s.metrics = newMetrics(s)
 	for _, spec := range specs {
 		m := &runningModel{spec: spec, notices: rate.NewLimiter(noticeRate, noticeBurst), warnings: rate.NewLimiter(warningRate, warningBurst)}
 		m.failureWarnings = rate.NewLimiter(warningRate, warningBurst)
+		m.source = input.Source{JS: js, Model: spec.Name, Create: cfg.CreateStreams, Replicas: cfg.Replicas, Bytes: cfg.InputBytes}
 		if m.description, err = spec.Describe(); err == nil {
-			m.pattern, err = newPattern(spec.Name, spec.Subject)
+			m.source.Pattern, err = input.NewPattern(spec.Name, spec.Subject)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("model %s: %w", spec.Name, err)
@@ -126,9 +131,9 @@ func (s *Service) Run(ctx context.Context) error {
 func (s *Service) ReportDropped(stream string) {
 	told := map[string]bool{}
 	for _, t := range s.held() {
-		if floor := t.lease.head().floor(); floor != nil && floor.Stream == stream && !told[t.slot.Model] {
+		if floor := t.lease.Head().Floor(); floor != nil && floor.Stream == stream && !told[t.slot.Model] {
 			told[t.slot.Model] = true
-			t.trouble.report(faultDropped, "rows that were published without waiting for an acknowledgement may be missing",
+			t.faults.Report(fault.Dropped, "rows that were published without waiting for an acknowledgement may be missing",
 				fmt.Errorf("messages came faster than stream %s could store them, and some were dropped", stream))
 		}
 	}
@@ -137,7 +142,7 @@ func (s *Service) ReportDropped(stream string) {
 var errNoOwner = errors.New("it has no owner at the moment")
 
 // tenure returns this process's hold on a slot, or nil and, if nobody can hold it, why.
-func (s *Service) tenure(at slot) (*tenure, error) {
+func (s *Service) tenure(at checkpoint.Slot) (*tenure, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.tenures[at], s.unreadable[at]
@@ -150,7 +155,7 @@ func (s *Service) held() []*tenure {
 }
 
 // local returns the Set of a slot if this process answers for it, and else why it does not.
-func (s *Service) local(at slot) (*model.Set, error) {
+func (s *Service) local(at checkpoint.Slot) (*model.Set, error) {
 	t, err := s.tenure(at)
 	switch {
 	case t != nil:
@@ -162,7 +167,7 @@ func (s *Service) local(at slot) (*model.Set, error) {
 }
 
 // served returns nil if some process answers for a slot.
-func (s *Service) served(at slot) error {
+func (s *Service) served(at checkpoint.Slot) error {
 	_, err := s.local(at)
 	if err == nil {
 		return nil
@@ -175,11 +180,11 @@ func (s *Service) served(at slot) error {
 	return err
 }
 
-func unavailable(at slot, cause error) error {
+func unavailable(at checkpoint.Slot, cause error) error {
 	return fmt.Errorf("model %s, partition %d: %w", at.Model, at.Partition, cause)
 }
 
-func (s *Service) setTenure(at slot, t *tenure) {
+func (s *Service) setTenure(at checkpoint.Slot, t *tenure) {
 	s.mu.Lock()
 	if s.tenures[at] = t; t == nil {
 		delete(s.tenures, at)

@@ -14,12 +14,12 @@ const (
 )
 
 // newSet returns the posteriors of one partition, as of the checkpoint that index is from.
-func (s *Service) newSet(m *runningModel, partition int, store *storage, index []byte, dir string) (*model.Set, error) {
+func (s *Service) newSet(m *runningModel, partition int, store model.Storage, index []byte, dir string) (*model.Set, error) {
 	options := []model.Option{
 		model.WithPartition(partition),
 		model.WithStorage(store, index),
 		model.WithDir(dir),
-		model.WithRivals(s.asker(m)),
+		model.WithPeers(s.asker(m)),
 		model.OnReject(func(r model.Rejection) { s.reject(m, r) }),
 		model.OnEvent(func(key string, e particles.Event) { s.noteEvent(m, key, e) }),
 	}

@@ -10,6 +10,10 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"example.com/gibbs/stream/internal/checkpoint"
+	"example.com/gibbs/stream/internal/fault"
+	"example.com/gibbs/stream/internal/jet"
 )
 
 // needsVersion skips a test of what older servers lack.
@@ -37,7 +41,7 @@ func (b *bench) learns(subject, publishTo string) {
 			b.publish(publishTo, sent[len(sent)-1])
 		}
 		b.expect(spec, sent...)
-		if faults := r.metric("gibbs_faults_total", faultGap) + r.metric("gibbs_faults_total", faultStalled); faults > 0 {
+		if faults := r.metric("gibbs_faults_total", fault.Gap) + r.metric("gibbs_faults_total", fault.Stalled); faults > 0 {
 			b.Fatalf("%v faults", faults)
 		}
 		r.stop()
@@ -68,8 +72,8 @@ func TestInputThatIsNotDeliveredIsAFault(t *testing.T) {
 	b := newBenchWith(t, fmt.Sprintf(users, "$JS.API.CONSUMER.MSG.NEXT.>"))
 	r := b.run(quick, median("m"))
 	b.publish("gibbs.obs.m", []byte("1"))
-	r.awaitFault(faultStalled)
-	b.eventually(func() error { return mentions(r.Ready(), faultStalled, "GIBBS_OBS_m") })
+	r.awaitFault(fault.Stalled)
+	b.eventually(func() error { return mentions(r.Ready(), fault.Stalled, "GIBBS_OBS_m") })
 	b.outage(func() { b.config = fmt.Sprintf(users, "other") })
 	b.await("m", "", 1)
 	b.eventually(r.Ready)
@@ -98,16 +102,16 @@ func TestAnswersGoOnInAFullAccount(t *testing.T) {
 	b.await("m", "", 100)
 	r.awaitCommitted()
 	for size := 1 << 19; size > 0; {
-		if _, err := b.js.Publish(t.Context(), "other", make([]byte, size)); isFull(err) {
+		if _, err := b.js.Publish(t.Context(), "other", make([]byte, size)); jet.IsFull(err) {
 			size /= 2
 		} else {
 			b.must(err)
 		}
 	}
-	r.awaitFault(faultStoreFull)
+	r.awaitFault(fault.StoreFull)
 	time.Sleep(2 * cfg.Lease)
 	b.await("m", "", 100)
-	b.must(mentions(r.Ready(), faultStoreFull))
+	b.must(mentions(r.Ready(), fault.StoreFull))
 
 	b.must(b.stream("other").Purge(t.Context()))
 	b.eventually(r.Ready)
@@ -225,7 +229,7 @@ func TestJetStreamAcrossALeafNodesLink(t *testing.T) {
 		t.Error(flags)
 	}
 	leaf.eventually(func() error {
-		subjects, err := listSubjects(t.Context(), hub.js, stateStream, ">")
+		subjects, err := jet.ListSubjects(t.Context(), hub.js, checkpoint.StateStream, ">")
 		for subject := range subjects {
 			if strings.Contains(subject, "0000000000000001-") {
 				return fmt.Errorf("%s is not swept", subject)

@@ -10,6 +10,7 @@ import (
 
 	"example.com/gibbs/model"
 	"example.com/gibbs/particles/loss"
+	"example.com/gibbs/stream/internal/checkpoint"
 )
 
 func TestASlowKeysBacklogOverflowsIntoCheckpoints(t *testing.T) {
@@ -48,7 +49,7 @@ func TestASlowKeysBacklogOverflowsIntoCheckpoints(t *testing.T) {
 	b.publish("gibbs.obs.m", sent...)
 	b.await("m", "quick", 1)
 	r.stop()
-	states := func() int { return len(statesIn(b.manifest(firstSlot, b.head("m.0").Current).parts)) }
+	states := func() int { return len(checkpoint.StatesIn(b.manifest(firstSlot, b.head("m.0").Current).Parts)) }
 	if states() < 10 {
 		t.Fatalf("the last checkpoint has %d states and pages", states())
 	}

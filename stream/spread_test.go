@@ -1,16 +1,15 @@
 package stream
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"testing"
 
-	"github.com/nats-io/nats.go/jetstream"
 	"pgregory.net/rapid"
 
 	"example.com/gibbs/model"
+	"example.com/gibbs/stream/internal/checkpoint"
 )
 
 // Processes act on the plan one slot at a time, and a move is a release and then a claim.
@@ -18,18 +17,18 @@ func TestActingOnThePlanEndsEven(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		names := []string{"a", "b", "c", "d"}[:rapid.IntRange(1, 4).Draw(t, "processes")]
 		all := []string{"x", "y", "z"}
-		models, owners := map[string]candidate{}, map[slot]string{}
+		models, owners := map[string]candidate{}, map[checkpoint.Slot]string{}
 		for _, name := range names {
 			models[name] = candidate{models: all}
 		}
 		for _, m := range all {
 			for p := range rapid.IntRange(0, 7).Draw(t, "partitions") {
-				owners[slot{m, p}] = rapid.SampledFrom(append(names, "")).Draw(t, "owner")
+				owners[checkpoint.Slot{Model: m, Partition: p}] = rapid.SampledFrom(append(names, "")).Draw(t, "owner")
 			}
 		}
 		for step := 0; ; step++ {
 			plan := spread(owners, models)
-			due := slices.DeleteFunc(slices.Collect(maps.Keys(plan)), func(s slot) bool { return plan[s] == owners[s] })
+			due := slices.DeleteFunc(slices.Collect(maps.Keys(plan)), func(s checkpoint.Slot) bool { return plan[s] == owners[s] })
 			if len(due) == 0 {
 				break
 			} else if step > 6*len(owners) {
@@ -55,16 +54,16 @@ func TestActingOnThePlanEndsEven(t *testing.T) {
 }
 
 func TestPlanGivesNobodyASlotThatItCannotRead(t *testing.T) {
-	at := slot{"x", 0}
+	at := checkpoint.Slot{Model: "x", Partition: 0}
 	candidates := map[string]candidate{"a": {models: []string{"x"}, declines: []string{at.String()}}, "b": {models: []string{"x"}}}
-	if got := spread(map[slot]string{at: "", {"x", 1}: "b"}, candidates); got[at] != "b" {
+	if got := spread(map[checkpoint.Slot]string{at: "", {Model: "x", Partition: 1}: "b"}, candidates); got[at] != "b" {
 		t.Errorf("the plan is %v", got)
 	}
 }
 
 func TestPlanRespectsWhoRunsWhat(t *testing.T) {
-	owners := map[slot]string{{"x", 0}: "", {"x", 1}: "", {"y", 0}: "unheard", {"y", 1}: "unheard"}
-	want := map[slot]string{{"x", 0}: "b", {"x", 1}: "b", {"y", 0}: "unheard", {"y", 1}: "unheard"}
+	owners := map[checkpoint.Slot]string{{Model: "x", Partition: 0}: "", {Model: "x", Partition: 1}: "", {Model: "y", Partition: 0}: "unheard", {Model: "y", Partition: 1}: "unheard"}
+	want := map[checkpoint.Slot]string{{Model: "x", Partition: 0}: "b", {Model: "x", Partition: 1}: "b", {Model: "y", Partition: 0}: "unheard", {Model: "y", Partition: 1}: "unheard"}
 	if got := spread(owners, map[string]candidate{"a": {models: []string{"y"}}, "b": {models: []string{"x"}}}); !maps.Equal(got, want) {
 		t.Error(got)
 	}
@@ -129,28 +128,4 @@ func TestStoppingHandsOverWithoutWaitingForTheLease(t *testing.T) {
 	first.stop()
 	b.awaitShares(1, second)
 	b.expect(spec, rows(1, 100, 1))
-}
-
-func TestOnlyTheLatestClaimCanSwap(t *testing.T) {
-	t.Parallel()
-	b, ctx, renew := newBench(t), t.Context(), func(*head) {}
-	heads, err := b.js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: headBucket})
-	b.must(err)
-	old, err := claim(ctx, heads, firstSlot, head{}, 0, Config{Name: "old"})
-	b.must(err)
-
-	unacknowledged := old.revision
-	b.must(old.swap(ctx, renew))
-	old.revision = unacknowledged
-	b.must(old.swap(ctx, renew))
-
-	if _, err := claim(ctx, heads, firstSlot, old.head(), unacknowledged, Config{Name: "late"}); err == nil {
-		t.Fatal("claimed a head that had moved")
-	}
-	_, err = claim(ctx, heads, firstSlot, old.head(), old.revision, Config{Name: "new"})
-	b.must(err)
-	err = old.swap(ctx, func(h *head) { h.Current = new(checkpoint) })
-	if h := b.head("m.0"); !errors.Is(err, errLeaseLost) || h.Owner != "new" || h.Epoch != 2 || h.Current != nil {
-		t.Errorf("a stale swap gave %v, and left %+v", err, h)
-	}
 }

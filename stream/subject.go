@@ -1,21 +1,10 @@
 package stream
 
-import (
-	"fmt"
-	"regexp"
-	"strings"
-	"unicode"
-	"unicode/utf8"
-
-	"example.com/gibbs/model"
-)
+import "example.com/gibbs/stream/internal/input"
 
 const (
-	rootPrefix      = "gibbs."
-	inputPrefix     = "gibbs.obs."
 	queryPrefix     = "gibbs.query."
 	rejectedPrefix  = "gibbs.rejected."
-	statePrefix     = "gibbs.state."
 	partitionPrefix = "gibbs.partition."
 	peerSubject     = "gibbs.peers"
 )
@@ -23,141 +12,19 @@ const (
 // KindModels is the query that lists every model, beside the kinds in package model.
 const KindModels = "models"
 
-var isName = regexp.MustCompile(`^[A-Za-z0-9_-]+$`).MatchString
-
-// A pattern is the set of subjects that a model reads.
-type pattern struct {
-	subject string   // As configured, or the default without a key.
-	tokens  []string // Nil for the default, which takes any key or none.
-}
-
-func newPattern(name, subject string) (pattern, error) {
-	if subject == "" {
-		return pattern{subject: inputPrefix + name}, nil
-	}
-	p := pattern{subject, strings.Split(subject, ".")}
-	for i, token := range p.tokens {
-		if !isLiteral(token) && token != "*" && (token != ">" || i < len(p.tokens)-1) {
-			return p, fmt.Errorf("subject %q is not a valid NATS subject", subject)
-		}
-	}
-	if strings.HasPrefix(subject, rootPrefix) && !isName(p.inputName()) {
-		return p, fmt.Errorf("subject %q: under %q a model can only read %sNAME and what lies below it", subject, rootPrefix, inputPrefix)
-	}
-	return p, nil
-}
-
-func isLiteral(token string) bool {
-	blank := func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }
-	return token != "" && token != "*" && token != ">" && !strings.ContainsFunc(token, blank)
-}
-
-// inputName returns NAME for a pattern under gibbs.obs.NAME, and else "".
-func (p pattern) inputName() string {
-	rest, ok := strings.CutPrefix(p.subject, inputPrefix)
-	if !ok {
-		return ""
-	}
-	name, _, _ := strings.Cut(rest, ".")
-	return name
-}
-
-// match reports whether the model reads subject, and returns what the wildcards matched.
-func (p pattern) match(subject string) (key string, ok bool) {
-	if p.tokens == nil {
-		if key, ok = strings.CutPrefix(subject, p.subject); !ok || key == "" {
-			return "", ok
-		}
-		return strings.CutPrefix(key, ".")
-	}
-	for _, want := range p.tokens {
-		token, rest, _ := strings.Cut(subject, ".")
-		if want == ">" {
-			token, rest = subject, ""
-		}
-		switch wild := want == "*" || want == ">"; {
-		case token == "" || !wild && token != want:
-			return "", false
-		case wild && key == "":
-			key = token
-		case wild:
-			key += "." + token
-		}
-		subject = rest
-	}
-	return key, subject == ""
-}
-
-// within reports whether a stream's subject takes in the whole pattern.
-func (p pattern) within(subject string) bool {
-	_, ok := pattern{tokens: strings.Split(subject, ".")}.match(p.subject)
-	return ok && (strings.HasSuffix(subject, ">") || !strings.HasSuffix(p.subject, ">"))
-}
-
-// overlaps reports whether a stream's subject takes in any of the pattern.
-func (p pattern) overlaps(subject string) bool {
-	if p.tokens == nil {
-		return overlap(p.subject, subject) || overlap(p.subject+".>", subject)
-	}
-	return overlap(p.subject, subject)
-}
-
-// overlap reports whether some subject matches both a and b, which may hold wildcards.
-func overlap(a, b string) bool {
-	for a != "" && b != "" {
-		var x, y string
-		x, a, _ = strings.Cut(a, ".")
-		y, b, _ = strings.Cut(b, ".")
-		if x == ">" || y == ">" {
-			return true
-		} else if x != y && x != "*" && y != "*" {
-			return false
-		}
-	}
-	return a == b
-}
-
 // Subject returns the subject on which rows reach a key of a model. configured is
 // the model's subject setting, and empty by default.
 func Subject(name, configured, key string) (string, error) {
-	p, err := newPattern(name, configured)
+	p, err := input.NewPattern(name, configured)
 	if err != nil {
 		return "", err
 	}
-	if len(key) > model.MaxKeyBytes || !utf8.ValidString(key) {
-		return "", fmt.Errorf("a key is at most %d bytes of UTF-8", model.MaxKeyBytes)
-	}
-	var parts []string
-	if key != "" {
-		parts = strings.Split(key, ".")
-	}
-	for _, part := range parts {
-		if !isLiteral(part) {
-			return "", fmt.Errorf("the key %q cannot be part of a NATS subject", key)
-		}
-	}
-	if p.tokens == nil {
-		return strings.Join(append([]string{p.subject}, parts...), "."), nil
-	}
-	for i, token := range p.tokens {
-		switch {
-		case token == "*" && len(parts) > 0:
-			p.tokens[i], parts = parts[0], parts[1:]
-		case token == ">" && len(parts) > 0:
-			p.tokens[i], parts = strings.Join(parts, "."), nil
-		case !isLiteral(token):
-			return "", fmt.Errorf("model %s reads %s, so the key must fill its wildcards", name, configured)
-		}
-	}
-	if len(parts) > 0 {
-		return "", fmt.Errorf("model %s reads %s, which has no room for the key %q", name, configured, key)
-	}
-	return strings.Join(p.tokens, "."), nil
+	return p.SubjectFor(name, key)
 }
 
 // Reads reports whether a model reads a subject. configured is as in [Subject].
 func Reads(name, configured, subject string) bool {
-	p, err := newPattern(name, configured)
-	_, ok := p.match(subject)
+	p, err := input.NewPattern(name, configured)
+	_, ok := p.Match(subject)
 	return ok && err == nil
 }

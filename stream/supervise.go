@@ -8,13 +8,18 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"example.com/gibbs/particles"
+	"example.com/gibbs/stream/internal/checkpoint"
+	"example.com/gibbs/stream/internal/fault"
+	"example.com/gibbs/stream/internal/jet"
 )
 
 // A supervisor claims and releases slots, so that this process holds its share.
 type supervisor struct {
 	*Service
-	sightings map[slot]sighting
-	creations map[slot]creation
+	sightings map[checkpoint.Slot]sighting
+	creations map[checkpoint.Slot]creation
 	started   sync.WaitGroup
 	refuse    context.CancelCauseFunc
 	declined  sync.Map // From slot to decline.
@@ -28,7 +33,7 @@ type decline struct {
 
 // A sighting is a head, and since when it has not moved, by this process's own clock.
 type sighting struct {
-	head     head
+	head     checkpoint.Head
 	revision uint64
 	since    time.Time
 	refused  bool // A claim at this revision was.
@@ -46,7 +51,7 @@ const vanishingLimit = 5
 func (s *Service) supervise(parent context.Context) error {
 	ctx, refuse := context.WithCancelCause(parent)
 	defer refuse(nil)
-	v := &supervisor{Service: s, sightings: map[slot]sighting{}, creations: map[slot]creation{}, refuse: refuse}
+	v := &supervisor{Service: s, sightings: map[checkpoint.Slot]sighting{}, creations: map[checkpoint.Slot]creation{}, refuse: refuse}
 	s.setRunning(true)
 	for ctx.Err() == nil {
 		if err := s.Healthy(); err != nil {
@@ -71,8 +76,8 @@ func (s *Service) supervise(parent context.Context) error {
 }
 
 // survey returns the live owner of each slot that can be claimed, or "".
-func (v *supervisor) survey(ctx context.Context) (map[slot]string, error) {
-	owners, unreadable := map[slot]string{}, map[slot]error{}
+func (v *supervisor) survey(ctx context.Context) (map[checkpoint.Slot]string, error) {
+	owners, unreadable := map[checkpoint.Slot]string{}, map[checkpoint.Slot]error{}
 	for _, m := range v.models {
 		for _, at := range m.slots() {
 			t, known := v.tenure(at)
@@ -83,9 +88,9 @@ func (v *supervisor) survey(ctx context.Context) (map[slot]string, error) {
 			}
 			seen, err := v.look(ctx, at)
 			switch {
-			case isUnreadable(err):
+			case checkpoint.IsUnreadable(err):
 				if unreadable[at] = err; known == nil {
-					newTroubles(v.cfg.Logger.With("model", at.Model), m.faults).report(faultOf(err), "the partition cannot be claimed", err)
+					fault.NewTracker(v.cfg.Logger.With("model", at.Model), m.faults).Report(faultOf(err), "the partition cannot be claimed", err)
 				}
 			case err != nil:
 				return nil, err
@@ -104,10 +109,10 @@ func (v *supervisor) survey(ctx context.Context) (map[slot]string, error) {
 	return owners, nil
 }
 
-func (v *supervisor) look(ctx context.Context, at slot) (sighting, error) {
+func (v *supervisor) look(ctx context.Context, at checkpoint.Slot) (sighting, error) {
 	seen := sighting{since: time.Now()}
-	err := attempt(ctx, requestTimeout, func(ctx context.Context) (err error) {
-		seen.head, seen.revision, err = readHead(ctx, v.heads, at.String())
+	err := jet.Attempt(ctx, jet.RequestTimeout, func(ctx context.Context) (err error) {
+		seen.head, seen.revision, err = checkpoint.ReadHead(ctx, v.heads, at.String())
 		return err
 	})
 	if last, ok := v.sightings[at]; ok && last.revision == seen.revision {
@@ -119,9 +124,9 @@ func (v *supervisor) look(ctx context.Context, at slot) (sighting, error) {
 	vanishing := created.count >= vanishingLimit && time.Since(created.last) < v.cfg.Lease
 	if err == nil && seen.revision == 0 && (refused || vanishing) {
 		// The server hides a record that fails its own checksum. It then refuses to overwrite it or, up to NATS 2.11, hides the new one too.
-		return seen, fmt.Errorf(`the server's file of heads is %w; after "nats kv del %s" each model is rebuilt from its input`, errDamaged, headBucket)
+		return seen, fmt.Errorf(`the server's file of heads is %w; after "nats kv del %s" each model is rebuilt from its input`, checkpoint.ErrDamaged, checkpoint.HeadBucket)
 	}
-	if errors.Is(err, errDamaged) {
+	if errors.Is(err, checkpoint.ErrDamaged) {
 		err = beyondRepair(at.Model, err)
 	}
 	if err != nil {
@@ -131,7 +136,7 @@ func (v *supervisor) look(ctx context.Context, at slot) (sighting, error) {
 }
 
 // stillDeclined returns why a slot was declined, unless it has been reset since.
-func (v *supervisor) stillDeclined(at slot, h head) error {
+func (v *supervisor) stillDeclined(at checkpoint.Slot, h checkpoint.Head) error {
 	value, _ := v.declined.Load(at)
 	if d, ok := value.(decline); ok && h.Epoch >= d.epoch && h.Current != nil {
 		return d.err
@@ -146,7 +151,7 @@ func (v *supervisor) noteSurvey(ctx context.Context, err error) {
 	v.blind = err
 	v.mu.Unlock()
 	if err != nil && was == nil {
-		v.cfg.Logger.Error("reaching the heads failed", "fault", natsFault(err), "error", err)
+		v.cfg.Logger.Error("reaching the heads failed", "fault", fault.OfNATS(err), "error", err)
 	} else if err == nil && was != nil {
 		v.cfg.Logger.Info("reaching the heads works again")
 	}
@@ -156,7 +161,7 @@ func (v *supervisor) noteSurvey(ctx context.Context, err error) {
 	}
 }
 
-func (v *supervisor) act(ctx context.Context, owners map[slot]string) {
+func (v *supervisor) act(ctx context.Context, owners map[checkpoint.Slot]string) {
 	candidates := map[string]candidate{v.cfg.Name: {models: v.names}}
 	for _, p := range v.roster.live() {
 		if p.Claims {
@@ -182,12 +187,12 @@ func (v *supervisor) act(ctx context.Context, owners map[slot]string) {
 	}
 }
 
-func (v *supervisor) claim(ctx context.Context, at slot) error {
+func (v *supervisor) claim(ctx context.Context, at checkpoint.Slot) error {
 	m, seen := v.models[at.Model], v.sightings[at]
 	seen.head.Partitions = m.description.Partitions
 	t := &tenure{service: v.Service, model: m, slot: at}
-	err := attempt(ctx, requestTimeout, func(ctx context.Context) (err error) {
-		t.lease, err = claim(ctx, v.heads, at, seen.head, seen.revision, v.cfg)
+	err := jet.Attempt(ctx, jet.RequestTimeout, func(ctx context.Context) (err error) {
+		t.lease, err = checkpoint.Claim(ctx, v.heads, at, seen.head, seen.revision, v.cfg.Name, v.cfg.Lease)
 		return err
 	})
 	if err != nil {
@@ -200,8 +205,8 @@ func (v *supervisor) claim(ctx context.Context, at slot) error {
 		}
 		v.creations[at] = creation{created.count + 1, time.Now()}
 	}
-	t.log = v.cfg.Logger.With("model", at.Model, "partition", at.Partition, "epoch", t.lease.head().Epoch)
-	t.trouble = newTroubles(t.log, m.faults)
+	t.log = v.cfg.Logger.With("model", at.Model, "partition", at.Partition, "epoch", t.lease.Head().Epoch)
+	t.faults = fault.NewTracker(t.log, m.faults)
 	held, abort := context.WithCancelCause(context.WithoutCancel(ctx))
 	leaving, leave := context.WithCancel(held)
 	t.abort, t.leave = abort, leave
@@ -211,8 +216,8 @@ func (v *supervisor) claim(ctx context.Context, at slot) error {
 	v.started.Go(func() {
 		defer unlink()
 		defer v.setTenure(at, nil)
-		if err := t.run(leaving, held); errors.Is(err, errNewer) {
-			v.declined.Store(at, decline{t.lease.head().Epoch, err})
+		if err := t.run(leaving, held); errors.Is(err, particles.ErrNewer) {
+			v.declined.Store(at, decline{t.lease.Head().Epoch, err})
 		} else if err != nil {
 			v.refuse(err)
 		}

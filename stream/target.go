@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"example.com/gibbs/stream/internal/jet"
 )
 
 // kindTarget is the query with which a Writer learns its target. Its body is the subject.
@@ -37,9 +39,9 @@ func findTarget(ctx context.Context, js jetstream.JetStream, subject string) (ta
 
 // askTarget asks an updater if one is running, as a publisher need not be allowed to ask JetStream.
 func askTarget(ctx context.Context, js jetstream.JetStream, subject string) (to target, err error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, jet.RequestTimeout)
 	defer cancel()
-	switch reply, failure := request(ctx, js.Conn(), queryPrefix+kindTarget, []byte(subject), requestTimeout); failure {
+	switch reply, failure := request(ctx, js.Conn(), queryPrefix+kindTarget, []byte(subject), jet.RequestTimeout); failure {
 	case nil:
 		err = json.Unmarshal(reply, &to)
 		return to, err

@@ -14,11 +14,18 @@ import (
 
 	"example.com/gibbs/model"
 	"example.com/gibbs/particles"
+	"example.com/gibbs/stream/internal/checkpoint"
+	"example.com/gibbs/stream/internal/fault"
+	"example.com/gibbs/stream/internal/input"
+	"example.com/gibbs/stream/internal/jet"
 )
 
 const (
 	// handOverLimit bounds the last checkpoint. Without it the next owner replays more.
 	handOverLimit = 20 * time.Second
+
+	// holdLimit is how long, in leases, a model may hold one message up before that is a fault.
+	holdLimit = 5
 
 	doingRun = "running the model"
 )
@@ -32,17 +39,21 @@ var (
 type tenure struct {
 	service *Service
 	model   *runningModel
-	slot    slot
-	lease   *lease
+	slot    checkpoint.Slot
+	lease   *checkpoint.Lease
 	log     *slog.Logger
-	trouble *troubles
+	faults  *fault.Tracker
 
 	leave context.CancelFunc      // Asks for a last checkpoint and a release.
 	abort context.CancelCauseFunc // Ends all work at once.
 
-	reader   atomic.Pointer[reader] // Nil unless the Set is answering.
-	fill     atomic.Uint64          // Of the input stream, as the bits of a float64.
-	blocking bool                   // The input stream is full, and that has been told.
+	live atomic.Pointer[serving] // Nil unless the Set is answering.
+}
+
+// serving is a slot at work: its posteriors, and the reader that feeds them.
+type serving struct {
+	set    *model.Set
+	reader *input.Reader
 }
 
 // run holds the slot until leaving ends, or the lease is lost, which ends held.
@@ -55,12 +66,12 @@ func (t *tenure) run(leaving, held context.Context) error {
 	var refusal error
 	for pause := t.service.cfg.tick(); leaving.Err() == nil; pause = min(2*pause, 10*t.service.cfg.Lease) {
 		err := t.serve(leaving, held)
-		t.trouble.forget(doingRun)
+		t.faults.DropAllBut(doingRun)
 		if errors.Is(err, particles.ErrMismatch) {
 			refusal = configChanged(t.slot.Model, err)
 			break
 		}
-		if errors.Is(err, errNewer) {
+		if errors.Is(err, particles.ErrNewer) {
 			refusal = err
 			break
 		}
@@ -68,19 +79,19 @@ func (t *tenure) run(leaving, held context.Context) error {
 			err = beyondRepair(t.slot.Model, err)
 		}
 		if leaving.Err() == nil {
-			t.trouble.raise(faultOf(err), doingRun, err)
+			t.faults.Raise(faultOf(err), doingRun, err)
 			t.service.wake()
-			sleep(leaving, pause)
+			jet.Sleep(leaving, pause)
 		}
 	}
 	t.abort(nil)
 	helpers.Wait()
 
-	if cause := context.Cause(held); errors.Is(cause, errLeaseLost) {
-		t.trouble.report(faultLease, "gave up the partition", cause)
+	if cause := context.Cause(held); errors.Is(cause, checkpoint.ErrLeaseLost) {
+		t.faults.Report(fault.Lease, "gave up the partition", cause)
 	} else if t.service.js.Conn().IsConnected() {
-		err := attempt(context.WithoutCancel(held), requestTimeout, func(ctx context.Context) error {
-			return t.lease.swap(ctx, func(h *head) { h.Owner = "" })
+		err := jet.Attempt(context.WithoutCancel(held), jet.RequestTimeout, func(ctx context.Context) error {
+			return t.lease.Swap(ctx, func(h *checkpoint.Head) { h.Owner = "" })
 		})
 		t.log.Info("left the partition", "released", err == nil)
 	}
@@ -88,13 +99,13 @@ func (t *tenure) run(leaving, held context.Context) error {
 }
 
 func faultOf(err error) string {
-	if errors.Is(err, errNewer) {
-		return faultNewer
+	if errors.Is(err, particles.ErrNewer) {
+		return fault.Newer
 	}
-	if isUnreadable(err) || errors.Is(err, particles.ErrCorrupt) || errors.Is(err, errStoreGone) {
-		return faultCheckpoint
+	if checkpoint.IsUnreadable(err) || errors.Is(err, particles.ErrCorrupt) || errors.Is(err, checkpoint.ErrStoreGone) {
+		return fault.Checkpoint
 	}
-	return faultModel
+	return fault.Model
 }
 
 // serve restores the slot's last checkpoint, and runs it until leaving ends or something fails.
@@ -108,27 +119,26 @@ func (t *tenure) serve(leaving, held context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer store.close()
+	defer store.Close()
 	set, err := t.service.newSet(t.model, t.slot.Partition, store, index, dir)
 	if err != nil {
 		return err
 	}
 	defer set.Close()
-	r := &reader{tenure: t, set: set, at: at}
-	r.read.Store(at.Sequence)
-	checkpointer := &checkpointer{reader: r, store: store, committed: at}
+	live := &serving{set: set, reader: t.newReader(set, at)}
+	checkpointer := &checkpointer{tenure: t, serving: live, store: store, committed: at}
 
 	unsubscribe, err := t.service.answerPartition(t)
 	if err != nil {
 		return err
 	}
-	t.reader.Store(r)
+	t.live.Store(live)
 	// What failed before may fail again as soon as its key is loaded.
-	defer time.AfterFunc(t.service.cfg.Lease, func() { t.trouble.clear(doingRun) }).Stop()
+	defer time.AfterFunc(t.service.cfg.Lease, func() { t.faults.Clear(doingRun) }).Stop()
 	t.log.Info("serving the partition", "stream", at.Stream, "from", at.Sequence+1)
 	t.service.wake()
 	defer func() {
-		t.reader.Store(nil)
+		t.live.Store(nil)
 		unsubscribe()
 	}()
 
@@ -138,7 +148,7 @@ func (t *tenure) serve(leaving, held context.Context) error {
 	defer stopReading()
 	defer context.AfterFunc(leaving, stopReading)()
 	group.Go(func() error {
-		if err := r.run(reading); reading.Err() == nil {
+		if err := live.reader.Run(reading); reading.Err() == nil {
 			return err
 		}
 		return nil
@@ -147,13 +157,28 @@ func (t *tenure) serve(leaving, held context.Context) error {
 	return group.Wait()
 }
 
-// swap changes the head, trying until it has or the lease is lost.
-func (t *tenure) swap(ctx context.Context, change func(*head)) error {
-	return t.trouble.retry(ctx, "renewing the lease", func(ctx context.Context) error {
-		err := attempt(ctx, requestTimeout, func(ctx context.Context) error { return t.lease.swap(ctx, change) })
-		if errors.Is(err, errLeaseLost) {
+// newReader returns a reader of the model's input. That of its first partition also purges the input.
+func (t *tenure) newReader(sink input.Sink, from input.Position) *input.Reader {
+	s := t.service
+	cfg := input.ReaderConfig{
+		Source: t.model.source, Sink: sink, Name: t.slot.String(),
+		Tick: s.cfg.tick(), HoldLimit: holdLimit * s.cfg.Lease,
+		Furthest: func() *jet.Mark { return t.Head().Furthest },
+		Faults:   t.faults, Log: t.log,
+	}
+	if t.slot.Partition == 0 {
+		cfg.Floors = func(ctx context.Context) ([]input.Floor, error) { return checkpoint.Floors(ctx, s.js, s.heads) }
+	}
+	return input.NewReader(cfg, from)
+}
+
+// Swap changes the head, trying until it has or the lease is lost.
+func (t *tenure) Swap(ctx context.Context, change func(*checkpoint.Head)) error {
+	return t.faults.Retry(ctx, "renewing the lease", func(ctx context.Context) error {
+		err := jet.Attempt(ctx, jet.RequestTimeout, func(ctx context.Context) error { return t.lease.Swap(ctx, change) })
+		if errors.Is(err, checkpoint.ErrLeaseLost) {
 			t.abort(err)
-			return final{err}
+			return fault.Final(err)
 		} else if errors.Is(err, jetstream.ErrNoStreamResponse) {
 			t.service.mendStores(ctx)
 		}
@@ -161,18 +186,30 @@ func (t *tenure) swap(ctx context.Context, change func(*head)) error {
 	})
 }
 
-func (t *tenure) renew(ctx context.Context) error { return t.swap(ctx, func(*head) {}) }
+// Head returns the head as last written.
+func (t *tenure) Head() checkpoint.Head { return t.lease.Head() }
+
+// noteFurthest records in a head how far the input has been read.
+func (t *tenure) noteFurthest(h *checkpoint.Head) {
+	var committed input.Position
+	if h.Current != nil {
+		committed = h.Current.Position
+	}
+	if live := t.live.Load(); live != nil {
+		h.Furthest = live.reader.Furthest(h.Furthest, committed)
+	}
+}
 
 func (t *tenure) keepLease(held context.Context) {
-	for sleep(held, t.service.cfg.tick()) && t.swap(held, t.noteFurthest) == nil {
+	for jet.Sleep(held, t.service.cfg.tick()) && t.Swap(held, t.noteFurthest) == nil {
 	}
 }
 
 // limitHandOver gives up the last checkpoint if it cannot be written, or takes too long.
 func (t *tenure) limitHandOver(leaving, held context.Context) {
 	<-leaving.Done()
-	for since := time.Now(); sleep(held, retryPause); {
-		stuck := t.trouble.err() != nil && time.Since(since) > requestTimeout
+	for since := time.Now(); jet.Sleep(held, jet.RetryPause); {
+		stuck := t.faults.Err() != nil && time.Since(since) > jet.RequestTimeout
 		if stuck || time.Since(since) > handOverLimit || !t.service.js.Conn().IsConnected() {
 			t.log.Warn("leaving without a last checkpoint: the next owner will replay from the one before")
 			t.abort(nil)
@@ -182,14 +219,14 @@ func (t *tenure) limitHandOver(leaving, held context.Context) {
 
 // answering returns the Set, or why the slot does not answer.
 func (t *tenure) answering() (*model.Set, error) {
-	r := t.reader.Load()
+	live := t.live.Load()
 	switch {
-	case t.lease.overdue():
+	case t.lease.Overdue():
 		return nil, errOverdue
-	case r != nil:
-		return r.set, nil
+	case live != nil:
+		return live.set, nil
 	}
-	if err := t.trouble.err(); err != nil {
+	if err := t.faults.Err(); err != nil {
 		return nil, err
 	}
 	return nil, errLoading

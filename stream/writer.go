@@ -5,26 +5,17 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-)
 
-const (
-	batchBytes = 256 << 10
-	headerRoom = 256 // What a batch's headers may take of a limit on the size of a message.
-
-	// A Writer gives up after this long an outage. That is well within the two minutes
-	// for which a stream, by default, knows a repeat by its Nats-Msg-Id.
-	writerPatience = 30 * time.Second
-
-	writerIDPrefix = "gibbs-writer."
+	"example.com/gibbs/stream/internal/input"
+	"example.com/gibbs/stream/internal/jet"
 )
 
 var (
-	writerBackoff = backoff{timeout: 2 * requestTimeout, longestTimeout: 8 * requestTimeout}
+	writerBackoff = jet.Backoff{Timeout: 2 * jet.RequestTimeout, LongestTimeout: 8 * jet.RequestTimeout}
 
 	errIDPending = errors.New("the stream has seen the batch's id, and has not stored the batch")
 )
@@ -68,8 +59,8 @@ func (w *Writer) Open(ctx context.Context) error {
 
 // Check returns an error if a row is too large for any message.
 func (w *Writer) Check(row []byte) error {
-	if limit, setting := w.messageLimit(); len(row)+headerRoom >= limit {
-		return fmt.Errorf("a row of %d bytes, with %d for headers, does not fit %s of %d; raise that, or shorten the row", len(row), headerRoom, setting, limit)
+	if limit, setting := w.messageLimit(); len(row)+input.HeaderRoom >= limit {
+		return fmt.Errorf("a row of %d bytes, with %d for headers, does not fit %s of %d; raise that, or shorten the row", len(row), input.HeaderRoom, setting, limit)
 	}
 	return nil
 }
@@ -92,7 +83,7 @@ func (w *Writer) Write(ctx context.Context, row []byte) error {
 	if err := w.Check(row); err != nil {
 		return err
 	}
-	if limit, _ := w.messageLimit(); len(w.batch)+len(row) >= min(batchBytes, limit-headerRoom) {
+	if limit, _ := w.messageLimit(); len(w.batch)+len(row) >= min(input.BatchBytes, limit-input.HeaderRoom) {
 		if err := w.Flush(ctx); err != nil {
 			return err
 		}
@@ -118,7 +109,7 @@ func (w *Writer) Flush(ctx context.Context) error {
 	w.ids++
 	sending := delivery{heard: time.Now()}
 	waited := false
-	err := writerBackoff.retry(ctx, func(ctx context.Context) error {
+	err := writerBackoff.Retry(ctx, func(ctx context.Context) error {
 		if err := sending.checkRepeat(w.target.DuplicateWindow); err != nil {
 			return err
 		}
@@ -128,11 +119,11 @@ func (w *Writer) Flush(ctx context.Context) error {
 		}
 		return err
 	}, func(err error) bool {
-		if isFull(err) && !waited && w.OnFull != nil {
+		if jet.IsFull(err) && !waited && w.OnFull != nil {
 			waited = true
 			w.OnFull()
 		}
-		return isFull(err) || (isTransient(err) || errors.Is(err, errIDPending)) && time.Since(sending.heard) < writerPatience
+		return jet.IsFull(err) || (jet.IsTransient(err) || errors.Is(err, errIDPending)) && time.Since(sending.heard) < input.WriterPatience
 	})
 	switch {
 	case err == nil:
@@ -145,20 +136,11 @@ func (w *Writer) Flush(ctx context.Context) error {
 	return fmt.Errorf("publishing to %s: %w", w.subject, err)
 }
 
-func (w *Writer) batchID() string { return fmt.Sprintf("%s%s.%d", writerIDPrefix, w.name, w.ids) }
-
-// writerOf returns the name of the Writer that made an id, if one did.
-func writerOf(id string) (name string, ok bool) {
-	rest, ok := strings.CutPrefix(id, writerIDPrefix)
-	name, _, _ = strings.Cut(rest, ".")
-	return name, ok
-}
-
 // publish sends the batch once. Its error is nil only if the stream holds the batch.
 func (w *Writer) publish(ctx context.Context) error {
-	ack, err := w.js.Publish(ctx, w.subject, w.batch, jetstream.WithMsgID(w.batchID()))
+	ack, err := w.js.Publish(ctx, w.subject, w.batch, jetstream.WithMsgID(input.BatchID(w.name, w.ids)))
 	switch {
-	case errorCode(err) == codeIDInProcess || err == nil && ack.Sequence == 0: // The second is how NATS 2.10 says it.
+	case jet.ErrorCode(err) == jet.CodeIDInProcess || err == nil && ack.Sequence == 0: // The second is how NATS 2.10 says it.
 		return errIDPending
 	case errors.Is(err, jetstream.ErrNoStreamResponse):
 		// The stream is missing, or else it is electing a leader.
@@ -181,17 +163,17 @@ type delivery struct {
 // A cluster of NATS 2.10 or 2.11 remembers the id of a message that a full stream refused, and takes
 // it for one that awaits its quorum. The id changes only then: otherwise it is what stops a repeat.
 func (d *delivery) note(sent time.Time, err error) (newID bool) {
-	if isFull(err) {
+	if jet.IsFull(err) {
 		d.heard = time.Now()
 	}
 	switch {
-	case errorCode(err) == codeStoreFailed && isFull(err):
+	case jet.ErrorCode(err) == jet.CodeStoreFailed && jet.IsFull(err):
 		// This comes after the check for repeats, so no earlier try was stored. An account's refusal may come before it.
 		d.doubted, d.refused = time.Time{}, true
 	case errors.Is(err, errIDPending) && d.refused:
 		d.refused = false
 		return true
-	case isFull(err) || errors.Is(err, jetstream.ErrNoStreamResponse) || errors.Is(err, nats.ErrReconnectBufExceeded):
+	case jet.IsFull(err) || errors.Is(err, jetstream.ErrNoStreamResponse) || errors.Is(err, nats.ErrReconnectBufExceeded):
 		// This try was not stored, and shows nothing of the others.
 	case d.doubted.IsZero():
 		d.doubted, d.refused = sent, false
@@ -205,8 +187,8 @@ func (d *delivery) checkRepeat(duplicateWindow time.Duration) error {
 		return nil
 	}
 	switch since := time.Since(d.doubted); {
-	case since > writerPatience:
-		return fmt.Errorf("no acknowledgement came in %s", writerPatience)
+	case since > input.WriterPatience:
+		return fmt.Errorf("no acknowledgement came in %s", input.WriterPatience)
 	case duplicateWindow > 0 && since > duplicateWindow/2: // The other half is for the journey.
 		return fmt.Errorf("no acknowledgement came, and the stream's duplicate_window of %s is too short to try again; raise it to 2m", duplicateWindow)
 	}

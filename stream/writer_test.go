@@ -10,6 +10,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"example.com/gibbs/stream/internal/jet"
 )
 
 // Clusters of NATS 2.10 and 2.11 remember the id of a message that they refused. When it
@@ -21,7 +23,7 @@ func TestClusterStoresEachBatchOnceThroughAFullStream(t *testing.T) {
 	}
 	b := newCluster(t)["node0"]
 	b.eventually(func() error {
-		return attempt(t.Context(), requestTimeout, func(ctx context.Context) error {
+		return jet.Attempt(t.Context(), jet.RequestTimeout, func(ctx context.Context) error {
 			_, err := b.js.CreateStream(ctx, jetstream.StreamConfig{Name: "events", Replicas: 3, MaxMsgs: 1, Discard: jetstream.DiscardNew})
 			return err
 		})

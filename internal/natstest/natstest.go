@@ -1,4 +1,4 @@
-// Package natstest helps tests to run against other versions of the NATS server than that in go.mod.
+// Package natstest helps tests to run against real NATS servers.
 package natstest
 
 import (

@@ -1,0 +1,149 @@
+package checkpoint
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"strconv"
+	"strings"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"example.com/gibbs/particles"
+	"example.com/gibbs/stream/internal/input"
+	"example.com/gibbs/stream/internal/jet"
+)
+
+// formatVersion covers the head, the manifest and the names of blobs.
+const formatVersion = 1
+
+// ErrDamaged means that something stored is missing or altered.
+var ErrDamaged = errors.New("damaged")
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func checksum(data []byte) uint32 { return crc32.Checksum(data, castagnoli) }
+
+// A Slot is one partition of one model.
+type Slot struct {
+	Model     string
+	Partition int
+}
+
+// String returns the key of the slot's head, which is also its part of a subject.
+func (s Slot) String() string { return s.Model + "." + strconv.Itoa(s.Partition) }
+
+// ParseSlot undoes String.
+func ParseSlot(key string) Slot {
+	name, number, _ := strings.Cut(key, ".")
+	partition, _ := strconv.Atoi(number)
+	return Slot{Model: name, Partition: partition}
+}
+
+// A Head is a slot's lease and its commit record.
+type Head struct {
+	Owner      string `json:"owner"` // Empty once released.
+	Claim      string `json:"claim"` // Random, and new at each claim.
+	Epoch      uint64 `json:"epoch"` // Counts the claims.
+	Partitions int    `json:"partitions"`
+	Reset      bool   `json:"reset,omitempty"` // It follows a head that was deleted on purpose.
+
+	Origin   *input.Position `json:"origin,omitempty"` // Where the first owner began to read.
+	Current  *Commit         `json:"current,omitempty"`
+	Previous *Commit         `json:"previous,omitempty"`
+	Furthest *jet.Mark       `json:"furthest,omitempty"` // The last message read, committed or not, as of the last renewal.
+}
+
+// A Commit is a checkpoint: the state of a slot after the input up to a position.
+type Commit struct {
+	Position input.Position `json:"position"`
+	Manifest BlobRef        `json:"manifest"`
+}
+
+// Floor returns the earliest position from which the slot may have to replay, or nil before it has one.
+func (h Head) Floor() *input.Position {
+	if h.Previous != nil {
+		return &h.Previous.Position
+	}
+	return h.Origin
+}
+
+type sealedHead struct {
+	Version  int             `json:"version"`
+	Checksum uint32          `json:"crc32c"`
+	Head     json.RawMessage `json:"head"`
+}
+
+// Encode returns the head as it is stored, with its version and checksum.
+func (h Head) Encode() ([]byte, error) {
+	body, err := json.Marshal(h)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(sealedHead{formatVersion, checksum(body), body})
+}
+
+// DecodeHead undoes Encode. Its error satisfies [IsUnreadable].
+func DecodeHead(data []byte) (Head, error) {
+	var sealed sealedHead
+	var h Head
+	switch err := json.Unmarshal(data, &sealed); {
+	case err == nil && sealed.Version > formatVersion:
+		return h, fmt.Errorf("unreadable: %w, in format %d", particles.ErrNewer, sealed.Version)
+	case err != nil || sealed.Version != formatVersion || checksum(sealed.Head) != sealed.Checksum || json.Unmarshal(sealed.Head, &h) != nil:
+		return Head{}, ErrDamaged
+	}
+	return h, nil
+}
+
+// ReadHead returns a head and its revision, which is zero if there is none.
+// The answer may come from a replica that lags: only a swap proves anything.
+func ReadHead(ctx context.Context, heads jetstream.KeyValue, key string) (Head, uint64, error) {
+	entry, err := heads.Get(ctx, key)
+	if errors.Is(err, jetstream.ErrKeyNotFound) {
+		return Head{}, 0, nil
+	} else if err != nil {
+		return Head{}, 0, err
+	}
+	h, err := DecodeHead(entry.Value())
+	if err != nil {
+		err = fmt.Errorf("the head %s in bucket %s is %w", key, HeadBucket, err)
+	}
+	return h, entry.Revision(), err
+}
+
+// IsUnreadable reports whether err is about what is stored, and not about reaching it.
+func IsUnreadable(err error) bool {
+	return errors.Is(err, ErrDamaged) || errors.Is(err, particles.ErrNewer)
+}
+
+// HeadKeys lists the heads that match a filter, as the bucket's leader knows them. Some may be deleted ones.
+func HeadKeys(ctx context.Context, js jetstream.JetStream, filter string) ([]string, error) {
+	const prefix = "$KV." + HeadBucket + "."
+	subjects, err := jet.ListSubjects(ctx, js, "KV_"+HeadBucket, prefix+filter)
+	var keys []string
+	for subject := range subjects {
+		keys = append(keys, subject[len(prefix):])
+	}
+	return keys, err
+}
+
+// Floors returns how far back each slot of any model, running or not, may have to read.
+func Floors(ctx context.Context, js jetstream.JetStream, heads jetstream.KeyValue) (floors []input.Floor, err error) {
+	keys, err := HeadKeys(ctx, js, ">")
+	if err != nil {
+		return nil, err
+	}
+	for _, key := range keys {
+		h, _, err := ReadHead(ctx, heads, key)
+		if err != nil {
+			return nil, err
+		}
+		if h.Floor() != nil || h.Owner != "" {
+			floors = append(floors, input.Floor{Partition: key, At: h.Floor()})
+		}
+	}
+	return floors, nil
+}
