@@ -23,7 +23,7 @@ const (
 )
 
 // influences turns slopes along the whitened axes into each parameter's influence, in units
-// of its posterior sd. For rows that are independent, n·Var(influence) is the ratio of variances.
+// of its published sd. For rows that are independent, n·Var(influence) is the ratio of variances.
 func (a *assessment) influences(slopes series) series {
 	out := make(series, len(slopes))
 	for j := range out {
@@ -35,7 +35,11 @@ func (a *assessment) influences(slopes series) series {
 				variance += axis[j] * axis[j]
 			}
 		}
-		floats.Scale(a.Alpha/math.Sqrt(variance), out[j])
+		sd := math.Sqrt(variance)
+		if a.Calibration != nil {
+			sd *= a.Calibration[j]
+		}
+		floats.Scale(a.Alpha/sd, out[j])
 	}
 	return out
 }
@@ -67,18 +71,15 @@ func (a *assessment) overconfident(onSample series) bool {
 }
 
 // dependenceMatters reports whether rows that are known to be dependent make the answer
-// too narrow or out of date. An automatic α allows for any dependence that does not last.
+// too narrow or out of date. An automatic α usually allows for dependence that does not last.
 func (a *assessment) dependenceMatters(recent, sample stretch) bool {
 	for _, x := range sample.scores {
 		if sample.batchMeans(x).correlation() > lasting {
 			return true
 		}
 	}
-	if a.auto() {
-		return false
-	}
 	if a.whitening == nil {
-		return true // There is no measure of the intervals' width.
+		return !a.auto() // There is no measure of the intervals' width.
 	}
 	for _, s := range []stretch{recent, sample} {
 		for _, x := range a.influences(s.slopes) {
