@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"example.com/gibbs/model/internal/announce"
 	"example.com/gibbs/model/internal/schedule"
 )
 
@@ -15,6 +16,7 @@ type Cut struct {
 
 	checkpoint *schedule.Checkpoint // Nil if the Set has no Storage.
 	index      storedIndex          // Without what the checkpoint has yet to count.
+	ledger     *announce.Ledger     // Or nil.
 }
 
 var errNoStorage = errors.New("a cut needs a Storage: without WithStorage, the keys' history would not outlast the Set")
@@ -22,7 +24,7 @@ var errNoStorage = errors.New("a cut needs a Storage: without WithStorage, the k
 // Changed estimates the bytes that a cut would now save. It is 0 only if the previous cut still stands.
 func (s *Set) Changed() int64 {
 	bytes := s.scheduler.Changed()
-	if s.options.storage != nil && s.countsChanged() {
+	if s.options.storage != nil && (s.countsChanged() || s.ledger != nil && s.ledger.Unsaved()) {
 		bytes++
 	}
 	return bytes
@@ -41,7 +43,7 @@ func (s *Set) Cut(save func(ctx context.Context, id uint64, state []byte) error)
 	s.admission.pause()
 	defer s.admission.resume()
 	checkpoint := s.scheduler.Checkpoint(save)
-	c := &Cut{Dropped: checkpoint.Dropped, checkpoint: checkpoint, index: storedIndex{Settings: s.settings(), LastPage: checkpoint.LastPage}}
+	c := &Cut{Dropped: checkpoint.Dropped, checkpoint: checkpoint, ledger: s.ledger, index: storedIndex{Settings: s.settings(), LastPage: checkpoint.LastPage}}
 	s.keys.record(&c.index)
 	s.recordCounts(&c.index)
 	return c
@@ -58,6 +60,9 @@ func (c *Cut) Wait(ctx context.Context) (err error) {
 	c.index.Counts.Add(c.checkpoint.Counts)
 	for i, k := range c.index.Keys {
 		c.index.Keys[i].Queued, c.index.Keys[i].Pages = c.checkpoint.SavedRows[k.ID], c.checkpoint.Pages[k.ID]
+	}
+	if c.ledger != nil {
+		c.index.Events = c.ledger.Save()
 	}
 	c.Index, err = c.index.encode()
 	return err

@@ -1,50 +1,233 @@
 package model_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"example.com/gibbs/model"
-	"example.com/gibbs/particles"
 )
 
-// A key whose rows are all equal has no posterior. With 40 rows it fails while it learns, and with 5 only in its snapshot.
-func TestSamplerEventsAreReportedByKeyAndAddedUpOverPartitions(t *testing.T) {
-	spec := model.Spec{
-		Name: "level", Loss: "normal", Target: "y", Alpha: 1, Key: []string{"k"}, Partitions: 2, Particles: 64,
-		Priors: map[string]string{"*": "normal(0, 10)", "sd": "halfcauchy(1)"},
+// An eventLog is a model.EventLog in memory.
+type eventLog struct {
+	mu     sync.Mutex
+	events []model.Event
+	down   bool
+	seen   int // By news.
+}
+
+func (l *eventLog) setDown(down bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.down = down
+}
+
+func (l *eventLog) Append(_ context.Context, events []model.Event) (uint64, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.down {
+		return 0, errors.New("down")
 	}
-	var data strings.Builder
-	for i := range 8 {
-		data.WriteString(strings.Repeat(fmt.Sprintf(`{"k": "stuck%d", "y": 3}`+"\n", i), 5+35*(i%2)))
-		fmt.Fprintf(&data, `{"k": "sound", "y": %d}`+"\n", i)
+	l.events = append(l.events, events...)
+	return uint64(len(l.events)), nil
+}
+
+func (l *eventLog) Read(_ context.Context, after uint64, found func(model.Event)) (uint64, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, e := range l.events[after:] {
+		found(e)
 	}
-	var mu sync.Mutex
-	failures, parts := map[string]int64{}, make(cluster, 2)
-	for p := range parts {
-		parts[p] = start(t, spec, model.WithPartition(p), model.OnDemand(), model.OnEvent(func(key string, e particles.Event) {
-			mu.Lock()
-			defer mu.Unlock()
-			failures[key] += e.Count
-		}))
+	return uint64(len(l.events)), nil
+}
+
+func (l *eventLog) all(kind model.EventKind) []model.Event {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(l.events), func(e model.Event) bool { return e.Kind != kind })
+}
+
+// expect flushes, and checks the events of one kind that are new since its last call.
+func (l *eventLog) expect(r *rig, kind model.EventKind, want ...string) {
+	r.t.Helper()
+	r.flush()
+	var got []string
+	events := l.all(kind)
+	for _, e := range events[l.seen:] {
+		got = append(got, strings.Join(strings.Fields(e.Key+" "+e.Name+" "+e.State), " "))
 	}
-	if answer, err := try(t.Context(), &parts, "model", ""); err != nil || !strings.Contains(string(answer), `"events":[]`) {
-		t.Errorf("before any row: %s, with error %v", answer, err)
+	if l.seen = len(events); !slices.Equal(got, want) {
+		r.t.Fatalf("the events are %q, want %q", got, want)
 	}
-	for p, r := range parts {
-		r.send("", data.String())
-		if r.flush(); len(r.Stats().Events) == 0 {
-			t.Errorf("partition %d has no events", p)
-		}
+}
+
+func watchedRate() model.Spec {
+	return with(rate(), func(s *model.Spec) { s.Watch, s.Particles = map[string]string{"high": "p > 0.5"}, 256 })
+}
+
+func TestAWatchIsAnnouncedWhenItHoldsAndWhenItHasClearlyEnded(t *testing.T) {
+	log := &eventLog{}
+	r := start(t, watchedRate(), model.OnDemand(), model.WithEventLog(log))
+	for _, step := range []struct {
+		ones, zeros int
+		want        []string
+	}{
+		{55, 45, nil}, // The probability is then 0.84,
+		{45, 5, []string{"a high holds"}},
+		{0, 40, nil}, // 0.77,
+		{50, 0, nil}, // and 1 again.
+		{0, 100, []string{"a high cleared"}},
+	} {
+		r.send("a", outcomes(step.ones, step.zeros))
+		log.expect(r, model.WatchEvent, step.want...)
 	}
-	if len(failures) != 8 || failures["sound"] > 0 || failures["stuck0"] != 1 || failures["stuck1"] != 1 {
-		t.Errorf("failures by key: %v", failures)
+	e := log.all(model.WatchEvent)[0]
+	if e.ID == "" || e.Model != "rate" || e.N != 150 || e.Sequence != 2 || e.Condition != "p > 0.5" || *e.Probability < 0.99 || time.Since(e.Time) > time.Hour {
+		t.Errorf("the event is %+v", e)
 	}
-	want := []particles.Event{{Kind: particles.Failure, Cause: "improper", Count: 8}}
-	if got := ask[model.Overview](t, &parts, "model", "").Events; !slices.Equal(got, want) {
-		t.Errorf("the overview has %v, want %v", got, want)
+	near(t, "p", e.Parameters[0].Mean, 101.0/152, 0.02)
+}
+
+func TestAfterACrashOnlyWhatWasNotAnnouncedIs(t *testing.T) {
+	log, d := &eventLog{}, newDisk()
+	resume := func() *rig { return start(t, watchedRate(), model.OnDemand(), d.option(), model.WithEventLog(log)) }
+	r := resume()
+	r.send("a", outcomes(90, 10))
+	log.expect(r, model.WatchEvent, "a high holds")
+	d.begin(r)()
+	r.send("a", outcomes(0, 200))
+	log.expect(r, model.WatchEvent, "a high cleared")
+	log.setDown(true)
+	r.send("b", outcomes(90, 10))
+	log.expect(r, model.WatchEvent)
+	must(t, r.Close())
+	log.setDown(false)
+
+	r = resume()
+	r.sequence = 1
+	log.expect(r, model.WatchEvent) // The watch holds again, until the replay has gone on.
+	d.begin(r)()
+	must(t, r.Close())
+
+	r = resume()
+	r.sequence = 1
+	log.expect(r, model.WatchEvent)
+	r.send("a", outcomes(0, 200))
+	r.send("b", outcomes(90, 10))
+	log.expect(r, model.WatchEvent, "b high holds")
+}
+
+func TestAnEventThatWasWaitingAtACutIsDeliveredOnce(t *testing.T) {
+	log, d := &eventLog{down: true}, newDisk()
+	resume := func() *rig { return start(t, watchedRate(), model.OnDemand(), d.option(), model.WithEventLog(log)) }
+	r := resume()
+	r.send("a", outcomes(90, 10))
+	r.flush()
+	r.send("a", outcomes(0, 200))
+	r.flush()
+	d.begin(r)()
+	must(t, r.Close())
+	log.setDown(false)
+	log.expect(resume(), model.WatchEvent, "a high holds", "a high cleared")
+	log.expect(resume(), model.WatchEvent)
+}
+
+func TestAModelThatIsResetEndsTheStatesThatNoLongerHold(t *testing.T) {
+	log := &eventLog{}
+	r := start(t, watchedRate(), model.OnDemand(), model.WithEventLog(log))
+	r.send("a", outcomes(900, 100))
+	r.send("b", outcomes(900, 100))
+	r.send("c", outcomes(900, 100))
+	r.flush()
+	must(t, r.Close())
+	log.seen = 3
+	r = start(t, watchedRate(), model.OnDemand(), model.WithEventLog(log))
+	log.expect(r, model.WatchEvent)
+	r.sequence = 3
+	r.send("a", outcomes(10, 90))
+	r.send("b", outcomes(90, 10))
+	r.flush()
+	got := map[string]string{}
+	for _, e := range log.all(model.WatchEvent)[3:] {
+		got[e.Key] += fmt.Sprint(e.State, " ", e.Expired)
+	}
+	same(t, got, map[string]string{"a": "cleared false", "c": "cleared true"})
+}
+
+func TestAKeyThatExpiresEndsItsStatesWithNoFurtherRow(t *testing.T) {
+	log := &eventLog{}
+	r := start(t, with(watchedRate(), func(s *model.Spec) { s.KeyTTL = time.Hour }), model.OnDemand(), model.WithEventLog(log))
+	r.SetLag(1)
+	r.sendAt(time.Now().Add(-2*time.Hour), "a", outcomes(90, 10))
+	log.expect(r, model.WatchEvent, "a high holds")
+	r.SetLag(0)
+	log.expect(r, model.WatchEvent, "a high cleared")
+	r.send("a", outcomes(45, 5))
+	log.expect(r, model.WatchEvent, "a high holds")
+}
+
+func TestTheMonitorsFlagsAreNotAnnouncedAgainOnResuming(t *testing.T) {
+	log, d := &eventLog{}, newDisk()
+	spec := with(rate(), func(s *model.Spec) { s.Particles, s.Monitor.Reference = 256, map[string]float64{"p": 0.1} })
+	r := start(t, spec, model.OnDemand(), d.option(), model.WithEventLog(log))
+	r.send("a", strings.Repeat("1\n0\n", 200))
+	log.expect(r, model.FlagEvent, "a reference_beaten raised")
+	d.begin(r)()
+	must(t, r.Close())
+	r = start(t, spec, model.OnDemand(), d.option(), model.WithEventLog(log))
+	log.expect(r, model.FlagEvent)
+	r.RaiseGap()
+	log.expect(r, model.FlagEvent, "a input_gap raised")
+}
+
+func TestVerdictsAreAnnouncedOnceEvenWhileTheBaselineReplays(t *testing.T) {
+	log, d := &eventLog{}, newDisk()
+	spec := with(rate(), func(s *model.Spec) { s.Compare = &model.CompareSpec{Baseline: "old"} })
+	r := start(t, spec, model.OnDemand(), d.option(), model.WithEventLog(log))
+	r.send("old", outcomes(20, 20))
+	r.send("new", outcomes(500, 500))
+	log.expect(r, model.VerdictEvent)
+	d.begin(r)()
+	r.send("old", outcomes(800, 200))
+	log.expect(r, model.VerdictEvent, "new worse")
+	if e := log.all(model.VerdictEvent)[0]; e.Baseline != "old" || e.BaselineN != 1040 || e.Always.High >= 0 {
+		t.Errorf("the event is %+v", e)
+	}
+	must(t, r.Close())
+
+	r = start(t, spec, model.OnDemand(), d.option(), model.WithEventLog(log))
+	r.sequence = 2
+	log.expect(r, model.VerdictEvent)
+	r.send("old", outcomes(800, 200))
+	log.expect(r, model.VerdictEvent)
+	r.send("old", outcomes(220, 820))
+	log.expect(r, model.VerdictEvent, "new undecided")
+}
+
+func TestAStormIsBoundedAndLosesNoFinalState(t *testing.T) {
+	const keys = 400
+	log := &eventLog{down: true}
+	spec := with(watchedRate(), func(s *model.Spec) { s.Particles, s.MaxExportedKeys = 64, 1 })
+	r := start(t, spec, model.WithEventLog(log))
+	for i := range keys {
+		r.send(fmt.Sprint(i), outcomes(20, 0))
+	}
+	eventually(t, "every key's answer", func() bool { return r.States()[0].KeysHolding["high"] == keys })
+	if waiting := r.Stats().EventsWaiting; waiting == 0 || len(log.all(model.WatchEvent)) > 0 {
+		t.Fatalf("%d events are waiting", waiting)
+	}
+	log.setDown(false)
+	eventually(t, "every key's event", func() bool { return len(log.all(model.WatchEvent)) >= keys })
+	got := map[string]bool{}
+	for _, e := range log.all(model.WatchEvent) {
+		got[e.Key] = true
+	}
+	if len(got) != keys || len(log.all(model.WatchEvent)) != keys {
+		t.Errorf("%d events name %d keys", len(log.all(model.WatchEvent)), len(got))
 	}
 }

@@ -112,7 +112,7 @@ func chooseExported(keys []exportable, limit int) []exportable {
 			c.alertRank = min(c.alertRank, beaten)
 			beaten++
 		}
-		if c.key.worse.Load() {
+		if j := c.key.judged.Load(); j != nil && j.verdict == Worse {
 			c.alertRank = min(c.alertRank, worse)
 			worse++
 		}

@@ -21,7 +21,11 @@ type Message struct {
 // After an error, nothing of m has been taken, or else the Set has failed: it fails if ctx
 // ends during a message whose expressions need seconds more, since half a message must never be saved.
 func (s *Set) Ingest(ctx context.Context, m Message) error {
-	return s.admission.ingest(ctx, m, s.fail)
+	err := s.admission.ingest(ctx, m, s.fail)
+	if err == nil {
+		s.lastMessage.Store(m.Sequence)
+	}
+	return err
 }
 
 // Feed returns a feed of the rows of r. The rows belong to key, unless the model takes its keys from them.

@@ -19,8 +19,8 @@ import (
 type key struct {
 	name    string
 	id      uint64
-	seen    atomic.Int64 // When its last message was stored, in Unix nanoseconds; 0 for a file.
-	worse   atomic.Bool  // Its last verdict, which gives it a claim to be exported.
+	seen    atomic.Int64              // When its last message was stored, in Unix nanoseconds; 0 for a file.
+	judged  atomic.Pointer[judgement] // Nil until it has been compared.
 	view    view
 	entry   *schedule.Entry
 	time    float64       // The latest time of its rows. Only admission touches this field and the next two.

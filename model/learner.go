@@ -22,6 +22,7 @@ type learning struct {
 	storage    Storage         // Nil keeps history in the scratch file.
 	scratch    *scratchFile
 	publish    func(v *view, name string, snapshot *particles.Snapshot, latest float64)
+	review     func(key string)                                  // Is called after each change to a view.
 	refused    func(key string, at schedule.Origin, cause error) // Is told of each row that the sampler refuses.
 	takeEvents func(key string, posterior *particles.Posterior)  // Is called after each use of a posterior.
 }
@@ -94,6 +95,9 @@ func (l *learner) Learn(ctx context.Context, rows schedule.Batch, deadline time.
 	for chunk := firstChunk; err == nil && !rows.Empty() && (taken == 0 || time.Now().Before(deadline)); chunk = min(2*chunk, largestChunk) {
 		var n int
 		n, err = l.posterior.Observe(ctx, rows.Values[:min(chunk*width, len(rows.Values))])
+		if n > 0 {
+			l.view.learnt = rows.OriginOf(n - 1).Sequence
+		}
 		rows.Advance(n, width)
 		if taken += n; errors.Is(err, particles.ErrBadRow) {
 			l.refused(l.name, rows.Origins[0], err)
@@ -117,6 +121,7 @@ func (l *learner) Refresh(ctx context.Context, latest float64) (schedule.Assessm
 		return nil, l.named(err)
 	}
 	l.publish(l.view, l.name, snapshot, latest)
+	l.review(l.name)
 	return func() (err error) {
 		defer func() {
 			if cause := recover(); cause != nil {
@@ -124,6 +129,7 @@ func (l *learner) Refresh(ctx context.Context, latest float64) (schedule.Assessm
 			}
 		}()
 		l.view.report(new(l.plan.monitor.Assess(snapshot)))
+		l.review(l.name)
 		return nil
 	}, nil
 }

@@ -32,7 +32,7 @@ func TestHistoryThatAStandbyNeedsIsDeletedOnlyAfterIt(t *testing.T) {
 	scratch := &scratchFile{dir: t.TempDir()}
 	defer scratch.close()
 	store := &deletions{Store: &scratchStore{file: scratch}}
-	l := &learner{learning: &learning{plan: p, life: t.Context(), storage: store, takeEvents: func(string, *particles.Posterior) {}}}
+	l := &learner{view: &view{}, learning: &learning{plan: p, life: t.Context(), storage: store, takeEvents: func(string, *particles.Posterior) {}}}
 	standby, err := l.Standby(t.Context())
 	if err != nil {
 		t.Fatal(err)

@@ -10,25 +10,26 @@ import (
 type Option func(*options)
 
 type options struct {
-	onReject  func(Rejection)
-	onEvent   func(key string, e particles.Event)
-	onDemand  bool
-	memory    int64
-	dir       string
-	partition int // Negative for all.
-	storage   Storage
-	index     []byte
-	peers     Asker
+	onReject       func(Rejection)
+	onSamplerEvent func(key string, e particles.Event)
+	eventLog       EventLog
+	onDemand       bool
+	memory         int64
+	dir            string
+	partition      int // Negative for all.
+	storage        Storage
+	index          []byte
+	peers          Asker
 }
 
 // OnReject has report called for each rejected row. Calls come one at a time,
 // but not in the order of the input, and must not call the Set.
 func OnReject(report func(Rejection)) Option { return func(o *options) { o.onReject = report } }
 
-// OnEvent has report called when a key's posterior has restarted, been rebuilt or failed.
+// OnSamplerEvent has report called when a key's posterior has restarted, been rebuilt or failed.
 // Calls for different keys may come at the same time, and must not call the Set.
-func OnEvent(report func(key string, e particles.Event)) Option {
-	return func(o *options) { o.onEvent = report }
+func OnSamplerEvent(report func(key string, e particles.Event)) Option {
+	return func(o *options) { o.onSamplerEvent = report }
 }
 
 // OnDemand turns off snapshots and assessments in the background, so that only [Set.Flush] publishes.

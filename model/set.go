@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"example.com/gibbs/model/internal/announce"
 	"example.com/gibbs/model/internal/schedule"
 )
 
@@ -30,6 +31,7 @@ type Set struct {
 	admission *admission
 	scheduler *schedule.Scheduler
 	scratch   *scratchFile
+	ledger    *announce.Ledger      // Nil if nobody takes the events.
 	prior     func() (*view, error) // The view of a key with no rows.
 
 	life    context.Context // Ends with the first failure, or with Close.
@@ -69,10 +71,16 @@ func New(spec Spec, opts ...Option) (*Set, error) {
 	s.prior = sync.OnceValues(s.viewPrior)
 	s.scheduler = s.newScheduler(index)
 	s.keys = s.newKeyTable()
+	if log := s.options.eventLog; log != nil {
+		s.ledger = announce.New(s.Name, ownEvents{log, s.keys.owns}, index.Events)
+	}
 	s.keys.resume(index, func(k *key, stored storedKey) { s.scheduler.Resume(k.entry, stored.Queued, stored.Pages, k.time) })
 	s.admission = &admission{plan: p, keys: s.keys, queues: s.scheduler, counters: s.counters, notify: s.tellRejection, overflow: !s.options.onDemand}
 	if p.Compare != nil && !s.options.onDemand {
 		s.running.Go(s.keepStandings)
+	}
+	if s.ledger != nil {
+		s.startAnnouncing()
 	}
 	return s, nil
 }
@@ -107,7 +115,7 @@ func (s *Set) newScheduler(index storedIndex) *schedule.Scheduler {
 }
 
 func (s *Set) newKeyTable() *keyTable {
-	shared := &learning{plan: s.plan, life: s.life, storage: s.options.storage, scratch: s.scratch, publish: s.publish, refused: s.tellRejection, takeEvents: s.takeEvents}
+	shared := &learning{plan: s.plan, life: s.life, storage: s.options.storage, scratch: s.scratch, publish: s.publish, review: s.review, refused: s.tellRejection, takeEvents: s.takeEvents}
 	return &keyTable{
 		partition: s.options.partition, maxKeys: s.spec.MaxKeys, room: s.share(s.spec.MaxKeys), ttl: s.spec.KeyTTL, fields: len(s.Key),
 		counts: make([]int, s.Partitions), byName: map[string]*key{},
@@ -148,15 +156,19 @@ func (s *Set) Done() <-chan struct{} { return s.life.Done() }
 func (s *Set) Err() error { return context.Cause(s.life) }
 
 // Flush learns every row given so far, and publishes and assesses each key that
-// changed, heedless of any CPU budget. It changes no later result.
+// changed, heedless of any CPU budget. It waits for the events
+// that follow, unless their log is failing. It changes no later result.
 func (s *Set) Flush(ctx context.Context) error {
 	s.admission.pause()
 	defer s.admission.resume()
 	if err := s.scheduler.Flush(ctx); err != nil {
 		return err
 	}
-	if s.Compare != nil && !s.options.onDemand {
+	if s.Compare != nil && (!s.options.onDemand || s.ledger != nil) {
 		s.updateStandings(ctx)
+	}
+	if s.ledger != nil {
+		return s.flushEvents(ctx)
 	}
 	return nil
 }

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	standingsRest   = 250 * time.Millisecond
+	standingsRest   = 100 * time.Millisecond
 	standingsPeriod = time.Second // With other partitions, whose changes cannot be seen from here.
 	peersTimeout    = 10 * time.Second
 )
@@ -62,8 +62,8 @@ func (s *Set) updateStandings(ctx context.Context) {
 	for _, g := range groups {
 		for _, m := range g.members {
 			if k := s.keys.find(m.Key); k != nil {
-				_, verdict := g.judge(m, spec)
-				k.worse.Store(verdict == Worse)
+				k.judged.Store(g.judgement(m, spec))
+				s.review(k.name)
 			}
 		}
 	}

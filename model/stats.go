@@ -18,6 +18,8 @@ type counters struct {
 	revision  atomic.Int64 // Advances whenever a view changes or goes.
 	standings atomic.Pointer[[]wire.Standing]
 	events    eventCounter
+
+	lastMessage atomic.Uint64 // The sequence of the last that was ingested.
 }
 
 func newCounters(index storedIndex) *counters {
@@ -27,6 +29,7 @@ func newCounters(index storedIndex) *counters {
 	}
 	c.filtered.Store(index.Filtered)
 	c.gap.Store(index.Gap)
+	c.lastMessage.Store(index.LastMessage)
 	c.recorded.Store(c.total())
 	return c
 }
@@ -49,6 +52,7 @@ func (c *counters) countsChanged() bool { return c.total() != c.recorded.Load() 
 func (c *counters) recordCounts(index *storedIndex) {
 	c.recorded.Store(c.total())
 	index.Filtered, index.Gap = c.filtered.Load(), c.gap.Load()
+	index.LastMessage = c.lastMessage.Load()
 	for reason, n := range c.rejected {
 		index.Counts.Reject(string(reason), n.Load())
 	}
@@ -66,6 +70,9 @@ type Stats struct {
 	Staleness    time.Duration // How long the oldest row that is in no published answer has waited since it was read.
 
 	Events []particles.Event // Of all keys, since [New]. They are not stored.
+
+	EventsWaiting int   // Each [Event] that has yet to be delivered.
+	EventsSkipped int64 // Changes and surprises that a storm kept from being announced, since [New].
 }
 
 // SetLag tells the Set how many messages are waiting to be ingested.
@@ -81,6 +88,10 @@ func (s *Set) Stats() Stats {
 	}
 	for reason, n := range s.rejected {
 		stats.Rejected[reason] = n.Load() + work.Rejected[string(reason)]
+	}
+	if s.ledger != nil {
+		counts := s.ledger.Counts()
+		stats.EventsWaiting, stats.EventsSkipped = counts.Waiting, counts.Skipped
 	}
 	return stats
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"example.com/gibbs/model/internal/announce"
 	"example.com/gibbs/model/internal/schedule"
 	"example.com/gibbs/particles"
 )
@@ -125,6 +126,9 @@ type storedIndex struct {
 	Filtered int64             `json:"filtered,omitzero"`
 	Counts   schedule.Counts   `json:",inline"`
 	Keys     []storedKey       `json:"keys"` // In order of id.
+
+	LastMessage uint64          `json:"last_message,omitzero"`
+	Events      *announce.Saved `json:"events,omitzero"`
 
 	// The first release did not escape the dots in a key's fields. Keys up to this id are
 	// its own, and keep both their names and their rows. Nil means all of them.

@@ -19,15 +19,17 @@ import (
 // Its lock is held only to swap or fetch values, which never change afterwards.
 type view struct {
 	loaded chan struct{} // Closed once a stored key has been published or has expired; nil for a new key.
+	learnt uint64        // The message of the last row learnt. Only the key's learner touches it.
 
-	mu      sync.Mutex
-	n       int64
-	weight  float64        // Of its observations: n, unless they are forgotten.
-	state   *wire.KeyState // Nil until the first snapshot.
-	flags   []string       // The sampler's.
-	trail   trail
-	atoms   *rank.Atoms // Made when the key is first compared,
-	atomsOf int         // for this parameter.
+	mu       sync.Mutex
+	sequence uint64 // What learnt was at the last snapshot.
+	n        int64
+	weight   float64        // Of its observations: n, unless they are forgotten.
+	state    *wire.KeyState // Nil until the first snapshot.
+	flags    []string       // The sampler's.
+	trail    trail
+	atoms    *rank.Atoms // Made when the key is first compared,
+	atomsOf  int         // for this parameter.
 
 	cloud                *particles.Snapshot // Theta, Weights and Levels only. Nil while it is parked.
 	parked, parkedLevels scratchStore
@@ -50,6 +52,7 @@ func (s *Set) publish(v *view, name string, snapshot *particles.Snapshot, latest
 	}
 	v.n, v.weight, v.flags, v.atoms = state.N, snapshot.Weight, state.Flags, nil
 	v.cloud = &particles.Snapshot{Theta: snapshot.Theta, Weights: snapshot.Weights, Levels: snapshot.Levels}
+	v.sequence = v.learnt
 	v.show(state)
 	v.trail.add(v.state, time.Now())
 	v.markLoaded()
@@ -91,6 +94,12 @@ func (v *view) current() *wire.KeyState {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	return v.state
+}
+
+func (v *view) currentWithSequence() (*wire.KeyState, uint64) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.state, v.sequence
 }
 
 // summary returns what is known even of a key that has not been loaded.

@@ -21,7 +21,7 @@ func (s *Service) newSet(m *runningModel, partition int, store model.Storage, in
 		model.WithDir(dir),
 		model.WithPeers(s.asker(m)),
 		model.OnReject(func(r model.Rejection) { s.reject(m, r) }),
-		model.OnEvent(func(key string, e particles.Event) { s.noteEvent(m, key, e) }),
+		model.OnSamplerEvent(func(key string, e particles.Event) { s.noteEvent(m, key, e) }),
 	}
 	if s.cfg.MemoryBytes > 0 {
 		options = append(options, model.WithMemory(s.cfg.MemoryBytes/int64(len(s.models)*m.description.Partitions)))

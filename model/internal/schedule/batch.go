@@ -32,6 +32,15 @@ func (b Batch) Empty() bool { return len(b.Origins) == 0 }
 // Bytes returns the size of b's rows and origins.
 func (b Batch) Bytes() int64 { return int64(valueBytes*len(b.Values) + originBytes*len(b.Origins)) }
 
+// OriginOf returns the origin of row i alone.
+func (b Batch) OriginOf(i int) Origin {
+	before, origins := int64(i), b.Origins
+	for ; before >= origins[0].Rows; origins = origins[1:] {
+		before -= origins[0].Rows
+	}
+	return Origin{origins[0].Sequence, origins[0].Position + before, 1}
+}
+
 // Advance drops the first n rows, of width values each.
 func (b *Batch) Advance(n, width int) {
 	b.Values = b.Values[n*width:]
