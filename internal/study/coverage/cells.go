@@ -195,6 +195,8 @@ func orderCells() []cell {
 	shuffled := func(variance float64) float64 { return math.Sqrt(variance / n) } // The ideal for the same rows in any order.
 	return []cell{
 		{name: "AR(0.5) median", Config: wide(loss.Quantile(0, 0.5), 100), rows: 2000, sample: serial(0.5, alone), truth: []float64{0}},
+		{name: "AR(0.9) mean", Config: wide(loss.Normal(), 100), rows: 200, sample: serial(0.9, alone), truth: []float64{0}, widest: 1.6},
+		{name: "AR(0.9) median", Config: wide(loss.Quantile(0, 0.5), 100), rows: 200, sample: serial(0.9, alone), truth: []float64{0}, widest: 1.6},
 		{name: "AR(0.9) noise, independent feature", Config: wide(loss.Linear(1), 100), rows: n, sample: serial(0.9, beside), truth: []float64{0, 0}},
 		{name: "AR(0.99) mean", Config: mean, rows: 20_000, sample: serial(0.99, alone), truth: []float64{0}},
 		{name: "a half-life of 300 rows", Config: withHalfLife(mean, 300), rows: 3000, sample: noisy, truth: []float64{0}},

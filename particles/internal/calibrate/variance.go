@@ -47,7 +47,8 @@ func lagOne(x []float64) float64 { return floats.Dot(x[1:], x[:len(x)-1]) / floa
 // varianceOf returns g·Σx² for a centred series of so many effective units.
 //
 // If they are serial, g = (1 + φ)/(1 − φ) allows for what correlation is left between them, as in an AR(1)
-// series. φ is their lag-one correlation less its standard error, so that chance seldom widens an interval.
+// series. φ is their lag-one correlation. So that chance seldom widens an interval, it is lowered by its
+// standard error or more, unless it is clearly real: the doubt is gone at three standard errors.
 func varianceOf(x []float64, units float64, serial bool) Variance {
 	const maxCorrelation = 0.9
 	squares, g := floats.Dot(x, x), 1.0
@@ -55,7 +56,10 @@ func varianceOf(x []float64, units float64, serial bool) Variance {
 		return Variance{Units: 1, DOF: 1}
 	}
 	if serial {
-		phi := min(max(lagOne(x)-1/math.Sqrt(units), 0), maxCorrelation)
+		phi := lagOne(x)
+		phi += (1 + 3*phi) / units // Its bias (Kendall 1954).
+		doubt := min(max((3-phi*math.Sqrt(units))/1.5, 0), 1.5)
+		phi = min(max(phi-doubt/math.Sqrt(units), 0), maxCorrelation)
 		g = (1 + phi) / (1 - phi)
 	}
 	concentration := 0.0 // Σx⁴/(Σx²)², which is 3/units for normal slopes.
@@ -63,7 +67,7 @@ func varianceOf(x []float64, units float64, serial bool) Variance {
 		concentration += num.Square(v * v / squares)
 	}
 	dof := min(2/max(concentration-1/units, 0), units-1)
-	return Variance{g * squares, max(1, 1/(g*concentration)), max(1, dof/g)}
+	return Variance{g * squares, max(1, 1/(math.Sqrt(g)*concentration)), max(1, dof/g)}
 }
 
 // mayHoldChange reports whether a centred series is correlated enough to be worth a search for changes.

@@ -29,8 +29,8 @@ func TestTheVarianceOfAnAutoregressionIsItsLongRunOne(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	for _, phi := range []float64{0, 0.3, 0.7} {
 		got, inflation := varianceOf(series(rng, k, phi, flat), k, true), (1+phi)/(1-phi)
-		if math.Abs(got.Value/(k*inflation)-1) > 0.1 || math.Abs(got.Units/(k/3/inflation)-1) > 0.1 {
-			t.Errorf("φ = %v: got %+v, want %v on %v units", phi, got, k*inflation, k/3/inflation)
+		if math.Abs(got.Value/(k*inflation)-1) > 0.1 || math.Abs(got.Units/(k/3/math.Sqrt(inflation))-1) > 0.1 {
+			t.Errorf("φ = %v: got %+v, want %v on %v units", phi, got, k*inflation, k/3/math.Sqrt(inflation))
 		}
 	}
 }

@@ -11,15 +11,20 @@ import (
 
 // A baseline describes some quantities, each with one value for each particle, as they were when a move began.
 type baseline struct {
-	means, deviations []float64
+	centres, limits   []float64 // How each was clipped.
+	means, deviations []float64 // Of each, once clipped.
 	clipped           loss.Points
 }
 
 func newBaseline(w *work.Space, quantities loss.Points) baseline {
 	count := work.Dim(quantities)
-	b := baseline{w.Take(count), w.Take(count), w.PointsLike(quantities)}
+	b := baseline{w.Take(count), w.Take(count), w.Take(count), w.Take(count), w.PointsLike(quantities)}
 	for j := range count {
-		b.means[j], b.deviations[j] = clip(w, b.clipped.Parameter(j), quantities.Parameter(j))
+		dst := b.clipped.Parameter(j)
+		b.centres[j], b.limits[j] = clip(w, dst, quantities.Parameter(j))
+		b.means[j] = centre(dst, dst)
+		b.deviations[j] = meanDeviation(w, dst)
+		toUnitLength(dst)
 	}
 	return b
 }
@@ -30,18 +35,22 @@ func (b baseline) correlate(w *work.Space, dst []float64, quantities loss.Points
 	now := w.Take(quantities.N)
 	for j := range dst {
 		clip(w, now, quantities.Parameter(j))
+		centre(now, now)
+		toUnitLength(now)
 		dst[j] = vec.Dot(now, b.clipped.Parameter(j))
 	}
 }
 
-// shifted reports whether any quantity's mean has moved, or its spread has grown, by more than √2·noise of that spread.
+// shifted reports whether any quantity's mean has moved, or its spread has grown, by more than √2·noise of that
+// spread. It clips each as it was clipped at the start.
 func (b baseline) shifted(w *work.Space, quantities loss.Points, noise float64) bool {
 	defer w.Release(w.Mark())
-	n, centred := float64(quantities.N), w.Take(quantities.N)
-	for j, before := range b.means {
-		after := centre(centred, quantities.Parameter(j))
-		moved := math.Abs(after-before) > math.Sqrt2*noise*math.Sqrt(vec.Dot(centred, centred)/n)
-		if moved || meanDeviation(w, centred) > (1+math.Sqrt2*noise)*b.deviations[j] {
+	n, x := float64(quantities.N), w.Take(quantities.N)
+	for j := range work.Dim(quantities) {
+		vec.Affine(x, quantities.Parameter(j), 1, -b.centres[j])
+		limit(w, x, b.limits[j])
+		moved := math.Abs(centre(x, x)-b.means[j]) > math.Sqrt2*noise*math.Sqrt(vec.Dot(x, x)/n)
+		if moved || meanDeviation(w, x) > (1+math.Sqrt2*noise)*b.deviations[j] {
 			return true
 		}
 	}
@@ -62,23 +71,30 @@ func meanDeviation(w *work.Space, centred []float64) float64 {
 	return vec.Sum(sizes) / float64(len(sizes))
 }
 
-// clip sets dst to x about its mean, clipped at three times its mean deviation: under a heavy tail, a
-// few far particles would otherwise decide every correlation. The result has length 1, or is 0 if x
-// is constant. It returns the mean and the mean deviation of x.
-func clip(w *work.Space, dst, x []float64) (mean, deviation float64) {
-	defer w.Release(w.Mark())
+// clip sets dst to x less its mean, limited to three times its mean deviation: under a heavy tail, a few far
+// particles would otherwise decide every statistic. It returns the mean and the limit.
+func clip(w *work.Space, dst, x []float64) (mean, halfWidth float64) {
 	mean = centre(dst, x)
-	deviation = meanDeviation(w, dst)
-	limit := w.Take(vec.Lanes)
-	num.Fill(limit, 3*deviation)
-	vec.Smaller(dst, dst, limit)
-	num.Fill(limit, -3*deviation)
-	vec.Larger(dst, dst, limit)
-	centre(dst, dst)
-	if length := math.Sqrt(vec.Dot(dst, dst)); length > 0 && num.Finite(length) {
-		vec.Affine(dst, dst, 1/length, 0)
+	halfWidth = 3 * meanDeviation(w, dst)
+	limit(w, dst, halfWidth)
+	return mean, halfWidth
+}
+
+// limit brings x within ±size.
+func limit(w *work.Space, x []float64, size float64) {
+	defer w.Release(w.Mark())
+	end := w.Take(vec.Lanes)
+	num.Fill(end, size)
+	vec.Smaller(x, x, end)
+	num.Fill(end, -size)
+	vec.Larger(x, x, end)
+}
+
+// toUnitLength scales x to length 1, or to 0 if it has no finite length.
+func toUnitLength(x []float64) {
+	if length := math.Sqrt(vec.Dot(x, x)); length > 0 && num.Finite(length) {
+		vec.Affine(x, x, 1/length, 0)
 	} else {
-		clear(dst)
+		clear(x)
 	}
-	return mean, deviation
 }
