@@ -29,8 +29,8 @@ type Config struct {
 	// weighted exactly. It needs a fixed Alpha.
 	Hypotheses []Hypothesis
 
-	// Alpha is the temperature. Zero chooses it from the data, so that no
-	// posterior variance is below the sampling variance of its estimate.
+	// Alpha is the temperature. Zero chooses it from the data, and calibrates each
+	// snapshot, so that every interval covers as it claims.
 	Alpha float64
 
 	Particles int // Size of the cloud, rounded up to a multiple of 32. Zero means 2048, or with terms 256 to 1024, as their cost allows.

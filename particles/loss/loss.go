@@ -23,7 +23,7 @@ type Facts struct {
 
 	Convex        bool // Convex in θ, so the loss itself has no second mode.
 	Finite        bool // Finite on every row that passes Check, short of overflow.
-	NonNegative   bool // Never below 0, so its least sum tells an automatic α how far the rows scatter.
+	NonNegative   bool // Never below 0, so its least sum tells how far the rows scatter.
 	Bounded       bool // Always in [0, 1].
 	LogLikelihood bool // A negative log density, constants included.
 	Unitless      bool // Unchanged by the data's units, so an automatic α stays at or below 1.
