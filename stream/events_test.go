@@ -1,43 +1,167 @@
 package stream
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus/testutil"
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"example.com/gibbs/model"
-	"example.com/gibbs/particles"
+	"example.com/gibbs/stream/internal/fault"
 )
 
-func TestSamplerFailuresAreAllCountedAndAFewAreLoggedWithTheirKeys(t *testing.T) {
-	t.Parallel()
-	const keys, counter = 50, "gibbs_sampler_events_total"
-	b, began := newBench(t), time.Now()
-	r := b.run(quick, model.Spec{
-		Name: "m", Loss: "normal", Target: "y", Alpha: 1, Key: []string{"k"}, Particles: 64,
-		Priors: map[string]string{"*": "normal(0, 10)", "sd": "halfcauchy(1)"},
-	})
-	if series := testutil.CollectAndCount(r.Service, counter); series != len(particles.PossibleEvents()) || r.metric(counter) != 0 {
-		t.Errorf("%d series add up to %v before any row", series, r.metric(counter))
+func watchedRate() model.Spec {
+	return model.Spec{
+		Name: "m", Loss: "bernoulli", Target: "y", Key: []string{"k"}, Alpha: 1, Particles: 128, MaxExportedKeys: 1,
+		Priors: map[string]string{"p": "beta(1, 1)"}, Watch: map[string]string{"high": "p > 0.5"},
 	}
-	var stuck strings.Builder
-	for i := range keys { // Equal rows leave no posterior.
-		stuck.WriteString(strings.Repeat(fmt.Sprintf(`{"k":"stuck%d","y":3}`+"\n", i), 20))
-	}
-	b.publish("gibbs.obs.m", []byte(stuck.String()))
+}
+
+// toss publishes n equal rows of a key.
+func (b *bench) toss(key string, y, n int) {
+	b.Helper()
+	b.publish("gibbs.obs.m", []byte(strings.Repeat(fmt.Sprintf(`{"k": %q, "y": %d}`+"\n", key, y), n)))
+}
+
+// awaitWatches waits until the stream holds just these events of watches.
+func (b *bench) awaitWatches(want ...string) {
+	b.Helper()
 	b.eventually(func() error {
-		var o model.Overview
-		err := b.ask(model.KindModel, "m", "", &o)
-		counted := int64(r.metric(counter, "m", "failure", "improper"))
-		return unless(err == nil && counted >= keys && len(o.Events) == 1 && o.Events[0].Count == counted,
-			"counted %d, and the overview has %v, with error %v", counted, o.Events, err)
+		var got []string
+		for e, err := range NewClient(b.js).Events(b.Context(), EventFilter{Model: "m", Kinds: []model.EventKind{model.WatchEvent}}) {
+			if err != nil {
+				return err
+			}
+			got = append(got, e.Key+" "+e.State)
+		}
+		return unless(slices.Equal(got, want), "the events are %q, want %q", got, want)
 	})
-	log := r.log.text()
-	lines := strings.Count(log, `msg="could not sample a posterior" model=m key=stuck`)
-	if most := warningBurst + int(warningRate*time.Since(began).Seconds()); lines == 0 || lines > most || !strings.Contains(log, "cause=improper") {
-		t.Errorf("%d lines name a key, want 1 to %d", lines, most)
+}
+
+func TestEventsOutlastCrashesAndHandOvers(t *testing.T) {
+	t.Parallel()
+	b, spec, cfg := newBench(t, func(o *server.Options) { o.JetStreamLimits.MaxRequestBatch = 2 }), watchedRate(), onlyAtStop
+	spec.Partitions, cfg.Name = 2, "same"
+	var want []string
+	step := func(key string, y, n int, state string) {
+		t.Helper()
+		b.toss(key, y, n)
+		want = append(want, key+" "+state)
+		b.awaitWatches(want...)
+	}
+	r := b.run(cfg, spec)
+	step("a", 1, 50, "holds")
+	r.crash() // With no checkpoint.
+	r = b.run(cfg, spec)
+	b.await("m", "a", 50)
+	step("b", 1, 50, "holds")
+	r.stop()
+
+	r = b.run(cfg, spec)
+	step("a", 0, 200, "cleared")
+	r.crash() // In the checkpoint, the watch holds.
+	b.toss("b", 0, 200)
+	r = b.run(cfg, spec)
+	want = append(want, "b cleared")
+	b.awaitWatches(want...)
+	b.await("m", "a", 250)
+	step("c", 1, 50, "holds")
+	r.stop()
+
+	// The checkpoint alone now says what has been announced.
+	b.must(b.js.DeleteStream(t.Context(), EventStream))
+	r, want = b.run(cfg, spec), nil
+	b.await("m", "c", 50)
+	step("d", 1, 50, "holds")
+	b.eventually(func() error { return unless(r.metric("gibbs_events_total", "watch") == 1, "the event is not counted") })
+}
+
+func TestEveryKeyHasASubject(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	b.run(quick, watchedRate())
+	sub, err := b.js.Conn().SubscribeSync("gibbs.event.m.watch.>")
+	b.must(err)
+	var want []string
+	for key, subject := range map[string]string{"eu.web": "eu.web", "a b\r\nPUB": "a_b__PUB", "*..>.": "_._._._", "é*": "é*"} {
+		b.toss(key, 1, 50)
+		message, err := sub.NextMsg(time.Minute)
+		b.must(err)
+		if message.Subject != "gibbs.event.m.watch."+subject || !strings.Contains(string(message.Data), `"id":"`+message.Header.Get(nats.MsgIdHdr)+`"`) {
+			t.Errorf("key %q: %s %v %s", key, message.Subject, message.Header, message.Data)
+		}
+		want = append(want, key+" holds")
+	}
+	b.publish("gibbs.event.m.watch", []byte("not an event"))
+	b.awaitWatches(want...)
+}
+
+func TestTheServiceRunsWithoutItsEventsAndSendsThemOnceItCan(t *testing.T) {
+	t.Parallel()
+	const denied = "no_auth_user: u\nauthorization {users: [{user: u, password: p, permissions: {publish: {deny: [%q]}}}]}"
+	for name, configs := range map[string][2]string{
+		"too many streams": {account("max_streams: 3"), account("max_streams: 4")},
+		"no room":          {account("max_file: 1GB"), account("max_file: 2GB")},
+		"may not create":   {fmt.Sprintf(denied, "$JS.API.*.*."+EventStream), fmt.Sprintf(denied, "other")},
+		"may not publish":  {fmt.Sprintf(denied, "gibbs.event.>"), fmt.Sprintf(denied, "other")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			b := newBenchWith(t, configs[0])
+			r := b.run(quick, watchedRate())
+			b.toss("a", 1, 50)
+			b.await("m", "a", 50)
+			r.awaitFault(fault.Events)
+			r.awaitCommitted()
+			b.eventually(r.Ready)
+			b.outage(func() { b.config = configs[1] })
+			b.awaitWatches("a holds")
+		})
+	}
+}
+
+func TestTheEventStreamTakesLittleOfASmallAccountAndIsMadeAgain(t *testing.T) {
+	t.Parallel()
+	b, cfg := newBenchWith(t, account("max_file: 24MB")), quick
+	cfg.InputBytes = 4 << 20
+	b.run(cfg, watchedRate())
+	if cfg := b.stream(EventStream).CachedInfo().Config; cfg.MaxBytes <= 0 || cfg.MaxBytes > 24<<20/20 || cfg.Discard != jetstream.DiscardOld {
+		t.Errorf("the stream has %d bytes, and %v", cfg.MaxBytes, cfg.Discard)
+	}
+	b.must(b.js.DeleteStream(t.Context(), EventStream))
+	b.toss("a", 1, 50)
+	b.awaitWatches("a holds")
+}
+
+func TestAFollowerOutlastsAnOutage(t *testing.T) {
+	t.Parallel()
+	b := newBench(t)
+	b.run(quick, watchedRate())
+	b.toss("a", 1, 50)
+	b.toss("other", 1, 50)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	defer cancel()
+	var got []string
+	for e, err := range NewClient(b.connect()).Events(ctx, EventFilter{Key: "a", Kinds: []model.EventKind{model.WatchEvent}, Follow: true}) {
+		if errors.Is(err, context.Canceled) {
+			break
+		}
+		b.must(err)
+		if got = append(got, e.State); len(got) == 1 {
+			b.outage(func() {})
+			b.toss("a", 0, 200)
+		} else {
+			cancel()
+		}
+	}
+	if !slices.Equal(got, []string{model.Holds, model.Cleared}) {
+		t.Errorf("it saw %v", got)
 	}
 }

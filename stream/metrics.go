@@ -5,6 +5,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"example.com/gibbs/internal/wire"
 	"example.com/gibbs/monitor"
 	"example.com/gibbs/particles"
 	"example.com/gibbs/stream/internal/fault"
@@ -20,14 +21,16 @@ var (
 	unservedDesc    = prometheus.NewDesc("gibbs_partitions_unserved", "Partitions for which no process answers.", byModel, nil)
 	faultyDesc      = prometheus.NewDesc("gibbs_partitions_troubled", "Partitions of this process with a fault that still stands.", byModel, nil)
 	uncommittedDesc = prometheus.NewDesc("gibbs_uncommitted_messages", "Messages that a new owner would replay, in the worst partition of this process.", byModel, nil)
+	waitingDesc     = prometheus.NewDesc("gibbs_events_waiting", "Events that this process has yet to store.", byModel, nil)
+	skippedDesc     = prometheus.NewDesc("gibbs_events_skipped_total", "Changes and surprises that a storm kept from being announced, in the partitions of this process.", byModel, nil)
 	fillDesc        = prometheus.NewDesc("gibbs_input_fill_ratio", "Share of the input stream's size that is in use. Publishers are refused at 1.", byModel, nil)
 )
 
 type metrics struct {
 	posteriors prometheus.Collector
 
-	faults, events, queries, claims, checkpoints, checkpointBytes *prometheus.CounterVec
-	lastCheckpoint, lastFault                                     *prometheus.GaugeVec
+	faults, events, announced, queries, claims, checkpoints, checkpointBytes *prometheus.CounterVec
+	lastCheckpoint, lastFault                                                *prometheus.GaugeVec
 }
 
 func newMetrics(s *Service) *metrics {
@@ -38,6 +41,7 @@ func newMetrics(s *Service) *metrics {
 		posteriors:      monitor.NewCollector(&source{service: s}),
 		faults:          counter("gibbs_faults_total", "Faults that this process met.", "model", "fault"),
 		events:          counter("gibbs_sampler_events_total", "Restarts, rebuilds and failures of posteriors in this process.", "model", "event", "cause"),
+		announced:       counter("gibbs_events_total", "Events that this process stored on gibbs.event.>.", "model", "kind"),
 		queries:         counter("gibbs_queries_total", "Queries that this process answered.", "kind", "code"),
 		claims:          counter("gibbs_claims_total", "Times that this process took a partition.", "model"),
 		checkpoints:     counter("gibbs_checkpoints_total", "Checkpoints committed.", "model"),
@@ -67,6 +71,9 @@ func (x *metrics) bind(m *runningModel) {
 	for _, e := range particles.PossibleEvents() {
 		x.countEvent(name, e)
 	}
+	for _, kind := range wire.EventKinds {
+		x.announced.WithLabelValues(name, string(kind))
+	}
 	m.claims = x.claims.WithLabelValues(name)
 	m.checkpoints = x.checkpoints.WithLabelValues(name)
 	m.checkpointBytes = x.checkpointBytes.WithLabelValues(name)
@@ -79,7 +86,7 @@ func (x *metrics) countEvent(model string, e particles.Event) {
 }
 
 func (x *metrics) collectors() []prometheus.Collector {
-	return []prometheus.Collector{x.posteriors, x.faults, x.events, x.queries, x.claims, x.checkpoints, x.checkpointBytes, x.lastCheckpoint, x.lastFault}
+	return []prometheus.Collector{x.posteriors, x.faults, x.events, x.announced, x.queries, x.claims, x.checkpoints, x.checkpointBytes, x.lastCheckpoint, x.lastFault}
 }
 
 // source offers the posteriors of the partitions that this process answers for.
@@ -117,7 +124,7 @@ func (s *Service) Describe(ch chan<- *prometheus.Desc) {
 	for _, c := range s.metrics.collectors() {
 		c.Describe(ch)
 	}
-	for _, desc := range []*prometheus.Desc{connectedDesc, updatersDesc, ownedDesc, unservedDesc, faultyDesc, uncommittedDesc, fillDesc} {
+	for _, desc := range []*prometheus.Desc{connectedDesc, updatersDesc, ownedDesc, unservedDesc, faultyDesc, uncommittedDesc, waitingDesc, skippedDesc, fillDesc} {
 		ch <- desc
 	}
 }
@@ -138,13 +145,17 @@ func (s *Service) Collect(ch chan<- prometheus.Metric) {
 	gauge(connectedDesc, count(s.js.Conn().IsConnected()))
 
 	for name, m := range s.models {
-		var owned, unserved, faulty, uncommitted, full float64
+		var owned, unserved, faulty, uncommitted, full, waiting, skipped float64
 		for _, at := range m.slots() {
 			unserved += count(s.served(at) != nil)
 			if t, _ := s.tenure(at); t != nil {
 				owned++
 				faulty += count(t.faults.Err() != nil)
 				uncommitted, full = max(uncommitted, float64(t.uncommitted())), max(full, t.inputFill())
+				if live := t.live.Load(); live != nil {
+					stats := live.set.Stats()
+					waiting, skipped = waiting+float64(stats.EventsWaiting), skipped+float64(stats.EventsSkipped)
+				}
 			}
 		}
 		gauge(ownedDesc, owned, name)
@@ -152,6 +163,8 @@ func (s *Service) Collect(ch chan<- prometheus.Metric) {
 		gauge(faultyDesc, faulty, name)
 		gauge(uncommittedDesc, uncommitted, name)
 		gauge(fillDesc, full, name)
+		gauge(waitingDesc, waiting, name)
+		ch <- prometheus.MustNewConstMetric(skippedDesc, prometheus.CounterValue, skipped, name)
 	}
 }
 

@@ -39,7 +39,8 @@ func (s *Service) prepare(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	if err := checkVersion(s.js.Conn().ConnectedServerVersion(), cmp.Or(s.cfg.Replicas, state.CachedInfo().Config.Replicas)); err != nil {
+	replicas := cmp.Or(s.cfg.Replicas, state.CachedInfo().Config.Replicas)
+	if err := checkVersion(s.js.Conn().ConnectedServerVersion(), replicas); err != nil {
 		return err
 	}
 	for _, name := range s.names {
@@ -62,6 +63,7 @@ func (s *Service) prepare(ctx context.Context) error {
 			return fmt.Errorf("model %s: %w", name, err)
 		}
 	}
+	s.prepareEvents(ctx, replicas)
 	return nil
 }
 

@@ -31,6 +31,8 @@ type Service struct {
 	heads   jetstream.KeyValue
 	windows jet.Windows
 
+	eventReplicas int
+
 	toSurvey, toAnnounce chan struct{}
 
 	mu         sync.Mutex

@@ -14,7 +14,7 @@ const (
 )
 
 // newSet returns the posteriors of one partition, as of the checkpoint that index is from.
-func (s *Service) newSet(m *runningModel, partition int, store model.Storage, index []byte, dir string) (*model.Set, error) {
+func (s *Service) newSet(m *runningModel, partition int, store model.Storage, index []byte, dir string, more ...model.Option) (*model.Set, error) {
 	options := []model.Option{
 		model.WithPartition(partition),
 		model.WithStorage(store, index),
@@ -26,7 +26,7 @@ func (s *Service) newSet(m *runningModel, partition int, store model.Storage, in
 	if s.cfg.MemoryBytes > 0 {
 		options = append(options, model.WithMemory(s.cfg.MemoryBytes/int64(len(s.models)*m.description.Partitions)))
 	}
-	return model.New(m.spec, options...)
+	return model.New(m.spec, append(options, more...)...)
 }
 
 func (s *Service) reject(m *runningModel, r model.Rejection) {

@@ -120,7 +120,7 @@ func (t *tenure) serve(leaving, held context.Context) error {
 		return err
 	}
 	defer store.Close()
-	set, err := t.service.newSet(t.model, t.slot.Partition, store, index, dir)
+	set, err := t.service.newSet(t.model, t.slot.Partition, store, index, dir, model.WithEventLog(t.eventLog()))
 	if err != nil {
 		return err
 	}

@@ -30,7 +30,7 @@ var sections = []struct {
 }{
 	{"Start", []string{"demo", "init", "check", "fit"}},
 	{"Run", []string{"serve", "publish", "reset"}},
-	{"Ask", []string{"get", "draw", "predict", "levels", "compare", "keys"}},
+	{"Ask", []string{"get", "draw", "predict", "levels", "compare", "keys", "events"}},
 	{"Other", []string{"completion", "version"}},
 }
 

@@ -26,9 +26,10 @@ const (
 	Lease      = "lease_lost"
 	NATS       = "nats_unavailable"
 	Model      = "model_failed"
+	Events     = "events_delayed"
 )
 
-var Names = []string{Gap, InputFull, Stalled, Dropped, Checkpoint, Newer, History, StoreFull, Lease, NATS, Model}
+var Names = []string{Gap, InputFull, Stalled, Dropped, Checkpoint, Newer, History, StoreFull, Lease, NATS, Model, Events}
 
 // Final marks an error that trying again will not mend.
 func Final(err error) error { return final{err} }
