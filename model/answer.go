@@ -158,10 +158,12 @@ type Heading struct {
 	Key   string   `json:"key"`
 	N     int64    `json:"n"`
 	Flags []string `json:"flags"`
+
+	Holding []string `json:"holding,omitempty"` // In a [KeyPage], the watches whose probability is over 0.95.
 }
 
 func (s *Set) heading(state *wire.KeyState, name string) Heading {
-	return Heading{s.Name, name, state.N, s.withGap(state.Flags)}
+	return Heading{Model: s.Name, Key: name, N: state.N, Flags: s.withGap(state.Flags)}
 }
 
 // A Summary describes an uncertain number.

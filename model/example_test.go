@@ -48,3 +48,31 @@ func ExampleSpec_Check() {
 	fmt.Println(spec.Check())
 	// Output: tau: 99 is not between 0 and 1; the 99th percentile is 0.99
 }
+
+func ExampleOnEvent() {
+	set, err := model.New(model.Spec{
+		Name: "errors", Loss: "bernoulli", Target: "failed", Trials: "requests", Alpha: 1,
+		Priors: map[string]string{"p": "beta(1, 1)"}, Watch: map[string]string{"high": "p > 0.01"},
+	}, model.OnEvent(func(e model.Event) {
+		if e.Kind == model.WatchEvent {
+			fmt.Println(e.Key, e.Name, e.State, "after", e.N, "requests")
+		}
+	}))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer set.Close()
+
+	ctx := context.Background()
+	for _, row := range []string{`{"requests": 1000, "failed": 30}`, `{"requests": 9000, "failed": 10}`} {
+		if err := set.Ingest(ctx, model.Message{Key: "eu", Data: []byte(row)}); err != nil {
+			log.Fatal(err)
+		}
+		if err := set.Flush(ctx); err != nil {
+			log.Fatal(err)
+		}
+	}
+	// Output:
+	// eu high holds after 1000 requests
+	// eu high cleared after 10000 requests
+}

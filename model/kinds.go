@@ -58,7 +58,7 @@ var kinds = []QueryKind{{
 	answer:    reflect.TypeFor[LevelPage](), local: encodeLocal((*Set).levelPage),
 }, {
 	Name: KindKeys, About: "a page of keys",
-	arguments: []string{"after", "limit", "contains", "flagged"},
+	arguments: []string{"after", "limit", "contains", "flagged", "holding"},
 	answer:    reflect.TypeFor[KeyPage](), local: encodeLocal((*Set).keyPage), merged: encodeMerged(Description.mergeKeyPages),
 }, {
 	Name: KindModel, About: "its settings and counts",

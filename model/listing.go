@@ -29,7 +29,10 @@ func (s *Set) keyPage(_ context.Context, q Query) (KeyPage, error) {
 			entry.N, entry.Flags = k.view.summary()
 			entry.Flags = s.withGap(entry.Flags)
 		}
-		if q.Flagged && len(entry.Flags) == 0 {
+		if listed || q.Holding {
+			entry.Holding = s.holding(k)
+		}
+		if q.Flagged && len(entry.Flags) == 0 || q.Holding && len(entry.Holding) == 0 {
 			continue
 		}
 		if page.Total++; listed && len(page.Keys) < limit {
@@ -63,6 +66,7 @@ type Overview struct {
 	Description
 	Spec         *Spec `json:"spec,omitzero"` // Nil if any of it is written in Go.
 	Keys         int   `json:"keys"`
+	Holding      int   `json:"holding,omitzero"` // Keys for which any watch holds.
 	Observations int64 `json:"observations"`
 	Filtered     int64 `json:"filtered"`
 	Rejected     int64 `json:"rejected"`
@@ -76,6 +80,9 @@ func (s *Set) overview(context.Context, Query) (Overview, error) {
 	o := Overview{Description: s.Description, Keys: stats.Keys, Observations: stats.Observations, Filtered: stats.Filtered, Lag: stats.Lag, Events: stats.Events}
 	for _, n := range stats.Rejected {
 		o.Rejected += n
+	}
+	for _, k := range s.keys.list() {
+		o.Holding += min(len(s.holding(k)), 1)
 	}
 	if s.given.Custom == nil && len(s.given.CustomPriors)+len(s.given.Hypotheses) == 0 {
 		o.Spec = &s.given
@@ -92,6 +99,7 @@ func (d Description) mergeOverviews(ctx context.Context, q Query, ask Asker) (Ov
 	for _, part := range parts[1:] {
 		o.Keys, o.Observations, o.Lag = o.Keys+part.Keys, o.Observations+part.Observations, max(o.Lag, part.Lag)
 		o.Filtered, o.Rejected = o.Filtered+part.Filtered, o.Rejected+part.Rejected
+		o.Holding += part.Holding
 		o.Events = particles.AddEvents(o.Events, part.Events...)
 	}
 	return o, nil

@@ -52,6 +52,7 @@ type Query struct {
 	Limit    int     `json:"limit,omitzero"` // Zero means 100.
 	Contains string  `json:"contains,omitzero"`
 	Flagged  bool    `json:"flagged,omitzero"`
+	Holding  bool    `json:"holding,omitzero"`
 }
 
 // ParseQuery reads a query's arguments from a JSON object in body and from args,
@@ -139,7 +140,7 @@ func (q *Query) set(name string, values []string) (err error) {
 		"key": &q.Key, "trail": &q.Trail, "density": &q.Density, "n": &q.N, "seed": &q.Seed, "row": &q.Row, "draw": &q.Draw,
 		"term": &q.Term, "category": &q.Category,
 		"parameter": &q.Parameter, "best": &q.Best, "baseline": &q.Baseline, "margin": &q.Margin, "group": &q.Group, "group_of": &q.GroupOf,
-		"after": &q.After, "limit": &q.Limit, "contains": &q.Contains, "flagged": &q.Flagged,
+		"after": &q.After, "limit": &q.Limit, "contains": &q.Contains, "flagged": &q.Flagged, "holding": &q.Holding,
 	}[name].(type) {
 	case *string:
 		*field = value

@@ -2,6 +2,7 @@ package model
 
 import (
 	"math"
+	"slices"
 
 	"example.com/gibbs/internal/wire"
 	"example.com/gibbs/model/internal/formula"
@@ -77,4 +78,19 @@ func (s *Set) watch(quantities [][]float64, weights []float64) map[string]wire.N
 		probabilities[name] = wire.Number(holds / total)
 	}
 	return probabilities
+}
+
+// holding returns the names of the watches that hold for a key, in order.
+func (s *Set) holding(k *key) (names []string) {
+	state := k.view.current()
+	if state == nil {
+		return nil
+	}
+	for name, probability := range state.Watch {
+		if probability > watchHolds {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }

@@ -18,6 +18,7 @@ type keysCmd struct {
 	Model    string `arg:"" help:"The model."`
 	Contains string `placeholder:"TEXT" help:"Only keys that contain this."`
 	Flagged  bool   `help:"Only keys with a flag raised."`
+	Holding  bool   `help:"Only keys for which a watch holds."`
 	askFlags
 }
 
@@ -25,6 +26,7 @@ func (*keysCmd) Help() string {
 	return `Examples:
 
   updater keys latency
+  updater keys latency --holding
   updater keys latency --flagged --json`
 }
 
@@ -35,7 +37,7 @@ func (c *keysCmd) Run(ctx context.Context) error {
 	}
 	defer s.close()
 	var all model.KeyPage
-	for query := (model.Query{Kind: model.KindKeys, Limit: keysPerPage, Contains: c.Contains, Flagged: c.Flagged}); ; query.After = all.Next {
+	for query := (model.Query{Kind: model.KindKeys, Limit: keysPerPage, Contains: c.Contains, Flagged: c.Flagged, Holding: c.Holding}); ; query.After = all.Next {
 		var page model.KeyPage
 		if _, err := s.ask(ctx, c.Model, query, &page); err != nil {
 			return err
@@ -51,9 +53,13 @@ func (c *keysCmd) Run(ctx context.Context) error {
 		return json.NewEncoder(os.Stdout).Encode(all)
 	}
 	table := newTable(os.Stdout)
-	fmt.Fprintln(table, "key\tn\tflags")
+	title, names := "flags", func(k model.Heading) []string { return k.Flags }
+	if c.Holding {
+		title, names = "holding", func(k model.Heading) []string { return k.Holding }
+	}
+	fmt.Fprintln(table, "key\tn\t"+title)
 	for _, k := range all.Keys {
-		fmt.Fprintf(table, "%s\t%d\t%s\n", keyCell(k.Key), k.N, strings.Join(k.Flags, " "))
+		fmt.Fprintf(table, "%s\t%d\t%s\n", keyCell(k.Key), k.N, printable(strings.Join(names(k), " ")))
 	}
 	return table.Flush()
 }

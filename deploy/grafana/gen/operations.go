@@ -44,6 +44,14 @@ var operations = board{
 			samplerEvents("Rebuilds", "rebuild", "A posterior's whole history was read and folded afresh. Every long stream has some."),
 			samplerEvents("Failures", "failure", "A restart did not reach the posterior. The log names the key."),
 		}},
+		{"Events", []panel{
+			{title: "Events", about: "Stored on gibbs.event.>. updater events prints them.", width: 8, unit: "cpm",
+				queries: []query{{"{{kind}}", "60 * " + rate("kind", "gibbs_events_total")}}},
+			{title: "Events waiting", about: "Not yet stored. If they stay, look for the fault events_delayed.", width: 8,
+				queries: []query{{"{{model}}", "sum by (model) (" + chosen("gibbs_events_waiting") + ")"}}},
+			{title: "Events skipped", about: "Changes and surprises beyond the limits on a storm.", width: 8, unit: "cpm",
+				queries: []query{{"{{model}}", "60 * " + rate("model", "gibbs_events_skipped_total")}}},
+		}},
 		{"Checkpoints", []panel{
 			{title: "Messages since the last checkpoint", about: "What a crash would have to replay.", width: 8, unit: "short",
 				queries: []query{{"{{model}}", maxByModel("gibbs_uncommitted_messages")}}},

@@ -3,6 +3,7 @@ package main
 import "github.com/grafana/grafana-foundation-sdk/go/dashboard"
 
 const (
+	needsWatch     = "Needs watch in the model's config"
 	needsCompare   = "Needs compare in the model's config"
 	needsReference = "Needs monitor.reference in the model's config"
 )
@@ -30,12 +31,18 @@ var posterior = board{
 		}},
 		{"Questions", []panel{
 			{title: "Watches", about: "The posterior probability of each watched condition.", style: shares, width: 12,
-				needs:   "Needs watch in the model's config",
+				needs:   needsWatch,
 				queries: []query{{"{{watch}}", ofKey("gibbs_probability")}}},
 			{title: "Flags", about: "Red while raised. docs/flags.md says what to do about each.", style: timeline, width: 12,
 				queries: []query{{"{{flag}}", ofKey("gibbs_flag")}}},
 		}},
 		{"Across keys", []panel{
+			{title: "Where a watch holds", about: "Red while its probability is over 0.95. Only keys that have series show here.", style: timeline, width: 16,
+				needs:   "No watch holds",
+				queries: []query{{"{{key}} {{watch}}", "ceil(" + ofModel("gibbs_probability") + " > 0.95)"}}},
+			{title: "Keys for which a watch holds", about: "All keys count, whether they have series or not. updater keys --holding lists them.", width: 8,
+				needs:   needsWatch,
+				queries: []query{{"{{watch}}", `sum by (watch) (gibbs_keys_holding{model="$model"})`}}},
 			{title: "Probability of being best", about: "The ten likeliest keys.", style: shares, width: 8, needs: needsCompare,
 				queries: []query{{"{{key}}", "topk(10, " + ofModel("gibbs_probability_best") + ")"}}},
 			{title: "Expected regret", about: "What choosing each key is expected to cost, in the parameter's units. Stop a test on this.",

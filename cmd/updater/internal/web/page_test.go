@@ -48,7 +48,7 @@ func TestPage(t *testing.T) {
 		b.shows("#models .name", `^coin\|empty\|many\|routes$`)
 		b.shows(".tiles", `Rows\s+1,000.*Lag\s+none.*Flags\s+none`)
 		b.shows(".parameter .interval", `^0\.47\d to 0\.52\d$`)
-		b.shows(".watch", `biased\s+> 99.9%.*p > 0.4`)
+		b.shows(".watch", `biased\s*holds\s+> 99.9%.*p > 0.4`)
 		b.shows("#masses tbody tr", `^\s*0\.1\s+< 0\.001\s+1e-\d+\s+certified\|`)
 	})
 
@@ -78,6 +78,17 @@ func TestPage(t *testing.T) {
 		}
 	})
 
+	step("keys for which a watch holds are marked, counted and can be listed alone", func() {
+		b.do(chromedp.Click(chromedp.CSS("#flagged")))
+		toss("low", 100, 1000)
+		open("model=coin&key=low")
+		b.shows(".watch", `^biased\s+< 0.1%`)
+		b.shows("#keys li", `^<script>.*biased.*\|fair\s+biased\s+5K\|low\s+1K$`)
+		b.shows("#models .tag", "^2$")
+		b.do(chromedp.Click(chromedp.CSS("#holding")))
+		b.shows("#keys .name", `^<script>[^|]*\|fair$`)
+	})
+
 	step("a key is compared within its group", func() {
 		for key, rate := range map[[2]string]float64{{"a", "old"}: 0.1, {"a", "new"}: 0.3, {"b", "old"}: 0.7, {"b", "new"}: 0.7} {
 			rng := rand.New(rand.NewPCG(2, uint64(key[1][0])))
@@ -86,6 +97,7 @@ func TestPage(t *testing.T) {
 			})
 		}
 		open("model=routes&key=a.new")
+		b.expect(`document.getElementById("holding").checkVisibility()`, "false")
 		b.shows("#comparison tbody tr", `^a\.old[^|]*\|a\.new[^|]*worse[^|]*$`)
 		open("model=routes&key=b.old")
 		b.shows("#comparison", `Which key of b has the lowest p.*undecided`)

@@ -29,6 +29,7 @@ async function show(signal) {
   // Pin the choice, lest a new key or a search take its place.
   history.replaceState(null, "", link({ model: name, key }));
   part("key-browser").hidden = model.keys === 0 || (model.keys === 1 && key === "");
+  part("holding-filter").hidden = Object.keys(model.watch ?? {}).length === 0;
   render(part("keys"), keyList(page, key));
   document.title = [key, name, "updater"].filter(Boolean).join(" · ");
   const sections = await posterior(model, key, signal);

@@ -6,13 +6,14 @@ import { link } from "./route.js";
 const pageSize = 20;
 const search = document.getElementById("search");
 const flagged = document.getElementById("flagged");
+const holding = document.getElementById("holding");
 
 let listed; // The model whose keys are shown.
 let starts = []; // For each page after the first, the key that it follows.
 
 export function keyFilter(model) {
-  if (model !== listed) [listed, starts, search.value, flagged.checked] = [model, [], "", false];
-  return { limit: pageSize, after: starts.at(-1), contains: search.value || undefined, flagged: flagged.checked || undefined };
+  if (model !== listed) [listed, starts, search.value, flagged.checked, holding.checked] = [model, [], "", false, false];
+  return { limit: pageSize, after: starts.at(-1), contains: search.value || undefined, flagged: flagged.checked || undefined, holding: holding.checked || undefined };
 }
 
 export function onKeyFilter(changed) {
@@ -34,6 +35,7 @@ const entry = (href, current, ...children) => html("li", {}, html("a", { href, "
 export const modelList = (models, current) =>
   models.map((model) => entry(link({ model: model.name, key: undefined, all: undefined }), model.name === current,
     html("span", { class: "name" }, model.name),
+    model.holding > 0 && html("span", { class: "tag holds", title: `A watch holds for ${counted(model.holding, "key")}` }, compact(model.holding)),
     html("small", {}, condition(model))));
 
 function condition({ error, lag, keys }) {
@@ -41,12 +43,16 @@ function condition({ error, lag, keys }) {
   return lag > 1000 ? `${compact(lag)} behind` : counted(keys, "key");
 }
 
+const watchTag = (names) =>
+  html("span", { class: "tag holds", title: `Holding: ${names.join(", ")}` }, names.length > 1 ? `${names.length} watches` : names[0]);
+
 export function keyList(page, current) {
   if (page.keys.length === 0 && starts.length === 0) return html("p", { class: "hint" }, "No key matches.");
   const first = starts.length * pageSize;
   return [
-    html("ul", {}, page.keys.map(({ key, n, flags }) => entry(link({ key }), key === current,
+    html("ul", {}, page.keys.map(({ key, n, flags, holding: watches }) => entry(link({ key }), key === current,
       html("bdi", { class: "name", title: key }, keyName(key)),
+      watches && watchTag(watches),
       flags.length > 0 && html("span", { class: "dot", role: "img", title: flags.join(", "), "aria-label": "flagged" }),
       html("small", { title: counted(n, "row") }, compact(n))))),
     (page.next !== undefined || starts.length > 0) && html("div", { class: "pager" },

@@ -38,13 +38,17 @@ export const reports = (model, { report }) =>
 
 const shares = linear([0, 1], 0.03, (p) => `${Math.round(100 * p)}%`);
 
-export function watches(model, { watch, trail }) {
-  return watch && section("watches", "Watches", "The probability that each condition holds.",
+const holdsAbove = 0.95;
+
+export function watches(model, { watch, trail, flags }) {
+  return watch && section("watches", "Watches", "The probability of each condition. Above 95%, it holds.",
     Object.entries(watch).map(([name, p]) => {
       const past = (point) => point.watch?.[name];
+      const holds = p > holdsAbove && !flags.includes("stale");
       return html("article", { class: "card watch" },
         html("div", {},
-          html("h3", {}, name), html("p", { class: "value" }, probability(p)), bar(p), html("code", {}, model.watch?.[name])),
+          html("h3", {}, name, holds && html("span", { class: "tag holds" }, "holds")),
+          html("p", { class: "value" }, probability(p)), bar(p), html("code", {}, model.watch?.[name])),
         history({ label: `Probability of ${name}`, trail, y: shares, marks: [line(trail, "main", past)], describe: (point) => probability(past(point)) }));
     }));
 }
