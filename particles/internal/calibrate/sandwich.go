@@ -92,17 +92,16 @@ func RangeOf(facts loss.Facts, t past.Sizes) Range {
 }
 
 // NextAlpha returns the α at which a typical parameter's variance would be right, from the one that was measured.
+// It stays at the neutral α, or without one where it is, unless the rows refute that.
 func (s *Sandwich) NextAlpha(alpha float64, r Range) float64 {
-	switch ideal, chance := alpha/s.Typical.Value, s.Typical.chance(); {
-	case r.Neutral == 0 && s.Typical.Value == 0:
-		return alpha
-	case r.Neutral == 0:
-		return ideal / s.Typical.margin()
-	case s.Typical.Value == 0 || r.Neutral/chance < ideal && ideal < r.Neutral*chance:
-		return r.Neutral
-	default:
-		return min(max(ideal, r.Least), r.Most)
+	ideal, usual := alpha/s.Typical.Value, r.Neutral
+	if r.Neutral == 0 {
+		ideal, usual = ideal/s.Typical.margin(), alpha
 	}
+	if chance := s.Typical.chance(); s.Typical.Value == 0 || usual/chance < ideal && ideal < usual*math.Sqrt(chance) {
+		return usual
+	}
+	return min(max(ideal, r.Least), r.Most)
 }
 
 // leastFactor limits narrowing, which magnifies the Monte Carlo error of the mean.

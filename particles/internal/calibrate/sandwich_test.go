@@ -25,6 +25,7 @@ func TestNextAlpha(t *testing.T) {
 		"too narrow":                  {known(4), withUnits, 8, 2},
 		"too wide":                    {known(0.25), withUnits, 8, 32},
 		"a margin for three units":    {Variance{1, 3, 9}, withUnits, 9, 4},
+		"too narrow by chance":        {Variance{1.1, 10, 30}, withUnits, 9, 9},
 		"no variation":                {known(0), withUnits, 8, 8},
 		"overdispersed":               {known(5), likelihood, 1, 0.2},
 		"overdispersed by chance":     {Variance{1.5, 6, 18}, likelihood, 1, 1},
@@ -32,7 +33,7 @@ func TestNextAlpha(t *testing.T) {
 		"never sharper than the rows": {known(0.1), likelihood, 1, 1},
 		"never less than a few rows":  {known(1e6), likelihood, 1, 0.001},
 	} {
-		if got := (&Sandwich{Typical: c.typical}).NextAlpha(c.alpha, c.limits); math.Abs(got/c.want-1) > 1e-4 {
+		if got := (&Sandwich{Typical: c.typical, Regular: true}).NextAlpha(c.alpha, c.limits); math.Abs(got/c.want-1) > 1e-4 {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
 	}
