@@ -54,6 +54,7 @@ func (s *step) warmUpAlpha(rows loss.Rows) float64 {
 		return neutral
 	}
 	defer w.Release(w.Mark())
+	rows = rows.Slice(0, int(min(max(s.warmUp()-s.start.Rows, 0), int64(rows.Len()))))
 	all := o.Each(w, o.Constrain(w, s.priorDraws(w)), rows)
 	for i := range rows.Len() {
 		losses := slices.DeleteFunc(all[i*loss.Tile:][:loss.Tile], func(v float64) bool { return !num.Finite(v) })

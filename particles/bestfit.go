@@ -34,14 +34,14 @@ func FindBestFit(ctx context.Context, l loss.Loss, rows loss.Rows) (best BestFit
 		return best, fmt.Errorf("%d rows of %d values, want some with %d", rows.Len(), rows.Stride, l.Facts().Fields)
 	}
 	err = work.Run(ctx, func(w *work.Space) {
-		p, rng := &optimise.Problem{Loss: l, Rows: rows, Copies: 1}, rand.New(rand.NewPCG(1, forSampling))
+		p, rng := &optimise.Problem{Loss: l, Rows: rows, Copies: 1}, rand.New(rand.NewPCG(1, forSearch))
 		fits := p.Search(w, rng)
 		if len(fits) == 0 {
 			work.AbortOn(ErrNoFit)
 		}
 		fit := fits[0]
 		if smooth := p.Interpolated().Search(w, rng, fit.Theta); len(smooth) > 0 {
-			if polished := p.Polish(w, smooth[0].Theta); len(polished) > 0 && polished[0].Energy < fit.Energy+optimise.SameFit {
+			if polished := p.Polish(w, smooth[:1]); len(polished) > 0 && polished[0].Energy < fit.Energy+optimise.SameFit {
 				fit = polished[0]
 			}
 		}

@@ -8,6 +8,10 @@ import (
 // searchModes replaces the candidate modes by those of a new search. The strongest old one, or else the
 // best particle, stands in for a start that fails.
 func (s *step) searchModes() {
+	if s.scheduleSearch(); s.optimisable() {
+		s.refit()
+		return
+	}
 	w, o := s.w, s.objective
 	defer w.Release(w.Mark())
 	target := s.sampler.posterior()
@@ -16,7 +20,6 @@ func (s *step) searchModes() {
 		fallback = s.cloud.Best(w, target)
 	}
 	s.candidates = modes.Candidates{}
-	s.scheduleSearch()
 	search := modes.Search{
 		Kernel: &s.kernel, Rand: &s.rng, Target: target,
 		Whole: s.sampler.wholePast(), Size: modes.LargestValue(s.log.Recent(modes.SearchRows), o.Fields),
@@ -42,7 +45,13 @@ func (s *step) reviewCandidates() {
 		return
 	}
 	before, old := s.backUp(w), s.cloud.Best(w, s.sampler.posterior())
-	arrived := s.sampler.restartNear(causeMode, leader, 1) == nil
+	origin := s.sampler.around(leader, 1)
+	if s.optimisable() {
+		sample := s.sample(s.alpha)
+		origin = s.origin(sample.Laplace(w, s.valuesAt(leader)))
+	}
+	s.sampler.events.add(Restart, causeMode)
+	arrived := s.sampler.restartFrom(origin) == nil
 	gain := s.cloud.LogZ - before.cloud.LogZ
 	if arrived && gain > 0 {
 		s.candidates.Follow(w, w.Repeat(old), s.sampler.wholePast())
@@ -81,7 +90,8 @@ func (s *step) mendTails() {
 		return
 	}
 	before := s.backUp(w)
-	if s.sampler.restartNear(causeTail, smc.Whiten(w, &s.cloud).Mean, sds) != nil || s.cloud.LogZ < before.cloud.LogZ-1 {
+	s.sampler.events.add(Restart, causeTail)
+	if s.sampler.restartFrom(s.sampler.around(smc.Whiten(w, &s.cloud).Mean, sds)) != nil || s.cloud.LogZ < before.cloud.LogZ-1 {
 		s.rollBack(&before)
 	}
 	s.cloud.Unmixed = s.cloud.Unmixed || s.missedTail() > 0

@@ -45,11 +45,18 @@ func (p *problem) mayHideModes() bool {
 	return !p.objective.Facts.Convex && p.conjugate == nil && !p.finite()
 }
 
+// optimisable reports whether the loss is one that the user has written, for which the best fit is searched.
+// The built-in losses are finite everywhere and linear in the features, and tempering finds their fits.
+func (p *problem) optimisable() bool {
+	return p.needsHistory() && !p.objective.Facts.Finite && !p.objective.Facts.Stepwise
+}
+
 // Purposes of the generators that a seed gives.
 const (
 	forSampling = iota
 	forPriorDraws
 	forReservoir
+	forSearch
 )
 
 // generator returns one that depends on the seed and its purpose, and on no row.

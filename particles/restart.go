@@ -21,24 +21,28 @@ func (s *sampler) restart(why error) error {
 	if s.longPast() && s.restartOnSketch() == nil {
 		return nil
 	}
-	return s.restartExactly(s.cfg.Priors)
+	return s.restartExactly(smc.Laws(s.cfg.Priors))
 }
 
-// restartNear is restart from a normal law about a centre, widen times as wide as the cloud.
-func (s *sampler) restartNear(why Cause, centre []float64, widen float64) error {
-	s.events.add(Restart, why)
-	shape, laws := smc.Whiten(s.w, &s.cloud), make([]prior.Prior, s.d)
+// around returns the normal law about a centre that is widen times as wide as the cloud in each coordinate.
+func (s *sampler) around(centre []float64, widen float64) smc.Origin {
+	shape, laws := smc.Whiten(s.w, &s.cloud), make(smc.Laws, s.d)
 	for j, x := range centre {
 		laws[j] = prior.Normal(x, widen*shape.SD(j))
 	}
+	return laws
+}
+
+// restartFrom is restart from an origin that lies near the posterior.
+func (s *sampler) restartFrom(origin smc.Origin) error {
 	if s.longPast() {
 		s.fold.DropRegion()
-		s.cloud.Draw(s.rng, laws)
-		if s.refold(); s.fold.Folded() && s.arrive(laws, s.potential()) == nil && s.settleIn() == nil {
+		origin.Draw(s.w, s.rng, &s.cloud)
+		if s.refold(); s.fold.Folded() && s.arrive(origin, s.potential()) == nil && s.settleIn() == nil {
 			return nil
 		}
 	}
-	return s.restartExactly(laws)
+	return s.restartExactly(origin)
 }
 
 // longPast reports whether a restart should avoid moving on all of the rows.
@@ -46,11 +50,11 @@ func (s *sampler) longPast() bool {
 	return s.foldable(s.problem) && s.Remembered().Len() >= 4*past.ReservoirRows
 }
 
-// restartExactly tempers draws from some laws to the posterior, on the exact potential.
-func (s *sampler) restartExactly(laws []prior.Prior) error {
+// restartExactly tempers draws from an origin to the posterior, on the exact potential.
+func (s *sampler) restartExactly(origin smc.Origin) error {
 	s.unfold()
-	s.cloud.Draw(s.rng, laws)
-	return s.arrive(laws, s.potential())
+	origin.Draw(s.w, s.rng, &s.cloud)
+	return s.arrive(origin, s.potential())
 }
 
 // restartOnSketch finds its way on a weighted sample of the rows, and folds the past where that leads.
@@ -62,7 +66,7 @@ func (s *sampler) restartOnSketch() error {
 	s.unfold()
 	s.exact = past.Range{}
 	s.cloud.Draw(s.rng, s.cfg.Priors)
-	if err := s.arrive(s.cfg.Priors, sketch); err != nil {
+	if err := s.arrive(smc.Laws(s.cfg.Priors), sketch); err != nil {
 		return err
 	}
 	path := s.stay()
@@ -73,10 +77,9 @@ func (s *sampler) restartOnSketch() error {
 	return s.settleIn()
 }
 
-// arrive tempers a cloud, just drawn from some laws, to the target with a potential.
-func (s *sampler) arrive(laws []prior.Prior, potential smc.Potential) error {
-	path := smc.Path{From: smc.Target{Laws: laws}, To: s.target(), Base: smc.Zero{}, Added: potential, Moves: smc.LongPath}
-	if err := s.temper(path); err != nil {
+// arrive tempers a cloud, just drawn from an origin, to the target with a potential.
+func (s *sampler) arrive(origin smc.Origin, potential smc.Potential) error {
+	if err := s.temper(smc.PathFrom(s.w, origin, &s.cloud, s.target(), potential)); err != nil {
 		return err
 	}
 	return s.checkPrecision()

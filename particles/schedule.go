@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"example.com/gibbs/particles/internal/fold"
+	"example.com/gibbs/particles/internal/modes"
 	"example.com/gibbs/particles/internal/past"
 )
 
@@ -25,7 +26,11 @@ const forgetEvery = 4
 func (p *problem) warmUp() int64 { return int64(max(8, 4*p.d)) }
 
 // firstMeasurement returns the row at which it is. A few bundles already show whether their rates differ.
+// A curve waits longer: its first rows often cover only part of it, and their posterior is the hardest to follow.
 func (p *problem) firstMeasurement() int64 {
+	if p.optimisable() && p.mayHideModes() {
+		return max(min(8*p.warmUp(), modes.SearchRows), p.warmUp())
+	}
 	if p.objective.Bundler != nil {
 		return 3
 	}
@@ -42,7 +47,7 @@ func (s *state) scheduleBlock(p *problem) {
 	if s.fold.Folded() && !p.objective.Forgets() || s.failed() || !p.needsHistory() {
 		share = 8
 	}
-	size := max(2*p.warmUp()-s.Rows, int64(s.Span/share), 1)
+	size := max(2*p.warmUp()-s.Rows, p.firstMeasurement()-s.Rows, int64(s.Span/share), 1)
 	end := min(s.Rows+size, (s.Rows/past.SegmentRows+1)*past.SegmentRows)
 	if p.cfg.Alpha == 0 && s.Rows < p.firstMeasurement() {
 		end = min(end, p.firstMeasurement())
@@ -83,8 +88,19 @@ func (s *state) noteBlock(p *problem, b *block, sd float64) {
 	}
 	due := &s.schedule
 	due.unmeasured = b.carry*due.unmeasured + b.Span
-	if surprise := sd / (1 + 5*math.Sqrt(float64(p.d)*b.Weight/s.Weight)); surprise > max(1, 2*due.surprise) {
+	if surprise := s.surprise(p, b, sd); surprise > max(1, 2*due.surprise) {
 		due.surprise, due.hastened = surprise, true
+	}
+}
+
+func (s *state) surprise(p *problem, b *block, sd float64) float64 {
+	return sd / (1 + 5*math.Sqrt(float64(p.d)*b.Weight/s.Weight))
+}
+
+// hastenSearch makes one due after a surprise in a short past, where a block may show a new part of a curve.
+func (s *state) hastenSearch(p *problem, b *block, sd float64) {
+	if p.optimisable() && s.Rows <= past.ReservoirRows && s.surprise(p, b, sd) > 1 {
+		s.schedule.searchAt = 0
 	}
 }
 

@@ -68,11 +68,14 @@ func (s *step) absorb(alpha float64) {
 		if s.sampler.skip(&b, alpha); s.Rows >= s.schedule.retryAt && s.log.Varies() {
 			s.restart(causeRetry)
 		}
+	case s.optimisable() && s.start.Rows < s.firstMeasurement():
+		info = s.absorbFirst(&b, alpha)
 	default:
 		var err error
 		if info, err = s.sampler.absorb(&b, alpha, faded); err != nil {
 			s.restart(err)
 		} else {
+			s.hastenSearch(s.problem, &b, s.alpha*info.SD)
 			s.reviewCandidates()
 		}
 	}
@@ -124,16 +127,31 @@ func (s *step) catchUp() {
 	s.cover()
 }
 
-// restart starts again from the prior. If that fails too, the last good cloud stays, flagged, until a retry.
+// restart starts again, from the best fit if the loss can be optimised, and otherwise from the prior.
 func (s *step) restart(why error) {
-	if err := s.sampler.restart(why); err != nil {
+	if !s.optimisable() {
+		if s.settleRestart(s.sampler.restart(why)); !s.failed() {
+			s.recallOldMode()
+		}
+		return
+	}
+	defer s.w.Release(s.w.Mark())
+	old := s.start.oldCloud()
+	best := old.Best(s.w, s.sampler.posterior())
+	f := s.findBestFit(s.alpha, best)
+	if s.settleRestart(s.recover(why, &f)); !s.failed() && s.mayHideModes() {
+		s.scheduleSearch()
+		s.weigh(&f, [][]float64{best})
+	}
+}
+
+// settleRestart takes a restart's result. If it has failed, the last good cloud stays, flagged, until a retry.
+func (s *step) settleRestart(err error) {
+	if s.schedule.retryAt = 0; err != nil {
 		s.sampler.events.add(Failure, err)
 		s.rollBackCloud(&s.start)
 		s.scheduleRetry(s.problem)
-		return
 	}
-	s.schedule.retryAt = 0
-	s.recallOldMode()
 }
 
 // cover notes that the cloud covers every row absorbed, unless the sampler has failed.

@@ -4,22 +4,24 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 
 	"example.com/gibbs/internal/num"
+	"example.com/gibbs/particles/internal/optimise"
 	"example.com/gibbs/particles/internal/smc"
 	"example.com/gibbs/particles/internal/work"
 	"example.com/gibbs/particles/loss"
 )
 
 var (
-	errNoFiniteLoss = fmt.Errorf("%w: no particle has a finite loss", ErrImpossible)
+	errNoFiniteLoss = fmt.Errorf("%w: no value of the parameters gives it a finite loss", ErrImpossible)
 	errUnsampleable = fmt.Errorf("%w: with this row the posterior could not be sampled", ErrImpossible)
 )
 
-// maxAddedEnergy is the most α·loss that a block on trial may add. It is well short of what float64
+// maxAddedEnergy is the most α·loss that a block on trial may add. It is short of what float64
 // resolves, since an outlier's loss keeps growing as other rows pull the cloud away.
-const maxAddedEnergy = smc.MaxEnergy / 1000
+const maxAddedEnergy = smc.MaxEnergy / 100
 
 // admitExtreme closes the open block at an extreme row, on trial: if the sampler would fail with the row,
 // it is refused and nothing changes.
@@ -27,8 +29,15 @@ func (p *Posterior) admitExtreme(ctx context.Context, row loss.Rows) (int, error
 	if p.log.Room(row) == 0 {
 		return 0, errTooMany
 	}
-	if err := p.transact(ctx, func(s *step) { work.AbortOn(s.hopeless(row)) }); err != nil {
+	harmless := false
+	if err := p.transact(ctx, func(s *step) {
+		if harmless = s.harmlessAtFirst(row); !harmless {
+			work.AbortOn(s.hopeless(row))
+		}
+	}); err != nil {
 		return 0, err
+	} else if harmless {
+		return p.append(row)
 	}
 	before := p.log
 	p.log.Append(row)
@@ -42,7 +51,28 @@ func (p *Posterior) admitExtreme(ctx context.Context, row loss.Rows) (int, error
 	return 1, nil
 }
 
-// hopeless refuses an extreme row without the cost of a trial, if the prior explains it no better than the cloud.
+// harmlessAtFirst reports whether a row of the first block is extreme only because the cloud is still the prior, or
+// because α is not yet set. That is so if some draw explains it and the rows before, about as well as those alone.
+func (s *step) harmlessAtFirst(row loss.Rows) bool {
+	if !s.optimisable() || s.Rows > 0 {
+		return false
+	}
+	w, o := s.w, s.objective
+	theta, sums, limit := o.Constrain(w, s.priorDraws(w)), w.Zeros(loss.Tile), extremeEnergy/s.alpha
+	least := func(rows loss.Rows) float64 {
+		o.AddRows(w, sums, theta, o.WithOwnWeights(w, rows))
+		num.ReplaceNonFinite(sums, math.Inf(1))
+		return math.Abs(slices.Min(sums))
+	}
+	if before := least(s.log.Since(0)); s.cfg.Alpha == 0 && s.log.Len() == 0 {
+		limit = math.Inf(1)
+	} else if s.cfg.Alpha == 0 {
+		limit = max(limit, extremeEnergy*before)
+	}
+	return least(row) < limit
+}
+
+// hopeless refuses an extreme row without the cost of a trial, if neither the cloud, the prior nor a search explains it.
 func (s *step) hopeless(row loss.Rows) error {
 	least := s.leastLoss(s.cloud.U, row)
 	if s.alpha*least <= smc.MaxEnergy {
@@ -51,13 +81,36 @@ func (s *step) hopeless(row loss.Rows) error {
 	if !s.finite() {
 		least = min(least, s.leastLoss(s.priorDraws(s.w), row))
 	}
-	switch costly := s.failed() || s.needsHistory() && s.Rows > loss.Tile; {
-	case !num.Finite(least):
-		return errNoFiniteLoss
-	case costly && s.priorAlpha()*least > smc.MaxEnergy:
-		return errUnsampleable
+	verdict := func() error {
+		switch costly := s.failed() || s.needsHistory() && s.Rows > loss.Tile; {
+		case !num.Finite(least):
+			return errNoFiniteLoss
+		case costly && s.priorAlpha()*least > smc.MaxEnergy:
+			return errUnsampleable
+		}
+		return nil
 	}
-	return nil
+	if verdict() != nil && s.optimisable() {
+		least = min(least, s.bestLossWith(row))
+	}
+	return verdict()
+}
+
+// bestLossWith returns the least loss that a search finds for a row with a few before it, or +Inf. Alone, almost
+// any row can be fitted. The search has a generator of its own, so that it changes nothing.
+func (s *step) bestLossWith(row loss.Rows) float64 {
+	o, recent := s.objective, s.log.Recent(s.warmUp())
+	p := optimise.Problem{Loss: o.Loss, Priors: s.cfg.Priors, Rows: loss.Rows{Stride: o.Fields}, Copies: 1, Alpha: s.cfg.Alpha}
+	for _, rows := range [...]loss.Rows{recent, row} {
+		for i := range rows.Len() {
+			p.Rows.Values = append(p.Rows.Values, rows.Row(i)[:o.Fields]...)
+			p.Rows.Weights = append(p.Rows.Weights, o.WeightOf(rows.Row(i)))
+		}
+	}
+	if fits := p.Search(s.w, rand.New(s.generator(forSearch))); len(fits) > 0 {
+		return fits[0].Loss
+	}
+	return math.Inf(1)
 }
 
 func (s *step) leastLoss(u loss.Points, rows loss.Rows) float64 {
@@ -82,7 +135,8 @@ func (s *step) absorbOnTrial() {
 	if s.absorb(alpha); s.failed() && s.sampler.improper() {
 		return // The row is not to blame.
 	}
-	if s.failed() || s.alpha*(s.cloud.MeanPotential(s.w)-before) > maxAddedEnergy {
+	// The first α is set by the rows' scatter, which this row may decide.
+	if s.failed() || max(s.alpha, min(alpha, s.priorAlpha()))*(s.cloud.MeanPotential(s.w)-before) > maxAddedEnergy {
 		work.AbortOn(errUnsampleable)
 	}
 }

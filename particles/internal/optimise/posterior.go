@@ -11,18 +11,22 @@ import (
 	"example.com/gibbs/particles/loss"
 )
 
-// ScatterAlpha returns the α that suits a fit with this summed loss: (n − d)/(2·sum) for a loss that is 0
-// on a row that is fitted exactly, which is right for squares and of the right order for the rest. Any
-// other loss is taken for a likelihood, at 1. The result is not positive and finite if the rows show no scatter.
-func (p *Problem) ScatterAlpha(sum float64) float64 {
-	facts := p.Loss.Facts()
-	if !hasUnits(facts) {
-		return 1
-	}
-	return (p.Copies*p.weight() - float64(facts.Parameters)) / (2 * sum)
-}
+// HasUnits reports whether a loss is 0 on a row that is fitted exactly, and has no scale of its own.
+func HasUnits(f loss.Facts) bool { return f.NonNegative && !f.LogLikelihood && !f.Unitless }
 
-func hasUnits(f loss.Facts) bool { return f.NonNegative && !f.LogLikelihood && !f.Unitless }
+// Exact reports whether a fit of a loss with units leaves nothing but rounding: whether a change in the thirteenth
+// digit of some parameter would double its loss.
+func (p *Problem) Exact(w *work.Space, fit Fit) bool {
+	defer w.Release(w.Mark())
+	l := newPosterior(w, p)
+	for j, x := range fit.Theta {
+		theta := w.Repeat(fit.Theta)
+		if theta.Parameter(j)[0] = x * (1 + 1e-13); l.sums(w, theta)[0] >= 2*fit.Loss {
+			return true
+		}
+	}
+	return false
+}
 
 // posterior is the landscape of the energy: α·loss less the log prior.
 type posterior struct {
@@ -38,7 +42,7 @@ func newPosterior(w *work.Space, p *Problem) *posterior {
 	for j := range l.facts.Parameters {
 		l.free = append(l.free, j)
 	}
-	if !hasUnits(l.facts) {
+	if !HasUnits(l.facts) {
 		num.Fill(l.floors, math.Inf(1))
 	} else if p.Alpha == 0 {
 		l.half = p.Copies * p.weight() / 2
@@ -141,7 +145,7 @@ func (l *posterior) model(w *work.Space, theta, differences loss.Points) quadrat
 func (l *posterior) roots(w *work.Space, losses, sums []float64) (roots, scales []float64) {
 	roots, scales = w.Take(len(losses)), w.Take(len(losses))
 	least := w.Take(loss.Lanes) // Of a gap, so that a row which is fitted exactly does not decide every step.
-	if vec.Fill(least, 1); hasUnits(l.facts) {
+	if vec.Fill(least, 1); HasUnits(l.facts) {
 		vec.Affine(least, sums, 1e-4/(l.Copies*l.weight()), leastSum)
 	}
 	for r := range l.floors {

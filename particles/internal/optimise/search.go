@@ -27,7 +27,8 @@ type Problem struct {
 	Rows   loss.Rows
 	Copies float64 // The number of rows for which each of these stands.
 
-	// Alpha is the temperature. Zero means that it is unknown, and each point is judged at its own [Problem.ScatterAlpha].
+	// Alpha is the temperature. Zero means that it is unknown, and a loss that [HasUnits] is then judged at
+	// each point by its own scatter. Any other is taken for a likelihood.
 	Alpha float64
 }
 
@@ -76,12 +77,15 @@ func (p *Problem) Search(w *work.Space, rng *rand.Rand, known ...[]float64) []Fi
 	return exact.finish(w, found)
 }
 
-// Polish returns the fits that lie downhill of up to 32 known values of θ, the best first.
-func (p *Problem) Polish(w *work.Space, known ...[]float64) []Fit {
+// Polish returns the fits that lie downhill of up to 32 fits of another problem, the best first.
+func (p *Problem) Polish(w *work.Space, fits []Fit) []Fit {
+	if len(fits) == 0 {
+		return nil
+	}
 	defer w.Release(w.Mark())
-	theta := w.Repeat(known[0])
-	for i, x := range known {
-		setPoint(theta, i, x)
+	theta := w.Repeat(fits[0].Theta)
+	for i, fit := range fits {
+		setPoint(theta, i, fit.Theta)
 	}
 	return newPosterior(w, p).finish(w, theta)
 }
@@ -102,7 +106,11 @@ func explore(w *work.Space, l landscape, s *starts, known [][]float64) loss.Poin
 		}
 		return theta
 	}
-	elite := best(w, l, round(s.draw(w, firstStarts, known)), loss.Lanes)
+	first := best(w, l, s.draw(w, firstStarts, known), descents)
+	if !num.Finite(scores(w, l, first)[0]) {
+		return best(w, l, first, loss.Lanes)
+	}
+	elite := best(w, l, round(first), loss.Lanes)
 	enlist := func(starts func() loss.Points) (gain float64) {
 		defer w.Release(w.Mark())
 		before := scores(w, l, elite)[0]

@@ -118,7 +118,7 @@ func TestModeAndLaplaceOfALineAreExact(t *testing.T) {
 	det := aa*bb - ab*ab
 	mean, sds := []float64{(bb*ay - ab*by) / det, (aa*by - ab*ay) / det}, []float64{math.Sqrt(bb / det), math.Sqrt(aa / det)}
 	run(t, func(w *work.Space) {
-		law := p.Laplace(w, p.Polish(w, []float64{-50, 70})[0].Theta)
+		law := p.Laplace(w, p.Polish(w, []Fit{{Theta: []float64{-50, 70}}})[0].Theta)
 		for j := range mean {
 			if math.Abs(law.Mean[j]-mean[j]) > 0.02*sds[j] || math.Abs(law.SD(j)/sds[j]-1) > 0.02 {
 				t.Errorf("parameter %d is %v ± %v, want %v ± %v", j, law.Mean[j], law.SD(j), mean[j], sds[j])
@@ -136,13 +136,6 @@ func TestLaplaceFindsTheWidthOfAStep(t *testing.T) {
 			t.Errorf("the step is at %v ± %v, want within a row or two of 60", law.Mean[0], law.SD(0))
 		}
 	})
-}
-
-func TestScatterAlphaIsThatOfNormalNoise(t *testing.T) {
-	p := simulate(t, "(y - a*x)^2", []string{"a"}, 500, 0, 1, noisy(func(x float64) float64 { return x }, 1e-3))
-	if alpha := p.ScatterAlpha(search(t, p, 1)[0].Loss); math.Abs(alpha*2e-6-1) > 0.2 {
-		t.Errorf("α is %v, want about 1/(2·sd²) = 5e5", alpha)
-	}
 }
 
 func TestSearchesRepeatStopAndMayFindNothing(t *testing.T) {

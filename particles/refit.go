@@ -1,0 +1,205 @@
+package particles
+
+import (
+	"math"
+
+	"gonum.org/v1/gonum/floats"
+
+	"example.com/gibbs/internal/num"
+	"example.com/gibbs/internal/vec"
+	"example.com/gibbs/particles/internal/modes"
+	"example.com/gibbs/particles/internal/optimise"
+	"example.com/gibbs/particles/internal/past"
+	"example.com/gibbs/particles/internal/smc"
+	"example.com/gibbs/particles/internal/work"
+	"example.com/gibbs/particles/loss"
+)
+
+// A loss that the user has written may fit only at scales that the prior barely reaches, and tempering never
+// finds those. So an optimiser looks for the best fit: before the first block, in each search for modes, and
+// before a restart. The cloud is then tempered from there, on the exact loss.
+
+// A finding is what the optimiser has found on a sample of the past.
+type finding struct {
+	sample optimise.Problem // Its Alpha is the one that suits the best fit.
+	modes  []optimise.Mode  // Those with mass, the heaviest first. None if the loss is nowhere finite.
+	others []optimise.Fit   // Lower fits, which may yet overtake them.
+}
+
+// sample returns the posterior at an α, on at most [modes.SearchRows] of the rows.
+func (s *step) sample(alpha float64) optimise.Problem {
+	o := s.objective
+	p := optimise.Problem{Loss: o.Loss, Priors: s.cfg.Priors, Copies: 1, Alpha: alpha}
+	if n := s.Remembered().Len(); n <= modes.SearchRows {
+		p.Rows = o.Weigh(s.w, s.log.Recent(n), s.Clock)
+	} else {
+		p.Rows, p.Copies = modes.Thin(&s.rng, o.WithOwnWeights(s.w, s.reservoir.Before(s.Rows, s.Clock))), s.Mass/modes.SearchRows
+	}
+	return p
+}
+
+// findBestFit searches for it. The incumbent is the coordinates of the best point so far, or nil.
+//
+// An automatic α that was set at a far worse fit is no guide. So a loss with units is judged at each point's own
+// scatter, and if the best fit halves the incumbent's loss, α becomes (n − d)/(2·loss). That is right for squares,
+// and of the right order for the rest.
+func (s *step) findBestFit(alpha float64, incumbent []float64) (f finding) {
+	f.sample = s.sample(alpha)
+	p, known, before := &f.sample, [][]float64(nil), math.Inf(1)
+	if incumbent != nil {
+		known = append(known, s.valuesAt(incumbent))
+		before = past.At(s.w, s.objective.Held(s.w, p.Rows, p.Copies), known[0])
+	}
+	free := s.Span - float64(s.d)
+	if s.cfg.Alpha == 0 && optimise.HasUnits(s.objective.Facts) && free >= 1 {
+		p.Alpha = 0
+	}
+	fits := p.Search(s.w, &s.rng, known...)
+	if p.Alpha == 0 {
+		if p.Alpha = alpha; len(fits) > 0 && !(fits[0].Loss > before/2) && !p.Exact(s.w, fits[0]) {
+			p.Alpha = free / (2 * fits[0].Loss)
+		}
+		fits = p.Polish(s.w, fits)
+	}
+	for _, m := range p.Modes(s.w, fits) {
+		if len(f.modes) == 0 || m.LogMass > f.modes[0].LogMass-massMargin {
+			f.modes = append(f.modes, m)
+		}
+	}
+	for _, fit := range fits {
+		if fit.Energy > fits[0].Energy+massMargin {
+			f.others = append(f.others, fit)
+		}
+	}
+	return f
+}
+
+// massMargin is [modes.NearTie], and an allowance for the error of Laplace's method.
+const massMargin = modes.NearTie + 2
+
+// valuesAt returns the parameters' values at one point's coordinates.
+func (s *step) valuesAt(u []float64) []float64 {
+	return s.w.Point(loss.Points(s.objective.Constrain(s.w, s.w.Repeat(u))), 0)
+}
+
+// candidates returns the coordinates of the modes and of as many lower fits as there is room for in n points.
+func (f *finding) candidates(w *work.Space, n int) (points [][]float64) {
+	for _, m := range f.modes {
+		points = append(points, m.Law.Mean)
+	}
+	for _, fit := range f.others {
+		points = append(points, f.sample.Coordinates(w, fit.Theta))
+	}
+	return points[:min(n, len(points))]
+}
+
+// origin returns a law that covers the posterior near a mode of a sample. It is twice as wide as the mode, and
+// wider by as much as the sample's fit may differ from that of all the rows.
+func (s *step) origin(law smc.Whitening) smc.Origin {
+	law = smc.Whitening{Mean: law.Mean, Factor: s.w.Clone(law.Factor)}
+	floats.Scale(2*math.Sqrt(max(1, s.Span/modes.SearchRows)), law.Factor)
+	return s.kernel.About(law)
+}
+
+// moveTo draws the cloud afresh about the heaviest mode found, at the α that suits it.
+func (s *step) moveTo(f *finding) error {
+	if s.alpha != f.sample.Alpha {
+		s.alpha, s.schedule.hastened = f.sample.Alpha, true
+	}
+	return s.sampler.restartFrom(s.origin(f.modes[0].Law))
+}
+
+// absorbFirst absorbs a block that comes before α is first measured. If one mode has all the mass, and
+// reweighting the cloud would not find it, the cloud starts there. Otherwise tempering shares the mass out.
+func (s *step) absorbFirst(b *block, alpha float64) (info smc.Info) {
+	defer s.w.Release(s.w.Mark())
+	if s.cfg.Alpha == 0 && !s.objective.Facts.NonNegative && s.alphaRange().Neutral == 0 {
+		alpha = s.Span / s.Mass // A loss with no known zero is most often a likelihood.
+	}
+	f := s.findBestFit(alpha, nil)
+	alpha = f.sample.Alpha
+	s.scheduleSearch()
+	var err error
+	if len(f.modes) == 1 && s.Span > float64(2*s.d) && s.reweightedLogZ(alpha) < f.modes[0].LogMass-modes.NearTie {
+		s.sampler.skip(b, alpha)
+		if err = s.moveTo(&f); err != nil {
+			err = s.sampler.restart(err)
+		}
+	} else if info, err = s.sampler.absorb(b, alpha, false); err != nil {
+		err = s.recover(err, &f)
+	}
+	if s.settleRestart(err); err == nil && s.mayHideModes() {
+		s.weigh(&f, nil)
+	}
+	return info
+}
+
+// reweightedLogZ returns log Z for the whole past at an α, as the cloud's particles alone estimate it.
+func (s *step) reweightedLogZ(alpha float64) float64 {
+	w, c := s.w, &s.cloud
+	defer w.Release(w.Mark())
+	logW := w.Take(c.U.N)
+	s.sampler.wholePast().Eval(w, logW, c.U)
+	vec.Affine(logW, logW, -alpha, c.LogZ)
+	vec.Add(logW, logW, c.LogW)
+	vec.AddScaled(logW, c.Potential, s.alpha)
+	num.ReplaceNonFinite(logW, math.Inf(-1))
+	logZ, _ := smc.Normalise(w, logW)
+	return logZ
+}
+
+// recover replaces a cloud that has failed: from the best fit, or else from the prior.
+func (s *step) recover(why error, f *finding) error {
+	if len(f.modes) > 0 && !s.sampler.improper() {
+		alpha := s.alpha
+		s.sampler.events.add(Restart, why)
+		if s.sampler.forgetOldRows(); s.moveTo(f) == nil {
+			return nil
+		}
+		s.alpha = alpha
+	}
+	return s.sampler.restart(why)
+}
+
+// weigh makes candidates of what was found and of some more points, and moves the cloud if one has more mass.
+// A cloud that has not mixed cannot say how much it has, so it gives way to one that does mix.
+func (s *step) weigh(f *finding, more [][]float64) {
+	w := s.w
+	points := append(f.candidates(w, loss.Lanes-len(more)), more...)
+	if s.candidates = (modes.Candidates{}); len(points) == 0 {
+		return
+	}
+	u := w.Repeat(points[0])
+	for i, x := range points {
+		work.CopyPoint(u, i, loss.Points{Values: x, N: 1}, 0)
+	}
+	s.candidates.Follow(w, u, s.sampler.wholePast())
+	if rescaled := s.alpha != f.sample.Alpha; len(f.modes) > 0 && (rescaled || s.cloud.Unmixed) {
+		before := s.backUp(w)
+		s.sampler.events.add(Restart, causeMode)
+		if s.moveTo(f) != nil || !rescaled && (s.cloud.Unmixed || s.cloud.LogZ < before.cloud.LogZ-modes.NearTie) {
+			s.rollBack(&before)
+		}
+	}
+	s.reviewCandidates()
+}
+
+// refit is the search for modes of a loss that can be optimised. It also fits the latest rows alone, where a new mode shows first.
+func (s *step) refit() {
+	w := s.w
+	defer w.Release(w.Mark())
+	best := s.cloud.Best(w, s.sampler.posterior())
+	f, more := s.findBestFit(s.alpha, best), [][]float64(nil)
+	if leader, _ := s.candidates.Leader(w, &s.cloud, s.sampler.posterior()); leader != nil {
+		more = append(more, leader)
+	}
+	if latest := min(modes.SearchRows, int64(s.Span/4)); latest >= s.firstMeasurement() {
+		p := f.sample
+		p.Rows, p.Copies = s.objective.WithOwnWeights(w, s.log.Recent(latest)), 1
+		fits := p.Search(w, &s.rng, s.valuesAt(best))
+		for _, fit := range fits[:min(len(fits), loss.Lanes/4)] {
+			more = append(more, p.Coordinates(w, fit.Theta))
+		}
+	}
+	s.weigh(&f, more)
+}
