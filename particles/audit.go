@@ -67,7 +67,7 @@ func (s *sampler) auditOnce() error {
 		if err := s.rebuild(causeMisfit, path); err != nil || !found.Gross() {
 			return err
 		}
-		return s.kernel.Rejuvenate(s.w, s.rng, &s.cloud, s.target(), s.potential())
+		return s.kernel.Rejuvenate(s.w, s.rng, &s.cloud, s.target(), s.potential(), s.charter())
 	}
 	path.To = s.target()
 	if err := s.temper(path); err != nil {

@@ -47,7 +47,7 @@ func (s *step) reviewCandidates() {
 	before, old := s.backUp(w), s.cloud.Best(w, s.sampler.posterior())
 	origin := s.sampler.around(leader, 1)
 	if s.optimisable() {
-		sample := s.sample(s.alpha)
+		sample := s.sampler.sample(s.alpha)
 		origin = s.origin(sample.Laplace(w, s.valuesAt(leader)))
 	}
 	s.sampler.events.add(Restart, causeMode)

@@ -27,13 +27,13 @@ type finding struct {
 }
 
 // sample returns the posterior at an α, on at most [modes.SearchRows] of the rows.
-func (s *step) sample(alpha float64) optimise.Problem {
+func (s *sampler) sample(alpha float64) optimise.Problem {
 	o := s.objective
 	p := optimise.Problem{Loss: o.Loss, Priors: s.cfg.Priors, Copies: 1, Alpha: alpha}
 	if n := s.Remembered().Len(); n <= modes.SearchRows {
 		p.Rows = o.Weigh(s.w, s.log.Recent(n), s.Clock)
 	} else {
-		p.Rows, p.Copies = modes.Thin(&s.rng, o.WithOwnWeights(s.w, s.reservoir.Before(s.Rows, s.Clock))), s.Mass/modes.SearchRows
+		p.Rows, p.Copies = modes.Thin(s.rng, o.WithOwnWeights(s.w, s.reservoir.Before(s.Rows, s.Clock))), s.Mass/modes.SearchRows
 	}
 	return p
 }
@@ -44,7 +44,7 @@ func (s *step) sample(alpha float64) optimise.Problem {
 // scatter, and if the best fit halves the incumbent's loss, α becomes (n − d)/(2·loss). That is right for squares,
 // and of the right order for the rest.
 func (s *step) findBestFit(alpha float64, incumbent []float64) (f finding) {
-	f.sample = s.sample(alpha)
+	f.sample = s.sampler.sample(alpha)
 	p, known, before := &f.sample, [][]float64(nil), math.Inf(1)
 	if incumbent != nil {
 		known = append(known, s.valuesAt(incumbent))
@@ -76,6 +76,13 @@ func (s *step) findBestFit(alpha float64, incumbent []float64) (f finding) {
 
 // massMargin is [modes.NearTie], and an allowance for the error of Laplace's method.
 const massMargin = modes.NearTie + 2
+
+// shareable reports whether there are several modes, and they are broad enough for tempering from the prior to share
+// the mass out among them. If they are not, the cloud holds the heaviest, and is flagged.
+func (f *finding) shareable() bool {
+	const farthest = 20 // The log of the prior's volume over the mode's.
+	return len(f.modes) > 1 && -f.modes[0].LogMass-f.sample.Alpha*f.modes[0].Loss < farthest
+}
 
 // valuesAt returns the parameters' values at one point's coordinates.
 func (s *step) valuesAt(u []float64) []float64 {
@@ -120,7 +127,7 @@ func (s *step) absorbFirst(b *block, alpha float64) (info smc.Info) {
 	alpha = f.sample.Alpha
 	s.scheduleSearch()
 	var err error
-	if len(f.modes) == 1 && s.Span > float64(2*s.d) && s.reweightedLogZ(alpha) < f.modes[0].LogMass-modes.NearTie {
+	if len(f.modes) > 0 && !f.shareable() && s.Span > float64(2*s.d) && s.reweightedLogZ(alpha) < f.modes[0].LogMass-modes.NearTie {
 		s.sampler.skip(b, alpha)
 		if err = s.moveTo(&f); err != nil {
 			err = s.sampler.restart(err)
@@ -162,19 +169,15 @@ func (s *step) recover(why error, f *finding) error {
 }
 
 // weigh makes candidates of what was found and of some more points, and moves the cloud if one has more mass.
-// A cloud that has not mixed cannot say how much it has, so it gives way to one that does mix.
+// A cloud that has not mixed cannot say how much it has, so where there is one mode it gives way to a cloud that does mix.
 func (s *step) weigh(f *finding, more [][]float64) {
 	w := s.w
 	points := append(f.candidates(w, loss.Lanes-len(more)), more...)
 	if s.candidates = (modes.Candidates{}); len(points) == 0 {
 		return
 	}
-	u := w.Repeat(points[0])
-	for i, x := range points {
-		work.CopyPoint(u, i, loss.Points{Values: x, N: 1}, 0)
-	}
-	s.candidates.Follow(w, u, s.sampler.wholePast())
-	if rescaled := s.alpha != f.sample.Alpha; len(f.modes) > 0 && (rescaled || s.cloud.Unmixed) {
+	s.candidates.Follow(w, work.Gather(w, points), s.sampler.wholePast())
+	if rescaled := s.alpha != f.sample.Alpha; len(f.modes) > 0 && rescaled || len(f.modes) == 1 && s.cloud.Unmixed {
 		before := s.backUp(w)
 		s.sampler.events.add(Restart, causeMode)
 		if s.moveTo(f) != nil || !rescaled && (s.cloud.Unmixed || s.cloud.LogZ < before.cloud.LogZ-modes.NearTie) {

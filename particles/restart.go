@@ -1,6 +1,7 @@
 package particles
 
 import (
+	"example.com/gibbs/internal/num"
 	"example.com/gibbs/particles/internal/modes"
 	"example.com/gibbs/particles/internal/past"
 	"example.com/gibbs/particles/internal/smc"
@@ -54,7 +55,35 @@ func (s *sampler) longPast() bool {
 func (s *sampler) restartExactly(origin smc.Origin) error {
 	s.unfold()
 	origin.Draw(s.w, s.rng, &s.cloud)
-	return s.arrive(origin, s.potential())
+	if err := s.arrive(origin, s.potential()); err != nil || s.charter() == nil {
+		return err
+	}
+	// An origin covers only a short, straight piece of a bent ridge, and has held the cloud there up to the last step.
+	return s.spread()
+}
+
+// spread moves the cloud at its target. One that may be a bent ridge goes on until no coordinate widens by more than
+// chance, since each move may take it only a little further along.
+func (s *sampler) spread() error {
+	const maxMoves = 16
+	defer s.w.Release(s.w.Mark())
+	chance := 1 + 1.5/num.Sqrt(s.cloud.U.N)
+	for range maxMoves {
+		before := smc.Whiten(s.w, &s.cloud)
+		err := s.kernel.Rejuvenate(s.w, s.rng, &s.cloud, s.target(), s.potential(), s.charter())
+		if err != nil || s.charter() == nil || s.cloud.Unmixed {
+			return err
+		}
+		after, widened := smc.Whiten(s.w, &s.cloud), false
+		for j := range s.d {
+			widened = widened || after.SD(j) > chance*before.SD(j)
+		}
+		if !widened {
+			return nil
+		}
+	}
+	s.cloud.Unmixed = true
+	return nil
 }
 
 // restartOnSketch finds its way on a weighted sample of the rows, and folds the past where that leads.

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 
 	"example.com/gibbs/particles/internal/fold"
+	"example.com/gibbs/particles/internal/optimise"
 	"example.com/gibbs/particles/internal/past"
 	"example.com/gibbs/particles/internal/smc"
 	"example.com/gibbs/particles/internal/work"
@@ -92,8 +93,31 @@ func (s *sampler) stay() smc.Path {
 
 // temper carries the cloud along a path.
 func (s *sampler) temper(path smc.Path) error {
-	_, err := s.kernel.Temper(s.w, s.rng, &s.cloud, path)
+	_, err := s.follow(path)
 	return err
+}
+
+// follow is temper, with what it has learnt of the added potential.
+func (s *sampler) follow(path smc.Path) (smc.Info, error) {
+	path.Charter = s.charter()
+	return s.kernel.Temper(s.w, s.rng, &s.cloud, path)
+}
+
+// charter returns nil if the posterior cannot be a bent ridge: if its loss is convex, built in, or fitted by a quadratic.
+func (s *sampler) charter() smc.Charter {
+	if !s.optimisable() || !s.mayHideModes() || s.fold.Folded() {
+		return nil
+	}
+	return s
+}
+
+// Chart implements [smc.Charter].
+func (s *sampler) Chart(w *work.Space, u loss.Points) smc.Chart {
+	if !optimise.Bends(s.cfg.Loss) {
+		return nil
+	}
+	sample := s.sample(s.alpha)
+	return sample.Chart(w, u)
 }
 
 // checkPrecision fails if float64 can no longer tell the particles' losses apart.
@@ -121,7 +145,7 @@ func (s *sampler) absorb(b *block, alpha float64, faded bool) (info smc.Info, er
 	case s.shortAndImproper(alpha):
 		err = causeImproper
 	default:
-		info, err = s.kernel.Temper(s.w, s.rng, &s.cloud, path)
+		info, err = s.follow(path)
 	}
 	if s.extend(b, &surrogate, alpha); err != nil {
 		return info, err
@@ -162,7 +186,7 @@ func (s *sampler) setAlpha(alpha float64) error {
 		return err
 	}
 	if alpha < path.From.Alpha/4 { // Weights can hide that a much wider target's tails are empty.
-		if err := s.kernel.Rejuvenate(s.w, s.rng, &s.cloud, s.target(), s.potential()); err != nil {
+		if err := s.spread(); err != nil {
 			return err
 		}
 	}

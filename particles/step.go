@@ -139,7 +139,12 @@ func (s *step) restart(why error) {
 	old := s.start.oldCloud()
 	best := old.Best(s.w, s.sampler.posterior())
 	f := s.findBestFit(s.alpha, best)
-	if s.settleRestart(s.recover(why, &f)); !s.failed() && s.mayHideModes() {
+	if f.shareable() && s.sampler.restart(why) == nil {
+		s.settleRestart(nil)
+	} else {
+		s.settleRestart(s.recover(why, &f))
+	}
+	if !s.failed() && s.mayHideModes() {
 		s.scheduleSearch()
 		s.weigh(&f, [][]float64{best})
 	}

@@ -121,9 +121,7 @@ func (l *posterior) axisLength(w *work.Space, law smc.Whitening, k int) (length 
 		distances[perSide+i] = -distances[i]
 	}
 	theta := law.Colour(w, z)
-	for j, prior := range l.Priors {
-		prior.Constrain(theta.Parameter(j), theta.Parameter(j))
-	}
+	l.constrain(theta)
 	energies := l.cost(w, theta)
 	centre := energies[loss.Lanes-1]
 	for _, side := range [...]int{0, perSide} {

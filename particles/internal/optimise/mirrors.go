@@ -97,12 +97,7 @@ func (p *Problem) images(w *work.Space, l landscape, theta []float64, points [][
 		defer w.Release(w.Mark())
 		return exact.cost(w, w.Repeat(x))[0]
 	}
-	all := w.Points(max(num.Pad(len(points)), descents), len(theta))
-	for i := range all.N {
-		if setPoint(all, i, theta); i < len(points) {
-			setPoint(all, i, points[i])
-		}
-	}
+	all := work.Gather(w, slices.Concat(points, slices.Repeat([][]float64{theta}, max(descents-len(points), 0))))
 	level, found := energy(theta), w.Points(descents, len(theta))
 	chosen := ascending(scores(w, l, all))[:descents]
 	for k, i := range chosen {

@@ -32,11 +32,8 @@ func (p *Problem) Modes(w *work.Space, fits []Fit) (modes []Mode) {
 		if slices.ContainsFunc(modes, func(m Mode) bool { return m.Law.Distance(w, u) < sameMode }) {
 			continue
 		}
-		m := Mode{fit, p.Laplace(w, fit.Theta), -fit.Energy}
-		for j := range u {
-			m.LogMass += math.Log(math.Sqrt(2*math.Pi) * m.Law.Row(j)[j])
-		}
-		modes = append(modes, m)
+		law := p.Laplace(w, fit.Theta)
+		modes = append(modes, Mode{fit, law, law.LogVolume() + float64(len(u))*math.Log(2*math.Pi)/2 - fit.Energy})
 	}
 	slices.SortStableFunc(modes, func(a, b Mode) int { return cmp.Compare(b.LogMass, a.LogMass) })
 	return modes

@@ -44,28 +44,36 @@ func (q quadratic) scale(factors []float64) {
 	vec.Mul(q.hessian.Values, q.hessian.Values, factors)
 }
 
-// solve returns the step δ = −H⁻¹g, by Cholesky's method, which overwrites H. A parameter that has no
-// curvature of its own, given those before it, does not move.
+// solve returns the step δ = −H⁻¹g, and overwrites H.
 func (q quadratic) solve(w *work.Space) loss.Points {
 	step := w.PointsLike(q.gradient)
 	defer w.Release(w.Mark())
-	product, inverses := w.Take(loss.Lanes), w.PointsLike(q.gradient) // Of the factor's diagonal.
-	subtract := func(dst, a, b []float64) {
-		vec.Mul(product, a, b)
-		vec.Sub(dst, dst, product)
-	}
 	vec.Affine(step.Values, q.gradient.Values, -1, 0)
+	factor := q.factor(w)
+	factor.forward(w, step)
+	factor.backward(w, step)
+	return step
+}
+
+// A cholesky is the lower triangular L for which LLᵀ = H, in each lane.
+type cholesky struct {
+	below    quadratic   // Its entries below the diagonal, in the place of H's.
+	inverses loss.Points // Of its diagonal. 0 for a parameter with no curvature of its own, which then does not move.
+}
+
+// factor overwrites H.
+func (q quadratic) factor(w *work.Space) cholesky {
+	l, product := cholesky{q, w.PointsLike(q.gradient)}, w.Take(loss.Lanes)
 	for j := range q.d {
-		pivot, inverse := q.curvature(j, j), inverses.Parameter(j)
+		pivot, inverse := q.curvature(j, j), l.inverses.Parameter(j)
 		copy(inverse, pivot)
 		for k := range j {
 			entry := q.curvature(j, k)
 			for m := range k {
-				subtract(entry, q.curvature(j, m), q.curvature(k, m))
+				subtractProduct(entry, q.curvature(j, m), q.curvature(k, m), product)
 			}
-			vec.Mul(entry, entry, inverses.Parameter(k))
-			subtract(pivot, entry, entry)
-			subtract(step.Parameter(j), entry, step.Parameter(k))
+			vec.Mul(entry, entry, l.inverses.Parameter(k))
+			subtractProduct(pivot, entry, entry, product)
 		}
 		for i, whole := range inverse {
 			if inverse[i] = 0; pivot[i] > leastDamping/10*whole && num.Finite(whole) {
@@ -73,13 +81,43 @@ func (q quadratic) solve(w *work.Space) loss.Points {
 			}
 		}
 		vec.Sqrt(inverse, inverse)
-		vec.Mul(step.Parameter(j), step.Parameter(j), inverse)
 	}
-	for j := q.d - 1; j >= 0; j-- {
-		for k := j + 1; k < q.d; k++ {
-			subtract(step.Parameter(j), q.curvature(k, j), step.Parameter(k))
+	return l
+}
+
+func subtractProduct(dst, a, b, spare []float64) {
+	vec.Mul(spare, a, b)
+	vec.Sub(dst, dst, spare)
+}
+
+// forward replaces x by L⁻¹x.
+func (l cholesky) forward(w *work.Space, x loss.Points) {
+	spare := w.Take(loss.Lanes)
+	for j := range l.below.d {
+		for k := range j {
+			subtractProduct(x.Parameter(j), l.below.curvature(j, k), x.Parameter(k), spare)
 		}
-		vec.Mul(step.Parameter(j), step.Parameter(j), inverses.Parameter(j))
+		vec.Mul(x.Parameter(j), x.Parameter(j), l.inverses.Parameter(j))
 	}
-	return step
+}
+
+// backward replaces x by L⁻ᵀx.
+func (l cholesky) backward(w *work.Space, x loss.Points) {
+	spare := w.Take(loss.Lanes)
+	for j := l.below.d - 1; j >= 0; j-- {
+		for k := j + 1; k < l.below.d; k++ {
+			subtractProduct(x.Parameter(j), l.below.curvature(k, j), x.Parameter(k), spare)
+		}
+		vec.Mul(x.Parameter(j), x.Parameter(j), l.inverses.Parameter(j))
+	}
+}
+
+// multiply replaces x by Lᵀx.
+func (l cholesky) multiply(x loss.Points) {
+	for j := range l.below.d {
+		vec.Div(x.Parameter(j), x.Parameter(j), l.inverses.Parameter(j))
+		for k := j + 1; k < l.below.d; k++ {
+			vec.AddProduct(x.Parameter(j), l.below.curvature(k, j), x.Parameter(k))
+		}
+	}
 }

@@ -53,6 +53,9 @@ const (
 	maxSearchable = 16  // With more parameters to search than this, a round is hopeless as well as costly.
 )
 
+// Of the 32 points that descend on the loss itself, the first half are the best fits. The rest are these.
+const mirrorPlaces, plainPlaces = loss.Lanes / 4, loss.Lanes / 4
+
 // Search returns up to 32 fits, the best first, or none if the loss is nowhere finite. Several may be at
 // the same point. The known values of θ, which may be none, are among the starts.
 func (p *Problem) Search(w *work.Space, rng *rand.Rand, known ...[]float64) []Fit {
@@ -69,7 +72,6 @@ func (p *Problem) Search(w *work.Space, rng *rand.Rand, known ...[]float64) []Fi
 		descend(w, others, found, fineSteps)
 	}
 	// Outliers or the priors may put the posterior far from any least-squares fit, so plain starts get a few places.
-	const plainPlaces = 8
 	plain := best(w, exact, starts.draw(w, laterStarts, known), loss.Lanes)
 	for i := range plainPlaces {
 		work.CopyPoint(found, loss.Lanes-1-i, plain, i)
@@ -83,14 +85,15 @@ func (p *Problem) Polish(w *work.Space, fits []Fit) []Fit {
 		return nil
 	}
 	defer w.Release(w.Mark())
-	theta := w.Repeat(fits[0].Theta)
-	for i, fit := range fits {
-		setPoint(theta, i, fit.Theta)
+	var starts [][]float64
+	for _, fit := range fits {
+		starts = append(starts, fit.Theta)
 	}
+	theta := work.Gather(w, starts)
 	return newPosterior(w, p).finish(w, theta)
 }
 
-// explore returns the 32 lowest points that rounds of starts have led to, the lowest first. It stops
+// explore returns 32 low points that rounds of starts have led to, the lowest first. It stops
 // after more fruitless rounds the more parameters there are to search.
 func explore(w *work.Space, l landscape, s *starts, known [][]float64) loss.Points {
 	searched := l.searched()
@@ -129,7 +132,14 @@ func explore(w *work.Space, l landscape, s *starts, known [][]float64) loss.Poin
 		}
 	}
 	descend(w, l, elite, finalSteps)
-	return best(w, l, elite, loss.Lanes)
+	elite = best(w, l, elite, loss.Lanes)
+	if patience > 0 { // The best fit's mirror images tie with it, so no ranking has kept them.
+		images := work.Gather(w, reflections(w.Point(elite, 0), searched))
+		for k, i := range ascending(scores(w, l, images))[:mirrorPlaces] {
+			work.CopyPoint(elite, loss.Lanes/2+k, images, i)
+		}
+	}
+	return elite
 }
 
 // best returns the n points of theta with the lowest scores, in order, but with ties last.

@@ -36,9 +36,9 @@ func NewKernel(priors []prior.Prior) Kernel {
 }
 
 // Rejuvenate resamples and moves a cloud at its own target, whatever its weights.
-func (k *Kernel) Rejuvenate(w *work.Space, rng *rand.Rand, c *Cloud, t Target, potential Potential) error {
+func (k *Kernel) Rejuvenate(w *work.Space, rng *rand.Rand, c *Cloud, t Target, potential Potential, charter Charter) error {
 	defer w.Release(w.Mark())
-	path := Path{From: t, To: t, Base: potential, Added: Zero{}, Carry: 1}
+	path := Path{From: t, To: t, Base: potential, Added: Zero{}, Carry: 1, Charter: charter}
 	_, err := k.resampleMove(w, rng, c, particles{c.U, c.Potential, w.Zeros(c.U.N)}, path, 0)
 	return err
 }
@@ -46,6 +46,18 @@ func (k *Kernel) Rejuvenate(w *work.Space, rng *rand.Rand, c *Cloud, t Target, p
 // resampleMove resamples the cloud and moves it at β (Gilks and Berzuini 2001), again and again while it
 // is still catching up with its target. It returns how many moves of the budget that has spent.
 func (k *Kernel) resampleMove(w *work.Space, rng *rand.Rand, c *Cloud, now particles, path Path, beta float64) (spent int, err error) {
+	defer w.Release(w.Mark())
+	used := straighten(w, c, path.Charter)
+	spent, err = k.repeatMoves(w, rng, c, now, path, beta, used)
+	if used != nil {
+		u, _ := used.bend(w, c.U)
+		copy(c.U.Values, u.Values)
+	}
+	return spent, err
+}
+
+// repeatMoves is resampleMove on a cloud that is in the coordinates of some charts, which may be none.
+func (k *Kernel) repeatMoves(w *work.Space, rng *rand.Rand, c *Cloud, now particles, path Path, beta float64, used charts) (spent int, err error) {
 	for range maxRepeats {
 		mark := w.Mark()
 		fitted := Whiten(w, c)
@@ -53,7 +65,7 @@ func (k *Kernel) resampleMove(w *work.Space, rng *rand.Rand, c *Cloud, now parti
 			return spent, ErrCollapsed
 		}
 		resample(w, rng, c, now)
-		m := move{w: w, rng: rng, cloud: c, now: now, path: path, beta: beta, proposal: independent{kernel: k, fitted: fitted}}
+		m := move{w: w, rng: rng, cloud: c, now: now, path: path, beta: beta, charts: used, proposal: independent{kernel: k, fitted: fitted}}
 		sweeps, lagging := m.run()
 		spent += 1 + sweeps/sweepsPerMove
 		w.Release(mark)
@@ -88,6 +100,7 @@ type move struct {
 	rng      *rand.Rand
 	path     Path
 	beta     float64
+	charts   charts      // The particles are in their coordinates.
 	proposal independent // Fitted before resampling, and fixed throughout.
 
 	cloud      *Cloud
@@ -99,7 +112,7 @@ type move struct {
 // log density, is correlated with its first value. The cloud was lagging if any of those has shifted.
 func (m *move) run() (sweeps int, lagging bool) {
 	w, n, d := m.w, m.now.u.N, m.cloud.Dim()
-	m.logDensity, m.next = m.path.logDensity(w, m.now, m.beta), particles{w.Points(n, d), w.Take(n), w.Take(n)}
+	m.logDensity, m.next = m.densityAt(m.now, false), particles{w.Points(n, d), w.Take(n), w.Take(n)}
 	whiten, z := m.proposal.fitted.inverse(w), w.PointsLike(m.now.u)
 	whiten.apply(w, z, m.now.u)
 	density, startU := loss.Points{Values: m.logDensity, N: n}, loss.Points{Values: w.Clone(m.now.u.Values), N: n}
@@ -149,10 +162,24 @@ func (m *move) independentSweep(z loss.Points, estimateLogZ bool) int {
 }
 
 // evaluateNext evaluates the proposals, and returns their log density.
-func (m *move) evaluateNext() []float64 {
-	m.path.Base.Eval(m.w, m.next.base, m.next.u)
-	m.path.Added.Eval(m.w, m.next.added, m.next.u)
-	return m.path.logDensity(m.w, m.next, m.beta)
+func (m *move) evaluateNext() []float64 { return m.densityAt(m.next, true) }
+
+// densityAt returns the log density of some particles in the move's coordinates. If they are fresh, it first sets their potentials.
+func (m *move) densityAt(x particles, fresh bool) []float64 {
+	var logJacobian []float64
+	if m.charts != nil {
+		x.u, logJacobian = m.charts.bend(m.w, x.u)
+	}
+	if fresh {
+		m.path.Base.Eval(m.w, x.base, x.u)
+		m.path.Added.Eval(m.w, x.added, x.u)
+	}
+	density := m.path.logDensity(m.w, x, m.beta)
+	if m.charts != nil {
+		vec.Add(density, density, logJacobian)
+		num.ReplaceNonFinite(density, math.Inf(-1))
+	}
+	return density
 }
 
 // accept takes each proposal with probability min(1, π(next)/π(now) · q(now)/q(next)), and counts them.

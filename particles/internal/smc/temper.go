@@ -30,6 +30,7 @@ type Path struct {
 	From, To    Target
 	Base, Added Potential
 	Carry       float64
+	Charter     Charter // Nil if the targets cannot be bent.
 
 	Moves     int     // Tempering gives up when it has spent these,
 	LeastStep float64 // or when β can rise by less than this in one step.

@@ -148,7 +148,7 @@ func TestRejuvenateMendsACloudThatWeightsCannot(t *testing.T) {
 	leaftest.Run(t, func(w *work.Space, rng *rand.Rand) {
 		c, kernel, potential := leaftest.Cloud(rng, prior.Normal(1.5, 0.1)), smc.NewKernel(standard), well(2, 9)
 		potential.Eval(w, c.Potential, c.U)
-		if err := kernel.Rejuvenate(w, rng, c, smc.Target{Laws: standard, Alpha: 1}, potential); err != nil {
+		if err := kernel.Rejuvenate(w, rng, c, smc.Target{Laws: standard, Alpha: 1}, potential, nil); err != nil {
 			t.Fatal(err)
 		}
 		requireWell(t, w, c, 2, 9)
@@ -166,7 +166,7 @@ func TestMovesThatDoNotMixSaySo(t *testing.T) {
 			}
 			return math.Inf(1)
 		})
-		if err := kernel.Rejuvenate(w, rng, c, smc.Target{Laws: standard, Alpha: 1}, comb); err != nil || !c.Unmixed {
+		if err := kernel.Rejuvenate(w, rng, c, smc.Target{Laws: standard, Alpha: 1}, comb, nil); err != nil || !c.Unmixed {
 			t.Errorf("error %v, unmixed %v", err, c.Unmixed)
 		}
 	})

@@ -39,6 +39,15 @@ func (w *Space) Repeat(x []float64) loss.Points {
 	return u
 }
 
+// Gather returns some vectors as points, with the last repeated up to a number that vector code accepts.
+func Gather(w *Space, vectors [][]float64) loss.Points {
+	u := w.Points(num.Pad(len(vectors)), len(vectors[0]))
+	for i := range u.N {
+		CopyPoint(u, i, loss.Points{Values: vectors[min(i, len(vectors)-1)], N: 1}, 0)
+	}
+	return u
+}
+
 // Join returns the points of a, then those of b.
 func (w *Space) Join(a, b loss.Points) loss.Points {
 	u := w.Points(a.N+b.N, Dim(a))
