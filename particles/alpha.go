@@ -7,6 +7,7 @@ import (
 
 	"example.com/gibbs/internal/num"
 	"example.com/gibbs/particles/internal/calibrate"
+	"example.com/gibbs/particles/internal/modes"
 	"example.com/gibbs/particles/internal/past"
 	"example.com/gibbs/particles/internal/smc"
 	"example.com/gibbs/particles/loss"
@@ -123,15 +124,18 @@ func (s *step) tune(within tolerance) calibrate.Sandwich {
 //
 // The ratio may fail to rise with α for two reasons. The cloud may sit on one row, or on an atom of the data, and α
 // would grow without end. Or it is still far wider than the rows, which then look like one atom. A short past is
-// then followed until they scatter.
+// then followed until they scatter. If other rows lie far off, as with a median near a gap, their scatter is no
+// sign of that, and the loss itself must show it.
 func (s *step) tryAlpha(alpha float64, before calibrate.Sandwich) (after calibrate.Sandwich, ok bool) {
 	defer s.w.Release(s.w.Mark())
 	start, factor, limits := s.backUp(s.w), alpha/s.alpha, s.alphaRange()
 	long := s.Remembered().Len() > past.RecentRows
+	hidden := factor > 1 && limits.Neutral == 0 && s.objective.Facts.Convex && before.MayBeFarTooWide() &&
+		modes.HidesScatter(s.w, &s.cloud, s.sampler.posterior(), s.sampler.potential())
 	for zooms := 0; zooms < maxZooms && s.sampler.setAlpha(alpha) == nil; zooms, alpha = zooms+1, maxStep*alpha {
 		after = s.measure()
 		gained, scattered := after.Gains(&before, factor)
-		if factor < 1 || alpha <= limits.Neutral || gained && (scattered || long) || scattered && zooms > 0 {
+		if factor < 1 || hidden || alpha <= limits.Neutral || gained && (scattered || long) || scattered && zooms > 0 {
 			s.tuning.atom = 0
 			return after, true
 		}

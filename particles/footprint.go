@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"example.com/gibbs/particles/internal/fold"
+	"example.com/gibbs/particles/internal/modes"
 	"example.com/gibbs/particles/internal/past"
 	"example.com/gibbs/particles/loss"
 )
@@ -42,6 +43,9 @@ func (c Config) Footprint() (Footprint, error) {
 		resident += mostBatches * int64(sufficient.StatisticSize())
 	} else if terms := d * (d + 1) / 2; d <= fold.MaxParameters && c.Hypotheses == nil {
 		working += workDesigns * terms * terms
+	}
+	if !facts.Finite { // The search for the best fit holds a Jacobian, and a chart holds the powers of each coordinate.
+		working += (d+4)*modes.SearchRows*loss.Lanes + workByCoordinate*n*d
 	}
 	return Footprint{Resident: 8 * resident, Working: 8 * working}, nil
 }
