@@ -37,6 +37,18 @@ var (
 
 func (s *step) alphaRange() calibrate.Range { return calibrate.RangeOf(s.objective.Facts, s.Sizes) }
 
+// rangeGiven is alphaRange, but a written loss is treated as a likelihood if a measurement agrees with that.
+func (s *step) rangeGiven(m *calibrate.Sandwich) calibrate.Range {
+	const fewestUnits = 8 // With fewer, nearly any α would agree.
+	if s.mayBeLikelihood() && m.Typical.Value > 0 && m.Units >= fewestUnits {
+		r := calibrate.RangeOf(loss.Facts{Parameters: s.d, LogLikelihood: true}, s.Sizes)
+		if m.NextAlpha(s.alpha, calibrate.Range{Most: math.Inf(1), Neutral: r.Neutral}) == r.Neutral {
+			return r
+		}
+	}
+	return s.alphaRange()
+}
+
 // priorAlpha returns the α at which one row is worth about one nat across the prior.
 func (s *step) priorAlpha() float64 {
 	if alpha := float64(min(s.Rows, s.warmUp())) / s.tuning.spreads; alpha > 0 && num.Finite(alpha) {
@@ -93,9 +105,10 @@ func (s *step) retune() {
 
 // tune measures and adjusts α until a typical parameter's variance is right, and returns the last measurement.
 func (s *step) tune(within tolerance) calibrate.Sandwich {
-	m, limits := s.measure(), s.alphaRange()
+	m := s.measure()
 	gain, overshot := 1.0, false // The step after an overshoot goes half of the way.
 	for range maxTuningRounds {
+		limits := s.rangeGiven(&m)
 		next := m.NextAlpha(s.alpha, limits)
 		factor := next / s.alpha
 		if factor > 1 && m.Typical.Value < 2*s.tuning.atom {
@@ -112,7 +125,7 @@ func (s *step) tune(within tolerance) calibrate.Sandwich {
 		if !ok {
 			break
 		}
-		if gain = 1; (factor > 1) != (after.NextAlpha(s.alpha, limits) > s.alpha) {
+		if gain = 1; (factor > 1) != (after.NextAlpha(s.alpha, s.rangeGiven(&after)) > s.alpha) {
 			gain, overshot = 0.5, true
 		}
 		m = after

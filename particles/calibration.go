@@ -40,9 +40,14 @@ func (s *step) calibrate() (c calibration) {
 	if s.alpha != before {
 		s.mendTails()
 	}
-	limits := s.alphaRange()
+	limits := s.rangeGiven(&m)
 	c = calibration{sandwich: describe(m), unresolved: m.Unresolved(s.alpha, limits, s.cfg.Clustered)}
 	factors := m.Factors(s.alpha, limits)
+	if s.objective.Facts.Threshold {
+		for k, factor := range factors {
+			factors[k] = max(factor, 1)
+		}
+	}
 	if !slices.ContainsFunc(factors, func(f float64) bool { return math.Abs(f-1) > 1e-9 }) {
 		return c
 	}

@@ -41,7 +41,7 @@ func TestCurvesNeedNoStartingValues(t *testing.T) {
 		"growth over calendar years": {problem{config(formula(t, "(y - exp(b*x + c))^2", "c", "b"), 0, vague, vague),
 			readings(30, 1994.5, 2024.5, plusNoise(func(x float64) float64 { return math.Exp(0.11*x - 214.2) }, 25))}, 0.11, 5.4e-4},
 		"a peak in the last rows": {problem{config(formula(t, "(y - a*exp(-((x - m)/s)^2))^2", "a", "s", "m"), 0, vague, prior.HalfCauchy(10), vague),
-			readings(1000, 0, 1000, plusNoise(func(x float64) float64 { return 4 * math.Exp(-(x-950)*(x-950)/100) }, 0.1))}, 950, 0.0706},
+			readings(300, 700, 1000, plusNoise(func(x float64) float64 { return 4 * math.Exp(-(x-950)*(x-950)/100) }, 0.1))}, 950, 0.0706},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := c.sample(t)

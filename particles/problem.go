@@ -51,6 +51,12 @@ func (p *problem) optimisable() bool {
 	return p.needsHistory() && !p.objective.Facts.Finite && !p.objective.Facts.Stepwise
 }
 
+// mayBeLikelihood reports whether the loss is a written one with no known zero, which is most often a likelihood that does not say so.
+func (p *problem) mayBeLikelihood() bool {
+	f := p.objective.Facts
+	return p.optimisable() && !f.NonNegative && !f.LogLikelihood && !f.Unitless
+}
+
 // Purposes of the generators that a seed gives.
 const (
 	forSampling = iota

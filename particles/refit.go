@@ -120,8 +120,8 @@ func (s *step) moveTo(f *finding) error {
 // reweighting the cloud would not find it, the cloud starts there. Otherwise tempering shares the mass out.
 func (s *step) absorbFirst(b *block, alpha float64) (info smc.Info) {
 	defer s.w.Release(s.w.Mark())
-	if s.cfg.Alpha == 0 && !s.objective.Facts.NonNegative && s.alphaRange().Neutral == 0 {
-		alpha = s.Span / s.Mass // A loss with no known zero is most often a likelihood.
+	if s.cfg.Alpha == 0 && s.mayBeLikelihood() {
+		alpha = s.Span / s.Mass
 	}
 	f := s.findBestFit(alpha, nil)
 	alpha = f.sample.Alpha

@@ -9,6 +9,7 @@ type Shape struct {
 	Partial   bool // It may be NaN.
 	Convex    bool
 	Stepwise  bool // The parameters reach it only through comparisons.
+	Threshold bool // It compares a function of the parameters alone with one of the fields alone, as a change point does.
 	concave   bool
 	varies    bool // With the parameters.
 }
@@ -31,7 +32,7 @@ func (g graph) shapeOf(n *node) Shape {
 	for i, a := range operands {
 		x[i] = g.shapes[a]
 		s.Partial, s.Stepwise = s.Partial || x[i].Partial, s.Stepwise && x[i].Stepwise
-		s.varies = s.varies || x[i].varies
+		s.varies, s.Threshold = s.varies || x[i].varies, s.Threshold || x[i].Threshold
 	}
 	a, b := x[0], x[1]
 	switch n.op {
@@ -51,7 +52,9 @@ func (g graph) shapeOf(n *node) Shape {
 	case smaller:
 		s = s.within(min(a.Low, b.Low), min(a.High, b.High)).curved(false, a.concave && b.concave)
 	case less, atMost, equal:
-		s = Shape{High: 1, Stepwise: true, varies: s.varies}
+		left, right := operands[0], operands[1]
+		crosses := left.scope == perPoint && right.op == spread || right.scope == perPoint && left.op == spread
+		s = Shape{High: 1, Stepwise: true, Threshold: s.Threshold || crosses, varies: s.varies}
 	case choose:
 		c, byRow := x[2], !a.varies
 		s = s.within(min(b.Low, c.Low), max(b.High, c.High)).curved(byRow && b.Convex && c.Convex, byRow && b.concave && c.concave)

@@ -31,6 +31,7 @@ func compile(source string, parameters []string, likelihood bool) (l Loss, field
 		NonNegative:   shape.Low >= 0,
 		Bounded:       shape.Low >= 0 && shape.High <= 1 && !shape.Partial,
 		Stepwise:      shape.Stepwise,
+		Threshold:     shape.Threshold,
 		LogLikelihood: likelihood,
 	}, program}
 	if program.Residual != nil {

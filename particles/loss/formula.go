@@ -27,6 +27,7 @@ func Formula(family Loss, source string, parameters []string) (l Loss, fields []
 	r.facts.Convex = r.facts.Convex && len(r.formula.Nonlinear) == 0
 	r.facts.Bounded = r.facts.Bounded && !r.formula.Shape.Partial
 	r.facts.Stepwise = r.facts.Stepwise || r.formula.Shape.Stepwise && r.scale == nil
+	r.facts.Threshold = r.formula.Shape.Threshold
 	if _, bundled := family.(Bundler); bundled {
 		return &trialsFormula{formula{r}}, fields, nil
 	}

@@ -28,6 +28,7 @@ type Facts struct {
 	LogLikelihood bool // A negative log density, constants included.
 	Unitless      bool // Unchanged by the data's units, so an automatic α stays at or below 1.
 	Stepwise      bool // Piecewise constant in θ.
+	Threshold     bool // It may jump where a parameter crosses a field, so slopes are no reason to narrow an interval.
 
 	Roles []Role // One for each parameter. Nil means that all are ordinary.
 }
