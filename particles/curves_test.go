@@ -70,7 +70,7 @@ func TestAThinBentRidgeIsFollowedToItsEnds(t *testing.T) {
 	}
 	var total, sum, squares float64
 	for c := 335.0; c < 355; c += 0.1 {
-		ridge := 6181 * math.Pow((c+70)/(345+70), 2)
+		ridge := 6181 * (c + 70) * (c + 70) / (415 * 415)
 		for b := ridge - 20; b < ridge+20; b += 0.1 {
 			weight := math.Exp(logMarginal(b, c))
 			total, sum, squares = total+weight, sum+weight*c, squares+weight*c*c

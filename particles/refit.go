@@ -89,10 +89,13 @@ func (s *step) valuesAt(u []float64) []float64 {
 	return s.w.Point(loss.Points(s.objective.Constrain(s.w, s.w.Repeat(u))), 0)
 }
 
-// candidates returns the coordinates of the modes and of as many lower fits as there is room for in n points.
-func (f *finding) candidates(w *work.Space, n int) (points [][]float64) {
-	for _, m := range f.modes {
-		points = append(points, m.Law.Mean)
+// candidates returns up to n points: the modes in which a cloud has no particle, and then lower fits.
+func (f *finding) candidates(w *work.Space, c *smc.Cloud, n int) (points [][]float64) {
+	for k, m := range f.modes {
+		// The heaviest stays a candidate, in case a restart loses it.
+		if k == 0 || !(floats.Min(m.Law.SquaredDistances(w, c.U)) < float64(c.Dim())) {
+			points = append(points, m.Law.Mean)
+		}
 	}
 	for _, fit := range f.others {
 		points = append(points, f.sample.Coordinates(w, fit.Theta))
@@ -172,7 +175,7 @@ func (s *step) recover(why error, f *finding) error {
 // A cloud that has not mixed cannot say how much it has, so where there is one mode it gives way to a cloud that does mix.
 func (s *step) weigh(f *finding, more [][]float64) {
 	w := s.w
-	points := append(f.candidates(w, loss.Lanes-len(more)), more...)
+	points := append(f.candidates(w, &s.cloud, loss.Lanes-len(more)), more...)
 	if s.candidates = (modes.Candidates{}); len(points) == 0 {
 		return
 	}
