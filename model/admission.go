@@ -54,6 +54,9 @@ type source struct {
 	badKey error // What is wrong with the given key.
 	stored int64 // When the current message was stored, in Unix nanoseconds; 0 for a file.
 	last   *key  // Of the previous row.
+
+	numbersRows bool            // A file's origins tell the rows of one line apart, by their Sequence.
+	origin      schedule.Origin // Of a file's current row.
 }
 
 func (a *admission) newSource(r Rows) *source {
@@ -134,7 +137,12 @@ func (a *admission) addFileRow(ctx context.Context, src *source) error {
 			return err
 		}
 	}
-	_, err := a.admit(src, schedule.Origin{Position: int64(src.reader.Line()), Rows: 1})
+	at := schedule.Origin{Position: int64(src.reader.Line()), Rows: 1}
+	if src.numbersRows && at.Position == src.origin.Position {
+		at.Sequence = src.origin.Sequence + 1
+	}
+	src.origin = at
+	_, err := a.admit(src, at)
 	if err != nil {
 		a.counters.rejected[reasonOf(err)].Add(1)
 	}
@@ -163,16 +171,17 @@ func (a *admission) admit(src *source, at schedule.Origin) (keyed bool, err erro
 	if err := src.read(values[end:]); err != nil {
 		return true, err
 	}
-	if k != nil && src.clock != nil && a.keys.ttl > 0 && src.time-k.time > a.keys.ttl.Seconds() {
-		a.keys.retire(k)
-		k = nil
+	if k != nil && k.leap != nil {
+		k, values = a.judgeLeap(k, src.time, values)
 	}
 	if k == nil {
 		if k, err = a.keys.create(string(src.key), src.time); err != nil {
 			return true, src.reader.Reject(-1, err)
 		}
 	}
-	if src.time > k.time {
+	if src.clock != nil && a.keys.ttl > 0 && src.time-k.time > a.keys.ttl.Seconds() {
+		k.leap = &leap{src.time, appendFloats(nil, values[len(values)-width:]), at}
+	} else if src.time > k.time {
 		k.time = src.time
 	}
 	if src.stored > k.seen.Load() {

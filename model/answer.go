@@ -163,7 +163,7 @@ type Heading struct {
 }
 
 func (s *Set) heading(state *wire.KeyState, name string) Heading {
-	return Heading{Model: s.Name, Key: name, N: state.N, Flags: s.withGap(state.Flags)}
+	return Heading{Model: s.Name, Key: name, N: state.N, Flags: s.withLiveFlags(name, state.Flags)}
 }
 
 // A Summary describes an uncertain number.

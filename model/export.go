@@ -41,13 +41,13 @@ func (s *Set) States() []wire.ModelState {
 				m.KeysHolding[name]++
 			}
 		}
-		for _, flag := range s.withGap(c.state.Flags) {
+		for _, flag := range c.state.Flags {
 			m.KeysFlagged[flag]++
 		}
 	}
 	limit := s.ownShare(s.spec.MaxExportedKeys)
 	for _, c := range chooseExported(published, limit) {
-		m.Keys = append(m.Keys, new(s.stateOf(c.state, c.key.name)))
+		m.Keys = append(m.Keys, c.state)
 	}
 	limitLevels(m.Keys, s.ownShare(maxExportedLevels))
 	if stats.Keys > limit {
@@ -79,8 +79,12 @@ type exportable struct {
 
 func (s *Set) published() (all []exportable) {
 	for _, k := range s.keys.list() {
-		if state := k.view.current(); state != nil {
-			all = append(all, exportable{key: k, state: state, seen: k.seen.Load()})
+		if published := k.view.current(); published != nil {
+			state := s.stateOf(published, k.name)
+			if slices.Contains(state.Flags, wire.Stale) {
+				state.Watch = nil
+			}
+			all = append(all, exportable{key: k, state: &state, seen: k.seen.Load()})
 		}
 	}
 	return all

@@ -130,6 +130,9 @@ func (e *extractor) read(dst []float64) error {
 		if err := e.readTime(); err != nil {
 			return err
 		}
+		if e.arrival != 0 && e.time > e.arrival { // No row is newer than its message.
+			e.time = e.arrival
+		}
 	}
 	if e.timed {
 		dst[e.width-1] = e.time

@@ -33,8 +33,9 @@ func (s *Set) Ingest(ctx context.Context, m Message) error {
 func (s *Set) Feed(r Rows, key string) *Feed {
 	f := &Feed{source: s.admission.newSource(r), admission: s.admission}
 	s.admission.setKey(f.source, key)
-	if f.source.timed && f.source.clock == nil {
-		f.unfit = errors.New(s.Name + ": half_life is a length of time, so a file needs the setting time, naming the field that dates each row")
+	f.source.numbersRows = s.options.onScore != nil
+	if setting, length := s.spec.lengthOfTime(); length > 0 && f.source.clock == nil {
+		f.unfit = errors.New(s.Name + ": " + setting + " is a length of time, so a file needs the setting time, naming the field that dates each row")
 	}
 	return f
 }

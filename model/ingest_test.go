@@ -240,11 +240,14 @@ func TestSilentKeysExpireAndMakeRoom(t *testing.T) {
 
 func TestAGapInAKeysOwnTimesStartsItAgain(t *testing.T) {
 	spec := with(rate(), func(s *model.Spec) { s.KeyTTL, s.Time, s.Key = time.Minute, "t", []string{"k"} })
-	const data = `{"k":"a","t":0,"y":1}` + "\n" + `{"k":"b","t":9000,"y":1}` + "\n" + `{"k":"a","t":50,"y":1}` + "\n" + `{"k":"b","t":9061,"y":0}`
+	const data = `{"k":"a","t":0,"y":1}` + "\n" + `{"k":"b","t":9000,"y":1}` + "\n" + `{"k":"a","t":50,"y":1}` + "\n" + `{"k":"b","t":9061,"y":0}
+{"k":"a","t":7200,"y":1}
+{"k":"b","t":9062,"y":0}
+{"k":"a","t":60,"y":1}`
 	file, stream := start(t, spec), start(t, spec)
 	file.read(data)
 	stream.send("", data)
-	same(t, file.counts(), map[string]int64{"a": 2, "b": 1})
+	same(t, file.counts(), map[string]int64{"a": 4, "b": 2}) // One row alone, dated ahead, does not end a.
 	same(t, stream.results(), file.results())
 }
 

@@ -23,7 +23,8 @@ type key struct {
 	judged  atomic.Pointer[judgement] // Nil until it has been compared.
 	view    view
 	entry   *schedule.Entry
-	time    float64       // The latest time of its rows. Only admission touches this field and the next two.
+	time    float64       // The latest time of its rows. Only admission touches this field and the next three.
+	leap    *leap         // Nil unless its last row was one.
 	place   *list.Element // In keyTable.bySilence.
 	retired bool
 }
@@ -70,6 +71,8 @@ type keyTable struct {
 	lastUnescapedID uint64    // See [storedIndex].
 	counts          []int     // Keys, by partition.
 	bySilence       list.List // Keys that can expire, the longest silent first.
+
+	lastStored atomic.Int64 // The latest seen of any key.
 
 	mu     sync.Mutex // Guards sorted, and byName against all but admission, which alone writes it.
 	byName map[string]*key
@@ -124,6 +127,7 @@ func (t *keyTable) touch(k *key, stored int64) {
 		stored = max(stored, last.Value.(*key).seen.Load())
 	}
 	k.seen.Store(stored)
+	t.lastStored.Store(max(stored, t.lastStored.Load()))
 	if k.place != nil {
 		t.bySilence.MoveToBack(k.place)
 	} else if t.ttl > 0 {
@@ -165,7 +169,7 @@ func (t *keyTable) record(index *storedIndex) {
 	}
 	for _, k := range t.byName {
 		n, _ := k.view.summary()
-		index.Keys = append(index.Keys, storedKey{ID: k.id, Name: k.name, Seen: k.seen.Load(), Time: k.time, N: n})
+		index.Keys = append(index.Keys, storedKey{ID: k.id, Name: k.name, Seen: k.seen.Load(), Time: k.time, Leap: k.leap, N: n})
 	}
 }
 
@@ -174,7 +178,7 @@ func (t *keyTable) resume(index storedIndex, found func(*key, storedKey)) {
 	t.lastID, t.lastUnescapedID = index.LastID, *cmp.Or(index.LastUnescapedID, &index.LastID)
 	slices.SortStableFunc(index.Keys, func(a, b storedKey) int { return cmp.Compare(a.Seen, b.Seen) })
 	for _, stored := range index.Keys {
-		k := &key{name: stored.Name, id: stored.ID, time: stored.Time, view: view{n: stored.N, loaded: make(chan struct{})}}
+		k := &key{name: stored.Name, id: stored.ID, time: stored.Time, leap: stored.Leap, view: view{n: stored.N, loaded: make(chan struct{})}}
 		if t.add(k); stored.Seen != 0 {
 			t.touch(k, stored.Seen)
 		}

@@ -22,9 +22,11 @@ type learning struct {
 	storage    Storage         // Nil keeps history in the scratch file.
 	scratch    *scratchFile
 	publish    func(v *view, name string, snapshot *particles.Snapshot, latest float64)
-	review     func(key string)                                  // Is called after each change to a view.
-	refused    func(key string, at schedule.Origin, cause error) // Is told of each row that the sampler refuses.
-	takeEvents func(key string, posterior *particles.Posterior)  // Is called after each use of a posterior.
+	review     func(key string)                                         // Is called after each change to a view.
+	refused    func(key string, at schedule.Origin, cause error)        // Is told of each row that the sampler refuses.
+	noticed    func(key string, at schedule.Origin, n particles.Notice) // Is told of each change, and of each row that is scored.
+	scoresAll  bool
+	takeEvents func(key string, posterior *particles.Posterior) // Is called after each use of a posterior.
 }
 
 // A learner holds one key's posterior, and publishes it to the key's view. It is the key's [schedule.Key].
@@ -55,7 +57,11 @@ func (l *learner) config() particles.Config {
 			l.history.Store = l.storage.History(l.id)
 		}
 	}
-	return l.plan.samplerFor(l.name, l.history)
+	cfg := l.plan.samplerFor(l.name, l.history)
+	if l.scoresAll {
+		cfg.Surprise = 1
+	}
+	return cfg
 }
 
 func (l *learner) restore(ctx context.Context, saved []byte) (err error) {
@@ -98,7 +104,13 @@ func (l *learner) Learn(ctx context.Context, rows schedule.Batch, deadline time.
 		if n > 0 {
 			l.view.learnt = rows.OriginOf(n - 1).Sequence
 		}
-		rows.Advance(n, width)
+		passed := 0
+		for _, notice := range l.posterior.Notices() {
+			rows.Advance(notice.Index-passed, width)
+			l.noticed(l.name, rows.Origins[0], notice)
+			passed = notice.Index
+		}
+		rows.Advance(n-passed, width)
 		if taken += n; errors.Is(err, particles.ErrBadRow) {
 			l.refused(l.name, rows.Origins[0], err)
 			counts.Reject(string(reasonOf(err)), 1)

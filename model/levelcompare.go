@@ -47,7 +47,7 @@ func (s *Set) compareLevels(ctx context.Context, spec CompareSpec, q Query, limi
 			return nil, err
 		}
 		c := &Comparison{Model: s.Name, CompareSpec: spec, Group: k.name, Pointwise: s.Forgets}
-		c.rankLevels(cloud.Levels[t], q.Keys, s.withGap(state.Flags), limit, cmp.Or(spec.Margin, s.effectScale(cloud)))
+		c.rankLevels(cloud.Levels[t], q.Keys, s.withLiveFlags(state.Key, state.Flags), limit, cmp.Or(spec.Margin, s.effectScale(cloud)))
 		if all, size = append(all, c), size+len(c.Keys); limit > 0 && size > limit {
 			break
 		}

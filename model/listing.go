@@ -27,7 +27,7 @@ func (s *Set) keyPage(_ context.Context, q Query) (KeyPage, error) {
 		entry := Heading{Key: k.name}
 		if listed || q.Flagged {
 			entry.N, entry.Flags = k.view.summary()
-			entry.Flags = s.withGap(entry.Flags)
+			entry.Flags = s.withLiveFlags(k.name, entry.Flags)
 		}
 		if listed || q.Holding {
 			entry.Holding = s.holding(k)

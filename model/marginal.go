@@ -59,7 +59,7 @@ func (s *Set) marginals(ctx context.Context, q Query, limit int) (found []*margi
 		} else if err != nil {
 			return nil, err
 		}
-		m.Key, m.Flags = k.name, s.withGap(m.Flags)
+		m.Key, m.Flags = k.name, s.withLiveFlags(k.name, m.Flags)
 		if found = append(found, &m); len(found) == limit {
 			break
 		}

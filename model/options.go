@@ -13,6 +13,7 @@ type options struct {
 	onReject       func(Rejection)
 	onSamplerEvent func(key string, e particles.Event)
 	eventLog       EventLog
+	onScore        func(RowScore)
 	onDemand       bool
 	memory         int64
 	dir            string

@@ -36,10 +36,9 @@ func newPlan(given Spec) (*plan, error) {
 	s.Partitions = cmp.Or(s.Partitions, 1)
 	p := &plan{given: given, spec: s, Description: Description{
 		Name: s.Name, Loss: s.Loss, Subject: s.Subject, Key: s.Key, Watch: s.Watch, Report: s.Report, Partitions: s.Partitions,
-		Forgets: s.HalfLife != 0 || s.HalfLifeRows != 0,
 	}}
 	for _, step := range []func() error{
-		p.checkRanges, p.chooseLoss, p.chooseTerms, p.choosePriors, p.configureMonitor, p.configureSampler,
+		p.checkRanges, p.chooseLoss, p.chooseTerms, p.choosePriors, p.configureMonitor, p.configureFading, p.configureSurprise, p.configureSampler,
 		p.parseRowFormulas, p.listFields, p.compileReports, p.parseWatches, p.configureCompare,
 	} {
 		if err := step(); err != nil {
@@ -74,10 +73,6 @@ func (p *plan) checkRanges() error {
 		return badSetting("max_exported_keys", "%d is negative", s.MaxExportedKeys)
 	case s.KeyTTL < 0:
 		return badSetting("key_ttl", "%v is negative", s.KeyTTL)
-	case s.HalfLife < 0 || s.HalfLifeRows != 0 && !positive(s.HalfLifeRows):
-		return badSetting("half_life", "it must be positive")
-	case s.HalfLife != 0 && s.HalfLifeRows != 0:
-		return badSetting("half_life", "set both in rows and in time")
 	case s.Cluster != "" && slices.Contains(s.Key, s.Cluster):
 		return badSetting("cluster", "%q is in the key, so each key would have just one cluster", s.Cluster)
 	case slices.Contains(s.Key, ""):
@@ -134,11 +129,8 @@ func (p *plan) configureMonitor() (err error) {
 
 func (p *plan) configureSampler() error {
 	s := p.spec
-	p.sampler.Alpha, p.sampler.Particles, p.sampler.HalfLife = s.Alpha, s.Particles, s.HalfLifeRows
+	p.sampler.Alpha, p.sampler.Particles = s.Alpha, s.Particles
 	p.sampler.Weighted, p.sampler.Clustered = s.Weight != "", s.Cluster != ""
-	if s.HalfLife > 0 {
-		p.sampler.HalfLife, p.sampler.Timed = s.HalfLife.Seconds(), true
-	}
 	var err error
 	if p.footprint, err = p.sampler.Footprint(); err != nil && s.Particles != 0 && len(s.Hypotheses) == 0 {
 		return &SpecError{"particles", err}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 
@@ -31,6 +32,9 @@ type Prediction struct {
 // probability. Its interval is that of the fitted value, not of a new observation.
 type Fit struct {
 	Fitted Summary `json:"fitted,omitzero"`
+	Next   *Next   `json:"next,omitzero"`
+	// Surprise is the probability of a target as far out as the row's own, if it has one.
+	Surprise *wire.Number `json:"surprise,omitzero"`
 	// Draw is the fitted value at one draw of the posterior, the same for all rows of a query. To act on the
 	// row whose Draw is best is Thompson sampling.
 	Draw *wire.Number `json:"draw,omitzero"`
@@ -40,15 +44,17 @@ type Fit struct {
 
 // A question is one row to predict at.
 type question struct {
-	features []float64
-	levels   []string
+	features     []float64
+	levels       []string
+	target, size float64 // NaN unless they are given. The size is the trials or the exposure.
 }
 
 // A predictor reads features and levels from a query's rows.
 type predictor struct {
 	*binding
 	query    *rows.Reader
-	names    []string // The features, and then the categories.
+	names    []string // The features, the categories, and then the outcome.
+	required []string // Without the outcome.
 	features []feature
 }
 
@@ -60,14 +66,15 @@ type feature struct {
 }
 
 func (p *plan) newPredictor() *predictor {
-	wanted := slices.Concat(p.features(), p.categories())
+	required := slices.Concat(p.features(), p.categories())
+	wanted := slices.Concat(required, p.outcome())
 	inputs, _, _ := p.inputs(usesOf(wanted...))
 	names := slices.Clone(inputs)
 	for _, name := range wanted {
 		names = appendNew(names, name)
 	}
 	reader := rows.NewMessageReader(names)
-	pr := &predictor{binding: newBinding(p, reader), query: reader, names: wanted}
+	pr := &predictor{binding: newBinding(p, reader), query: reader, names: wanted, required: required}
 	pr.leftOut = func(name string) bool { return slices.Contains(inputs, name) && !reader.Mentions(reader.Index(name)) }
 	for _, name := range wanted {
 		f := feature{field: pr.field(name, ""), given: -1}
@@ -100,6 +107,13 @@ func (pr *predictor) read(p *plan) (q question, err error) {
 			return q, err
 		}
 	}
+	optional := [...]float64{math.NaN(), math.NaN()}
+	for j, name := range p.outcome() {
+		if x, err := pr.number(find(name)); err == nil {
+			optional[j] = x
+		}
+	}
+	q.target, q.size = optional[0], optional[1]
 	levels := p.newLevelReader(find)
 	for t := range p.terms {
 		name, err := levels.level(pr.binding, t)
@@ -127,8 +141,8 @@ func (s *Set) readQuestions(data jsontext.Value) (questions []question, _ error)
 	}
 	defer s.predictors.Put(p)
 	many := data.Kind() == '['
-	if len(p.names) == 0 && !many {
-		return make([]question, 1), nil
+	if len(p.required) == 0 && !many && data.Kind() != '{' {
+		return []question{{target: math.NaN(), size: math.NaN()}}, nil
 	}
 	p.query.Reset(data)
 	for err := p.query.Next(); !errors.Is(err, io.EOF); err = p.query.Next() {
@@ -144,7 +158,7 @@ func (s *Set) readQuestions(data jsontext.Value) (questions []question, _ error)
 		}
 	}
 	if len(questions) != 1 && !many {
-		return nil, badRequest("predict takes one row or an array of rows, with %s", strings.Join(p.names, ", "))
+		return nil, badRequest("predict takes one row or an array of rows, with %s", strings.Join(p.required, ", "))
 	}
 	return questions, nil
 }
@@ -183,13 +197,13 @@ func (s *Set) predict(ctx context.Context, q Query) (*Prediction, error) {
 	if err != nil {
 		return nil, err
 	}
-	particle := -1
+	particle, forecast := -1, v.currentForecast()
 	if q.Draw {
 		particle = int(distuv.NewCategorical(cloud.Weights, q.generator()).Rand())
 	}
 	answer := &Prediction{Heading: s.heading(state, q.Key), Rows: make([]Fit, len(questions))}
 	for i, question := range questions {
-		if answer.Rows[i], err = s.fit(cloud, question, particle); err != nil {
+		if answer.Rows[i], err = s.fit(cloud, forecast, question, particle); err != nil {
 			return nil, err
 		}
 	}
@@ -200,7 +214,7 @@ func (s *Set) predict(ctx context.Context, q Query) (*Prediction, error) {
 }
 
 // fit answers a question, and adds its value at one particle unless that is -1.
-func (p *plan) fit(cloud *particles.Snapshot, q question, particle int) (fit Fit, err error) {
+func (p *plan) fit(cloud *particles.Snapshot, forecast *particles.Forecast, q question, particle int) (fit Fit, err error) {
 	var fitted []float64
 	if len(p.terms) > 0 {
 		var unseen []int
@@ -214,7 +228,10 @@ func (p *plan) fit(cloud *particles.Snapshot, q question, particle int) (fit Fit
 	if fit.Fitted = particles.Summarize(fitted, cloud.Weights); particle >= 0 {
 		fit.Draw = new(wire.Number(fitted[particle]))
 	}
-	return fit, nil
+	if forecast != nil {
+		err = p.addNext(&fit, forecast, cloud, q, fitted)
+	}
+	return fit, err
 }
 
 // fittedValues returns the fitted value at each particle.

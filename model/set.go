@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"example.com/gibbs/model/internal/announce"
@@ -45,6 +46,8 @@ type Set struct {
 	predictors sync.Pool // Of *predictor.
 
 	*counters
+
+	latestClock atomic.Pointer[float64] // Of any key that has been published.
 }
 
 // New starts a model. The caller must Close it. With [WithStorage], the error matches
@@ -115,7 +118,8 @@ func (s *Set) newScheduler(index storedIndex) *schedule.Scheduler {
 }
 
 func (s *Set) newKeyTable() *keyTable {
-	shared := &learning{plan: s.plan, life: s.life, storage: s.options.storage, scratch: s.scratch, publish: s.publish, review: s.review, refused: s.tellRejection, takeEvents: s.takeEvents}
+	shared := &learning{plan: s.plan, life: s.life, storage: s.options.storage, scratch: s.scratch, publish: s.publish, review: s.review, refused: s.tellRejection, takeEvents: s.takeEvents,
+		noticed: s.noticed, scoresAll: s.options.onScore != nil && s.Scores}
 	return &keyTable{
 		partition: s.options.partition, maxKeys: s.spec.MaxKeys, room: s.share(s.spec.MaxKeys), ttl: s.spec.KeyTTL, fields: len(s.Key),
 		counts: make([]int, s.Partitions), byName: map[string]*key{},

@@ -38,6 +38,14 @@ func (p *plan) settings() map[string]string {
 	} else if s.HalfLifeRows != 0 {
 		settings["half_life"] = fmt.Sprint(s.HalfLifeRows)
 	}
+	switch {
+	case s.AutoWindow:
+		settings["window"] = "auto"
+	case s.Window != 0:
+		settings["window"] = s.Window.String()
+	case s.WindowRows != 0:
+		settings["window"] = fmt.Sprint(s.WindowRows)
+	}
 	if s.Custom != nil {
 		settings["loss"] = fmt.Sprintf("custom, of %v on %v", p.Parameters, p.columns)
 	}

@@ -62,9 +62,14 @@ type Spec struct {
 	KeyTTL          time.Duration `json:"key_ttl,omitzero"`           // Drop a key that is silent this long. Zero means never.
 	Partitions      int           `json:"partitions,omitzero"`        // Zero means 1.
 
-	// At most one half-life may be set. With neither, no row is forgotten.
+	// At most one of these five may be set. With none, no row is forgotten.
 	HalfLife     time.Duration `json:"half_life,omitzero"`
 	HalfLifeRows float64       `json:"half_life_rows,omitzero"`
+	Window       time.Duration `json:"window,omitzero"`      // Only rows younger than this count,
+	WindowRows   int           `json:"window_rows,omitzero"` // or only so many of the latest,
+	AutoWindow   bool          `json:"auto_window,omitzero"` // or only those since the last change.
+
+	Surprise float64 `json:"surprise,omitzero"` // Each row whose surprise is below this is announced. Zero means none.
 
 	Monitor MonitorSpec       `json:"monitor,omitzero"`
 	Watch   map[string]string `json:"watch,omitzero"`   // Conditions on the parameters, whose probabilities are published.
@@ -140,7 +145,8 @@ type Description struct {
 	Watch      map[string]string `json:"watch,omitempty"`
 	Report     map[string]string `json:"report,omitempty"`
 	Compare    *CompareSpec      `json:"compare,omitempty"`
-	Forgets    bool              `json:"forgets,omitzero"` // Old rows count for less.
+	Forgets    bool              `json:"forgets,omitzero"` // Old rows count for less, or not at all.
+	Scores     bool              `json:"-"`                // Its rows can be scored: see [OnScore].
 	Partitions int               `json:"partitions"`
 }
 

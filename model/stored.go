@@ -140,6 +140,7 @@ type storedKey struct {
 	Name   string          `json:"key"`
 	Seen   int64           `json:"seen"`
 	Time   float64         `json:"time"`
+	Leap   *leap           `json:"leap,omitzero"`
 	N      int64           `json:"n"`               // As last published: it lists the key until it has been loaded.
 	Queued int64           `json:"queued,omitzero"` // The rows of backlog in its state.
 	Pages  []schedule.Page `json:"pages,omitempty"` // The rest of its backlog, after the rows in its state.

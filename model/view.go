@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/gob"
-	"math"
 	"slices"
 	"sync"
 	"time"
@@ -28,6 +27,8 @@ type view struct {
 	state    *wire.KeyState // Nil until the first snapshot.
 	flags    []string       // The sampler's.
 	trail    trail
+	clock    float64 // The time at which its rows are weighed.
+	forecast *particles.Forecast
 	atoms    *rank.Atoms // Made when the key is first compared,
 	atomsOf  int         // for this parameter.
 
@@ -42,9 +43,7 @@ func (s *Set) publish(v *view, name string, snapshot *particles.Snapshot, latest
 	state.Model, state.Key, state.Report = s.Name, name, summaries
 	state.Watch = s.watch(slices.Concat(snapshot.Theta, reported, s.effectValues(snapshot)), snapshot.Weights)
 	state.Terms = s.describeTerms(snapshot)
-	if latest != 0 && math.Abs(latest) < maxEpoch {
-		state.LastObservation = time.UnixMicro(int64(math.Round(latest * 1e6))).UTC()
-	}
+	state.LastObservation = wire.TimeOf(latest)
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.state != nil {
@@ -52,7 +51,8 @@ func (s *Set) publish(v *view, name string, snapshot *particles.Snapshot, latest
 	}
 	v.n, v.weight, v.flags, v.atoms = state.N, snapshot.Weight, state.Flags, nil
 	v.cloud = &particles.Snapshot{Theta: snapshot.Theta, Weights: snapshot.Weights, Levels: snapshot.Levels}
-	v.sequence = v.learnt
+	v.sequence, v.forecast = v.learnt, snapshot.Forecast
+	s.noteClock(v, snapshot)
 	v.show(state)
 	v.trail.add(v.state, time.Now())
 	v.markLoaded()
@@ -69,9 +69,6 @@ func (v *view) markLoaded() {
 		}
 	}
 }
-
-// maxEpoch keeps a time within the years that RFC 3339 can spell.
-const maxEpoch = 6e10
 
 // report adds the monitor's findings.
 func (v *view) report(r *wire.Report) {
@@ -112,10 +109,13 @@ func (v *view) summary() (n int64, flags []string) {
 	return v.n, v.state.Flags
 }
 
-// withGap adds input_gap to flags, if it has been raised.
-func (s *Set) withGap(flags []string) []string {
+// withLiveFlags adds to a key's flags those that can be raised with no new row: input_gap and stale.
+func (s *Set) withLiveFlags(name string, flags []string) []string {
 	if s.gap.Load() {
-		return append(slices.Clip(flags), wire.InputGap)
+		flags = append(slices.Clip(flags), wire.InputGap)
+	}
+	if s.stale(name) {
+		flags = append(slices.Clip(flags), wire.Stale)
 	}
 	return flags
 }
@@ -123,7 +123,7 @@ func (s *Set) withGap(flags []string) []string {
 // stateOf returns a published state as an answer for the key with this name.
 func (s *Set) stateOf(published *wire.KeyState, name string) wire.KeyState {
 	state := *published
-	state.Key, state.Flags = name, s.withGap(state.Flags)
+	state.Key, state.Flags = name, s.withLiveFlags(name, state.Flags)
 	return state
 }
 

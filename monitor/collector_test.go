@@ -57,6 +57,7 @@ func stateOf(tb testing.TB, key string, cfg particles.Config, rows []float64, na
 	must(err)
 	k := Describe(snap, names)
 	k.Model, k.Key, k.Monitor, k.LastObservation = "m", key, new(mon.Assess(snap)), time.UnixMilli(1500).UTC()
+	k.Change.Time = k.LastObservation
 	return &k
 }
 

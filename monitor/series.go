@@ -58,6 +58,10 @@ var (
 	differenceBound   = perKey("difference_bound", "End of an interval for this key less the baseline, which holds however often it is read.", "side")
 	verdictGauge      = perKey("verdict", "1 for this key's verdict against the baseline, else 0.", "group", "verdict")
 	cumulativeLoss    = perKey("cumulative_loss", "Running loss on rows before they were learnt.", "of")
+	changesTotal      = perKey("changes_total", "Changes found in the rows.")
+	lastChange        = perKey("last_change_timestamp_seconds", "Time of the first row after the last change.")
+	scoreLoss         = perKey("score_loss", "Mean loss of the posterior's centre on recent rows, before they were learnt.")
+	scoreCoverage     = perKey("score_coverage", "Share of recent targets inside the 90% interval for the next row.")
 
 	observations       = perKey("posterior_observations", "Observations that the posterior covers.")
 	levelsGauge        = perKey("levels", "Levels that a category has.", "term")
@@ -204,6 +208,12 @@ func (e *exporter) posterior(k *KeyState) {
 	}
 	e.emit(cumulativeLoss, k.CumulativeLoss.Posterior, "posterior")
 	e.emit(cumulativeLoss, k.CumulativeLoss.Reference, "reference")
+	e.emit(changesTotal, Number(k.Change.Count))
+	if !k.Change.Time.IsZero() {
+		e.emit(lastChange, Number(k.Change.Time.UnixMilli())/1000)
+	}
+	e.emit(scoreLoss, k.Score.Loss)
+	e.emit(scoreCoverage, k.Score.Coverage)
 	e.emit(observations, Number(k.N))
 	e.emit(alphaGauge, k.Alpha)
 	e.emit(logEvidence, k.LogZ)

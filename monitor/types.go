@@ -37,6 +37,10 @@ type (
 	Parameters = wire.Parameters
 	// CumulativeLoss is the running loss on rows before they were learnt.
 	CumulativeLoss = wire.CumulativeLoss
+	// A Change says how many changes have been found in a key's rows, and where the last one was.
+	Change = wire.Change
+	// A Score says how well a posterior has done on recent rows.
+	Score = wire.Score
 	// A Standing is one key's place in a comparison across keys.
 	Standing = wire.Standing
 	// A Term is one of a model's categories.
@@ -88,6 +92,7 @@ const (
 
 // The flags that the sampler does not raise.
 const (
+	Stale            = wire.Stale
 	InputGap         = wire.InputGap
 	DependentRows    = wire.DependentRows
 	CentralCondition = wire.CentralCondition

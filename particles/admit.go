@@ -63,11 +63,11 @@ func (p *Posterior) admit(ctx context.Context, rows loss.Rows) (int, error) {
 
 // append adds rows to the open block, as many as can still be counted.
 func (p *Posterior) append(rows loss.Rows) (int, error) {
-	from, n := p.log.Len(), p.log.Room(rows)
+	before, n := p.log, p.log.Room(rows)
 	if n == 0 {
 		return 0, errTooMany
 	}
-	p.log.Append(rows.Slice(0, n))
-	p.reservoir.Offer(p.log.Since(from), from)
+	n = p.log.Append(rows.Slice(0, n))
+	p.reservoir.Follow(&p.log, &before)
 	return n, nil
 }

@@ -27,7 +27,7 @@ func anchorIndex(count int64) (j int) {
 // takeAnchor records an anchor, if the step has passed the place of one. It keeps the last two.
 func (s *step) takeAnchor() {
 	index := anchorIndex(s.Count)
-	if index == anchorIndex(s.start.Count) || s.failed() || s.finite() || s.objective.Forgets() || s.cfg.Clustered {
+	if index == anchorIndex(s.start.Count) || s.failed() || s.finite() || s.cfg.Forgets() || s.cfg.Clustered {
 		return
 	}
 	w, d := s.w, s.d

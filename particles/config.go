@@ -40,10 +40,17 @@ type Config struct {
 	Weighted  bool // The weight is positive, and multiplies the row's loss.
 	Clustered bool // The cluster is any finite number. Rows with the same one are one independent unit.
 
-	// HalfLife is the age at which a row counts half: in rows or, if Timed, in
-	// the unit of the rows' times. Zero never forgets.
-	HalfLife float64
-	Timed    bool // A late row counts as new.
+	// At most one of these three may be set. An age is in observations or, if Timed, in the unit of the rows' times.
+	HalfLife   float64 // The age at which a row counts half.
+	Window     float64 // The age at which a row stops counting.
+	AutoWindow bool    // Only the rows since the last change count, up to AutoWindowRows.
+
+	// A timed row weighs what its own time says. One dated far ahead counts as of the present, and moves the clock
+	// only if the next row bears it out. TrustTimes believes it at once, as suits times of arrival.
+	Timed, TrustTimes bool
+
+	// Surprise asks for a [Notice] of each row whose surprise is below it, and at 1 of every row. It may change at Restore.
+	Surprise float64
 
 	// Reference is a value of θ whose loss is tracked exactly. It may change at Restore.
 	Reference []float64
@@ -76,8 +83,16 @@ func (c Config) checked() (Config, error) {
 		return c, fmt.Errorf("alpha is %v, want a positive number, or 0 to choose it from the data", c.Alpha)
 	case !num.Finite(c.HalfLife) || c.HalfLife < 0:
 		return c, fmt.Errorf("the half-life is %v, want a positive number, or 0 never to forget", c.HalfLife)
-	case c.Timed && c.HalfLife == 0:
-		return c, errors.New("timed rows need a half-life")
+	case !num.Finite(c.Window) || c.Window < 0:
+		return c, fmt.Errorf("the window is %v, want a positive number, or 0 for none", c.Window)
+	case c.HalfLife > 0 && c.windowed() || c.Window > 0 && c.AutoWindow:
+		return c, errors.New("set only one of a half-life, a window and an automatic window")
+	case c.Timed && !c.Forgets():
+		return c, errors.New("timed rows need a half-life or a window")
+	case !(0 <= c.Surprise && c.Surprise <= 1):
+		return c, fmt.Errorf("the surprise is %v, want a number from 0 to 1", c.Surprise)
+	case len(c.Terms) > 0 && (c.windowed() || c.Surprise > 0):
+		return c, errors.New("terms do not work with a window, or with notices of surprise")
 	case c.Reference != nil && !isVector(c.Reference, d):
 		return c, fmt.Errorf("the reference is %v, want %d finite numbers", c.Reference, d)
 	}

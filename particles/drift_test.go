@@ -153,7 +153,8 @@ func TestARowDatedAheadDoesNotSilenceTheRest(t *testing.T) {
 	for i, y := range normals(500, 2, 1) {
 		rows = append(rows, y, float64(i))
 	}
-	if s := (problem{cfg, rows}).sample(t); s.Weight != 501 || math.Abs(s.Mean()[0]-2) > 0.2 {
+	// The others weigh Σ 2^(−k/60), for k up to 499.
+	if s := (problem{cfg, rows}).sample(t); math.Abs(s.Weight-86.8) > 0.1 || math.Abs(s.Mean()[0]-2) > 0.2 {
 		t.Errorf("weight %v, mean %v", s.Weight, s.Mean())
 	}
 }

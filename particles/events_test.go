@@ -41,7 +41,7 @@ func TestEventsNameTheirCause(t *testing.T) {
 		"a median in a gap":     {problem{median, shift(1000, 1000, 30)}, []string{"restart missed_tail"}},
 		"a second mode":         {problem{config(formula(t, "log1p((y - a)^2)", "a"), 1, wide), shift(500, 700, 20)}, []string{"restart other_mode"}},
 		"a half-life":           {problem{fading(median, 100, false), normals(2000, 0, 1)}, []string{"rebuild forgetting"}},
-		"a long silence":        {problem{fading(median, 10, true), append(make([]float64, 2*16), 1, 1000)}, []string{"restart faded"}},
+		"a long silence":        {problem{fading(median, 10, true), append(make([]float64, 2*16), 1, 1000, 1, 1000)}, []string{"restart faded"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var got []string

@@ -17,11 +17,12 @@ const (
 	Failed          Flag = "failed"           // The posterior could not be sampled; this is the last good estimate.
 	PriorConflict   Flag = "prior_conflict"   // The posterior sits in the far tail of a prior.
 	AlphaUnresolved Flag = "alpha_unresolved" // The rows do not settle α: too few, too alike, or ruled by outliers.
+	Changed         Flag = "changed"          // The posterior mixes rows from before and after a change.
 )
 
 // Trusted reports whether the sampler vouches for the cloud.
 func (s *Snapshot) Trusted() bool {
-	return !slices.ContainsFunc(s.Flags, func(f Flag) bool { return f != PriorConflict && f != AlphaUnresolved })
+	return !slices.ContainsFunc(s.Flags, func(f Flag) bool { return f != PriorConflict && f != AlphaUnresolved && f != Changed })
 }
 
 func (s *step) flags(snap *Snapshot, unresolved bool) (flags []Flag) {
@@ -40,6 +41,7 @@ func (s *step) flags(snap *Snapshot, unresolved bool) (flags []Flag) {
 	raise(Failed, s.failed())
 	raise(PriorConflict, conflict)
 	raise(AlphaUnresolved, unresolved)
+	raise(Changed, s.mixesChange())
 	return flags
 }
 

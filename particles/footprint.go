@@ -3,6 +3,7 @@ package particles
 import (
 	"cmp"
 
+	"example.com/gibbs/particles/internal/change"
 	"example.com/gibbs/particles/internal/fold"
 	"example.com/gibbs/particles/internal/modes"
 	"example.com/gibbs/particles/internal/past"
@@ -38,6 +39,7 @@ func (c Config) Footprint() (Footprint, error) {
 	n, d := int64(c.Particles), int64(facts.Parameters)
 	stride := int64(facts.Fields) + 1 // With a clock.
 	resident := n*(d+2) + (past.SegmentRows+past.RecentRows+past.ReservoirRows)*stride
+	resident += int64(change.MostValues(facts.Fields + min(facts.Parameters, maxSlopes)))
 	working := fixedWork + n*(workByParticle+workByCoordinate*d) + workSegments*past.SegmentRows*stride
 	if sufficient, ok := c.Loss.(loss.Sufficient); ok {
 		resident += mostBatches * int64(sufficient.StatisticSize())

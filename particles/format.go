@@ -70,6 +70,9 @@ func (p *Posterior) code(c *codec) {
 		codeAnchors(c, &s.anchors, p.problem.d)
 	}
 
+	p.codeLookout(c)
+	s.exact.Edge = s.Edge
+
 	if c.reading && region.Anchor.Mean != nil {
 		f.Region = &region
 	}
@@ -79,6 +82,11 @@ func (p *Posterior) code(c *codec) {
 // codeHistory codes what is left of a log and its reservoir after their rows and counts, and the segments if they are in memory.
 func codeHistory(c *codec, log *past.Log, reservoir *past.Reservoir, memory past.MemoryStore) {
 	c.floats(&reservoir.Threshold, &log.Clock)
+	if c.version > 1 {
+		c.floats(&log.Floor, &log.Ahead, &log.Step)
+		c.integers(&log.Late)
+		c.booleans(&log.Doubted)
+	}
 	codeIntegers(c, &reservoir.Numbers)
 	codeIntegers(c, &log.Checksums)
 	for index := log.Oldest(); memory != nil && index < log.Sealed; index++ {
@@ -114,7 +122,7 @@ func (p *Posterior) consistent() bool {
 		return p.pooled.consistent()
 	}
 	s := &p.state
-	return p.logConsistent() && p.potentialConsistent() && p.samplesConsistent() &&
+	return p.logConsistent() && p.potentialConsistent() && p.samplesConsistent() && p.lookoutConsistent() &&
 		s.alpha > 0 && 0 <= s.Span && s.Span <= float64(s.Rows) &&
 		num.Finite(s.Clock) && num.Finite(p.log.Clock) && len(p.gate.ordinary) == len(newGate(p.problem.objective).ordinary)
 }
@@ -122,10 +130,10 @@ func (p *Posterior) consistent() bool {
 func (p *Posterior) logConsistent() bool {
 	s, o, l, sealedRows := &p.state, p.problem.objective, &p.log, p.log.Sealed*past.SegmentRows
 	kept := len(l.Checksums) == 0
-	if p.problem.needsHistory() {
+	if p.problem.keepsHistory() {
 		kept = l.Oldest() <= s.First/past.SegmentRows
 	}
-	return kept && 0 <= l.Oldest() && l.Sealed < 1<<40 && l.TailFrom == max(0, sealedRows-past.RecentRows) &&
+	return kept && (!l.Doubted || l.Len() > s.Rows) && 0 <= l.Oldest() && l.Sealed < 1<<40 && l.TailFrom == max(0, sealedRows-past.RecentRows) &&
 		len(l.Tail)%o.Stride == 0 && num.AllFinite(l.Tail) && (!o.Forgets() || s.Clock <= l.Clock || s.Rows == 0) &&
 		slices.IsSorted([]int64{sealedRows, s.Rows, l.Len(), s.schedule.blockEnd, sealedRows + 2*past.SegmentRows}) &&
 		s.Rows < s.schedule.blockEnd && 0 <= s.First && s.First <= s.Rows

@@ -36,10 +36,15 @@ func (s *step) absorbIntoHypotheses(b *block) (info smc.Info) {
 	info.Mean = num.Expectation(c.Weights(s.w), added)
 	vec.AddScaled(added, c.Potential, b.carry)
 	copy(c.Potential, added)
-	if !weighHypotheses(s.w, c, s.cfg.Hypotheses, s.alpha) { // All are ruled out, and no later row can undo that.
+	s.weighOrFail()
+	return info
+}
+
+// weighOrFail weighs the set by its potential. If all are ruled out, no later row can undo that.
+func (s *step) weighOrFail() {
+	if !weighHypotheses(s.w, &s.cloud, s.cfg.Hypotheses, s.alpha) {
 		s.sampler.events.add(Failure, causeDegenerate)
 		s.rollBackCloud(&s.start)
 		s.schedule.retryAt = math.MaxInt64
 	}
-	return info
 }

@@ -29,7 +29,7 @@ func (s *step) searchModes() {
 		search.Whole = o.Held(w, modes.Thin(&s.rng, sample), s.Mass/s.Span*min(1, s.Span/modes.SearchRows))
 	}
 	if latest := min(modes.SearchRows, int64(s.Span/4)); s.needsHistory() && latest >= s.warmUp() {
-		search.Latest = o.Held(w, o.WithOwnWeights(w, s.log.Recent(latest)), 1)
+		search.Latest = o.Held(w, o.WithOwnWeights(w, s.sampler.logged().Last(w, latest)), 1)
 	}
 	s.candidates.Follow(w, search.Run(w, fallback), s.sampler.wholePast())
 	s.reviewCandidates()

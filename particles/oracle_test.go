@@ -29,7 +29,7 @@ type problem struct {
 	rows []float64
 }
 
-// weightedRows returns the rows with their own weights, times those that a half-life gives them.
+// weightedRows returns the rows with their own weights, times those that a half-life or a fixed window gives them.
 func (p problem) weightedRows() loss.Rows {
 	fields := p.Loss.Facts().Fields
 	rows := loss.Rows{Values: p.rows, Stride: fields}
@@ -38,28 +38,28 @@ func (p problem) weightedRows() loss.Rows {
 			rows.Stride++
 		}
 	}
-	if p.HalfLife == 0 && !p.Weighted {
+	if !p.Forgets() && !p.Weighted {
 		return rows
 	}
-	now, from, latest := math.Inf(-1), 0, make([]float64, rows.Len())
-	for i := range rows.Len() {
-		if p.Timed {
-			now = max(now, rows.Row(i)[rows.Stride-1])
-		} else {
-			now = float64(i)
+	now, times := math.Inf(-1), make([]float64, rows.Len())
+	for i := range times {
+		if times[i] = float64(i); p.Timed {
+			times[i] = rows.Row(i)[rows.Stride-1]
 		}
-		latest[i] = now
+		now = max(now, times[i])
 	}
-	rows.Weights = make([]float64, rows.Len())
-	for i := range rows.Weights {
-		if rows.Weights[i] = max(math.Exp2((latest[i]-now)/cmp.Or(p.HalfLife, math.Inf(1))), 1e-300); i == from && rows.Weights[i] < 1e-9 {
-			from++
+	weighted := loss.Rows{Stride: rows.Stride}
+	for i, time := range times {
+		weight := math.Exp2((time - now) / cmp.Or(p.HalfLife, math.Inf(1)))
+		if weight < 1e-9 || p.Window > 0 && time <= now-p.Window {
+			continue
 		}
 		if p.Weighted {
-			rows.Weights[i] *= rows.Row(i)[fields]
+			weight *= rows.Row(i)[fields]
 		}
+		weighted.Values, weighted.Weights = append(weighted.Values, rows.Row(i)...), append(weighted.Weights, weight)
 	}
-	return rows.Slice(from, rows.Len())
+	return weighted
 }
 
 // weigh turns points in unconstrained coordinates, which stand for these log

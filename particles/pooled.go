@@ -39,7 +39,7 @@ func newPooled(cfg Config, events *eventLog) (*pooled, error) {
 	}
 	p := &pooled{cfg: cfg, model: model, events: events, levels: make([]dictionary, len(cfg.Terms))}
 	l := levelled{cfg.Loss, cfg.Loss.Facts().Fields, len(cfg.Terms)}
-	schema := past.NewSchema(l, cfg.HalfLife, past.Extras{Weight: cfg.Weighted, Cluster: cfg.Clustered, Time: cfg.Timed})
+	schema := cfg.schema(l)
 	schema.Bundler, _ = cfg.Loss.(loss.Bundler)
 	p.objective = past.NewObjective(l, nil, schema, &p.faults)
 	var store past.Store = cfg.History
@@ -120,8 +120,9 @@ func (p *pooled) admit(row []float64) error {
 		d.counts[int(numbers[t])] += count
 		d.last[int(numbers[t])] = at
 	}
+	before := p.log
 	p.log.Append(numbered)
-	p.reservoir.Offer(p.log.Since(at), at)
+	p.reservoir.Follow(&p.log, &before)
 	return nil
 }
 
@@ -139,7 +140,7 @@ func (p *pooled) settle(ctx context.Context) error {
 				p.levels[t].forget(next.First)
 			}
 		}
-		p.state = next
+		p.state, p.log.Doubted = next, false // An absorbed row keeps its clock.
 	}
 	for {
 		if err := p.log.Seal(ctx, p.state.Remembered()); err != nil || p.log.Sealed >= p.state.Rows/past.SegmentRows {

@@ -68,6 +68,7 @@ func (p *pooled) describe(s *pooledState, result *pool.Result, sample *effects.S
 		Weights: slices.Repeat([]float64{1 / float64(n)}, n), Losses: sample.Losses, MeanLoss: stat.Mean(sample.Losses, nil),
 		MinLoss: math.NaN(), ReferenceLoss: math.NaN(), Regret: Regret{math.NaN(), math.NaN()},
 		Sample: p.reservoir.Before(s.Rows, s.Clock), Recent: p.log.Recent(past.RecentRows), Config: p.cfg,
+		Clock: s.Clock, Record: Record{math.NaN(), math.NaN()},
 	}
 	snap.Recent.Values = slices.Clone(snap.Recent.Values)
 	snap.KL = max(0, -snap.LogZ-snap.Alpha*snap.MeanLoss)

@@ -22,6 +22,8 @@ type Posterior struct {
 	memory    past.MemoryStore // The log's store, if the config names none.
 	reservoir past.Reservoir
 	gate      gate
+	lookout   lookout
+	notices   []Notice
 	events    eventLog
 	settled   bool // No upkeep is due.
 }
@@ -58,7 +60,7 @@ func allocate(cfg Config) (*Posterior, error) {
 	p.problem = newProblem(cfg, &p.state.faults)
 	p.state = newState(&p.problem)
 	var store past.Store
-	if p.problem.needsHistory() {
+	if p.problem.keepsHistory() {
 		if store = cfg.History; store == nil {
 			p.memory = past.MemoryStore{}
 			store = p.memory
@@ -66,7 +68,7 @@ func allocate(cfg Config) (*Posterior, error) {
 	}
 	schema := &p.problem.objective.Schema
 	p.log, p.reservoir = past.NewLog(schema, store), past.NewReservoir(schema, p.problem.generator(forReservoir).Uint64())
-	p.gate = newGate(p.problem.objective)
+	p.gate, p.lookout.changes.Roles = newGate(p.problem.objective), p.problem.signalRoles()
 	return p, nil
 }
 
@@ -86,16 +88,18 @@ func (p *Posterior) Observe(ctx context.Context, rows []float64) (taken int, err
 	if total*width != len(rows) {
 		return 0, fmt.Errorf("%d values are not whole rows of %d", len(rows), width)
 	}
-	for {
+	for p.notices = p.notices[:0]; ; {
 		if err := p.settle(ctx); err != nil || taken == total {
 			return taken, err
 		}
-		room := int(p.state.schedule.blockEnd - p.log.Len())
+		p.refreshLookout()
+		before := p.tally(taken)
+		room := int(min(p.state.schedule.blockEnd-before.rows, lookoutRows-before.rows%lookoutRows))
 		n, err := p.admit(ctx, all.Slice(taken, min(total, taken+room)))
-		taken += n
-		if err != nil {
+		if taken += n; err != nil {
 			return taken, err
 		}
+		p.look(before)
 	}
 }
 
@@ -103,6 +107,9 @@ func (p *Posterior) Observe(ctx context.Context, rows []float64) (taken int, err
 // Each step either completes or changes nothing, so that after an error the next
 // call takes the same path.
 func (p *Posterior) settle(ctx context.Context) error {
+	if p.log.Doubted { // The next row may give the last another clock.
+		p.state.schedule.blockEnd = max(p.state.schedule.blockEnd, p.log.Len()+1)
+	}
 	if p.log.Len() >= p.state.schedule.blockEnd {
 		if err := p.closeBlock(ctx, func(s *step) { s.absorb(s.alpha) }); err != nil {
 			return err
@@ -125,14 +132,21 @@ func (p *Posterior) settle(ctx context.Context) error {
 
 // closeBlock runs a step that absorbs the open rows.
 func (p *Posterior) closeBlock(ctx context.Context, absorb func(*step)) error {
+	begins := p.state.Rows == 0 || p.lookout.changes.Start > p.state.First
 	err := p.transact(ctx, func(s *step) {
 		absorb(s)
-		s.takeAnchor()
+		if s.takeAnchor(); s.reservoir != &p.reservoir { // The window has moved, and nothing can fail now.
+			p.reservoir = *s.reservoir
+		}
 	})
-	if err == nil {
-		p.settled, p.gate.fresh = false, false
+	if err != nil {
+		return err
 	}
-	return err
+	p.settled, p.gate.fresh, p.log.Doubted = false, false, false
+	if cfg := &p.problem.cfg; begins && cfg.AutoWindow && cfg.Timed {
+		p.refuseEarlierRows()
+	}
+	return nil
 }
 
 // N returns the number of observations taken so far.
@@ -150,6 +164,6 @@ func (p *Posterior) Bytes() int {
 	}
 	const fixed = 2048
 	values := (p.problem.d+2)*p.state.cloud.U.N + 3*loss.Lanes*p.problem.d + cap(p.state.statistic) + cap(p.state.candidates.Potential) +
-		cap(p.log.Tail) + cap(p.reservoir.Rows.Values) + cap(p.reservoir.Numbers)
+		cap(p.log.Tail) + cap(p.reservoir.Rows.Values) + cap(p.reservoir.Numbers) + cap(p.lookout.changes.Values) + cap(p.lookout.changes.Blocks)
 	return fixed + 8*values + p.state.fold.Bytes() + p.state.batches.Bytes() + p.memory.Bytes()
 }

@@ -17,25 +17,35 @@ type problem struct {
 	d         int // Parameters.
 	objective *past.Objective
 	kernel    smc.Kernel
+	fitter    *fitter          // Nil if the loss has no fitted values.
 	conjugate *conjugate.Model // Nil unless the posterior can be drawn from without moves.
 }
 
 // newProblem takes a checked config, and the place for the faults of its sums.
 func newProblem(cfg Config, faults *past.Faults) problem {
-	schema := past.NewSchema(cfg.Loss, cfg.HalfLife, past.Extras{Weight: cfg.Weighted, Cluster: cfg.Clustered, Time: cfg.Timed})
+	schema := cfg.schema(cfg.Loss)
 	o := past.NewObjective(cfg.Loss, cfg.Priors, schema, faults)
-	p := problem{cfg: cfg, d: o.Facts.Parameters, objective: o, kernel: smc.NewKernel(cfg.Priors)}
+	p := problem{cfg: cfg, d: o.Facts.Parameters, objective: o, kernel: smc.NewKernel(cfg.Priors), fitter: newFitter(cfg.Loss)}
 	if o.Sufficient != nil {
 		p.conjugate = conjugate.New(cfg.Loss, cfg.Priors)
 	}
 	return p
 }
 
+// schema returns the layout of the rows of a loss.
+func (c Config) schema(l loss.Loss) past.Schema {
+	fading := past.Fading{HalfLife: c.HalfLife, Window: c.Window, TrustTimes: c.TrustTimes}
+	return past.NewSchema(l, fading, past.Extras{Weight: c.Weighted, Cluster: c.Clustered, Time: c.Timed})
+}
+
 // finite reports whether θ is one of a finite set of hypotheses.
 func (p *problem) finite() bool { return p.cfg.Hypotheses != nil }
 
-// needsHistory reports whether past rows are ever read again.
+// needsHistory reports whether the potential is a sum over past rows.
 func (p *problem) needsHistory() bool { return p.objective.Sufficient == nil && !p.finite() }
+
+// keepsHistory reports whether past rows are ever read again.
+func (p *problem) keepsHistory() bool { return p.needsHistory() || p.cfg.windowed() }
 
 // measured reports whether the rows are kept in batches, for a sandwich.
 func (p *problem) measured() bool { return (p.cfg.Alpha == 0 || p.cfg.Clustered) && !p.finite() }

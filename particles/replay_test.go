@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"reflect"
 	"runtime"
@@ -22,7 +23,7 @@ import (
 func requireIdentical(t testing.TB, got, want *particles.Snapshot) {
 	t.Helper()
 	fields := func(s *particles.Snapshot) []any {
-		return []any{s.N, s.Alpha, s.LogZ, s.Flags, s.Regret, s.Mode, s.Theta, s.Weights, s.Sample, s.Recent}
+		return []any{s.N, s.Alpha, s.LogZ, s.Flags, s.Regret, s.Mode, s.Theta, s.Weights, s.Sample, s.Recent, s.Change, s.Contest, fmt.Sprint(s.Record)}
 	}
 	if !reflect.DeepEqual(fields(got), fields(want)) {
 		t.Fatalf("snapshots differ: %v against %v", fields(got)[:6], fields(want)[:6])
@@ -61,7 +62,13 @@ func everyKind(n int) map[string]problem {
 		rows = withColumn(rows, 1, func(i int, _ []float64) float64 { return float64(1 + i%3) })
 		return problem{small(cfg, 3000, false), withColumn(rows, 2, func(i int, _ []float64) float64 { return float64(i * i % 1013) })}
 	}
+	window := func(cfg particles.Config, width float64) particles.Config {
+		cfg.Window, cfg.AutoWindow = width, width == 0
+		return cfg
+	}
 	return map[string]problem{
+		"window":               {window(small(config(loss.Huber(0, 1), 0, wide), 0, true), 150), disordered(regression(n, 0, noisy, seasonal))},
+		"auto":                 {window(small(config(loss.Normal(), 0, wide, sd), 0, true), 0), disordered(regression(n, 0, noisy, seasonal))},
 		"clustered":            users(config(loss.Huber(0, 1), 0, wide), normals(n, 0, 1)),
 		"clustered statistics": users(config(loss.Poisson(), 0, prior.Gamma(1, 1)), regression(n, 0, count, steady)),
 		"folded":               {small(pinned, 0, false), regression(n, 2, label, levelShift)},

@@ -125,7 +125,7 @@ func (s *sampler) drawExactly() error {
 // improper reports whether so many rows are equal that there is sure to be no posterior.
 func (s *sampler) improper() bool {
 	defer s.w.Release(s.w.Mark())
-	sample := s.objective.Weigh(s.w, s.log.Recent(past.RecentRows), s.Clock)
+	sample := s.objective.Weigh(s.w, s.logged().Last(s.w, past.RecentRows), s.Clock)
 	return modes.Improper(s.w, s.cfg.Loss, s.posterior(), sample, s.wholePast())
 }
 
@@ -136,6 +136,6 @@ func (s *sampler) shortAndImproper(alpha float64) bool {
 		return false
 	}
 	defer s.w.Release(s.w.Mark())
-	rows := s.objective.Weigh(s.w, s.log.Recent(n), s.Clock)
+	rows := s.objective.Weigh(s.w, s.logged().Last(s.w, n), s.Clock)
 	return modes.Improper(s.w, s.cfg.Loss, smc.Target{Laws: s.cfg.Priors, Alpha: alpha}, rows, s.objective.Held(s.w, rows, 1))
 }

@@ -50,7 +50,7 @@ func (p *Posterior) Save(w io.Writer) error {
 
 // Restore reads what Save wrote. Given the same rows on the same type of CPU, the
 // result carries on bit for bit as the saved posterior would have. Of the config,
-// only Reference may differ, and History must hold the same segments.
+// only Reference, Surprise and TrustTimes may differ, and History must hold the same segments.
 func Restore(ctx context.Context, r io.Reader, cfg Config) (*Posterior, error) {
 	data, err := io.ReadAll(r)
 	if err != nil {
@@ -142,6 +142,11 @@ func (p *Posterior) settings() []setting {
 	if cfg.Clustered {
 		shape += ", clustered"
 	}
+	if cfg.AutoWindow {
+		shape += ", in an automatic window"
+	} else if cfg.Window > 0 {
+		shape += fmt.Sprint(", in a window of ", cfg.Window)
+	}
 	return []setting{
 		{"the loss's shape", shape},
 		{"priors", strings.Join(priors, " ")},
@@ -157,7 +162,7 @@ func (p *Posterior) settings() []setting {
 
 // followNewReference sums the past's loss at a reference that was not followed so far.
 func (s *step) followNewReference() {
-	if s.regret = (Regret{}); !s.finite() {
+	if s.regret, s.record.contest = (Regret{}), (Contest{}); !s.finite() {
 		s.referenceLoss = past.At(s.w, s.sampler.wholePast(), s.cfg.Reference)
 		return
 	}

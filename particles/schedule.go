@@ -44,7 +44,7 @@ func (p *problem) firstMeasurement() int64 {
 // which it is made. No block crosses a segment's end, or the row at which α is first measured.
 func (s *state) scheduleBlock(p *problem) {
 	share := 2.0
-	if s.fold.Folded() && !p.objective.Forgets() || s.failed() || !p.needsHistory() {
+	if s.fold.Folded() && !p.objective.Forgets() && p.cfg.Window == 0 || s.failed() || !p.needsHistory() {
 		share = 8
 	}
 	size := max(2*p.warmUp()-s.Rows, p.firstMeasurement()-s.Rows, int64(s.Span/share), 1)

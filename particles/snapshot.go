@@ -48,7 +48,13 @@ type Snapshot struct {
 
 	// These rows have their weight and cluster after their fields, as observed. Their own weights are not in Weights.
 	Sample loss.Rows // Up to 2048 random rows in arrival order, weighted under forgetting.
-	Recent loss.Rows // The last 1024 rows.
+	Recent loss.Rows // The last 1024 rows, less any that have left a window.
+
+	Clock    float64 // If the rows are timed, the time at which they are weighed.
+	Change   Change
+	Contest  Contest // Empty without a change or a reference.
+	Record   Record
+	Forecast *Forecast // Nil with terms, before the first row, or unless the loss is a loss.Forecaster.
 
 	Anchors []Anchor // The last two.
 
@@ -85,6 +91,7 @@ func (p *Posterior) Snapshot(ctx context.Context) (snap *Snapshot, err error) {
 	err = p.transact(ctx, func(s *step) {
 		s.catchUp()
 		snap = s.snapshot(s.calibrate())
+		snap.Forecast = p.forecast(s.w)
 		s.rollBack(&s.start)
 	})
 	return snap, err
@@ -97,7 +104,8 @@ func (s *step) snapshot(calibrated calibration) *Snapshot {
 		Mode: s.mode(), Misfit: s.fold.Misfit, Undefined: s.faults.Undefined,
 		Weights: vec.Make(c.U.N), Losses: slices.Clone(c.Potential), Regret: s.regret,
 		MinLoss: math.NaN(), ReferenceLoss: math.NaN(),
-		Sample: s.reservoir.Before(s.Rows, s.Clock), Recent: s.log.Recent(past.RecentRows),
+		Sample: s.reservoir.Before(s.Rows, s.Clock), Recent: s.sampler.logged().Last(s.w, past.RecentRows),
+		Clock: s.Clock, Change: s.lookout.last, Contest: s.record.contest, Record: s.describeRecord(),
 		Calibration: slices.Repeat([]float64{1}, s.d), Sandwich: calibrated.sandwich, Anchors: s.anchors, Config: s.cfg,
 	}
 	snap.Recent.Values = slices.Clone(snap.Recent.Values)

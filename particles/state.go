@@ -2,6 +2,7 @@ package particles
 
 import (
 	"cmp"
+	"math"
 	"math/rand/v2"
 
 	"example.com/gibbs/particles/internal/calibrate"
@@ -21,6 +22,8 @@ type state struct {
 	tuning     tuning
 	batches    calibrate.State
 	anchors    []Anchor
+	record     record
+	oldest     float64 // The least clock of a row in a fixed window.
 
 	// These two are the Totals' own, unless the sampler has failed. They then describe the last good cloud.
 	coveredCount  int64
@@ -52,7 +55,7 @@ func newState(p *problem) state {
 		core:    core{alpha: cmp.Or(p.cfg.Alpha, 1), source: *p.generator(forSampling), cloud: smc.NewCloud(p.cfg.Particles, p.d)},
 		batches: calibrate.NewState(p.objective),
 	}
-	s.fold.ReviewAt = fold.LeastRows
+	s.fold.ReviewAt, s.Edge, s.oldest = fold.LeastRows, math.Inf(-1), math.Inf(1)
 	if sufficient := p.objective.Sufficient; sufficient != nil {
 		s.statistic = make([]float64, sufficient.StatisticSize())
 	}

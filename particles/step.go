@@ -18,14 +18,16 @@ import (
 type step struct {
 	*problem
 	*state
-	w       *work.Space
-	rng     rand.Rand
-	sampler sampler
-	start   backup // The state when the step began.
+	w        *work.Space
+	rng      rand.Rand
+	sampler  sampler
+	start    backup  // The state when the step began.
+	overhang float64 // The share of a window by which its edge may stay behind.
 
 	// It only reads these.
 	log       *past.Log
-	reservoir *past.Reservoir
+	reservoir *past.Reservoir // A window that moves replaces it.
+	lookout   *lookout
 }
 
 // transact runs a step. If that is aborted, the state is as it was.
@@ -47,7 +49,7 @@ func (p *Posterior) transact(ctx context.Context, do func(*step)) error {
 func (p *Posterior) newStep(w *work.Space) *step {
 	s := work.New(w, step{
 		problem: &p.problem, state: &p.state, w: w, rng: *rand.New(&p.state.source), start: p.state.backUp(w),
-		log: &p.log, reservoir: &p.reservoir,
+		log: &p.log, reservoir: &p.reservoir, lookout: &p.lookout, overhang: overhang,
 	})
 	s.sampler = sampler{s.problem, &s.core, w, &s.rng, &p.events, s.log, s.reservoir, &s.start.core}
 	return s
@@ -55,6 +57,11 @@ func (p *Posterior) newStep(w *work.Space) *step {
 
 // absorb brings the cloud up to the last row in the log, and to a new α.
 func (s *step) absorb(alpha float64) {
+	s.keepRecord()
+	if to, moves := s.nextWindow(); moves {
+		s.slide(to, alpha)
+		return
+	}
 	b := s.enter()
 	faded := s.start.Weight > 0 && b.carry*alpha < s.alpha/16 // After a long silence, or a great fall in α.
 	if s.cfg.Alpha == 0 && s.Rows <= s.firstMeasurement() {
@@ -103,9 +110,11 @@ func (s *step) upkeep() {
 
 // catchUp absorbs the open rows, and makes the checks that matter only to a cloud that is published.
 func (s *step) catchUp() {
-	if s.Rows < s.log.Len() {
+	s.overhang = 0
+	if _, moves := s.nextWindow(); moves || s.Rows < s.log.Len() {
 		s.absorb(s.alpha)
 	}
+	s.Count = s.log.Count // With any rows that came too late.
 	switch {
 	case s.finite() || s.Weight == 0:
 	case s.failed():
@@ -169,12 +178,20 @@ func (s *state) cover() {
 // enter adds the open rows to the totals and to the sums that are followed exactly, and returns them.
 func (s *step) enter() block {
 	o := s.objective
-	b := block{carry: o.Decay(s.log.Clock - s.Clock), count: s.log.Count - s.Count}
-	b.rows = o.Weigh(s.w, s.log.Since(s.Rows), s.log.Clock)
-	b.Sizes = o.Sizes(b.rows)
+	b := s.addUp(o.Weigh(s.w, s.log.Since(s.Rows), s.log.Clock), o.Decay(s.log.Clock-s.Clock))
+	b.count = s.log.Count - s.Count
 	s.Rows, s.Count, s.Clock = s.log.Len(), s.log.Count, s.log.Clock
-	s.Extend(b.carry, b.Sizes)
+	if s.candidates.Add(s.w, b.potential, b.carry); s.measured() {
+		s.batches.Add(s.w, b.rows, s.Span)
+	}
+	return b
+}
 
+// addUp makes a block of weighted rows, and adds it to the sizes and the sums, after those have faded by carry.
+func (s *step) addUp(rows loss.Rows, carry float64) block {
+	o := s.objective
+	b := block{rows: rows, carry: carry, Sizes: o.Sizes(rows)}
+	s.Extend(carry, b.Sizes)
 	if b.potential = o.Held(s.w, b.rows, 1); o.Sufficient != nil {
 		b.statistic = o.Summarise(s.w, b.rows)
 		b.potential = o.Statistic(s.w, b.statistic)
@@ -185,9 +202,6 @@ func (s *step) enter() block {
 	if s.cfg.Reference != nil {
 		b.referenceLoss = past.At(s.w, b.potential, s.cfg.Reference)
 		s.referenceLoss = b.carry*s.referenceLoss + b.referenceLoss
-	}
-	if s.candidates.Add(s.w, b.potential, b.carry); s.measured() {
-		s.batches.Add(s.w, b.rows, s.Span)
 	}
 	return b
 }

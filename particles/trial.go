@@ -39,15 +39,17 @@ func (p *Posterior) admitExtreme(ctx context.Context, row loss.Rows) (int, error
 	} else if harmless {
 		return p.append(row)
 	}
-	before := p.log
+	before, first := p.log, p.state.Remembered()
 	p.log.Append(row)
-	if !p.state.failed() {
+	if !p.state.failed() && p.log.Len() > before.Len() {
 		if err := p.closeBlock(ctx, (*step).absorbOnTrial); err != nil {
-			p.log = before
+			p.log.Rewind(before)
 			return 0, err
 		}
 	}
-	p.reservoir.Offer(p.log.Since(before.Len()), before.Len())
+	if !p.problem.cfg.windowed() || p.state.First == first.From && p.state.Edge == first.Edge { // Otherwise the window has moved, and been sampled afresh.
+		p.reservoir.Follow(&p.log, &before)
+	}
 	return 1, nil
 }
 

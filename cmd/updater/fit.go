@@ -26,8 +26,11 @@ type fitCmd struct {
 	Compare bool   `help:"Print the comparison of the keys in place of the snapshots."`
 	Every   int    `placeholder:"N" help:"Print after every N rows too."`
 	Plot    string `placeholder:"FILE.svg" predictor:"file" help:"Draw the posteriors, and how they closed in."`
+	Scores  string `placeholder:"FILE.csv" predictor:"file" help:"Write what was expected of each row before it was learnt, and its surprise."`
 	SkipBad bool   `help:"Skip and count bad rows. Rows with a missing value always are."`
 	inputFlags
+
+	sheet *scoreSheet
 }
 
 func (fitCmd) Help() string {
@@ -44,6 +47,9 @@ Examples:
 func (c *fitCmd) Validate() error {
 	if c.Every < 0 {
 		return errors.New("--every must be a positive number of rows")
+	}
+	if c.Scores != "" && sameFile(c.Scores, c.File) {
+		return errors.New("--scores names the input, which it would overwrite")
 	}
 	if c.Plot != "" && !strings.EqualFold(filepath.Ext(c.Plot), ".svg") {
 		return errors.New("--plot must name a file that ends in .svg")
@@ -62,10 +68,13 @@ func (c *fitCmd) Run(ctx context.Context) error {
 	}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
+	if c.sheet, err = newScoreSheet(c.Scores, specs); err != nil {
+		return err
+	}
 	var fits []*fitting
 	var fields, required []string
 	for _, spec := range specs {
-		f, err := newFitting(spec, memory, c.SkipBad, fail)
+		f, err := newFitting(spec, memory, c.SkipBad, fail, c.sheet.options(spec.Name)...)
 		if err != nil {
 			return err
 		}
@@ -163,6 +172,9 @@ func (c *fitCmd) pass(ctx context.Context, in *input, fits []*fitting) error {
 				return err
 			}
 		}
+		if err := c.sheet.noteRow(ctx, in.Line(), fits); err != nil {
+			return err
+		}
 		if in.Row() == nextPrint {
 			nextPrint += c.Every
 			if err := c.print(ctx, in, fits); err != nil {
@@ -182,6 +194,9 @@ func (c *fitCmd) pass(ctx context.Context, in *input, fits []*fitting) error {
 		if err := f.finish(ctx); err != nil {
 			return err
 		}
+	}
+	if err := c.sheet.finish(ctx, fits); err != nil {
+		return err
 	}
 	in.bar.Close()
 	for _, f := range fits {

@@ -33,16 +33,16 @@ type fitting struct {
 }
 
 // newFitting starts a model. A row that the sampler later finds impossible goes to fail, unless skipBad.
-func newFitting(spec model.Spec, memory byteSize, skipBad bool, fail func(error)) (f *fitting, err error) {
+func newFitting(spec model.Spec, memory byteSize, skipBad bool, fail func(error), more ...model.Option) (f *fitting, err error) {
 	f = &fitting{skips: skips{skipBad: skipBad}, trails: map[string]plot.Trail{}}
 	if f.Description, err = spec.Describe(); err != nil {
 		return nil, err
 	}
-	f.set, err = model.New(spec, model.OnDemand(), model.WithMemory(int64(memory)), model.OnReject(func(r model.Rejection) {
+	f.set, err = model.New(spec, append(more, model.OnDemand(), model.WithMemory(int64(memory)), model.OnReject(func(r model.Rejection) {
 		if err := f.skip(&rows.Error{Line: r.Position, Field: r.Field, Err: errors.New(r.Detail)}); err != nil {
 			fail(err)
 		}
-	}))
+	}))...)
 	return f, err
 }
 

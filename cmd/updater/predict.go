@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"example.com/gibbs/model"
@@ -44,11 +45,23 @@ func (c *predictCmd) Run(ctx context.Context) error {
 		if c.Draw {
 			header += "\tdraw"
 		}
+		if slices.ContainsFunc(fits, func(f model.Fit) bool { return f.Next != nil && f.Next.Q50 != nil }) {
+			header += "\tnext 5%\tnext 95%"
+		}
+		if slices.ContainsFunc(fits, func(f model.Fit) bool { return f.Surprise != nil }) {
+			header += "\tsurprise"
+		}
 		fmt.Fprintln(w, header)
 		for _, fit := range fits {
 			fmt.Fprintf(w, "%d\t%s", reply.N, summaryCells(fit.Fitted))
 			if fit.Draw != nil {
 				fmt.Fprintf(w, "\t%s", rounded(float64(*fit.Draw), fit.Fitted.SD))
+			}
+			if next := fit.Next; next != nil && next.Q50 != nil {
+				fmt.Fprintf(w, "\t%s\t%s", rounded(*next.Q05, *next.Q95-*next.Q05), rounded(*next.Q95, *next.Q95-*next.Q05))
+			}
+			if fit.Surprise != nil {
+				fmt.Fprintf(w, "\t%.2g", *fit.Surprise)
 			}
 			if len(fit.Unseen) > 0 {
 				fmt.Fprintf(w, "\tunseen: %s", printable(strings.Join(fit.Unseen, ", ")))

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"example.com/gibbs/model"
 	"example.com/gibbs/monitor"
@@ -84,6 +85,7 @@ func printSnapshot(w io.Writer, s *model.Posterior) {
 			fmt.Fprintf(table, "  %s\t%.3f\n", name, s.Watch[name])
 		}
 	}
+	printChange(table, s.Change)
 	if s.Monitor != nil {
 		printConcentration(table, s.Monitor)
 	}
@@ -95,6 +97,17 @@ func printSnapshot(w io.Writer, s *model.Posterior) {
 	}
 	fmt.Fprintln(table)
 	table.Flush()
+}
+
+func printChange(w io.Writer, c monitor.Change) {
+	if c.Count == 0 {
+		return
+	}
+	fmt.Fprintf(w, "\n  %s, the last at row %d", plural(int(c.Count), "change"), c.Row)
+	if !c.Time.IsZero() {
+		fmt.Fprintf(w, " (%s)", c.Time.Format(time.RFC3339))
+	}
+	fmt.Fprintln(w)
 }
 
 func printSummaries(table io.Writer, heading string, summaries monitor.Parameters) {

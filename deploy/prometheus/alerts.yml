@@ -40,7 +40,7 @@ groups:
           summary: "{{ $labels.model }} missed some of its input, and says so until updater reset"
 
       - alert: GibbsAssumptionInDoubt
-        expr: sum by (model, flag) (gibbs_keys_flagged{flag!~"poor_mixing|moving|unverified|failed|input_gap|reference_beaten"}) > 0
+        expr: sum by (model, flag) (gibbs_keys_flagged{flag!~"poor_mixing|moving|unverified|failed|input_gap|reference_beaten|stale"}) > 0
         for: 1h
         labels: {severity: info}
         annotations:

@@ -62,7 +62,7 @@ func newAssessment(s *particles.Snapshot, cfg Config) *assessment {
 }
 
 func (a *assessment) auto() bool      { return a.Config.Alpha == 0 }
-func (a *assessment) forgets() bool   { return a.Config.HalfLife > 0 }
+func (a *assessment) forgets() bool   { return a.Config.Forgets() }
 func (a *assessment) finiteSet() bool { return a.Mode == particles.Finite }
 
 // martingale reports whether each new row leaves the past as it was. Otherwise the bounds hold only at each single n.

@@ -30,7 +30,20 @@ func (a *assessment) logEValue() float64 {
 		floats.Mul(d, d)
 		order = min(order, 1.5*gap/(floats.Dot(d, a.shares)+a.unseenSquares()/a.Weight)/max(a.gapInflation(), a.clustering.worst))
 	}
-	return a.terms.LogEValue(order) - a.unionOverRows()
+	whole := a.terms.LogEValue(order) - a.unionOverRows()
+	if a.Contest.Gain > 0 {
+		return max(whole, a.evidenceSinceChange())
+	}
+	return whole
+}
+
+// evidenceSinceChange is the evidence against the reference from the rows since the last change alone, which a long
+// good record cannot dull. Let S be their summed gain, V its variance and n their number. The normal mixture
+// (Robbins 1970) gives S²/2V·n/(n + m) − log(1 + n/m)/2, and the k-th change pays log(k(k + 1)) for a fresh start.
+func (a *assessment) evidenceSinceChange() float64 {
+	c, k, m := a.Contest, float64(a.Change.Count), float64(referenceRows)
+	variance := (c.SquaredGains + a.unseenSquares()) * max(a.gapInflation(), a.clustering.worst)
+	return c.Gain*c.Gain/(2*variance)*c.Rows/(c.Rows+m) - math.Log1p(c.Rows/m)/2 - math.Log(k*(k+1))
 }
 
 // unseenSquares is Σ D² over a few rows that favour the reference and may just

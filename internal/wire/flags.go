@@ -7,10 +7,11 @@ import (
 	"example.com/gibbs/particles"
 )
 
-// The flags that the sampler does not raise. InputGap is raised by whoever reads
+// The flags that the sampler does not raise. InputGap and Stale are raised by whoever reads
 // the stream, and the others by the monitor.
 const (
 	InputGap         = "input_gap"
+	Stale            = "stale"
 	DependentRows    = "dependent_rows"
 	CentralCondition = "central_condition"
 	ReferenceBeaten  = "reference_beaten"
@@ -24,7 +25,9 @@ var meanings = map[string]string{
 	string(particles.Failed):          "The sampler could not follow the data. This is its last good answer.",
 	string(particles.PriorConflict):   "The answer lies in the far tail of its prior, which may be holding it back.",
 	string(particles.AlphaUnresolved): "The rows are too few, too alike or ruled by outliers, so alpha and the intervals' width are in doubt.",
+	string(particles.Changed):         "The stream has changed, and the answer mixes rows from before and after.",
 
+	Stale:            "No row has come for so long that all of them have faded. This is the last answer, and its watches raise nothing.",
 	InputGap:         "Messages were dropped before they were read.",
 	DependentRows:    "The rows drift, or are more alike than the intervals allow for.",
 	CentralCondition: "The fixed alpha is too high for these rows, so an interval is too narrow; or rho is set too high.",

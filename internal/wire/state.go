@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"math"
 	"strconv"
 	"time"
 
@@ -24,6 +25,9 @@ type KeyState struct {
 	Terms       []Term            `json:"terms,omitempty"`
 	Monitor     *Report           `json:"monitor,omitempty"` // Nil until the first assessment.
 
+	Change Change `json:"change"`
+	Score  Score  `json:"score"`
+
 	Mode            string         `json:"mode"`
 	Misfit          Number         `json:"misfit"`
 	CumulativeLoss  CumulativeLoss `json:"cumulative_loss"`
@@ -36,6 +40,7 @@ func Describe(s *particles.Snapshot, names []string) KeyState {
 	k := KeyState{
 		N: s.N, Alpha: Number(s.Alpha), LogZ: Number(s.LogZ), ESS: Number(s.ESS), Flags: []string{},
 		Calibration: map[string]Number{}, Mode: string(s.Mode), Misfit: Number(s.Misfit),
+		Change: Change{s.Change.Count, s.Change.Row, TimeOf(s.Change.Time)}, Score: Score{Number(s.Record.Loss), Number(s.Record.Coverage)},
 		CumulativeLoss: CumulativeLoss{Number(s.Regret.Posterior), Undefined},
 	}
 	if len(s.Config.Reference) > 0 {
@@ -49,6 +54,28 @@ func Describe(s *particles.Snapshot, names []string) KeyState {
 		k.Calibration[name] = Number(s.Calibration[j])
 	}
 	return k
+}
+
+// A Change says how many changes have been found in a key's rows, and where the last one was.
+type Change struct {
+	Count int64     `json:"count"`
+	Row   int64     `json:"row,omitzero"`  // The key's first row after it, counted from 1.
+	Time  time.Time `json:"time,omitzero"` // That row's, if the model keeps its rows' times.
+}
+
+// A Score says how well a posterior has done on recent rows, each scored before it was learnt.
+type Score struct {
+	Loss     Number `json:"loss"`     // The mean loss of the posterior's centre.
+	Coverage Number `json:"coverage"` // The share of targets inside the 90% interval for the next row.
+}
+
+// TimeOf converts seconds since 1970. It gives the zero time for 0, and beyond the years that RFC 3339 can spell.
+func TimeOf(seconds float64) time.Time {
+	const maxEpoch = 6e10
+	if seconds == 0 || !(math.Abs(seconds) < maxEpoch) {
+		return time.Time{}
+	}
+	return time.UnixMicro(int64(math.Round(seconds * 1e6))).UTC()
 }
 
 // CumulativeLoss is the running loss on rows before they were learnt.

@@ -21,13 +21,14 @@ func Logistic(features int) Loss {
 // rows, trials·log(1 + exp η) − y·η, with no binomial coefficient. It is a [Bundler].
 func LogisticTrials(features int) Loss {
 	return &trials{restricted{regression{
-		facts: withSize(Logistic(features).Facts()),
-		sized: true,
-		each:  func(dst []float64, b block) { vec.Binomial(dst, b.eta, b.y, b.size) },
-		sum:   func(acc []float64, b block) { vec.AddBinomial(acc, b.rows, b.eta, b.y, b.size, b.weight) },
-		fit:   sigmoid,
-		link:  empiricalLogit,
-		check: checkTrials,
+		facts:   withSize(Logistic(features).Facts()),
+		sized:   true,
+		success: true,
+		each:    func(dst []float64, b block) { vec.Binomial(dst, b.eta, b.y, b.size) },
+		sum:     func(acc []float64, b block) { vec.AddBinomial(acc, b.rows, b.eta, b.y, b.size, b.weight) },
+		fit:     sigmoid,
+		link:    empiricalLogit,
+		check:   checkTrials,
 	}}}
 }
 

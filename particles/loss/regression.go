@@ -44,6 +44,7 @@ type regression struct {
 	facts   Facts
 	scale   *scale        // Nil unless the last parameter is sd.
 	sized   bool          // A row ends with its trials or its exposure.
+	success bool          // The target counts successes.
 	formula *expr.Program // η. Nil means the intercept plus each coefficient times its feature.
 
 	each     func(dst []float64, b block)  // Sets the strip dst to the loss, less the constant.

@@ -109,7 +109,7 @@ func (b *Batches) add(w *work.Space, by summary, rows loss.Rows, span float64) {
 	b.Length = length
 	for rows.Len() > 0 {
 		if b.len() == 0 || int64(b.open()[recordRows]) >= length {
-			b.Values = append(b.Values, make([]float64, b.size)...)
+			b.begin(rows)
 		}
 		n := min(rows.Len(), int(length)-int(b.open()[recordRows]))
 		b.file(w, by, b.open(), rows.Slice(0, n))
@@ -120,7 +120,19 @@ func (b *Batches) add(w *work.Space, by summary, rows loss.Rows, span float64) {
 	}
 }
 
-func (b *Batches) expired(clock, now float64) bool { return now-clock > lifetime*b.objective.HalfLife }
+// begin opens a record for some rows. Its clock is never behind the last one's, although the rows may be late.
+func (b *Batches) begin(rows loss.Rows) {
+	clock := b.objective.ClockOf(rows, 0)
+	if b.len() > 0 {
+		clock = b.open()[recordClock]
+	}
+	b.Values = append(b.Values, make([]float64, b.size)...)
+	b.open()[recordClock] = clock
+}
+
+func (b *Batches) expired(clock, now float64) bool {
+	return b.objective.Forgets() && now-clock > lifetime*b.objective.HalfLife
+}
 
 // addClusters sorts the rows by bucket, keeping their order, and files each bucket's at once.
 func (b *Batches) addClusters(w *work.Space, by summary, rows loss.Rows) {
@@ -157,11 +169,15 @@ func (b *Batches) addClusters(w *work.Space, by summary, rows loss.Rows) {
 	}
 }
 
-// file adds rows to one record, and brings its clock up to the last of them.
+// file adds rows to one record, and brings its clock up to the latest of them.
 func (b *Batches) file(w *work.Space, by summary, record []float64, rows loss.Rows) {
 	defer w.Release(w.Mark())
 	o := b.objective
-	b.age(by, record, o.ClockOf(rows, rows.Len()-1))
+	clock := o.Latest(rows)
+	if record[recordRows] > 0 || !b.clustered() {
+		clock = max(clock, record[recordClock])
+	}
+	b.age(by, record, clock)
 	rows = o.Weigh(w, rows, record[recordClock])
 	by.add(w, record[recordHeader:], rows)
 	record[recordRows] += float64(rows.Len())

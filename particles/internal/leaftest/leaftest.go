@@ -55,7 +55,7 @@ func Cloud(rng *rand.Rand, laws ...prior.Prior) *smc.Cloud {
 
 // Objective returns that of a loss whose coordinates are its parameters.
 func Objective(l loss.Loss, halfLife float64, timed bool) *past.Objective {
-	return past.NewObjective(l, nil, past.NewSchema(l, halfLife, past.Extras{Time: timed}), new(past.Faults))
+	return past.NewObjective(l, nil, past.NewSchema(l, past.Fading{HalfLife: halfLife, TrustTimes: true}, past.Extras{Time: timed}), new(past.Faults))
 }
 
 // Log returns a log of these observed rows, with each full segment sealed.

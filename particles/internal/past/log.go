@@ -23,7 +23,7 @@ const (
 var Castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // A Log holds rows in order of arrival: sealed segments in a store, then a tail in memory.
-// A copy of the struct takes back any Append made after it.
+// Each row is logged with its own time, however late it is.
 type Log struct {
 	schema *Schema
 	store  Store // Nil if sealed rows are never read again.
@@ -32,12 +32,17 @@ type Log struct {
 	Checksums []uint32  // Of the last of those, which are not yet deleted.
 	Tail      []float64 // The rows from TailFrom on.
 	TailFrom  int64
-	Count     int64   // Observations logged.
-	Clock     float64 // Under forgetting, the largest clock so far.
+	Count     int64   // Observations taken, with those of the late rows.
+	Late      int64   // Rows that came too late to weigh anything, and are not logged.
+	Clock     float64 // The largest clock of a logged row.
+	Floor     float64 // A row dated before this is too late.
+	Doubt
 }
 
 // NewLog returns an empty log. With a nil store it keeps only its tail.
-func NewLog(schema *Schema, store Store) Log { return Log{schema: schema, store: store} }
+func NewLog(schema *Schema, store Store) Log {
+	return Log{schema: schema, store: store, Floor: math.Inf(-1)}
+}
 
 // Len returns the number of rows ever logged.
 func (l *Log) Len() int64 { return l.TailFrom + int64(len(l.Tail)/l.schema.Stride) }
@@ -81,28 +86,36 @@ func (l *Log) Room(rows loss.Rows) int {
 	return rows.Len()
 }
 
-// Append logs observed rows, and under forgetting stamps each with its clock.
-func (l *Log) Append(rows loss.Rows) {
+// Append takes observed rows, and returns how many. It stops after one that is too late, so the rows that it
+// logs are the first of those that it takes. It also stops after one in doubt, so that a reservoir always sees it so.
+func (l *Log) Append(rows loss.Rows) (taken int) {
 	s := l.schema
-	if !s.Forgets() && s.Bundler == nil { // The row is logged as it is observed.
+	if s.Clock == None && s.Bundler == nil { // The row is logged as it is observed.
 		l.Tail, l.Count = append(l.Tail, rows.Values...), l.Count+int64(rows.Len())
-		return
+		return rows.Len()
 	}
 	for i := range rows.Len() {
-		row, first := rows.Row(i), len(l.Tail) == 0
+		row := rows.Row(i)
 		count := s.Observations(row)
-		l.Tail, l.Count = append(l.Tail, row[:s.Untimed()]...), l.Count+int64(count)
+		l.Count += int64(count)
 		switch {
-		case s.Time != None: // A late row counts as new, so that one row dated ahead cannot silence the rest.
-			if time := row[s.Time]; first || time > l.Clock {
-				l.Clock = time
+		case s.Time != None:
+			own := l.stamp(row[s.Time])
+			if l.tooLate(own) {
+				l.Late++
+				return i + 1
 			}
-			l.Tail = append(l.Tail, l.Clock)
-		case s.Forgets():
+			if l.Tail = append(append(l.Tail, row[:s.Time]...), own); l.Doubted {
+				return i + 1
+			}
+		case s.Clock != None:
 			l.Clock = float64(l.Count)
-			l.Tail = append(l.Tail, l.Clock-s.bundleAge(count))
+			l.Tail = append(append(l.Tail, row...), l.Clock-s.bundleAge(count))
+		default:
+			l.Tail = append(l.Tail, row...)
 		}
 	}
+	return rows.Len()
 }
 
 var segmentBuffers = sync.Pool{New: func() any { return new([]byte) }}

@@ -56,11 +56,11 @@ func TestEveryPotentialIsTheWeightedSumOfTheLoss(t *testing.T) {
 	}
 }
 
-func TestALateRowCountsAsNew(t *testing.T) {
+func TestALateRowWeighsWhatItsOwnTimeSays(t *testing.T) {
 	leaftest.Run(t, func(w *work.Space, _ *rand.Rand) {
 		o := leaftest.Objective(product, 10, true)
-		log := leaftest.Log(t, o, nil, []float64{8, -30, 100, -10, 1000, -500}) // Each value, then its time.
-		leaftest.Near(t, "sum", total(w, leaftest.Whole(w, o, log)), 8.0/4+100+1000, 1e-9)
+		log := leaftest.Log(t, o, nil, []float64{8, -30, 100, -10, 1000, -20, 1e9, -500}) // Each value, then its time.
+		leaftest.Near(t, "sum", total(w, leaftest.Whole(w, o, log)), 8.0/4+100+1000/2, 1e-9)
 	})
 }
 

@@ -93,12 +93,20 @@ func (l *Logged) Sum(w *work.Space, dst []float64, theta Tiles) {
 }
 
 // Scan visits the weighted rows in order, a segment at a time, for as long as visit returns true. It
-// gives the number of each segment's first row. It passes over a lost segment, and records that.
+// gives the number at which each segment's rows begin. It passes over a lost segment, and records that.
 func (l *Logged) Scan(w *work.Space, visit func(first int64, rows loss.Rows) bool) {
+	l.scanAll(w, func(first int64, rows loss.Rows) bool {
+		rows = l.objective.Within(w, rows, l.Edge)
+		return rows.Len() == 0 || visit(first, l.objective.Weigh(w, rows, l.Clock))
+	})
+}
+
+// scanAll is Scan without the weights, and with any rows that have left a window.
+func (l *Logged) scanAll(w *work.Space, visit func(first int64, rows loss.Rows) bool) {
 	for from, more := l.From, true; more && from < l.To; {
 		mark, end := w.Mark(), min(l.To, (from/SegmentRows+1)*SegmentRows)
 		if rows, ok := l.log.read(w, from, end); ok {
-			more = visit(from, l.objective.Weigh(w, rows, l.Clock))
+			more = visit(from, rows)
 		} else {
 			l.objective.Faults.LostUntil = max(l.objective.Faults.LostUntil, end)
 		}

@@ -40,15 +40,30 @@ func (r *Reservoir) priority(rows loss.Rows, i int, number int64) float64 {
 // Offer considers consecutive logged rows, the first of which has this number.
 func (r *Reservoir) Offer(rows loss.Rows, first int64) {
 	for i := range rows.Len() {
-		number := first + int64(i)
-		if r.priority(rows, i, number) <= r.Threshold {
-			continue
-		}
-		r.Rows.Values, r.Numbers = append(r.Rows.Values, rows.Row(i)...), append(r.Numbers, number)
-		if len(r.Numbers) == ReservoirRows {
-			r.prune()
+		if number := first + int64(i); r.priority(rows, i, number) > r.Threshold {
+			r.keep(rows.Row(i), number)
 		}
 	}
+}
+
+func (r *Reservoir) keep(row []float64, number int64) {
+	r.Rows.Values, r.Numbers = append(r.Rows.Values, row...), append(r.Numbers, number)
+	if len(r.Numbers) == ReservoirRows {
+		r.prune()
+	}
+}
+
+// Follow offers the rows that a log has gained since a copy was made of it. A row that was then in doubt may
+// have a new clock, and is offered again.
+func (r *Reservoir) Follow(l, before *Log) {
+	from := before.Len()
+	if before.Doubted {
+		if from--; len(r.Numbers) > 0 && r.Numbers[len(r.Numbers)-1] == from {
+			r.Numbers = r.Numbers[:len(r.Numbers)-1]
+			r.Rows = r.Rows.Slice(0, len(r.Numbers))
+		}
+	}
+	r.Offer(l.Since(from), from)
 }
 
 // prune raises the threshold past about an eighth of the rows.

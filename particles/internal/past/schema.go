@@ -31,18 +31,25 @@ type Schema struct {
 	Weight  int // The column of the factor on a row's loss, or None.
 	Cluster int // The column that names a row's cluster, or None.
 	Time    int // The column of an observed row's time, or None.
-	Clock   int // The column of a logged row's clock: its time, or else its number. None without a half-life.
+	Clock   int // The column of a logged row's clock: its time, or else its number. None if nothing needs it.
 
-	HalfLife float64      // On that clock. Zero never forgets.
-	Bundler  loss.Bundler // Nil if each row is one observation.
+	Fading
+	Bundler loss.Bundler // Nil if each row is one observation.
+}
+
+// Fading says how rows lose their weight, by their age on the clock. The zero Fading keeps it whole.
+type Fading struct {
+	HalfLife   float64
+	Window     float64 // The age at which a row stops counting.
+	TrustTimes bool    // Any one row may move the clock any distance.
 }
 
 // Extras say which values follow an observed row's fields, in this order.
 type Extras struct{ Weight, Cluster, Time bool }
 
 // NewSchema returns the schema of a loss's rows.
-func NewSchema(l loss.Loss, halfLife float64, extras Extras) Schema {
-	s := Schema{Fields: l.Facts().Fields, HalfLife: halfLife}
+func NewSchema(l loss.Loss, fading Fading, extras Extras) Schema {
+	s := Schema{Fields: l.Facts().Fields, Fading: fading}
 	s.Bundler, _ = l.(loss.Bundler)
 	column := func(present bool, size *int) int {
 		if !present {
@@ -54,14 +61,11 @@ func NewSchema(l loss.Loss, halfLife float64, extras Extras) Schema {
 	s.Width = s.Fields
 	s.Weight, s.Cluster = column(extras.Weight, &s.Width), column(extras.Cluster, &s.Width)
 	s.Stride = s.Width
-	s.Time, s.Clock = column(extras.Time, &s.Width), column(s.Forgets(), &s.Stride)
+	s.Time, s.Clock = column(extras.Time, &s.Width), column(extras.Time || s.Forgets() || s.Window > 0, &s.Stride)
 	return s
 }
 
-// Untimed returns the number of values in a row before its time or clock.
-func (s *Schema) Untimed() int { return max(s.Fields-1, s.Weight, s.Cluster) + 1 }
-
-// Forgets reports whether old rows count for less.
+// Forgets reports whether there is a half-life.
 func (s *Schema) Forgets() bool { return s.HalfLife > 0 }
 
 // Decay returns the weight of a row of this age, 2^(−age/HalfLife).
@@ -83,14 +87,14 @@ func (s *Schema) rate() float64 {
 // bundleAge returns the age a at which a bundle of n observations weighs as much as they would have,
 // had they come one by one: n·exp(−rate·a) = Σₖ exp(−rate·k), for k from 0 to n − 1.
 func (s *Schema) bundleAge(n float64) float64 {
-	if n <= 1 {
+	if n <= 1 || !s.Forgets() {
 		return 0
 	}
 	rate := s.rate()
 	return -math.Log(math.Expm1(-rate*n)/(n*math.Expm1(-rate))) / rate
 }
 
-// ClockOf returns the clock of a logged row, or 0 without a half-life.
+// ClockOf returns the clock of a logged row, or 0 if it has none.
 func (s *Schema) ClockOf(rows loss.Rows, i int) float64 {
 	if s.Clock == None {
 		return 0
@@ -181,16 +185,17 @@ type Totals struct {
 	Rows  int64   // Rows absorbed.
 	First int64   // Rows before this one are forgotten.
 	Count int64   // Observations in the rows absorbed.
-	Clock float64 // The latest row's clock, at which a decay is 1.
+	Clock float64 // The log's, at which a decay is 1.
+	Edge  float64 // In a window, only rows whose clock is above this count.
 }
 
 // Remembered returns the rows that are absorbed and not forgotten.
-func (t *Totals) Remembered() Range { return Range{t.First, t.Rows, t.Clock} }
+func (t *Totals) Remembered() Range { return Range{t.First, t.Rows, t.Clock, t.Edge} }
 
-// A Range is the logged rows [From, To), weighted as at Clock.
+// A Range is the logged rows [From, To), weighted as at Clock, and in a window only those above its Edge.
 type Range struct {
-	From, To int64
-	Clock    float64
+	From, To    int64
+	Clock, Edge float64
 }
 
 // Len returns the number of rows.

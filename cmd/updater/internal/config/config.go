@@ -139,6 +139,15 @@ func settings(s *model.Spec) reader {
 			}
 			return one(&s.HalfLife, duration)(value)
 		},
+		"window": func(value setting) error {
+			if s.AutoWindow = value.text == "auto"; s.AutoWindow {
+				return nil
+			} else if _, err := number(value.text); err == nil {
+				return one(&s.WindowRows, count)(value)
+			}
+			return one(&s.Window, windowLength)(value)
+		},
+		"surprise": one(&s.Surprise, positive),
 
 		"monitor": group(map[string]reader{
 			"epsilon":    listOf(&s.Monitor.Epsilon, positive),

@@ -173,3 +173,11 @@ func duration(s string) (time.Duration, error) {
 	}
 	return 0, errors.New("not a length of time, such as 90s, 15m, 6h, 30d or 2w")
 }
+
+func windowLength(s string) (time.Duration, error) {
+	d, err := duration(s)
+	if err != nil {
+		return 0, errors.New("not auto, a number of rows, or a length of time such as 90s, 15m or 6h")
+	}
+	return d, nil
+}
