@@ -39,6 +39,13 @@ groups:
         annotations:
           summary: "{{ $labels.model }} missed some of its input, and says so until updater reset"
 
+      - alert: GibbsKeysStale
+        expr: sum by (model) (gibbs_keys_flagged{flag="stale"}) > 0
+        for: 5m
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $value }} key(s) of {{ $labels.model }} have fallen silent, so their watches raise nothing"
+
       - alert: GibbsAssumptionInDoubt
         expr: sum by (model, flag) (gibbs_keys_flagged{flag!~"poor_mixing|moving|unverified|failed|input_gap|reference_beaten|stale"}) > 0
         for: 1h
