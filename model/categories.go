@@ -57,8 +57,6 @@ func (p *plan) checkPoolable() error {
 		return badSetting("categories", "does not apply to the %s loss", p.Loss)
 	case s.Formula != "":
 		return badSetting("categories", "set together with formula; to fit a curve for each level, put the field under key")
-	case s.Cluster != "" || s.Weight != "" || s.Alpha == 0:
-		return badSetting("categories", "they need a fixed alpha, and no cluster or weight")
 	case len(s.Hypotheses) > 0:
 		return badSetting("categories", "set together with Hypotheses")
 	case len(s.Monitor.Reference) > 0 || s.Monitor.Law != nil:

@@ -2,6 +2,7 @@ package particles
 
 import (
 	"hash/fnv"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -58,7 +59,43 @@ func (l *Levels) At(k int) []float64 {
 
 // Summary describes the effect of level k.
 func (l *Levels) Summary(k int) Summary {
-	return Summarize(l.At(k), slices.Repeat([]float64{1}, len(l.SD)))
+	values := slices.Clone(l.Effects[k*len(l.SD):][:len(l.SD)])
+	var sum, squares float64
+	for _, v := range values {
+		gap := float64(v) - float64(values[0])
+		sum, squares = sum+gap, squares+gap*gap
+	}
+	n := len(values)
+	s := Summary{Mean: float64(values[0]) + sum/float64(n), SD: math.Sqrt(max(0, squares-sum*sum/float64(n)) / float64(n))}
+	s.Q50 = nth(values, (n-1)/2)
+	s.Q05, s.Q95 = nth(values[:n/2], (n-1)/20), nth(values[n/2:], (19*n-1)/20-n/2)
+	return s
+}
+
+// nth returns the value that sorting would put at place k, and leaves no larger one before that place. It is
+// quickselect with no branch in its loop, and several times as fast as [Quantiles], which levels are too many for.
+func nth(values []float32, k int) float64 {
+	for len(values) > 1 {
+		pivot, less := values[0], 0
+		for i, v := range values[1:] {
+			values[i+1], values[less+1] = values[less+1], v
+			step := 0
+			if v < pivot {
+				step = 1
+			}
+			less += step
+		}
+		values[0], values[less] = values[less], pivot
+		switch {
+		case k == less:
+			return float64(pivot)
+		case k < less:
+			values = values[:less]
+		default:
+			values, k = values[less+1:], k-less-1
+		}
+	}
+	return float64(values[0])
 }
 
 // Effect returns the effect of a term's level at each particle. That of a level which has not been seen is

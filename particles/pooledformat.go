@@ -85,7 +85,9 @@ func (p *pooled) codeFold(c *codec, f *pool.State) {
 	}
 	sites, b := &f.Folded, &f.Folded.Balance
 	c.floats(&f.Origin, &f.Alpha, &f.Grave, &sites.C, &sites.Power, &sites.Constant, &b.Curvature, &b.Scatter, &b.Noise, &b.LogLoss, &b.Weight)
-	c.slice(&f.Mean, &f.Spreads, &f.Centres, &f.Precisions, &f.Counts, &f.Drift, &sites.B, &sites.Counts, &f.Held.Values, &f.Held.Weights)
+	c.slice(&f.Mean, &f.Spreads, &f.Centres, &f.Precisions, &f.Counts, &f.Drift, &f.Sited, &sites.B, &sites.Counts, &f.Held.Values, &f.Held.Weights)
+	c.floats(&f.Dependence.Typical, &f.Dependence.Units)
+	c.slice(&f.Dependence.Ratios, &f.Dependence.Shares)
 	for _, m := range []*arrow.Matrix{&f.Curvature, &sites.A, &sites.Scores} {
 		m.Side = f.Side
 		c.slice(&m.Diagonal, &m.Lower.Values)

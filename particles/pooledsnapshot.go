@@ -3,6 +3,7 @@ package particles
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
 	"slices"
 
@@ -33,21 +34,39 @@ func (p *pooled) snapshot(ctx context.Context) (snap *Snapshot, err error) {
 	err = work.Run(ctx, func(w *work.Space) {
 		s, result := p.advance(w, true)
 		sample := p.draw(w, &s, result)
-		if sample == nil { // The last good estimate, or else the prior.
-			s = p.state
-			for s.failed = true; sample == nil; s.fold, s.coveredCount, s.coveredWeight = (pool.State{}), 0, 0 {
-				levels := p.sizes()
-				result, err = p.model.Absorb(w, &s.fold, pool.Step{Levels: levels, Alphas: p.alphas(s.Sizes)}, 1, loss.Rows{})
-				if sample = p.draw(w, &s, result); sample != nil {
-					break
-				} else if !s.fold.Started() {
-					work.AbortOn(cmp.Or(err, pool.ErrSingular))
-				}
-			}
+		if sample != nil && p.passedAKink(w, &s, result, sample) {
+			step := p.stepTo(s.Sizes)
+			step.Drawing, step.HoldAll = true, true
+			result = p.rebuild(w, &s, step, causeMisfit)
+			sample = p.draw(w, &s, result)
 		}
-		snap = p.describe(&s, result, sample)
+		if sample == nil {
+			s, result, sample = p.lastGood(w)
+		}
+		snap = p.describe(w, &s, result, sample)
 	})
 	return snap, err
+}
+
+// passedAKink reports whether particles have strayed past the kinks of rows that were folded as straight lines,
+// as they can where the loss is flat between two clumps of rows. It looks only where all rows could be held.
+func (p *pooled) passedAKink(w *work.Space, s *pooledState, result *pool.Result, sample *effects.Sample) bool {
+	const tolerance = 0.1 // In nats.
+	return !p.objective.Facts.LogLikelihood && !result.Folded.Empty() && s.Remembered().Len() <= pool.MaxHeld &&
+		sample.Audit(&p.model, result, p.history(w, s).Rows) > tolerance
+}
+
+// lastGood returns the particles of the rows that were absorbed before a failure or, failing that too, of the prior.
+func (p *pooled) lastGood(w *work.Space) (s pooledState, result *pool.Result, sample *effects.Sample) {
+	for _, s = range []pooledState{p.state, {}} {
+		s.failed = true
+		result, _ = p.model.Absorb(w, &s.fold, p.stepTo(s.Sizes), 1, loss.Rows{})
+		if sample = p.draw(w, &s, result); sample != nil {
+			return s, result, sample
+		}
+	}
+	work.AbortOn(errors.New("the priors are too wide or too narrow to draw from"))
+	return s, nil, nil
 }
 
 // draw returns the particles of a fold, or nil if there are none.
@@ -60,21 +79,25 @@ func (p *pooled) draw(w *work.Space, s *pooledState, result *pool.Result) *effec
 	return sample
 }
 
-func (p *pooled) describe(s *pooledState, result *pool.Result, sample *effects.Sample) *Snapshot {
+func (p *pooled) describe(w *work.Space, s *pooledState, result *pool.Result, sample *effects.Sample) *Snapshot {
 	n := sample.N
 	snap := &Snapshot{
 		N: s.coveredCount, Weight: s.coveredWeight, Alpha: result.Alpha, LogZ: sample.LogZ, ESS: float64(n),
-		Mode: Pooled, Misfit: p.model.Audit(&result.State),
-		Weights: slices.Repeat([]float64{1 / float64(n)}, n), Losses: sample.Losses, MeanLoss: stat.Mean(sample.Losses, nil),
-		MinLoss: math.NaN(), ReferenceLoss: math.NaN(), Regret: Regret{math.NaN(), math.NaN()},
-		Sample: p.reservoir.Before(s.Rows, s.Clock), Recent: p.log.Recent(past.RecentRows), Config: p.cfg,
+		KL: max(0, -sample.LogZ-result.Alpha*stat.Mean(sample.Losses, nil)), Mode: Pooled, Misfit: p.model.Audit(&result.State),
+		Theta: p.parameters(&sample.Cloud), Weights: slices.Repeat([]float64{1 / float64(n)}, n), Losses: sample.Losses, MeanLoss: sample.MeanLoss,
+		MinLoss: math.NaN(), ReferenceLoss: math.NaN(), Regret: Regret{math.NaN(), math.NaN()}, Config: p.cfg,
 		Clock: s.Clock, Record: Record{math.NaN(), math.NaN()},
 	}
-	snap.Recent.Values = slices.Clone(snap.Recent.Values)
-	snap.KL = max(0, -snap.LogZ-snap.Alpha*snap.MeanLoss)
-	snap.Theta, snap.Levels = p.parameters(&sample.Cloud), p.levelsOf(&sample.Cloud)
-	snap.Config.Particles, snap.Uncalibrated, snap.Calibration = n, snap.Theta, slices.Repeat([]float64{1}, len(snap.Theta))
-	snap.Flags = p.flags(s, result, sample, snap)
+	snap.Config.Particles, snap.Uncalibrated, snap.Flags = n, snap.Theta, p.flags(s, result, sample, snap)
+	snap.OnRows = p.onRows(s, *snap, sample)
+	if p.cfg.Alpha == 0 && snap.Weight > 0 {
+		sample.Stretch(w, result)
+		snap.Theta = p.parameters(&sample.Cloud)
+	}
+	for j, values := range snap.Theta {
+		snap.Calibration = append(snap.Calibration, stat.StdDev(values, nil)/stat.StdDev(snap.Uncalibrated[j], nil))
+	}
+	snap.Levels = p.levelsOf(&sample.Cloud)
 	return snap
 }
 

@@ -3,6 +3,7 @@ package particles
 import (
 	"math"
 
+	"example.com/gibbs/particles/internal/calibrate"
 	"example.com/gibbs/particles/internal/past"
 	"example.com/gibbs/particles/internal/pool"
 	"example.com/gibbs/particles/internal/work"
@@ -50,7 +51,8 @@ func (p *pooled) advance(w *work.Space, publishing bool) (pooledState, *pool.Res
 	}
 	s.Rows, s.Count, s.Clock = p.log.Len(), p.log.Count, p.log.Clock
 	s.Extend(carry, o.Sizes(block))
-	step := pool.Step{Levels: p.sizes(), Alphas: p.alphas(s.Sizes)}
+	step := p.stepTo(s.Sizes)
+	step.Drawing = publishing
 
 	var result *pool.Result
 	var why error
@@ -72,6 +74,9 @@ func (p *pooled) advance(w *work.Space, publishing bool) (pooledState, *pool.Res
 	}
 	if why != nil {
 		result = p.rebuild(w, &s, step, why)
+	}
+	if p.cfg.Alpha == 0 && (s.rebuiltRows == s.Rows || publishing && s.short()) {
+		result = p.allowForDependence(w, &s, step, result)
 	}
 	if s.failed = result == nil; !s.failed {
 		s.fold, s.coveredCount, s.coveredWeight = result.State, s.Count, s.Weight
@@ -136,9 +141,27 @@ func (p *pooled) history(w *work.Space, s *pooledState) pool.History {
 	}}
 }
 
-func (p *pooled) alphas(past.Sizes) pool.Alphas {
-	if f := p.objective.Facts; !f.Unitless && !f.LogLikelihood {
-		return pool.Alphas{}
+// stepTo describes the rows so far, which have these sizes.
+func (p *pooled) stepTo(sizes past.Sizes) pool.Step {
+	step := pool.Step{Levels: p.sizes(), Alphas: calibrate.RangeOf(p.objective.Facts, sizes), MeanWeight: 1}
+	if sizes.Span > 0 {
+		step.MeanWeight = sizes.Mass / sizes.Span
 	}
-	return pool.Alphas{Neutral: 1, Most: 1}
+	return step
+}
+
+// allowForDependence measures how far rows are from independent, and sets α and the sites again if that has changed.
+func (p *pooled) allowForDependence(w *work.Space, s *pooledState, step pool.Step, result *pool.Result) *pool.Result {
+	const refits, tolerance = 2, 1.15
+	for refit := 0; result != nil; refit++ {
+		result.Dependence = p.model.MeasureDependence(w, result, step, p.history(w, s), p.objective.Cluster)
+		was, now := result.Dependence.Typical, result.Dependence.Ratios[result.Largest]
+		if refit == refits || now < was*tolerance && was < now*tolerance {
+			break
+		}
+		s.fold = result.State
+		s.fold.Dependence.Typical, s.fold.Alpha = now, s.fold.Alpha*was/now
+		result = p.rebuild(w, s, step, causeMisfit)
+	}
+	return result
 }

@@ -56,6 +56,10 @@ type Snapshot struct {
 	Record   Record
 	Forecast *Forecast // Nil with terms, before the first row, or unless the loss is a loss.Forecaster.
 
+	// OnRows is nil without terms. With them, the loss cannot be found from Theta, so Sample and Recent are empty.
+	// This has them, with the α-posterior of their η as its parameters, and a loss to match.
+	OnRows *Snapshot
+
 	Anchors []Anchor // The last two.
 
 	Config Config // With its defaults filled in.

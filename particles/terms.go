@@ -97,8 +97,6 @@ func (c Config) pooledModel() (pool.Model, error) {
 		return pool.Model{}, errors.New("terms need a regression loss of package loss, other than ZeroOne and with no formula")
 	case len(c.Terms) > MaxTerms:
 		return pool.Model{}, fmt.Errorf("%d terms, the limit is %d", len(c.Terms), MaxTerms)
-	case c.Clustered || c.Weighted || c.Alpha == 0:
-		return pool.Model{}, errors.New("terms need a fixed alpha, and no clusters or weights")
 	case c.Hypotheses != nil || c.Reference != nil:
 		return pool.Model{}, errors.New("terms cannot be set together with hypotheses or a reference")
 	}

@@ -50,6 +50,14 @@ type assessment struct {
 }
 
 func newAssessment(s *particles.Snapshot, cfg Config) *assessment {
+	if s.OnRows != nil {
+		a := newAssessment(s.OnRows, cfg)
+		a.facts.Parameters = len(s.Theta)
+		for _, levels := range s.Levels {
+			a.facts.Parameters += len(levels.Names)
+		}
+		return a
+	}
 	l := newRowLoss(s.Config.Loss, s.Config.Weighted)
 	a := &assessment{Snapshot: s, cfg: cfg, loss: l, facts: l.facts(), clustering: designEffect{1, 1}}
 	if s.Config.Clustered {
@@ -65,6 +73,9 @@ func (a *assessment) auto() bool      { return a.Config.Alpha == 0 }
 func (a *assessment) forgets() bool   { return a.Config.Forgets() }
 func (a *assessment) finiteSet() bool { return a.Mode == particles.Finite }
 
+// pooled reports whether the cloud is of some rows' η. The parameters are then too many to whiten, and their prior is not known here.
+func (a *assessment) pooled() bool { return a.Mode == particles.Pooled }
+
 // martingale reports whether each new row leaves the past as it was. Otherwise the bounds hold only at each single n.
 func (a *assessment) martingale() bool { return !a.forgets() && !a.Config.Clustered }
 
@@ -78,7 +89,7 @@ func (m *Monitor) Assess(s *particles.Snapshot) wire.Report {
 		Balls:      []wire.Ball{}, ShrinkingBalls: []wire.ShrinkingBall{}, Bounds: map[string]wire.Bound{},
 		KL: wire.Number(s.KL), CriticalRho: wire.Undefined, LogEValue: wire.Undefined,
 	}
-	if !(s.Weight > 0) || s.Mode == particles.Pooled || !a.takeSample() {
+	if !(s.Weight > 0) || !a.takeSample() {
 		r.Rho, _ = a.order(math.NaN())
 		return r
 	}
@@ -110,7 +121,7 @@ func (m *Monitor) Assess(s *particles.Snapshot) wire.Report {
 	if c.sound && !r.Bounds[wire.MeanDivergence].Certified {
 		r.Withheld = wire.NoFloor
 	}
-	if a.facts.LogLikelihood && a.terms.Rho < 1 {
+	if a.facts.LogLikelihood && a.terms.Rho < 1 && !a.pooled() {
 		c.addZhang(&r, prior, central)
 	}
 	a.describeDivergences(&r)
@@ -162,12 +173,14 @@ func (a *assessment) locate() (secants, series) {
 
 	// A mean that fits worse than its particles do lies between modes.
 	mean := a.posterior.mean()
-	if !a.finiteSet() && !a.facts.Stepwise && num.Finite(a.MeanLoss) && (a.facts.Convex || a.MeanLoss <= a.terms.Loss) {
+	if !a.finiteSet() && !a.pooled() && !a.facts.Stepwise && num.Finite(a.MeanLoss) && (a.facts.Convex || a.MeanLoss <= a.terms.Loss) {
 		a.whitening = whiteningOf(a.posterior, mean)
 	}
 	var p secants
 	if a.whitening != nil {
 		p, a.fitted.loss = a.whitening.secants(a.posterior, mean), a.MeanLoss
+	} else if a.pooled() {
+		p, a.fitted.loss = secantsTowards(all, mean), a.MeanLoss
 	} else {
 		p, a.fitted.loss = secantsTowards(all, all.point(nil, best)), all.losses[best]
 	}
@@ -208,7 +221,7 @@ func (a *assessment) margin() float64 {
 	switch a.Mode {
 	case particles.Finite:
 		return 0
-	case particles.Folded:
+	case particles.Folded, particles.Pooled:
 		return margin + foldingMargin
 	}
 	return margin

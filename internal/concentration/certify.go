@@ -68,7 +68,7 @@ func (c certifier) addBounds(r *wire.Report, prior priorSample) {
 		logs := map[string]wire.Bound{}
 		c.put(logs, wire.Exponential, plain.Exponential(eps), leadKnown)
 		c.put(logs, wire.PriorFactor, t.PriorFactor(eps, prior.outside(eps)), leadKnown && law != nil)
-		if entropy, level := c.entropy(eps, prior); num.Finite(entropy.Value) {
+		if entropy, level := c.entropy(eps, prior); num.Finite(entropy.Value) && !c.pooled() {
 			if logBall == nil {
 				logBall = c.smallBalls(-t.Alpha/2, prior)
 			}

@@ -25,7 +25,7 @@ func (a *assessment) floor() wire.Bound {
 	c, best := a.posterior, floats.Min(a.posterior.losses)
 	drop := float64(a.facts.Parameters) / a.Alpha
 	estimate := wire.Bound{Value: min(best, a.terms.Loss-drop)}
-	if !a.facts.Convex || a.finiteSet() {
+	if !a.facts.Convex || a.finiteSet() || a.pooled() {
 		return estimate
 	}
 	logPrior := a.logPriors()

@@ -42,6 +42,9 @@ func (a *assessment) hypothesisPriors() []float64 {
 
 // priorSample draws from the prior, or takes a finite set as it is.
 func (a *assessment) priorSample() (p priorSample) {
+	if a.pooled() {
+		return priorSample{unseen: 1}
+	}
 	if a.finiteSet() {
 		p.cloud = cloud{a.all.theta, a.hypothesisPriors(), a.all.losses}
 		if a.cfg.Law == nil {

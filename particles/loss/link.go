@@ -4,9 +4,9 @@ import "example.com/gibbs/internal/vec"
 
 // A Link is a regression loss as a function of its linear predictor η, for a caller that computes η itself.
 type Link struct {
-	regression regression
-	offset     *offsetRegression // Nil unless the loss leaves out the constants of huge rows.
-	gaussian   bool
+	regression        regression
+	offset            *offsetRegression // Nil unless the loss leaves out the constants of huge rows.
+	gaussian, bundled bool
 }
 
 // LinkOf returns the link of a regression loss that is built in and has no formula. For any other, ok is false.
@@ -18,6 +18,7 @@ func LinkOf(l Loss) (_ *Link, ok bool) {
 	link := &Link{regression: of.family()}
 	link.offset, _ = l.(*offsetRegression)
 	_, link.gaussian = l.(Gaussian)
+	_, link.bundled = l.(Bundler)
 	return link, true
 }
 
@@ -87,3 +88,47 @@ func (l *Link) Fit(eta []float64) {
 		l.regression.fit(eta, eta)
 	}
 }
+
+// Tabulated returns the loss whose parameters are so many values of η, and then sd if it is scaled. Its rows have
+// one feature, the number of their own η from 0. It suits a few rows of a model with very many parameters.
+func (l *Link) Tabulated(etas int) Loss {
+	t := tabulated{*l}
+	t.link.offset = nil
+	facts := &t.link.regression.facts
+	facts.Fields, facts.Parameters, facts.Roles = facts.Fields-l.Features()+1, etas, nil
+	if l.Scaled() {
+		*facts = facts.withScale()
+	}
+	if l.bundled {
+		return tabulatedTrials{t}
+	}
+	return t
+}
+
+type tabulated struct{ link Link }
+
+func (t tabulated) Facts() Facts { return t.link.Facts() }
+
+func (t tabulated) Each(dst []float64, theta Points, rows Rows) {
+	for point := 0; point < theta.N; point += Lanes {
+		noise := t.link.Noise(theta.Parameter(t.Facts().Parameters - 1)[point:])
+		for r := range rows.Len() {
+			row, losses := rows.Row(r), dst[r*theta.N+point:][:Lanes]
+			t.link.Each(losses, theta.Parameter(int(row[1]))[point:], rows.Slice(r, r+1), &noise)
+			vec.Affine(losses, losses, 1, t.link.Constant(row))
+		}
+	}
+}
+
+func (t tabulated) Sum(dst []float64, theta Points, rows Rows) {
+	losses := make([]float64, theta.N)
+	for r := range rows.Len() {
+		t.Each(losses, theta, rows.Slice(r, r+1))
+		vec.AddScaled(dst[:theta.N], losses, rows.Weight(r))
+	}
+}
+
+type tabulatedTrials struct{ tabulated }
+
+func (t tabulatedTrials) Count(row []float64) float64 { return row[t.Facts().Fields-1] }
+func (t tabulatedTrials) Unbundle(rows Rows) Rows     { return singleTrials(rows, t.Facts().Fields) }

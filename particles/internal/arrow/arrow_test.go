@@ -14,6 +14,9 @@ import (
 // random returns a sum of outer products, and the same as a dense matrix.
 func random(rng *rand.Rand, side, size, rows int) (Matrix, *mat.SymDense) {
 	b, dense := NewBuilder(side, size), mat.NewSymDense(size, nil)
+	if rows%2 == 0 { // As if the border were too large to be dense.
+		b.border = nil
+	}
 	for range rows {
 		var columns []int32
 		for _, column := range rng.Perm(side)[:min(side, 4)] {
@@ -58,8 +61,8 @@ func times(m mat.Matrix, x []float64, columns int) []float64 {
 func TestMatricesAgreeWithDenseOnes(t *testing.T) {
 	const side, size = 70, 100
 	rng := rand.New(rand.NewPCG(1, 1))
-	a, denseA := random(rng, side, size, leastPending/3) // Enough for a flush on the way.
-	b, denseB := random(rng, side, size, 50)
+	a, denseA := random(rng, side, size, leastPending/2) // Enough for a flush on the way.
+	b, denseB := random(rng, side, size, 51)
 	x := normals(rng, size)
 	sum, want := Combine(2, &b, -1, &a), times(denseB, x, 1)
 	floats.Scale(2, want)

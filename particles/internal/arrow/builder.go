@@ -1,12 +1,16 @@
 package arrow
 
 import (
+	"math"
 	"math/bits"
 	"slices"
 )
 
 // leastPending is the number of entries of the border that a Builder may always hold before it sums them.
 const leastPending = 1 << 19
+
+// mostDense is the size up to which a Builder sums the border densely, which is faster while it stays in the cache.
+const mostDense = 1 << 20
 
 // A Builder sums weighted outer products xxᵀ. Every x has equally many entries, in rising columns, of
 // which the last alone lies past the corner. The cost is that of the entries, however large the matrix.
@@ -15,7 +19,9 @@ type Builder struct {
 	corner   []float64 // The lower triangle with its diagonal, row after row.
 	diagonal []float64
 
-	// The pending entries of the border, in order of arrival.
+	border []float64 // Dense, row after row. Nil if it would be too large.
+
+	// Otherwise, the pending entries of the border, in order of arrival.
 	rows    []int32
 	columns []int32
 	values  []float64
@@ -23,7 +29,11 @@ type Builder struct {
 
 // NewBuilder returns a sum of nothing.
 func NewBuilder(side, size int) *Builder {
-	return &Builder{sum: Zero(side, size), corner: make([]float64, triangle(side)), diagonal: make([]float64, size)}
+	b := &Builder{sum: Zero(side, size), corner: make([]float64, triangle(side)), diagonal: make([]float64, size)}
+	if entries := side * (size - side); entries <= mostDense {
+		b.border = make([]float64, entries)
+	}
+	return b
 }
 
 // triangle returns the number of entries in the first n rows of a lower triangle.
@@ -38,13 +48,22 @@ func (b *Builder) Add(weight float64, columns []int32, x []float64) {
 	row, edge := columns[last], weight*x[last]
 	b.diagonal[row] += edge * x[last]
 	columns, x = columns[:last], x[:last]
-	b.rows, b.columns = append(b.rows, row), append(b.columns, columns...)
 	for i, column := range columns {
-		b.values = append(b.values, edge*x[i])
 		line, scale := b.corner[triangle(int(column)):], weight*x[i]
 		for k, other := range columns[:i+1] {
 			line[other] += scale * x[k]
 		}
+	}
+	if side := b.sum.Side; b.border != nil {
+		line := b.border[(int(row)-side)*side:][:side]
+		for i, column := range columns {
+			line[column] += edge * x[i]
+		}
+		return
+	}
+	b.rows, b.columns = append(b.rows, row), append(b.columns, columns...)
+	for _, value := range x {
+		b.values = append(b.values, edge*value)
 	}
 	if len(b.values) >= max(leastPending, len(b.sum.Lower.Values)) {
 		b.flush(Zero(b.sum.Side, b.sum.Size()))
@@ -58,18 +77,34 @@ func (b *Builder) Matrix() Matrix {
 	copy(m.Diagonal, b.diagonal)
 	for r := range side {
 		line := b.corner[triangle(r):triangle(r+1)]
-		for column, value := range line[:r] {
-			if value != 0 {
-				m.Lower.Columns, m.Lower.Values = append(m.Lower.Columns, int32(column)), append(m.Lower.Values, value)
-			}
-		}
-		m.Diagonal[r], m.Lower.Start[r+1] = line[r], int32(len(m.Lower.Values))
+		m.Diagonal[r], line[r] = line[r], 0
+		m.takeRow(r, line[:r])
 	}
-	b.flush(m)
-	m, b.sum = b.sum, Zero(side, size)
-	clear(b.corner)
+	if b.border == nil {
+		b.flush(m)
+		m, b.sum = b.sum, Zero(side, size)
+	}
+	for r := side; r < size && b.border != nil; r++ {
+		m.takeRow(r, b.border[(r-side)*side:][:side])
+	}
 	clear(b.diagonal)
 	return m
+}
+
+// takeRow moves the entries of a dense line to row r, which is the next.
+func (m *Matrix) takeRow(r int, line []float64) {
+	l, n := &m.Lower, len(m.Lower.Values)
+	if cap(l.Values) < n+len(line) || cap(l.Columns) < n+len(line) {
+		l.Columns, l.Values = slices.Grow(l.Columns, n+len(line)), slices.Grow(l.Values, n+len(line))
+	}
+	columns, values := l.Columns[:n+len(line)], l.Values[:n+len(line)]
+	for column, value := range line { // With no branch, since the CPU cannot predict which are 0.
+		columns[n], values[n] = int32(column), value
+		word := math.Float64bits(value)
+		n += int((word | -word) >> 63)
+	}
+	l.Columns, l.Values, l.Start[r+1] = columns[:n], values[:n], int32(n)
+	clear(line)
 }
 
 // flush gives the pending entries to a matrix that has no border yet, and adds that to the sum.

@@ -141,9 +141,7 @@ func (b *Batches) addClusters(w *work.Space, by summary, rows loss.Rows) {
 	if b.len() == 0 {
 		b.Values = append(b.Values, make([]float64, buckets*b.size)...)
 	}
-	bucketOf := func(i int) int { // Adding 0 makes −0 the same cluster as 0.
-		return int(num.Mix(math.Float64bits(rows.Row(i)[b.objective.Cluster]+0)) % uint64(buckets))
-	}
+	bucketOf := func(i int) int { return Bucket(rows.Row(i)[b.objective.Cluster], buckets) }
 	room := work.Reuse[[]int](w)
 	*room = slices.Grow((*room)[:0], buckets+1)[:buckets+1]
 	next := *room // Where each bucket's next row goes.
@@ -167,6 +165,11 @@ func (b *Batches) addClusters(w *work.Space, by summary, rows loss.Rows) {
 		}
 		from = to
 	}
+}
+
+// Bucket deals a cluster to one of so many batches. Adding 0 makes −0 the same cluster as 0.
+func Bucket(cluster float64, buckets int) int {
+	return int(num.Mix(math.Float64bits(cluster+0)) % uint64(buckets))
 }
 
 // file adds rows to one record, and brings its clock up to the latest of them.

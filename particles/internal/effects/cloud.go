@@ -31,10 +31,11 @@ type Cloud struct {
 // A Sample is a cloud, with what was learnt in drawing it.
 type Sample struct {
 	Cloud
-	Losses  []float64 // The summed loss at each particle.
-	LogZ    float64   // Under the sites, which is the variational bound.
-	Sweeps  int
-	Unmixed bool // The sweeps ran out while the cloud still drifted.
+	Losses   []float64 // The summed loss at each particle.
+	MeanLoss float64   // And at their mean.
+	LogZ     float64   // By importance sampling from the sites, which errs low, as a variational bound does (Burda et al. 2016).
+	Sweeps   int
+	Unmixed  bool // The sweeps ran out while the cloud still drifted.
 }
 
 func newCloud(l pool.Layout, particles int) Cloud {
@@ -153,6 +154,8 @@ func Draw(w *work.Space, m *pool.Model, r *pool.Result, particles int, seed uint
 	if !normal.Condition(&r.Estimate, &r.Total, r.Spreads) {
 		return nil, pool.ErrSingular
 	}
-	s.mix(w, newTarget(m, r, normal), spreads, seed)
+	t := newTarget(m, r, normal)
+	s.mix(w, t, spreads, seed)
+	s.MeanLoss = s.lossAtMean(t)
 	return s, nil
 }

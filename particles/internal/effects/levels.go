@@ -15,9 +15,18 @@ type termSums struct {
 	guide          row // The same under the total sites.
 }
 
-// moveLevels moves every effect of a term, which are independent given the rest. It proposes from an effect's
-// conditional under the sites, which is exact if none of its rows is held, or else by a random walk.
-func (c *chain) moveLevels(term int, walk bool) (sums termSums) {
+// A proposal is a way to move an effect.
+type proposal int
+
+const (
+	bySites proposal = iota // From its conditional under the sites, which is exact if none of its rows is held.
+	byStep                  // A random walk on the scale of that conditional, to reach tails that the sites lack.
+	byLeap                  // A random walk on any scale from that up to the term's sd, to cross a plateau or reach another mode.
+)
+
+// moveLevels moves every effect of a term, which are independent given the rest.
+func (c *chain) moveLevels(term int, by proposal) (sums termSums) {
+	walk := by != bySites
 	var ridge row
 	for i, sd := range c.spreads[term] {
 		ridge[i] = 1 / (sd * sd)
@@ -36,6 +45,13 @@ func (c *chain) moveLevels(term int, walk bool) (sums termSums) {
 		}
 
 		vec.Add(spare, guide, ridge[:])
+		if by == byLeap { // The precision is multiplied by a uniform power of the prior's share in it.
+			c.rng.logUniforms(step)
+			vec.Exp(step, step)
+			vec.Div(logRatio, ridge[:], spare)
+			vec.Pow(logRatio, logRatio, step)
+			vec.Mul(spare, spare, logRatio)
+		}
 		vec.Sqrt(spare, spare)
 		c.rng.normals(step)
 		if walk {
@@ -90,7 +106,8 @@ func addProducts(sum *row, products, a, b []float64) {
 
 // conditional gives α times the sites as a function of each entry x from this one on: curvature·x²/2 − pull·x.
 func (c *chain) conditional(pull, curvature []float64, q *quadratic, from int) {
-	q.offDiagonal.Times(curvature, from, c.theta)
+	offDiagonal := q.offDiagonal()
+	offDiagonal.Times(curvature, from, c.theta)
 	vec.Broadcast(pull, vec.Column{Values: q.B[from:], Stride: 1})
 	vec.Sub(pull, pull, curvature)
 	vec.Mul(pull, pull, c.scale[:])

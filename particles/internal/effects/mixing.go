@@ -3,7 +3,9 @@ package effects
 import (
 	"context"
 	"math"
+	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
 	"example.com/gibbs/internal/num"
@@ -18,20 +20,27 @@ const (
 	// It bounds the error of any mean, in sds.
 	exactEnough = 0.1
 
+	// From manyCells values of the sds on, those of exact draws only spread out within their strata, which
+	// pin a tail far better than chance does.
+	manyCells = 64
+
+	// modeSweeps is the fewest for a loss that is not convex, under which an effect may have several modes.
+	modeSweeps = 40
+
 	mostSweeps  = 1024
 	sweepBudget = 4e10 // In nanoseconds, roughly.
 )
 
-// A round gives every strip of a cloud some sweeps, and then measures it.
+// A round gives every strip of a cloud some sweeps, and then finds their losses. One of no sweeps finds their excess.
 type round struct {
 	ctx          context.Context
 	target       *target
 	sample       *Sample
 	seed         uint64
 	first, count int
-	coefficients bool // Move those too.
+	sweep        func(c *chain, number int)
 
-	priorExcess, excess []float64 // The log of the target over the sites' normal: the priors' part, and all.
+	excess []float64 // The log of the target over the law that the sites give, at each particle.
 }
 
 func (r *round) Do(strip int) error {
@@ -39,21 +48,21 @@ func (r *round) Do(strip int) error {
 	defer r.target.chains.Put(c)
 	c.rng = newNoise(num.Mix(r.seed+uint64(r.first)), 2+uint64(strip))
 	c.load(&r.sample.Cloud, particle)
-	if r.first == 0 {
+	if r.count == 0 {
 		excess := c.priorExcess()
-		copy(r.priorExcess[particle:], excess[:])
 		if c.total != c.folded {
 			exact, sites := c.loss(), c.lossOf(c.total.Sites)
 			vec.AddScaled(excess[:], sites[:], c.Alpha)
 			vec.AddScaled(excess[:], exact[:], -c.Alpha)
 		}
 		copy(r.excess[particle:], excess[:])
+		return nil
 	}
 	for number := r.first; number < r.first+r.count; number++ {
 		if err := r.ctx.Err(); err != nil {
 			return err
 		}
-		c.sweep(number, r.coefficients)
+		r.sweep(c, number)
 	}
 	c.store(&r.sample.Cloud, particle)
 	losses := c.loss()
@@ -61,34 +70,59 @@ func (r *round) Do(strip int) error {
 	return nil
 }
 
-// mix sweeps the cloud, in rounds that double, until it is the target's.
+// mix sweeps the cloud, in rounds that grow by half, until it is the target's.
 func (s *Sample) mix(w *work.Space, t *target, spreads *weightedSpreads, seed uint64) {
-	r := &round{ctx: w.Context(), target: t, sample: s, seed: seed, priorExcess: make([]float64, s.N), excess: make([]float64, s.N)}
+	r := &round{ctx: w.Context(), target: t, sample: s, seed: seed, sweep: (*chain).sweep, excess: make([]float64, s.N)}
 	strips := s.N / lanes
 	run := func(count int) {
 		r.first, r.count = s.Sweeps, count
-		w.Parallel(r, strips, 8*strips*count*t.sweepCost())
+		w.Parallel(r, strips, 8*strips*max(count, 1)*t.sweepCost())
 		s.Sweeps += count
 	}
-	run(firstSweeps)
-	s.LogZ += stat.Mean(r.priorExcess, nil)
+	run(0)
+	s.LogZ += floats.LogSumExp(r.excess) - math.Log(float64(s.N))
 	wellWeighted := spreads.effective() >= min(float64(len(spreads.weights))/2, float64(s.N)/4)
 	if stat.StdDev(r.excess, nil) < exactEnough && wellWeighted {
+		if len(spreads.weights) >= manyCells {
+			t.cells, r.sweep = cellsOf(s.Spreads), (*chain).redrawSpreads
+			run(1)
+		} else {
+			run(firstSweeps)
+		}
 		return
 	}
-	r.coefficients = true
-	for {
-		before := s.named(t)
-		run(s.Sweeps)
-		settled, doubtful := judgeDrift(before, s.named(t))
-		if settled {
-			return
+	r.sweep = (*chain).sweepThoroughly
+	run(firstSweeps)
+	leastSweeps := 0
+	if !t.model.Link.Facts().Convex && t.rows.Len() > 0 {
+		leastSweeps = modeSweeps
+	}
+	for quietRounds := 1; quietRounds > 0 || s.Sweeps < leastSweeps; {
+		before, means := s.named(t), s.mean(0)
+		run(max(firstSweeps, s.Sweeps/2))
+		v := judgeDrift(before, s.named(t))
+		if v.drifted || s.effectsDrifted(means) { // A slow drift may hide behind a fast one.
+			quietRounds = 2
+		} else if v.settled {
+			quietRounds--
 		}
-		if s.Sweeps >= mostSweeps || 2*float64(s.Sweeps)*float64(strips*t.sweepCost()) > sweepBudget {
-			s.Unmixed = doubtful
+		if s.Sweeps >= mostSweeps || 1.5*float64(s.Sweeps)*float64(strips*t.sweepCost()) > sweepBudget {
+			s.Unmixed = v.doubtful
 			return
 		}
 	}
+}
+
+// cellsOf returns, for each sd, the edges of cells about its distinct values, from 0 to infinity.
+func cellsOf(spreads [][]float64) (cells [][]float64) {
+	for _, values := range spreads {
+		distinct, edges := slices.Compact(slices.Sorted(slices.Values(values))), []float64{0}
+		for k, sd := range distinct[1:] {
+			edges = append(edges, math.Sqrt(sd*distinct[k]))
+		}
+		cells = append(cells, append(edges, math.Inf(1)))
+	}
+	return cells
 }
 
 // named returns copies of the coefficients, and the logs of the free sds.
@@ -106,18 +140,44 @@ func (s *Sample) named(t *target) (columns [][]float64) {
 	return columns
 }
 
+// effectsDrifted reports whether the mean of some effect has moved from these by more than the most that
+// chance would give among so many.
+func (s *Sample) effectsDrifted(before []float64) bool {
+	limit := (math.Sqrt(2*math.Log(float64(s.Size))) + 1) * math.Sqrt(2/float64(s.N))
+	for j, mean := range s.mean(0) {
+		if s.Named <= j && j < s.Side {
+			continue
+		}
+		var squares float64
+		for _, v := range s.Effects[j*s.N:][:s.N] {
+			squares += num.Square(float64(v) - mean)
+		}
+		if math.Abs(mean-before[j]) > limit*math.Sqrt(squares/float64(s.N)) {
+			return true
+		}
+	}
+	return false
+}
+
+// A verdict is on what a round did to the cloud.
+type verdict struct {
+	drifted  bool // Some mean moved by far more than chance.
+	settled  bool // What is left of every error is small, even after a standard error.
+	doubtful bool // Some error is surely not small.
+}
+
 // judgeDrift compares the particles before and after a round. If a quantity's correlation across the round
 // is ρ, the round left about ρ of its error, so a drift d in its mean leaves d·ρ/(1 − ρ) still to go.
-// The cloud is settled if that is small even after a standard error, and doubtful if it is surely not small.
-func judgeDrift(before, after [][]float64) (settled, doubtful bool) {
-	settled = true
+func judgeDrift(before, after [][]float64) verdict {
+	v := verdict{settled: true}
 	for k, now := range after {
 		mean, sd := stat.MeanStdDev(now, nil)
 		drift, rho := math.Abs(mean-stat.Mean(before[k], nil))/sd, max(stat.Correlation(before[k], now, nil), 0)
 		noise := 1 / num.Sqrt(len(now)) // Of the cloud's mean, in sds.
 		standardError, ahead := noise*math.Sqrt(2*(1-rho)), rho/(1-rho)
-		settled = settled && (drift+standardError)*ahead < 3*noise && drift < 3*standardError+noise
-		doubtful = doubtful || !((drift-2*standardError)*max(ahead, 1) < 0.2 && rho < 0.95)
+		v.drifted = v.drifted || drift > 3*standardError+noise
+		v.settled = v.settled && (drift+standardError)*ahead < 3*noise
+		v.doubtful = v.doubtful || !((drift-2*standardError)*max(ahead, 1) < 0.2 && rho < 0.95)
 	}
-	return settled, doubtful
+	return v
 }

@@ -7,32 +7,56 @@ import (
 
 	"example.com/gibbs/internal/num"
 	"example.com/gibbs/internal/vec"
-	"example.com/gibbs/particles/prior"
 )
 
-// sweep moves everything once. Each sd moves both with its effects and given them, since one of the two
-// mixes well wherever the other does not (Yu and Meng 2011). Every third sweep walks, to reach tails that
-// the sites do not propose.
-func (c *chain) sweep(number int, coefficients bool) {
+// sweep moves every effect and every sd.
+func (c *chain) sweep(int) {
 	for term := range c.Levels {
-		sums := c.moveLevels(term, number%3 == 2 && c.rows.Len() > 0)
-		free := c.model.Spreads[term].Free()
-		if free {
-			c.rescale(term, &sums)
-		}
-		if c.shift(term, &sums); free {
-			for i := range lanes {
-				c.spreads[term][i] = c.redraw(c.model.Spreads[term].Prior, c.spreads[term][i], float64(c.Levels[term]), sums.squares[i])
-			}
-		}
+		c.moveSpread(term, c.moveLevels(term, bySites))
 	}
-	for k := range c.directions {
-		if coefficients {
-			c.moveAlong(&c.directions[k])
+	c.moveNoise()
+}
+
+// sweepThoroughly is for a target that the sites only approximate. It also walks, and moves the coefficients.
+func (c *chain) sweepThoroughly(number int) {
+	for term := range c.Levels {
+		sums := c.moveLevels(term, bySites)
+		if c.rows.Len() > 0 {
+			sums = c.moveLevels(term, c.walks[number%len(c.walks)])
 		}
+		c.moveSpread(term, sums)
 	}
-	if c.model.Spreads[c.model.Terms()].Free() {
-		c.moveNoise()
+	for k := number % 2; k < len(c.directions); k += 2 { // They mix sooner than the sds, and cost as much.
+		c.moveAlong(&c.directions[k])
+	}
+	c.moveNoise()
+}
+
+// redrawSpreads moves only the sds, each given its effects.
+func (c *chain) redrawSpreads(int) {
+	for term := range c.Levels {
+		var squares row
+		for j, to := c.Effects(term); j < to; j++ {
+			vec.AddProduct(squares[:], c.entries(j, j+1), c.entries(j, j+1))
+		}
+		c.redrawTerm(term, squares)
+	}
+	c.moveNoise()
+}
+
+// moveSpread moves a term's sd both with its effects and given them, since one of the two mixes well wherever
+// the other does not (Yu and Meng 2011).
+func (c *chain) moveSpread(term int, sums termSums) {
+	if c.model.Spreads[term].Free() {
+		c.rescale(term, &sums)
+	}
+	c.shift(term, &sums)
+	c.redrawTerm(term, sums.squares)
+}
+
+func (c *chain) redrawTerm(term int, squares row) {
+	for i := 0; i < lanes && c.model.Spreads[term].Free(); i++ {
+		c.spreads[term][i] = c.redraw(term, c.spreads[term][i], float64(c.Levels[term]), squares[i])
 	}
 }
 
@@ -90,10 +114,11 @@ func (c *chain) shift(term int, sums *termSums) {
 }
 
 // redraw moves an sd, given the summed squares of so many centred normals.
-func (c *chain) redraw(law prior.Prior, sd, count, squares float64) float64 {
+func (c *chain) redraw(spread int, sd, count, squares float64) float64 {
+	logPrior := c.logPriorWithin(spread, sd)
 	return math.Exp(c.rng.slice(func(logSD float64) float64 {
 		sd := math.Exp(logSD)
-		return law.LogProb(sd) + (1-count)*logSD - squares/(2*sd*sd)
+		return logPrior(sd) + (1-count)*logSD - squares/(2*sd*sd)
 	}, math.Log(sd), 3/math.Sqrt(1+2*max(count, 0))))
 }
 
@@ -151,12 +176,15 @@ func (c *chain) addOuter(v []float64, t row) {
 
 // moveNoise moves the noise's sd: by its conditional if no row is held, and else by a random walk in its log.
 func (c *chain) moveNoise() {
+	if !c.model.Spreads[c.model.Terms()].Free() {
+		return
+	}
 	law, before := c.model.Spreads[c.model.Terms()].Prior, c.spreads[c.model.Terms()]
 	quadratic, count := c.quadraticOf(c.folded.Sites), c.Alpha*c.Folded.Power
 	var after, logRatio row
 	if c.rows.Len() == 0 {
 		for i, sd := range before {
-			after[i] = c.redraw(law, sd, count, 2*c.Alpha*max(quadratic[i], 0))
+			after[i] = c.redraw(c.model.Terms(), sd, count, 2*c.Alpha*max(quadratic[i], 0))
 		}
 		c.setNoise(after)
 		return
@@ -165,7 +193,7 @@ func (c *chain) moveNoise() {
 	for i, sd := range before {
 		step := after[i] * walkScale / math.Sqrt(1+1.5*c.Alpha*c.Counts[c.Named])
 		after[i] = sd * math.Exp(step)
-		logRatio[i] = law.LogProb(after[i]) - law.LogProb(sd) + (1-count)*step - c.Alpha*quadratic[i]*(1/num.Square(after[i])-1/(sd*sd))
+		logRatio[i] = c.logPriorWithin(c.model.Terms(), sd)(after[i]) - law.LogProb(sd) + (1-count)*step - c.Alpha*quadratic[i]*(1/num.Square(after[i])-1/(sd*sd))
 	}
 	c.setNoise(after)
 	mask := c.judge(logRatio)

@@ -2,6 +2,7 @@ package effects
 
 import (
 	"math"
+	"slices"
 	"sync"
 
 	"gonum.org/v1/gonum/floats"
@@ -25,15 +26,19 @@ type target struct {
 	constant float64   // What Link.Each leaves out of their loss.
 	byLevel  []grouped // For each term.
 
+	walks      []proposal  // What follows the proposals by the sites, sweep by sweep.
 	directions []direction // One for each coefficient.
+	cells      [][]float64 // If set: for each sd, edges that no move may cross.
 	chains     sync.Pool
 }
 
 // A quadratic is sites, with whole rows of their matrix.
 type quadratic struct {
 	*pool.Sites
-	offDiagonal vec.Sparse
+	offDiagonal func() vec.Sparse
 }
+
+func newQuadratic(s *pool.Sites) *quadratic { return &quadratic{s, sync.OnceValue(s.A.OffDiagonal)} }
 
 // grouped has the held rows of level k at order[start[k]:start[k+1]].
 type grouped struct{ order, start []int32 }
@@ -49,9 +54,9 @@ type direction struct {
 }
 
 func newTarget(m *pool.Model, r *pool.Result, normal *pool.Normal) *target {
-	t := &target{model: m, Result: r, folded: &quadratic{&r.Folded, r.Folded.A.OffDiagonal()}}
+	t := &target{model: m, Result: r, folded: newQuadratic(&r.Folded)}
 	if t.total = t.folded; r.Held.Len() > 0 {
-		t.total = &quadratic{&r.Total, r.Total.A.OffDiagonal()}
+		t.total = newQuadratic(&r.Total)
 	}
 	distinct := past.NewDistinct(&past.Schema{Fields: m.Link.Facts().Fields + m.Terms(), Stride: r.Held.Stride})
 	distinct.AddAll(r.Held, 1)
@@ -67,6 +72,9 @@ func newTarget(m *pool.Model, r *pool.Result, normal *pool.Normal) *target {
 	}
 	for i := range levels {
 		t.constant += t.rows.Weight(i) * m.Link.Constant(t.rows.Row(i))
+	}
+	if t.walks = []proposal{byStep, byLeap}; !m.Link.Facts().Convex {
+		t.walks = []proposal{byStep, byLeap, byLeap, byLeap}
 	}
 	t.findDirections(normal)
 	t.chains.New = func() any { return newChain(t) }
@@ -96,11 +104,28 @@ func (t *target) findDirections(normal *pool.Normal) {
 	}
 }
 
+// logPriorWithin returns the log prior density of an sd, which is 0 outside the cell of a present value.
+func (t *target) logPriorWithin(spread int, present float64) func(sd float64) float64 {
+	law, low, high := t.model.Spreads[spread].Prior, 0.0, math.Inf(1)
+	if t.cells != nil {
+		k, _ := slices.BinarySearch(t.cells[spread], present)
+		low, high = t.cells[spread][max(k-1, 0)], t.cells[spread][k]
+	}
+	return func(sd float64) float64 {
+		if !(low < sd && sd <= high) {
+			return math.Inf(-1)
+		}
+		return law.LogProb(sd)
+	}
+}
+
 // sweepEvals returns how many times a sweep of one strip evaluates a held row, in all.
-func sweepEvals(m *pool.Model, held int) int { return held * (len(m.Coefficients) + 3*m.Terms() + 1) }
+func sweepEvals(m *pool.Model, held int) int {
+	return held * ((len(m.Coefficients)+1)/2 + 5*m.Terms() + 1)
+}
 
 // sweepCost returns about how many nanoseconds a sweep of one strip takes.
 func (t *target) sweepCost() int {
-	entries := len(t.folded.offDiagonal.Values) + len(t.total.offDiagonal.Values)
+	entries := 2 * (len(t.Folded.A.Lower.Values) + len(t.Total.A.Lower.Values))
 	return 30*sweepEvals(t.model, t.rows.Len()) + entries + t.Size*(100+20*len(t.directions)) + 20_000*len(t.Spreads)
 }

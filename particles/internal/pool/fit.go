@@ -10,6 +10,7 @@ import (
 	"example.com/gibbs/internal/num"
 	"example.com/gibbs/internal/vec"
 	"example.com/gibbs/particles/internal/arrow"
+	"example.com/gibbs/particles/internal/calibrate"
 	"example.com/gibbs/particles/internal/work"
 	"example.com/gibbs/particles/loss"
 )
@@ -18,13 +19,19 @@ import (
 var ErrSingular = errors.New("degenerate")
 
 const (
-	mostPasses      = 40
-	mostSpreadSteps = 12
-	settledSpread   = 0.15 // A step in an sd, in its posterior sds, after which no other is taken.
-	settledAlpha    = 0.05 // A step in log α, likewise.
-	settledError    = 0.05 // In posterior sds: the error of smooth sites that were set a step away.
-	settledKinks    = 0.5  // In posterior sds: a step that stays within the range of the sites of a loss with kinks.
-	leastDamping    = 1.0 / 8
+	mostPasses       = 40
+	mostSpreadSteps  = 12
+	mostSpreadFactor = 3
+	settledSpread    = 0.15 // A step in an sd, in its posterior sds, after which no other is taken.
+	settledAlpha     = 0.05 // A step in log α, likewise.
+	settledError     = 0.05 // In posterior sds: the error of smooth sites that were set a step away.
+	settledKinks     = 1.5  // In posterior sds: a step that stays within the range of the sites of a loss with kinks.
+	longStep         = 4    // A step's error, over what is settled, from which it is checked against the exact loss.
+	trustedReach     = 2    // How far an effect may go in one step: in the noise's sds, or for kinks in those of its sites.
+
+	// New sites are averaged with the old where the loss has kinks, and the more so after this many passes with no gain.
+	patience     = 3
+	leastDamping = 1.0 / 8
 )
 
 // A fit brings the sites of some rows and the posterior into agreement, beside other sites that stay as they are.
@@ -35,7 +42,7 @@ type fit struct {
 	base    *Sites
 	rows    Source
 	holdAll bool
-	alphas  Alphas
+	given   Step
 
 	normal *Normal
 	probes []float64
@@ -50,7 +57,7 @@ type fit struct {
 func (f *fit) run(fresh bool) error {
 	f.normal, f.probes = NewNormal(&f.Layout), vec.Make(f.Size*lanes)
 	exact := f.Exact()
-	p := pass{Model: f.Model, Estimate: &f.Estimate, holdAll: f.holdAll, neutral: f.alphas.Neutral, sum: newSiteSum(&f.Layout, f.Model.Alpha == 0)}
+	p := pass{Model: f.Model, Estimate: &f.Estimate, holdAll: f.holdAll, meanWeight: f.given.MeanWeight, neutral: f.given.Alphas.Neutral, sum: newSiteSum(&f.Layout, f.Model.Alpha == 0)}
 	if !exact {
 		if !f.normal.Set(new(f.Curvature), f.Estimate.Alpha/num.Square(f.Noise()), f.Ridge(f.Estimate.Spreads)) {
 			return ErrSingular
@@ -58,7 +65,7 @@ func (f *fit) run(fresh bool) error {
 		p.probes = f.probes
 		probe(f.probes, f.normal.Factor)
 	}
-	damping, lastError := 1.0, math.Inf(1)
+	damping, leastError, stalled := 1.0, math.Inf(1), 0
 	for passes := 1; ; passes++ {
 		this := p
 		f.passed = this.run(f.w, f.rows)
@@ -68,30 +75,79 @@ func (f *fit) run(fresh bool) error {
 			total = mixed(1-damping, &f.total, damping, &total)
 		}
 		f.total, f.Curvature, f.Counts = total, total.A, total.Counts
-		alphaSettled := f.tuneAlpha()
-		if err := f.solve(); err != nil {
+		settled, spreads := f.tuneAlpha(), f.Estimate.Spreads
+		trusted := f.trusted(p.stride)
+		if err := f.solve(trusted); err != nil {
 			return err
 		}
 		f.step = floats.SubTo(make([]float64, f.Size), f.normal.Mean, f.Mean)
-		stepError := f.stepError()
-		if exact || passes == mostPasses || stepError <= damping && alphaSettled && (!fresh || passes > 1) {
+		stepError := f.stepError(&trusted.A)
+		if !f.Link.Gaussian() {
+			settled = settled && noiseError(spreads[f.Terms()], f.Noise(), f.Estimate.Alpha*total.Power) < settledError
+		}
+		if f.given.Drawing && 2*f.heldSites.Counts[f.Named] > f.Counts[f.Named] { // The sites then depend much on the sds.
+			settled = settled && f.spreadsNear(spreads, 2*settledSpread*damping)
+		}
+		if exact || passes == mostPasses || stepError <= damping && settled && (!fresh || passes > 1) {
 			f.Mean = f.normal.Mean
 			return nil
 		}
-		if stepError > 1 && !f.Link.Gaussian() {
+		if stepError > longStep && !f.Link.Gaussian() {
 			floats.Scale(f.safeShare(), f.step)
 		}
-		if passes > 2 && stepError > 0.8*lastError && stepError < 10 {
-			damping = max(damping/2, leastDamping)
+		if stalled++; stepError/damping < leastError {
+			leastError, stalled = stepError/damping, 0
 		}
-		f.Mean, p.stride, lastError = floats.AddTo(make([]float64, f.Size), f.Mean, f.step), f.step, stepError
+		if stalled >= patience || damping == 1 && passes > 1 && !f.smooth() {
+			damping, stalled = max(damping/2, leastDamping), 0
+		}
+		f.Mean, p.stride = floats.AddTo(make([]float64, f.Size), f.Mean, f.step), f.step
 	}
+}
+
+// trusted returns the total sites with Levenberg's damping: each effect is tied to its present mean just firmly
+// enough that its own slope would not carry it past the range in which its rows' sites hold. A level whose rows
+// all lie far from a kink, or in a flat tail, has next to no curvature, and Newton's step would throw it far.
+func (f *fit) trusted(stride []float64) *Sites {
+	sites := f.total
+	if f.Link.Gaussian() {
+		return &sites
+	}
+	pull, variance, ridge := sites.A.Times(f.Mean), variances(f.probes), f.Ridge(f.Estimate.Spreads)
+	scale := f.Estimate.Alpha / num.Square(f.Noise())
+	sites.A.Diagonal, sites.B = slices.Clone(sites.A.Diagonal), slices.Clone(sites.B)
+	for t, slope := range f.Slopes {
+		for j, to := f.Effects(t); j < to; j++ {
+			if stride != nil {
+				variance[j] += num.Square(stride[j])
+			}
+			reach := trustedReach * math.Sqrt(variance[j])
+			if f.smooth() && slope == 0 {
+				reach = trustedReach * f.Noise()
+			}
+			gradient := sites.B[j] - pull[j] - ridge[j]/scale*f.Mean[j]
+			if tie := max(math.Abs(gradient)/reach-ridge[j]/scale, 0) - sites.A.Diagonal[j]; tie > 0 && num.Finite(tie) {
+				sites.A.Diagonal[j], sites.B[j], sites.C = sites.A.Diagonal[j]+tie, sites.B[j]+tie*f.Mean[j], sites.C+tie*f.Mean[j]*f.Mean[j]/2
+			}
+		}
+	}
+	return &sites
+}
+
+// spreadsNear reports whether every sd is within so many of its posterior sds of another value.
+func (f *fit) spreadsNear(others []float64, tolerance float64) bool {
+	for t, sd := range others {
+		if math.Abs(math.Log(sd/f.Estimate.Spreads[t])) >= tolerance*f.widths[t] {
+			return false
+		}
+	}
+	return true
 }
 
 // tuneAlpha moves an automatic α towards the balance, and reports whether it was there already.
 func (f *fit) tuneAlpha() (settled bool) {
 	const mostFactor = 8
-	next := f.alpha(f.total.Balance, f.alphas)
+	next := f.alpha(f.total.Balance, f.given.Alphas) / f.Dependence.Typical
 	if f.Model.Alpha != 0 || math.IsNaN(next) {
 		return true
 	}
@@ -100,22 +156,24 @@ func (f *fit) tuneAlpha() (settled bool) {
 	return math.Abs(math.Log(ratio)) < settledAlpha
 }
 
-// solve finds the likeliest sds under the total sites, and the law of θ there.
-func (f *fit) solve() error {
-	total := f.total // A factor tells matrices apart by their address.
+// solve finds the likeliest sds under some sites, and the law of θ there.
+func (f *fit) solve(total *Sites) error {
+	start := f.Estimate.Spreads
 	for range mostSpreadSteps {
 		work.AbortOn(f.w.Context().Err())
-		if !f.normal.Condition(&f.Estimate, &total, f.Estimate.Spreads) {
+		if !f.normal.Condition(&f.Estimate, total, f.Estimate.Spreads) {
 			return ErrSingular
 		}
 		probe(f.probes, f.normal.Factor)
 		variance := variances(f.probes)
 		var spreads []float64
-		spreads, f.widths = f.likeliestSpreads(&f.Estimate, &total, f.normal, variance)
-		settled := f.standIn(f.normal.Mean, variance)
-		for t, sd := range spreads {
-			settled = settled && math.Abs(math.Log(sd/f.Estimate.Spreads[t])) < settledSpread*f.widths[t]
+		spreads, f.widths = f.likeliestSpreads(&f.Estimate, total, f.normal, variance)
+		for t, sd := range start {
+			if !f.Link.Gaussian() { // The sites say little of sds far from those at which they were set.
+				spreads[t] = min(max(spreads[t], sd/mostSpreadFactor), sd*mostSpreadFactor)
+			}
 		}
+		settled := f.standIn(f.normal.Mean, variance) && f.spreadsNear(spreads, settledSpread)
 		if f.Estimate.Spreads = spreads; settled {
 			break
 		}
@@ -140,9 +198,9 @@ func (f *fit) standIn(mean, variance []float64) (settled bool) {
 }
 
 // stepError says how far the step has left the sites behind. At 1 or less they need not be set again.
-func (f *fit) stepError() (worst float64) {
+func (f *fit) stepError(solved *arrow.Matrix) (worst float64) {
 	scale := f.normal.scale
-	for j, pull := range f.total.A.Times(f.step) {
+	for j, pull := range solved.Times(f.step) {
 		precision := scale*max(f.total.A.Diagonal[j], 0) + f.normal.ridge[j]
 		z := math.Abs(scale*pull+f.normal.ridge[j]*f.step[j]) / math.Sqrt(precision)
 		if f.smooth() {
@@ -231,12 +289,13 @@ func WeightsOf(rows loss.Rows) vec.Column {
 }
 
 // guess returns an estimate to start from: every η at the rows' typical target, give or take their scatter.
-func (m *Model) guess(l Layout, alphas Alphas, rows loss.Rows) Estimate {
+func (m *Model) guess(l Layout, alphas calibrate.Range, rows loss.Rows) Estimate {
 	origin, scatter := m.Coefficients[0].Quantile(0.5), 1.0
 	if rows.Len() > 0 {
 		origin, scatter = m.typical(rows)
 	}
 	e := Estimate{Layout: l, Origin: origin, Alpha: m.Alpha, Mean: make([]float64, l.Size), Curvature: arrow.Zero(l.Side, l.Size), Counts: make([]float64, l.Size)}
+	e.Dependence = m.independence()
 	for t := range m.Terms() {
 		e.Spreads = append(e.Spreads, m.Spreads[t].plausible(scatter/2))
 	}

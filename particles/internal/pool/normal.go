@@ -25,6 +25,8 @@ type Estimate struct {
 	// The A and the Counts of all rows' sites.
 	Curvature arrow.Matrix
 	Counts    []float64
+
+	Dependence Dependence
 }
 
 // Noise returns the noise's sd, or 1 if the loss has none.

@@ -19,6 +19,8 @@ const (
 	widestEta = 0.1
 	// thinInformation is the curvature, over the noise's, below which a level of a thin term holds its rows.
 	thinInformation = 4
+	// thinTerm is the like for a term's typical level, below which the term is thin.
+	thinTerm = 2
 	// worstMisfit is what a site may leave of a loss with kinks, in nats.
 	worstMisfit = 2e-5
 
@@ -29,7 +31,7 @@ const (
 )
 
 // widestNodes caps the sd of a logit or a log rate for its site. Past it E exp η is all in the far tail.
-const widestNodes = 2
+const widestNodes = 4
 
 // A Source visits weighted rows, always the same and in the same order.
 type Source func(visit func(loss.Rows))
@@ -38,18 +40,19 @@ type Source func(visit func(loss.Rows))
 type pass struct {
 	*Model
 	*Estimate
-	probes  []float64 // A strip of centred draws of θ. Nil if the sites do not depend on them.
-	stride  []float64 // The step that led to the mean, or nil.
-	holdAll bool
-	neutral float64 // As in Alphas.
-	thin    []bool  // For each term.
+	probes     []float64 // A strip of centred draws of θ. Nil if the sites do not depend on them.
+	stride     []float64 // The step that led to the mean, or nil.
+	holdAll    bool
+	meanWeight float64 // Of a row, but for its decay.
+	neutral    float64 // The α of a model that is right, or 0 for a loss with units.
+	thin       []bool  // For each term.
 
-	rule  *quadrature
-	sum   *siteSum
-	x     vec.Sparse
-	held  loss.Rows
-	sites []site // Of the held rows.
-	grave float64
+	rule   *quadrature
+	sum    *siteSum
+	x, one vec.Sparse // The designs of the chunk, and of one held row.
+	held   loss.Rows
+	sites  []site // Of the held rows.
+	grave  float64
 }
 
 // What a pass made of its rows.
@@ -60,15 +63,15 @@ type passed struct {
 }
 
 func (p *pass) run(w *work.Space, rows Source) passed {
-	p.rule, p.thin = newQuadrature(p.Link, p.Noise()), p.thinTerms()
-	rows(func(rows loss.Rows) {
-		work.AbortOn(w.Context().Err())
-		p.held.Stride = rows.Stride
-		for from := 0; from < rows.Len(); from += chunkRows {
-			p.chunk(rows.Slice(from, min(from+chunkRows, rows.Len())))
-			if len(p.sites) >= MaxHeld+MaxHeld/2 {
-				p.shed()
-			}
+	p.eachSite(w, rows, func(row []float64, weight float64, s *site, at int) {
+		if s.need < 1 {
+			columns, x := p.x.Row(at)
+			p.sum.add(s, weight, columns, x)
+			return
+		}
+		p.held.Values, p.held.Weights, p.held.Stride = append(p.held.Values, row...), append(p.held.Weights, weight), len(row)
+		if p.sites = append(p.sites, *s); len(p.sites) >= MaxHeld+MaxHeld/2 {
+			p.shed()
 		}
 	})
 	p.shed()
@@ -79,7 +82,24 @@ func (p *pass) run(w *work.Space, rows Source) passed {
 	return passed{folded, p.sum.take(&p.Layout), p.held, p.grave}
 }
 
-func (p *pass) chunk(rows loss.Rows) {
+// eachSite visits every row with its site, and its place in the pass's design.
+func (p *pass) eachSite(w *work.Space, source Source, visit func(row []float64, weight float64, s *site, at int)) {
+	p.rule, p.thin = newQuadrature(p.Link, p.Noise()), p.thinTerms()
+	var sites [chunkRows]site
+	source(func(all loss.Rows) {
+		work.AbortOn(w.Context().Err())
+		for from := 0; from < all.Len(); from += chunkRows {
+			rows := all.Slice(from, min(from+chunkRows, all.Len()))
+			p.setSites(sites[:], rows)
+			for r := range rows.Len() {
+				visit(rows.Row(r), rows.Weight(r), &sites[r], r)
+			}
+		}
+	})
+}
+
+// setSites sets those of a chunk of rows.
+func (p *pass) setSites(sites []site, rows loss.Rows) {
 	var laws [2 * chunkRows]float64
 	var variances [chunkRows]float64
 	p.Design(&p.x, &p.Layout, rows)
@@ -92,26 +112,22 @@ func (p *pass) chunk(rows loss.Rows) {
 		p.rule.integrate(rows, laws[:])
 	}
 	for r := range rows.Len() {
-		row, weight := rows.Row(r), rows.Weight(r)
-		columns, x := p.x.Row(r)
-		var s site
+		row, weight, s := rows.Row(r), rows.Weight(r), &sites[r]
 		if mean := laws[2*r] - p.Origin; p.Link.Gaussian() {
 			residual := row[0] - laws[2*r]
-			s = site{centre: mean, height: residual * residual / 2, slope: -residual, curvature: 1, power: 1, constant: logSqrt2Pi}
+			*s = site{centre: mean, height: residual * residual / 2, slope: -residual, curvature: 1, power: 1, constant: logSqrt2Pi}
 		} else {
-			s = p.rule.site(r, mean, laws[2*r+1], p.Noise())
+			*s = p.rule.site(r, mean, laws[2*r+1], p.Noise())
 			s.constant += p.Link.Constant(row)
 			s.need = p.need(r, row, weight, variances[r])
 		}
 		if p.Model.Alpha == 0 {
-			p.measure(&s, row, weight, variances[r])
+			squaredSlope := num.Square(s.slope / num.Square(p.Noise()))
+			if !p.smooth() { // The mean slope near a kink is less steep than either side.
+				squaredSlope = p.rule.squaredSlope(r, laws[2*r+1])
+			}
+			p.measure(s, row, weight, variances[r], squaredSlope)
 		}
-		if s.need < 1 {
-			p.sum.add(&s, weight, columns, x)
-			continue
-		}
-		p.held.Values, p.held.Weights = append(p.held.Values, row...), append(p.held.Weights, weight)
-		p.sites = append(p.sites, s)
 	}
 }
 
@@ -163,7 +179,7 @@ func (p *pass) need(r int, row []float64, weight, variance float64) (need float6
 // information returns the rows' curvature along an effect, in units of the noise.
 func (p *pass) information(j int) float64 { return p.Estimate.Alpha * p.Curvature.Diagonal[j] }
 
-// thinTerms marks the terms whose sd is learnt mostly from levels with less than one unit of information.
+// thinTerms marks the terms whose sd is learnt mostly from levels with less information than thinTerm.
 // However small the sd, sites then miss how it goes with the intercept: they leave out a share of about
 // 1/(2·information) of the intercept's variance. A level's say in the sd is its shrinkage factor, squared.
 func (p *pass) thinTerms() []bool {
@@ -179,7 +195,7 @@ func (p *pass) thinTerms() []bool {
 			share := ratio / (1 + ratio*information)
 			say, missed = say+num.Square(share*information), missed+share*share*information
 		}
-		thin[t] = missed > say
+		thin[t] = thinTerm*missed > say
 	}
 	return thin
 }
@@ -188,15 +204,21 @@ func (p *pass) thinTerms() []bool {
 // them: in units of information for a likelihood without units, and else in rows.
 const halfInformation, halfRows = 10, 30
 
-// measure sets a site's score and its part in the balance. A fitted row's slope is
-// smaller than its error's by the leverage (MacKinnon and White 1985).
-func (p *pass) measure(s *site, row []float64, weight, variance float64) {
+// Only about √n of a level's n rows lie near a kink, so its curvature is uncertain, and that adds a share of
+// about kinkMargin/√n to its error's variance. The figure is from simulations of a 90th percentile.
+const kinkMargin = 2
+
+// measure sets a site's score and its part in the balance. A fitted row's slope of a
+// smooth loss is smaller than its error's by the leverage (MacKinnon and White 1985).
+func (p *pass) measure(s *site, row []float64, weight, variance, squaredSlope float64) {
 	const mostLeverage = 0.9
 	b := &s.balance
-	alpha, facts, precision := p.Estimate.Alpha, p.Link.Facts(), 1/num.Square(p.Noise())
-	slope, curvature := precision*s.slope, precision*s.curvature
-	unfitted := 1 - min(max(alpha*weight*curvature*variance, 0), mostLeverage)
-	b.Curvature, b.Scatter = weight*variance*curvature*unfitted, variance*num.Square(weight*slope)
+	alpha, facts, curvature := p.Estimate.Alpha, p.Link.Facts(), s.curvature/num.Square(p.Noise())
+	unfitted := 1.0
+	if p.smooth() {
+		unfitted -= min(max(alpha*weight*curvature*variance, 0), mostLeverage)
+	}
+	b.Curvature, b.Scatter = weight*variance*curvature*unfitted, variance*weight*weight*squaredSlope
 	b.Noise = num.Square(p.neutral*b.Scatter - b.Curvature)
 	if !facts.LogLikelihood && !facts.Unitless && s.constant > 0 {
 		b.LogLoss, b.Weight = weight*math.Log(s.constant), weight
@@ -206,11 +228,14 @@ func (p *pass) measure(s *site, row []float64, weight, variance float64) {
 		if j := first + p.Level(row, t); facts.Unitless && facts.LogLikelihood && p.Slopes[t] == 0 {
 			evidence = min(evidence, p.information(j)/halfInformation)
 		} else {
-			evidence = min(evidence, p.Counts[j]/halfRows)
+			evidence = min(evidence, p.Counts[j]/p.meanWeight/halfRows)
 		}
 	}
 	own := evidence / (1 + evidence)
-	s.score = own*slope*slope/unfitted + (1-own)*max(curvature, 0)/(alpha*weight)
+	s.score = own*squaredSlope/unfitted + (1-own)*max(curvature, 0)/(alpha*p.Dependence.Typical*weight)
+	if !p.smooth() {
+		s.score *= 1 + kinkMargin/math.Sqrt(1+evidence*halfRows)
+	}
 }
 
 // bounded returns a site whose quadratic is nowhere negative, if it is divided by σ². That of a loss which is
@@ -229,8 +254,8 @@ const mostCurvature = 1
 
 // add sums a site for held row i.
 func (p *pass) add(i int, s site) {
-	p.Design(&p.x, &p.Layout, p.held.Slice(i, i+1))
-	p.sum.add(&s, p.held.Weights[i], p.x.Columns, p.x.Values)
+	p.Design(&p.one, &p.Layout, p.held.Slice(i, i+1))
+	p.sum.add(&s, p.held.Weights[i], p.one.Columns, p.one.Values)
 }
 
 // shed folds all but the MaxHeld held rows that matter most.

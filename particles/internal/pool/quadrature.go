@@ -116,6 +116,16 @@ func (q *quadrature) site(r int, mean, sd, noise float64) site {
 	return s
 }
 
+// squaredSlope returns E ℓ′² for row r, whose nodes have this sd, from the differences between neighbours.
+// It needs a loss with no noise, whose losses at the nodes are still at hand.
+func (q *quadrature) squaredSlope(r int, sd float64) (sum float64) {
+	losses := q.losses[r*lanes:][:lanes]
+	for i := range lanes - 1 {
+		sum += (rule.Values[i*lanes+meanLoss] + rule.Values[(i+1)*lanes+meanLoss]) * num.Square(losses[i+1]-losses[i])
+	}
+	return sum / 2 / num.Square(sd*2*nodeReach/(lanes-1))
+}
+
 // misfit returns the root mean square of what a quadratic leaves of row r's loss.
 func (q *quadrature) misfit(r int) (sum float64) {
 	for _, c := range q.moments[0][r*lanes:][firstMisfit : lastMisfit+1] {

@@ -6,6 +6,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"example.com/gibbs/particles/internal/arrow"
+	"example.com/gibbs/particles/internal/calibrate"
 )
 
 // Sites are the summed sites of some weighted rows. With σ the noise's sd, they stand for the loss
@@ -137,14 +138,8 @@ const (
 	mostAlphaLoss = 4
 )
 
-// Alphas bound an automatic α.
-type Alphas struct {
-	Neutral float64 // The α of a model that is right, or 0 for a loss with units.
-	Most    float64
-}
-
 // alpha returns the α that balances the two sides, or NaN if the rows do not tell.
-func (m *Model) alpha(b Balance, alphas Alphas) float64 {
+func (m *Model) alpha(b Balance, alphas calibrate.Range) float64 {
 	alpha := b.Curvature / b.Scatter
 	switch {
 	case m.smooth() && math.Abs(alphas.Neutral*b.Scatter-b.Curvature) <= chanceSDs*math.Sqrt(b.Noise):
@@ -152,18 +147,18 @@ func (m *Model) alpha(b Balance, alphas Alphas) float64 {
 	case !(alpha > 0):
 		return math.NaN()
 	case alphas.Neutral > 0:
-		return min(alpha, alphas.Most)
+		return min(max(alpha, alphas.Least), alphas.Most)
 	}
 	return min(alpha, mostAlphaLoss*math.Exp(-b.LogLoss/b.Weight))
 }
 
 // AlphaUnresolved reports whether rows of this span leave an automatic α a guess. A loss with units has no
-// width but what its residuals show, and so needs some that the effects have not used up.
+// width but what its residuals show, and so needs some that the effects have not used up. Any loss needs a few clusters.
 func (m *Model) AlphaUnresolved(r *Result, span float64) bool {
-	const fewResiduals = 5
+	const fewResiduals, fewUnits = 5, 3
 	facts, b := m.Link.Facts(), r.Total.Balance
 	fitted := r.Alpha * b.Curvature // About the sum of the leverages.
-	return !facts.LogLikelihood && !facts.Unitless && !(b.Scatter > 0 && span-fitted >= fewResiduals)
+	return r.Dependence.Units > 0 && r.Dependence.Units < fewUnits || !facts.LogLikelihood && !facts.Unitless && !(b.Scatter > 0 && span-fitted >= fewResiduals)
 }
 
 // Empty reports whether the sites are those of no rows.

@@ -8,6 +8,7 @@ import (
 
 	"example.com/gibbs/internal/num"
 	"example.com/gibbs/particles/internal/arrow"
+	"example.com/gibbs/particles/internal/calibrate"
 	"example.com/gibbs/particles/internal/work"
 	"example.com/gibbs/particles/loss"
 )
@@ -20,9 +21,11 @@ type State struct {
 	Held   loss.Rows // Weighted.
 
 	// Drift says, for each entry of θ, how far the η of its folded rows has moved on average since their
-	// sites were set, in the entry's own units.
+	// sites were set, in the entry's own units. For a loss with kinks it is in the sds of that time, since
+	// sites then hold only over the range that they were set on.
 	Drift []float64
-	Grave float64 // The weight of the rows that should be held, and were folded for want of room.
+	Sited []float64 // The spreads when every site was last set.
+	Grave float64   // The weight of the rows that should be held, and were folded for want of room.
 }
 
 // A Result is a state, with what is needed to draw from it.
@@ -52,7 +55,8 @@ func (m *Model) Consistent(s *State) bool {
 			return false
 		}
 	}
-	return len(s.Spreads) == len(m.Spreads) && len(s.Centres) == len(m.Coefficients) && len(s.Precisions) == len(m.Coefficients) &&
+	return len(s.Dependence.Ratios) == m.Terms()+len(m.Coefficients) && len(s.Dependence.Shares) == len(m.Coefficients) &&
+		len(s.Sited) == len(m.Spreads) && len(s.Spreads) == len(m.Spreads) && len(s.Centres) == len(m.Coefficients) && len(s.Precisions) == len(m.Coefficients) &&
 		len(s.Held.Values) == len(s.Held.Weights)*s.Held.Stride && m.Fits(s.Held, s.Levels)
 }
 
@@ -78,8 +82,11 @@ func (s *State) Outgrown(levels []int) bool {
 
 // A Step says how things stand after the rows that are being folded.
 type Step struct {
-	Levels []int // Of each term: at least one.
-	Alphas Alphas
+	Levels     []int // Of each term: at least one.
+	Alphas     calibrate.Range
+	MeanWeight float64 // Of a row, but for its decay.
+	Drawing    bool    // Particles will be drawn from the result, so the held rows' sites should be good too.
+	HoldAll    bool    // A rebuild holds every row that there is room for.
 }
 
 // A History is all rows that count.
@@ -91,7 +98,7 @@ type History struct {
 
 // Absorb multiplies the weights of the rows so far by carry, and adds a block.
 func (m *Model) Absorb(w *work.Space, old *State, step Step, carry float64, block loss.Rows) (*Result, error) {
-	f, levels := fit{Model: m, w: w, alphas: step.Alphas}, step.Levels
+	f, levels := fit{Model: m, w: w, given: step}, step.Levels
 	var base Sites
 	var drift []float64
 	if old.Started() {
@@ -110,8 +117,14 @@ func (m *Model) Absorb(w *work.Space, old *State, step Step, carry float64, bloc
 		return nil, err
 	}
 	result := f.result()
+	if old.Started() && !base.Empty() {
+		result.Sited = old.Sited
+	}
 	if result.Grave += carry * old.Grave; old.Started() && !m.Link.Gaussian() {
-		moved := before.movement(floats.SubTo(make([]float64, f.Size), f.Mean, before.Mean))
+		moved := m.movement(&before, floats.SubTo(make([]float64, f.Size), f.Mean, before.Mean))
+		if !m.smooth() {
+			addWidening(moved, drift, &before, &f.Estimate)
+		}
 		for j, count := range f.folded.Counts {
 			if count > 0 {
 				earlier := base.Counts[j] / count
@@ -124,7 +137,7 @@ func (m *Model) Absorb(w *work.Space, old *State, step Step, carry float64, bloc
 
 // Rebuild sets the site of every row afresh, from an estimate. It visits the rows once or more.
 func (m *Model) Rebuild(w *work.Space, old *State, step Step, history History) (*Result, error) {
-	f := fit{Model: m, w: w, alphas: step.Alphas, Estimate: old.Estimate, rows: history.Rows, holdAll: history.Len <= fewRows}
+	f := fit{Model: m, w: w, given: step, Estimate: old.Estimate, rows: history.Rows, holdAll: step.HoldAll || history.Len <= fewRows}
 	fresh := !slices.Equal(step.Levels, old.Levels)
 	if !old.Started() {
 		f.Estimate = m.guess(m.arrangeAfresh(step.Levels), step.Alphas, history.Recent)
@@ -143,9 +156,12 @@ func (m *Model) arrangeAfresh(levels []int) Layout {
 }
 
 func (f *fit) result() *Result {
-	s := State{Estimate: f.Estimate, Folded: f.folded, Held: f.held, Drift: make([]float64, f.Size), Grave: f.grave}
+	s := State{Estimate: f.Estimate, Folded: f.folded, Held: f.held, Drift: make([]float64, f.Size), Sited: f.Estimate.Spreads, Grave: f.grave}
 	if !f.Link.Gaussian() {
-		s.Drift = f.movement(f.step)
+		s.Drift = f.movement(&f.Estimate, f.step)
+	}
+	if f.held.Len() == 0 {
+		f.total = f.folded
 	}
 	return &Result{s, f.total, f.widths}
 }
@@ -175,12 +191,25 @@ func (e *Estimate) precisions() (diagonal []float64, scale float64) {
 }
 
 // movement returns what a step of θ does to the η of each entry's rows, in the sense of [State.Drift].
-func (e *Estimate) movement(step []float64) []float64 {
+func (m *Model) movement(e *Estimate, step []float64) []float64 {
 	precisions, scale := e.precisions()
 	moved := e.Curvature.Times(step)
-	floats.Scale(scale, moved)
-	floats.Div(moved, precisions)
+	for j, precision := range precisions {
+		if moved[j] *= scale / precision; !m.smooth() {
+			moved[j] *= math.Sqrt(precision)
+		}
+	}
 	return moved
+}
+
+// addWidening adds to a movement how much further each entry's posterior now reaches, in its earlier sds. Between two
+// kinks the loss may turn flat, and the posterior then spreads over kinks that were too far away to hold.
+func addWidening(moved, drift []float64, before, after *Estimate) {
+	was, _ := before.precisions()
+	now, _ := after.precisions()
+	for j := range moved {
+		moved[j] += math.Copysign(expectedDrift*max(math.Sqrt(was[j]/now[j])-1, 0), drift[j]+moved[j])
+	}
 }
 
 // expectedDrift is how many sds the mean may move without harm. Sites are averages over about that range.
@@ -189,9 +218,15 @@ const expectedDrift = 3
 // Audit estimates the worst error that drift has caused, in the sds of an entry of θ given the others.
 // Between kinks, curvature is a count of the rows near one: of n rows about √n, so good to about n^(−1/4).
 func (m *Model) Audit(s *State) (worst float64) {
+	if m.smooth() && !m.Link.Gaussian() {
+		worst = m.auditSpreads(s)
+	}
 	precisions, _ := s.precisions()
 	for j, precision := range precisions {
-		z := math.Abs(s.Drift[j]) * math.Sqrt(precision)
+		z := math.Abs(s.Drift[j])
+		if m.smooth() {
+			z *= math.Sqrt(precision)
+		}
 		if z <= expectedDrift || s.Counts[j] == 0 {
 			continue
 		}
@@ -203,4 +238,29 @@ func (m *Model) Audit(s *State) (worst float64) {
 		}
 	}
 	return worst
+}
+
+// auditSpreads estimates the error that a change in the sds has caused in smooth sites. A site is an average
+// over the variance v of its η, and a change in that acts as a shift in η of about Δv/2σ. With shrinkage factor γ,
+// a level's v changes by (1 − γ)² of its term's variance, and its say in the intercept is γ over that variance.
+func (m *Model) auditSpreads(s *State) (worst float64) {
+	noise, share := s.Noise(), s.Folded.Counts[s.Named]/max(s.Counts[s.Named], math.SmallestNonzeroFloat64)
+	for t, slope := range m.Slopes {
+		variance := num.Square(s.Spreads[t])
+		var say, shift float64
+		for j, to := s.Effects(t); j < to && slope == 0; j++ {
+			unshrunk := 1 / (1 + variance*s.Alpha*max(s.Curvature.Diagonal[j], 0)/(noise*noise))
+			say, shift = say+(1-unshrunk)/variance, shift+(1-unshrunk)/variance*unshrunk*unshrunk
+		}
+		if say > 0 {
+			worst = max(worst, share*shift/math.Sqrt(say)*math.Abs(variance-num.Square(s.Sited[t]))/(2*noise))
+		}
+	}
+	return max(worst, noiseError(s.Sited[m.Terms()], noise, s.Alpha*s.Folded.Power))
+}
+
+// noiseError returns the error, in the noise's posterior sds, of sites that were set at another noise. They are
+// right to second order in its log, of which so many rows tell.
+func noiseError(sited, noise, rows float64) float64 {
+	return num.Square(math.Log(noise/sited)) * math.Sqrt(max(rows, 0))
 }

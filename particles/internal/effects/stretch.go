@@ -1,0 +1,106 @@
+package effects
+
+import (
+	"slices"
+
+	"gonum.org/v1/gonum/stat"
+
+	"example.com/gibbs/internal/vec"
+	"example.com/gibbs/particles/internal/arrow"
+	"example.com/gibbs/particles/internal/pool"
+	"example.com/gibbs/particles/internal/work"
+	"example.com/gibbs/particles/loss"
+)
+
+// Stretch gives the coefficients and the effects the covariance of their error, P⁻¹RP⁻¹, in place of the posterior's
+// P⁻¹. With P = LLᵀ and R = MMᵀ it maps θ − mean by P⁻¹·M·Lᵀ, which is the identity where R = P. So a level with
+// noisier rows than the rest is widened by its own ratio, and what the rows cannot tell apart stays so.
+func (c *Cloud) Stretch(w *work.Space, r *pool.Result) {
+	precision, filling, ok := r.Sandwich()
+	if !ok {
+		return
+	}
+	job := &stretch{cloud: c, origin: r.Origin, mean: c.mean(r.Origin), factors: r.Stretches(), precision: precision, filling: filling}
+	for j, values := range c.Coefficients { // The caller may keep those that were.
+		c.Coefficients[j] = slices.Clone(values)
+	}
+	w.Parallel(job, c.N/lanes, c.N*(c.Side*c.Side+4*len(r.Total.A.Lower.Values)+c.Size))
+}
+
+type stretch struct {
+	cloud              *Cloud
+	origin             float64
+	mean, factors      []float64
+	precision, filling *arrow.Factor
+}
+
+func (s *stretch) Do(strip int) error {
+	scratch := vec.Borrow()
+	defer scratch.Release()
+	theta := scratch.Take(s.cloud.Size * lanes)
+	eachRow := func(scale, shift func(j int) float64) {
+		for j := range s.mean {
+			vec.Affine(theta[j*lanes:][:lanes], theta[j*lanes:][:lanes], scale(j), shift(j))
+		}
+	}
+	one := func(int) float64 { return 1 }
+	s.cloud.load(theta, strip*lanes, s.origin)
+	eachRow(one, func(j int) float64 { return -s.mean[j] })
+	s.precision.Whiten(theta)
+	eachRow(func(j int) float64 { return s.factors[j] }, func(int) float64 { return 0 })
+	s.filling.Multiply(theta)
+	s.precision.Divide(theta)
+	s.precision.Colour(theta)
+	eachRow(one, func(j int) float64 { return s.mean[j] })
+	s.cloud.store(theta, strip*lanes, lanes, s.origin)
+	return nil
+}
+
+// mean returns that of θ, with the origin taken off the intercept.
+func (c *Cloud) mean(origin float64) []float64 {
+	mean := make([]float64, c.Size)
+	for j := range mean {
+		for _, v := range c.Effects[j*c.N:][:c.N] {
+			mean[j] += float64(v)
+		}
+		mean[j] /= float64(c.N)
+	}
+	for j, values := range c.Coefficients {
+		mean[c.Named+j] = stat.Mean(values, nil)
+	}
+	mean[c.Named] -= origin
+	return mean
+}
+
+// Etas returns the η of each row, at the first n particles.
+func (c *Cloud) Etas(m *pool.Model, rows loss.Rows, n int) (etas [][]float64) {
+	var x vec.Sparse
+	m.Design(&x, &c.Layout, rows)
+	all := vec.Make(rows.Len() * n)
+	for r := range rows.Len() {
+		eta := all[r*n:][:n:n]
+		columns, values := x.Row(r)
+		for k, column := range columns {
+			if j := int(column); c.Named <= j && j < c.Side {
+				vec.AddScaled(eta, c.Coefficients[j-c.Named][:n], values[k])
+			} else {
+				for i, effect := range c.Effects[j*c.N:][:n] {
+					eta[i] += values[k] * float64(effect)
+				}
+			}
+		}
+		etas = append(etas, eta)
+	}
+	return etas
+}
+
+// lossAtMean returns the summed loss at the cloud's mean.
+func (s *Sample) lossAtMean(t *target) float64 {
+	c := t.chains.Get().(*chain)
+	vec.Broadcast(c.theta, vec.Column{Values: s.mean(t.Origin), Stride: 1})
+	var noise row
+	vec.Fill(noise[:], stat.Mean(s.Spreads[t.model.Terms()], nil))
+	c.setNoise(noise)
+	c.held = c.heldLoss()
+	return c.loss()[0]
+}
