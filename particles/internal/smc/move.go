@@ -15,9 +15,17 @@ import (
 )
 
 const (
-	maxSweeps     = 30 // In one move. A cloud that needs more is unmixed.
+	maxSweeps     = 30 // In one move.
 	maxRepeats    = 10 // Moves at one β, while the cloud is still catching up with its target.
 	sweepsPerMove = 10 // So many sweeps count as one more move of a path's budget.
+)
+
+// The correlations with their starts from which particles that have used all their sweeps count as unmixed.
+// Below them a cloud is still a fair sample, only a smaller one. Particles seldom change modes, so a coordinate
+// may keep more of its past than the density, which shows how well they move within one.
+const (
+	stuckCoordinate = 0.85
+	stuckDensity    = 0.5
 )
 
 // A Kernel moves particles by Metropolis–Hastings sweeps, with proposals that adapt to the cloud.
@@ -119,10 +127,10 @@ func (m *move) run() (sweeps int, lagging bool) {
 	startZ, startDensity := newBaseline(w, z), newBaseline(w, density)
 	noise := max(0.1, 4.5/num.Sqrt(n)) // Chance explains a correlation below this.
 
-	m.cloud.Unmixed = true
+	remembers := true
 	accepted := 0 // In the last sweep of independent proposals.
 	correlations := w.Take(d + 1)
-	for ; sweeps < maxSweeps && m.cloud.Unmixed; sweeps++ {
+	for ; sweeps < maxSweeps && remembers; sweeps++ {
 		mark := w.Mark()
 		tryingPriors := sweeps == 1 && m.proposal.free != nil
 		// Independent proposals go on while a quarter are accepted. Otherwise they have every fourth sweep.
@@ -144,8 +152,9 @@ func (m *move) run() (sweeps int, lagging bool) {
 		whiten.apply(w, z, m.now.u)
 		startZ.correlate(w, correlations[:d], z)
 		startDensity.correlate(w, correlations[d:], density)
-		m.cloud.Unmixed = floats.Max(correlations) >= noise
+		remembers = floats.Max(correlations) >= noise
 	}
+	m.cloud.Unmixed = remembers && (floats.Max(correlations[:d]) >= stuckCoordinate || correlations[d] >= stuckDensity)
 	return sweeps, startDensity.shifted(w, density, noise) || startZ.shifted(w, z, noise)
 }
 
