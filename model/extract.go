@@ -21,7 +21,8 @@ type extractor struct {
 	*binding
 	where    *formula.Program
 	keys     []field
-	values   columns // The loss's fields, then any weight.
+	values   columns      // The loss's fields, then any weight.
+	target   *classTarget // Of a classifier; else nil.
 	levels   levelReader
 	weighted bool
 	cluster  *field
@@ -43,6 +44,7 @@ func (p *plan) newExtractor(r Rows) *extractor {
 		numbers = append(slices.Clip(numbers), p.spec.Weight)
 	}
 	e := &extractor{binding: b, values: b.columns(numbers), weighted: p.sampler.Weighted, timed: p.sampler.Timed, width: p.stride()}
+	e.target = p.newClassTarget(b, numbers)
 	e.levels = p.newLevelReader(func(name string) field { return b.field(name, "") })
 	if p.sampler.Clustered {
 		e.cluster = new(b.field(p.spec.Cluster, ""))
@@ -101,7 +103,7 @@ func checkKey(key []byte) error {
 // read fills dst with the row as the sampler takes it.
 func (e *extractor) read(dst []float64) error {
 	values := dst[:len(e.values.fields)]
-	if err := e.numbers(values, e.values); err != nil {
+	if err := e.readNumbers(values); err != nil {
 		return err
 	}
 	levelValues := len(e.levels.fields) * particles.LevelValues

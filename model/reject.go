@@ -50,6 +50,8 @@ type refusal struct {
 	error
 }
 
+func (r refusal) Unwrap() error { return r.error }
+
 func reasonOf(err error) Reason {
 	if own, ok := errors.AsType[refusal](err); ok {
 		return own.reason

@@ -8,20 +8,34 @@ import (
 	"os"
 	"strings"
 
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/htmlindex"
+
 	"example.com/gibbs/cmd/updater/internal/files"
 	"example.com/gibbs/internal/rows"
 )
 
 // inputFlags settle what a table leaves open.
 type inputFlags struct {
-	Separator string `group:"Tables:" enum:"auto,comma,semicolon,tab,pipe,space" default:"auto" help:"What parts the cells: ${enum}."`
-	Decimal   string `group:"Tables:" enum:"auto,point,comma" default:"auto" help:"The decimal mark: ${enum}."`
-	Dates     string `group:"Tables:" enum:"auto,dmy,mdy,ymd,serial,seconds" default:"auto" help:"How times are written: ${enum}."`
+	Separator string       `group:"Tables:" enum:"auto,comma,semicolon,tab,pipe,space" default:"auto" help:"What parts the cells: ${enum}."`
+	Decimal   string       `group:"Tables:" enum:"auto,point,comma" default:"auto" help:"The decimal mark: ${enum}."`
+	Dates     string       `group:"Tables:" enum:"auto,dmy,mdy,ymd,serial,seconds" default:"auto" help:"How times are written: ${enum}."`
+	Encoding  textEncoding `group:"Tables:" placeholder:"NAME" help:"The encoding of a file that is not UTF-8 or UTF-16, such as windows-1252 or shift_jis."`
+}
+
+// A textEncoding is a flag that names one.
+type textEncoding struct{ encoding.Encoding }
+
+func (e *textEncoding) UnmarshalText(name []byte) (err error) {
+	if e.Encoding, err = htmlindex.Get(string(name)); err != nil {
+		return fmt.Errorf("%q is no known encoding; try windows-1252, latin2, shift_jis, gbk or utf-16le", name)
+	}
+	return nil
 }
 
 func (f inputFlags) options() files.Options {
 	marks := map[string]string{"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " ", "point": "."}
-	return files.Options{Separator: marks[f.Separator], Decimal: marks[f.Decimal], Dates: strings.TrimPrefix(f.Dates, "auto")}
+	return files.Options{Separator: marks[f.Separator], Decimal: marks[f.Decimal], Dates: strings.TrimPrefix(f.Dates, "auto"), Encoding: f.Encoding.Encoding}
 }
 
 // An input is an open file of rows, with a progress bar.
@@ -114,6 +128,8 @@ func (s *skips) add(err error) error {
 		return err
 	case errors.Is(err, rows.ErrMissing):
 		kind = &s.missing
+	case !s.skipBad && errors.Is(err, rows.ErrLabel), !s.skipBad && errors.Is(err, rows.ErrEncoding):
+		return err // To skip these would drop a whole class, or every name with an accent.
 	case !s.skipBad:
 		return fmt.Errorf("%w (--skip-bad passes over such rows)", err)
 	}

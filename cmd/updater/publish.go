@@ -173,7 +173,8 @@ func (c *publishCmd) pass(ctx context.Context, to destination, emit func(row []b
 	if err := in.Require(to.Required...); err != nil {
 		return skipped, in.named(err)
 	}
-	checks, err := rowChecks(in.Reader, append([]*model.Spec{to.Spec}, to.others...))
+	encoder := files.NewEncoder(in.Reader)
+	checks, err := rowChecks(encoder, append([]*model.Spec{to.Spec}, to.others...))
 	if err != nil {
 		return skipped, err
 	}
@@ -189,7 +190,7 @@ func (c *publishCmd) pass(ctx context.Context, to destination, emit func(row []b
 			}
 		}
 		if wanted {
-			row, err = to.encode(in.Reader, row[:0])
+			row, err = to.encode(encoder, row[:0])
 			fault, wanted = cmp.Or(fault, err), err == nil
 		}
 		if fault != nil {
@@ -206,7 +207,7 @@ func (c *publishCmd) pass(ctx context.Context, to destination, emit func(row []b
 }
 
 // encode appends the reader's current row as a line of JSON. One that no message can hold is a bad row.
-func (to *destination) encode(r *files.Reader, dst []byte) ([]byte, error) {
+func (to *destination) encode(r *files.Encoder, dst []byte) ([]byte, error) {
 	row, err := r.AppendJSON(dst)
 	if err != nil {
 		return row, err
@@ -219,7 +220,7 @@ func (to *destination) encode(r *files.Reader, dst []byte) ([]byte, error) {
 
 // rowChecks returns, for each model, what says why it would reject the reader's current row.
 // A model written in Go has no spec to give, and passes every row.
-func rowChecks(r *files.Reader, specs []*model.Spec) ([]func() error, error) {
+func rowChecks(r *files.Encoder, specs []*model.Spec) ([]func() error, error) {
 	checks := make([]func() error, len(specs))
 	for i, spec := range specs {
 		checks[i] = func() error { return nil }

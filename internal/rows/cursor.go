@@ -10,9 +10,11 @@ type Cursor struct {
 	Raw   []byte // The row as it was written.
 
 	// For a table. Columns gives each field's column from 0, or -1, to place errors.
-	// ParseNumber reads a field's text in place of strconv; its error is final.
+	// ParseNumber reads a field's text in place of strconv. ParseOther reads what is then still no number,
+	// such as 5%, where nothing but a number will do. Their errors are final.
 	Columns     []int
 	ParseNumber func(field int) (x float64, ok bool, err error)
+	ParseOther  func(field int) (x float64, ok bool, err error)
 
 	row, line int
 	calendar  Calendar

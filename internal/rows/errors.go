@@ -23,9 +23,12 @@ var (
 	ErrLimit   = errors.New("row past a limit")
 )
 
+// ErrLabel is a target that is neither class of a classifier. To skip such rows may drop a whole class.
+var ErrLabel = errors.New("unknown label")
+
 // The faults that a table shares with JSON.
 var (
-	ErrEncoding = Faultf(ErrSyntax, "the text is not UTF-8; save the file as UTF-8")
+	ErrEncoding = Faultf(ErrSyntax, "the text is not UTF-8; for a file, name its encoding, as in --encoding windows-1252")
 	ErrTooLarge = Faultf(ErrLimit, "the row is over the limit of 1 MiB")
 )
 

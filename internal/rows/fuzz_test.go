@@ -75,6 +75,9 @@ func FuzzMessage(f *testing.F) {
 					t.Fatalf("%q: field %d is %q, want %q", r.Raw, i, got.Text, want.Text)
 				}
 			}
+			if strings.Contains(string(r.Raw), "NaN") || strings.Contains(string(r.Raw), "Infinity") {
+				continue // Beyond encoding/json.
+			}
 			var object map[string]json.RawMessage
 			if err := json.Unmarshal(r.Raw, &object); err != nil {
 				t.Fatalf("accepted %q: %v", r.Raw, err)

@@ -33,7 +33,7 @@ func TestMessages(t *testing.T) {
 		{`[{},{"Y":1},{"y":null},{"y":"NA"},{"y":"1,5"},{"y":1e999},{"y":[1]}]`, "y", "missing@1 | missing@1 | missing@1 | missing@1 | value@1 | value@1 | value@1"},
 
 		{"{\"y\":1}\nnot json\n{\"y\":\n{\"y\":2}\n{\"y\":3} x\n{\"y\":4", "y", "1 | syntax@2 | syntax@3 | 2 | syntax@5 | syntax@6"},
-		{`[{"y":1},{"y":NaN,"s":"],"},{"y":2,"y":2},[3],{"y":4}]`, "y", "1 | syntax@1 | syntax@1 | syntax@1 | 4"},
+		{`[{"y":1},{"y":NaN,"s":"],"},{"y":2,"y":2},[3],{"y":4}]`, "y", "1 | missing@1 | syntax@1 | syntax@1 | 4"},
 		{"{\"y\":1,\"s\":\"a\"}\n{\"y\":2,\"s\":\"\xff\"}\n{\"y\":3,\"s\":\"é\"}", "y", "1 | syntax@2 | 3"},
 		{"{\n \"y\": oops,\n \"list\": [\n  {\"y\": 9}\n ]\n}\n{\"y\":1}", "y", "syntax@1 | 1"},
 		{"[{\"y\":1}\n{\"y\":2}", "y", "1 | syntax@2 | 2"},

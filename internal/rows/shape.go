@@ -105,6 +105,11 @@ func (s *shape) readScalar(c *Cell, b []byte) (length int) {
 		length = len("true")
 	case bytes.HasPrefix(b, []byte("false")):
 		length = len("false")
+	case length == 0:
+		if length = nonFiniteLength(b); length == len("NaN") {
+			c.Set(nil, 0, Absent)
+			return length
+		}
 	}
 	c.Set(b[:length], 0, Spelt)
 	return length

@@ -16,8 +16,19 @@ var (
 	zones  = []string{"", "Z07:00", "Z0700", "Z07", " Z07:00", " Z0700", " UTC", " GMT"}
 )
 
-// latestSeconds is in the year 5138. Anything later is in smaller units.
+// latestSeconds is in the year 5138.
 const latestSeconds = 1e11
+
+// EpochSeconds turns a time in milli-, micro- or nanoseconds since 1970 into seconds, and leaves any other as it is.
+// Each unit has sizes of its own for the years 1985 to 2286. A date such as 202401310930 has none of them.
+func EpochSeconds(at float64) float64 {
+	for _, perSecond := range [...]float64{1e3, 1e6, 1e9} {
+		if at >= 4.7e8*perSecond && at < 1e10*perSecond {
+			return at / perSecond
+		}
+	}
+	return at
+}
 
 // Time returns a field in seconds since 1970, from such a number or from a date.
 func (r *Cursor) Time(field int) (float64, error) {
@@ -33,13 +44,13 @@ func (r *Cursor) Time(field int) (float64, error) {
 	if c.Kind != Parsed {
 		return 0, r.Refuse(field, "a time such as 2024-01-31T09:30:00Z, or seconds since 1970")
 	}
-	return r.CheckSeconds(field, c.Number)
+	return r.CheckSeconds(field, EpochSeconds(c.Number))
 }
 
 // CheckSeconds refuses a field's time if it cannot be in seconds since 1970.
 func (r *Cursor) CheckSeconds(field int, at float64) (float64, error) {
 	if math.Abs(at) >= latestSeconds {
-		return 0, r.Reject(field, Faultf(ErrValue, "%s is too far from 1970; if it is in milliseconds, derive a field that divides it by 1000", Excerpt(r.Cells[field].Text)))
+		return 0, r.Reject(field, Faultf(ErrValue, "%s is no recent time in seconds, milliseconds, microseconds or nanoseconds since 1970", Excerpt(r.Cells[field].Text)))
 	}
 	return at, nil
 }

@@ -5,14 +5,16 @@ import (
 	"errors"
 	"math"
 	"strconv"
+	"strings"
+	"time"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
 )
 
-var errCompound = Faultf(ErrValue, "found an object or an array, want a single value")
+var errCompound = Faultf(ErrValue, `found an object or an array, want a single value; save whole columns as rows, as pandas does with orient="records"`)
 
-// Number returns a field as a finite number. Text that spells one counts, and true and false are 1 and 0.
+// Number returns a field as a finite number. Text that spells one counts, and true and false, or yes and no, are 1 and 0.
 func (r *Cursor) Number(field int) (float64, error) {
 	c := &r.Cells[field]
 	if c.Kind == Spelt {
@@ -23,12 +25,34 @@ func (r *Cursor) Number(field int) (float64, error) {
 	if c.Kind == Parsed {
 		return c.Number, nil
 	}
-	if truth, ok := c.boolean(); truth {
-		return 1, nil
-	} else if ok {
-		return 0, nil
+	if c.Kind == Spelt {
+		if isOneOf(c.Text, "true", "yes") {
+			return 1, nil
+		} else if isOneOf(c.Text, "false", "no") {
+			return 0, nil
+		}
+		if r.ParseOther != nil {
+			if x, ok, err := r.ParseOther(field); err != nil {
+				return 0, err
+			} else if ok {
+				c.Number, c.Kind = x, Parsed
+				return x, nil
+			}
+		}
+		if _, isDuration := ParseDuration(string(c.Text)); isDuration {
+			return 0, r.Refuse(field, "a finite number; to read durations, derive a field with seconds() or millis()")
+		}
 	}
 	return 0, r.Refuse(field, "a finite number")
+}
+
+// ParseDuration reads a length of time such as 12ms, 1.5 s or 1h30m.
+func ParseDuration(text string) (time.Duration, bool) {
+	if number, unit, spaced := strings.Cut(text, " "); spaced && unit != "" && !IsDigit(unit[0]) {
+		text = number + unit
+	}
+	length, err := time.ParseDuration(text)
+	return length, err == nil
 }
 
 // Numbers sets dst[j] to the Number of fields[j]. A malformed value outranks a missing one.
@@ -156,7 +180,7 @@ func (c *Cell) boolean() (truth, ok bool) {
 
 // Missing knows how R, pandas, spreadsheets and databases write "no value".
 func (c *Cell) Missing() bool {
-	return c.Kind == Absent || isOneOf(bytes.TrimSpace(c.Text), "", "na", "n/a", "#n/a", "<na>", "nan", "null", `\n`)
+	return c.Kind == Absent || isOneOf(bytes.TrimSpace(c.Text), "", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", `\n`)
 }
 
 func isOneOf(text []byte, words ...string) bool {

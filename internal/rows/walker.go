@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -18,11 +19,13 @@ type walker struct {
 	single  bool // Just one field was asked for, so a bare value is that field.
 	all     bool // Every other field is added to the cursor as it is found.
 	index   map[string]int
-	longest int // Of the names; no longer path is looked up.
+	parents map[string]bool // The paths that lead to a name, each with its last dot.
+	longest int             // Of the names; no longer path is looked up.
 
 	source   bytes.Buffer
 	decoder  jsontext.Decoder
 	row      []byte
+	mended   []byte // The row, with digits in place of NaN and Infinity.
 	path     []byte
 	unquoted []byte
 	shapes   [8]shape // Of the rows last decoded.
@@ -32,9 +35,15 @@ type walker struct {
 
 func (w *walker) init(r *Cursor, in *Window, all bool) {
 	w.r, w.in, w.all, w.index, w.shape = r, in, all, map[string]int{}, &w.shapes[0]
+	w.parents = map[string]bool{}
 	for field, name := range r.Names {
 		w.index[name] = field
 		w.longest = max(w.longest, len(name))
+		for i := range len(name) {
+			if name[i] == '.' {
+				w.parents[name[:i+1]] = true
+			}
+		}
 	}
 	w.single = len(r.Names) == 1
 	if all {
@@ -50,7 +59,7 @@ func (w *walker) read() (int, error) {
 		length := w.match()
 		var err error
 		if length == 0 {
-			length, err = w.decode()
+			length, err = w.decodeLeniently()
 		}
 		cutShort := length == len(w.row) || errors.Is(err, io.ErrUnexpectedEOF)
 		switch {
@@ -67,6 +76,9 @@ func (w *walker) read() (int, error) {
 		default:
 			if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 				err = notJSON(syntax.Err, syntax.ByteOffset)
+				if c, size := utf8.DecodeRune(w.row[syntax.ByteOffset:]); c == utf8.RuneError && size == 1 {
+					err = ErrEncoding
+				}
 			}
 			return 0, err
 		}
@@ -87,10 +99,10 @@ func (w *walker) match() (length int) {
 	return length
 }
 
-// decode validates the row with jsontext, and keeps its shape.
-func (w *walker) decode() (length int, err error) {
+// decode validates the row, or a mended copy of it, with jsontext, and keeps its shape.
+func (w *walker) decode(row []byte) (length int, err error) {
 	clear(w.r.Cells)
-	w.source = *bytes.NewBuffer(w.row)
+	w.source = *bytes.NewBuffer(row)
 	w.decoder.Reset(&w.source)
 	w.path, w.unquoted = w.path[:0], w.unquoted[:0]
 	w.shape = &w.shapes[w.oldest]
@@ -129,10 +141,9 @@ func (w *walker) value(field int, named bool) error {
 		if w.decoder.StackDepth() == MaxDepth {
 			return errTooDeep
 		}
-		if kind == '[' {
-			return w.array()
+		if w.path = append(w.path, '.'); kind == '[' {
+			return w.array(named && (w.all || w.parents[string(w.path)]))
 		}
-		w.path = append(w.path, '.')
 		return w.object(named)
 	}
 	text, err := w.decoder.ReadValue()
@@ -141,7 +152,7 @@ func (w *walker) value(field int, named bool) error {
 	}
 	end := int(w.decoder.InputOffset())
 	w.shape.addValue(w.row, end-len(text), end, field)
-	if field >= 0 && kind != 'n' {
+	if text = w.row[end-len(text) : end]; field >= 0 && kind != 'n' && string(text) != "NaN" {
 		if kind == '"' {
 			text = w.unquote(text)
 		}
@@ -158,22 +169,33 @@ func (w *walker) object(named bool) error {
 			break
 		}
 		w.path = append(w.path[:prefix], w.unquote(name)...)
-		field, reachable := -1, named && len(w.path) <= w.longest
-		if reachable {
-			field = w.lookUp()
-		}
-		if field >= 0 && w.shape.fills(field) {
-			return Faultf(ErrSyntax, "the row has the field %s twice", w.r.Names[field])
-		}
-		err = w.value(field, reachable)
+		err = w.member(named)
 	}
 	return w.closeCompound(err)
 }
 
-func (w *walker) array() error {
+// member reads the next value. If it is named, w.path leads to it.
+func (w *walker) member(named bool) error {
+	field, reachable := -1, named && len(w.path) <= w.longest
+	if reachable {
+		field = w.lookUp()
+	}
+	if field >= 0 && w.shape.fills(field) {
+		return Faultf(ErrSyntax, "the row has the field %s twice", w.r.Names[field])
+	}
+	return w.value(field, reachable)
+}
+
+// array reads a list. If it is named, its items may be attributes.
+func (w *walker) array(named bool) error {
 	_, err := w.decoder.ReadToken()
-	for err == nil && w.decoder.PeekKind() != ']' {
-		err = w.value(-1, false)
+	for prefix := len(w.path); err == nil && w.decoder.PeekKind() != ']'; {
+		if named && attributeStart.Match(w.row[w.decoder.InputOffset():]) {
+			w.path = w.path[:prefix]
+			err = w.attribute()
+		} else {
+			err = w.value(-1, false)
+		}
 	}
 	return w.closeCompound(err)
 }

@@ -50,7 +50,7 @@ func library(m *meter) []expr.Option {
 	for name, fn := range functions {
 		options = append(options, expr.Function(name, func(x ...any) (any, error) { return fn(Float(x[0])), nil }, new(func(any) float64)))
 	}
-	return options
+	return append(options, textFunctions(m)...)
 }
 
 // listEntries defines a function that lists the entries of a map in order of key.

@@ -64,6 +64,9 @@ func adapt(node *ast.Node) error {
 			ast.Patch(node, call("$"+n.Name, n.Arguments...))
 		}
 	case *ast.CallNode:
+		if functionOf(n) == replaceRegex {
+			return checkReplace(n)
+		}
 		if methodOf(n) == "Local" {
 			return errors.New(`Local() is not allowed, as it depends on the host; name a zone, as in In(timezone("Europe/Paris"))`)
 		}
@@ -195,7 +198,11 @@ func (e expectations) ofOperands(node ast.Node) {
 	case *ast.SliceNode:
 		e.set(n.Node, Use{Kind: Text})
 	case *ast.CallNode:
-		e.setAll(Use{Kind: kindOf(n)}, n.Arguments...)
+		if durationUnits[functionOf(n)] != 0 {
+			e.setAll(Use{Kind: Text}, n.Arguments...)
+		} else {
+			e.setAll(Use{Kind: kindOf(n)}, n.Arguments...)
+		}
 	case *ast.BuiltinNode:
 		if slices.Contains(takeText, n.Name) {
 			e.setAll(Use{Kind: Text}, n.Arguments...)
@@ -246,8 +253,10 @@ func kindOf(node ast.Node) Kind {
 		}
 		return Truth
 	case *ast.CallNode:
-		if name, ok := n.Callee.(*ast.IdentifierNode); ok && functions[name.Value] != nil || givesCalendarName(n) {
+		if name := functionOf(n); functions[name] != nil || durationUnits[name] != 0 || givesCalendarName(n) {
 			return Number
+		} else if name == replaceRegex {
+			return Text
 		}
 	case *ast.BuiltinNode:
 		if slices.Contains(giveText, n.Name) {

@@ -64,7 +64,7 @@ func BenchmarkEvents(b *testing.B) {
 				var line []byte
 				b.ReportAllocs()
 				for b.Loop() {
-					r, _ := Open(strings.NewReader(content), []string{"t", "key", "y"}, Options{})
+					r, _ := openEncoder(strings.NewReader(content), []string{"t", "key", "y"}, Options{})
 					for r.Next() == nil {
 						_, timeErr := r.Time(0)
 						_, keyErr := r.Text(1)

@@ -76,7 +76,7 @@ func (t *table) numberedTime(field int) (float64, error) {
 		}
 		t.dates = "seconds"
 	}
-	return c.Number, nil
+	return rows.EpochSeconds(c.Number), nil
 }
 
 // settleDates finds the order of a date such as 01/02/2024, if the field is one, from the dates after it.

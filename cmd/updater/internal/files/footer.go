@@ -10,14 +10,16 @@ var summaryLabels = []string{
 	"sum", "total", "totals", "grand total",
 	"avg", "mean", "median", "average",
 	"min", "max", "minimum", "maximum", "count", "sd", "std", "stdev", "stddev", "std dev", "variance",
+	"subtotal", "sub-total", "sub total",
 }
 
 // A labelSet has a bit for each of summaryLabels.
 type labelSet uint32
 
 const (
-	totalLabels   labelSet = 1<<4 - 1 // These count in any cell; the rest only in a row's first.
-	tellingLabels labelSet = 1<<8 - 1 // The rest are too common to make a footer on their own.
+	totalLabels    labelSet = 1<<4 - 1 // These count in any cell; the rest only in a row's first.
+	tellingLabels  labelSet = 1<<8 - 1 // The rest are too common to make a footer on their own.
+	subtotalLabels labelSet = 7 << 19  // These never label an observation.
 )
 
 func labelOf(text []byte) labelSet {
@@ -49,7 +51,7 @@ type footer struct {
 
 // inFooter reports whether the current record is part of the footer.
 func (t *table) inFooter() bool {
-	switch own := labelsOf(t.record) &^ t.footer.ordinary; {
+	switch own := labelsOf(t.record) &^ subtotalLabels &^ t.footer.ordinary; {
 	case own == 0:
 		return false
 	case t.footer.reached || t.r.Row() > 1 && t.startsFooter(own):
@@ -62,7 +64,7 @@ func (t *table) inFooter() bool {
 
 func (t *table) startsFooter(seen labelSet) bool {
 	for _, line := range t.in.Lines(headerLines) {
-		record, ok := split(nil, line, t.separator)
+		record, ok := t.split(nil, line)
 		fresh := labelsOf(record) &^ seen
 		if !ok || fresh == 0 && !t.isNote(record) {
 			return false
@@ -70,4 +72,14 @@ func (t *table) startsFooter(seen labelSet) bool {
 		seen |= fresh
 	}
 	return seen&tellingLabels&^t.footer.ordinary != 0
+}
+
+// isSubtotal reports whether the current record says that it is one, in a column that the model does not read.
+func (t *table) isSubtotal() bool {
+	for column, text := range t.record[:min(len(t.record), len(t.fields))] {
+		if labelOf(text)&subtotalLabels != 0 && !t.isNamed(column) {
+			return true
+		}
+	}
+	return false
 }

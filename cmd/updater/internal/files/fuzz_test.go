@@ -22,7 +22,7 @@ func FuzzFile(f *testing.F) {
 		const names = "y k t v"
 		readFile(t, content, "y", Options{})
 		readFile(t, content, names, Options{})
-		r, err := Open(strings.NewReader(content), strings.Fields(names), Options{})
+		r, err := openEncoder(strings.NewReader(content), strings.Fields(names), Options{})
 		for err == nil && r.Next() == nil {
 			var values []string
 			for i := 0; i < len(r.Names) && err == nil; i++ {

@@ -2,6 +2,7 @@ package files
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -54,6 +55,9 @@ func (t *table) findHeader(separator string) error {
 			break
 		}
 	}
+	if separator == "" && best.wanted < len(wanted) {
+		best = cmp.Or(t.spacedHeader(wanted), best)
+	}
 	if empty {
 		return errors.New("the file is empty")
 	}
@@ -65,6 +69,21 @@ func (t *table) findHeader(separator string) error {
 	}
 	t.separator = best.separator
 	return nil
+}
+
+// spacedHeader returns the first line that names every field between spaces, if one under it has as many cells, or a row name too.
+func (t *table) spacedHeader(wanted map[string]bool) (header candidate) {
+	width := 0
+	for i, line := range t.in.Lines(headerLines) {
+		record, _ := split(nil, bytes.TrimPrefix(line, []byte("#")), ' ')
+		all, cells := len(record), len(withoutEmpty(record))
+		if header.wanted == len(wanted) && (all == width || cells == width || cells == width+1) {
+			return header
+		}
+		header, width = rate(line, ' ', wanted), cells
+		header.line = i
+	}
+	return candidate{}
 }
 
 func rate(line []byte, separator int, wanted map[string]bool) candidate {
@@ -100,9 +119,15 @@ func (t *table) readHeader() error {
 	if err := t.readRecord(); err != nil {
 		return fmt.Errorf("line %d: %w", t.headerLine, err)
 	}
+	if t.headerStart = r.Raw[0]; t.separator == ' ' && t.headerIsAligned() {
+		t.record = withoutEmpty(t.record)
+		if len(t.record) > 1 && string(t.record[0]) == "#" {
+			t.record = t.record[1:]
+		}
+	}
 	for _, text := range t.record {
 		if bytes.IndexByte(text, 0) >= 0 || bytes.HasPrefix(text, []byte("PK\x03\x04")) {
-			return errors.New("the file is not UTF-8 text; save it as CSV or JSON, in UTF-8")
+			return errors.New("the file is not UTF-8 text; save it as CSV or JSON, or name its encoding with --encoding")
 		}
 		t.header = append(t.header, string(text))
 		t.fields = append(t.fields, -1)
@@ -123,6 +148,16 @@ func (t *table) readHeader() error {
 		}
 	}
 	return nil
+}
+
+// headerIsAligned reports whether the header's empty cells are only runs of spaces, with no values under them.
+func (t *table) headerIsAligned() bool {
+	if string(t.record[0]) != "#" && !slices.ContainsFunc(t.record, func(text []byte) bool { return len(text) == 0 }) {
+		return false
+	}
+	line, _ := t.in.LineAt(0)
+	below, _ := split(nil, line, ' ')
+	return len(below) != len(t.record) || len(withoutEmpty(below)) != len(t.record)
 }
 
 // columnOf returns the column with exactly this name, or else the one that folds to it, or -1.

@@ -40,3 +40,11 @@ func (e endless) Read(p []byte) (int, error) {
 	}
 	return len(p), nil
 }
+
+func openEncoder(src io.Reader, names []string, options Options) (*Encoder, error) {
+	r, err := Open(src, names, options)
+	if err != nil {
+		return nil, err
+	}
+	return NewEncoder(r), nil
+}

@@ -41,9 +41,9 @@ func TestAppendJSON(t *testing.T) {
 		{"Key;Size KB;When;other\n007;1.234,5;13/01/1970;x\nNA;;14/01/1970;x\n", "key size_kb when",
 			`{"key":"007","size_kb":1234.5,"when":1036800}` + "\n" + `{"key":"NA","when":1123200}` + "\n"},
 		{"a.b,c\n1.50,\"say \"\"hi\"\"\"\n", "", `{"a.b":1.50,"c":"say \"hi\""}` + "\n"},
-		{"[{\n\"y\": 1.50\n}, {\"y\": 2}]", "y", `{"y":1.50}` + "\n" + `{"y": 2}` + "\n"},
+		{"[{\n\"y\": 1.50\n}, {\"y\": 2}]", "y", `{"y": 1.50}` + "\n" + `{"y": 2}` + "\n"},
 	} {
-		r, err := Open(strings.NewReader(c.content), strings.Fields(c.names), Options{})
+		r, err := openEncoder(strings.NewReader(c.content), strings.Fields(c.names), Options{})
 		var got []byte
 		for err == nil && r.Next() == nil {
 			got, err = r.AppendJSON(got)
@@ -59,7 +59,7 @@ func TestAppendJSONKeepsBothMeaningsOfAFieldOrStops(t *testing.T) {
 		"1.5": `{"x":"1.5"}`, "1706693400": `{"x":"1706693400"}`, "2024-01-31": `{"x":"2024-01-31"}`,
 		"1,5": "cannot hold both", "1,234.5": "cannot hold both", "31/01/2024": "cannot hold both",
 	} {
-		r, _ := Open(strings.NewReader("x;z\n"+cell+";1\n"), []string{"x"}, Options{})
+		r, _ := openEncoder(strings.NewReader("x;z\n"+cell+";1\n"), []string{"x"}, Options{})
 		_ = r.Next()
 		if _, err := r.Number(0); err != nil {
 			_, _ = r.Time(0)
@@ -69,7 +69,7 @@ func TestAppendJSONKeepsBothMeaningsOfAFieldOrStops(t *testing.T) {
 			t.Errorf("%s: got %s, %v", cell, line, err)
 		}
 	}
-	r, _ := Open(strings.NewReader("x,z\n"+strings.Repeat("45323,1\n", 20)), []string{"x"}, Options{Dates: "serial"})
+	r, _ := openEncoder(strings.NewReader("x,z\n"+strings.Repeat("45323,1\n", 20)), []string{"x"}, Options{Dates: "serial"})
 	_ = r.Next()
 	_ = r.Numbers(make([]float64, 1), []int{0})
 	_, _ = r.Time(0)
@@ -83,7 +83,7 @@ func TestAFormulaThatChoosesAFieldReadsItAsTheTableDoes(t *testing.T) {
 		Name: "m", Loss: "bernoulli", Target: "y", Time: "t", Priors: map[string]string{"p": "beta(1, 1)"},
 		Derive: map[string]string{"t": "absent ?? local"},
 	}
-	r, _ := Open(strings.NewReader("local,y\n31/01/2024 09:30,1\n"), []string{"y", "absent", "local"}, Options{})
+	r, _ := openEncoder(strings.NewReader("local,y\n31/01/2024 09:30,1\n"), []string{"y", "absent", "local"}, Options{})
 	validate, err := spec.Validator(r)
 	if err := cmp.Or(err, r.Next(), validate()); err != nil {
 		t.Fatal(err)

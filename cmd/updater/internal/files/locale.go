@@ -9,9 +9,8 @@ import (
 	"example.com/gibbs/internal/rows"
 )
 
-// localNumber reads a cell under the table's decimal mark, which the first number that has one settles.
-func (t *table) localNumber(field int) (x float64, ok bool, err error) {
-	text := t.r.Cells[field].Text
+// localNumber reads a field's text under the table's decimal mark, which the first number that has one settles.
+func (t *table) localNumber(field int, text []byte) (x float64, ok bool, err error) {
 	if t.mark == '.' {
 		if x, ok = rows.ParseFloat(text); ok {
 			return x, true, nil
@@ -46,6 +45,42 @@ func (t *table) localNumber(field int) (x float64, ok bool, err error) {
 	return x, ok, nil
 }
 
+// bareNumber is a first look at a cell, which settles nothing and cannot fail. It reads no sign.
+func (t *table) bareNumber(c *rows.Cell) (x float64, ok bool) {
+	switch {
+	case c.Kind == rows.Parsed:
+		return c.Number, true
+	case len(c.Text) == 0:
+		return 0, false
+	case t.mark != noMark:
+		if x, ok = parseLocal(c.Text, byte(t.mark)); ok {
+			c.Number, c.Kind = x, rows.Parsed // It spares the model a second reading.
+		}
+		return x, ok
+	}
+	if x, ok = parseLocal(c.Text, '.'); ok {
+		return x, true
+	}
+	return parseLocal(c.Text, ',')
+}
+
+// roughNumber is bareNumber, whatever the unit or currency.
+func (t *table) roughNumber(c *rows.Cell) (float64, bool) {
+	if x, ok := t.bareNumber(c); ok {
+		return x, true
+	}
+	number, _ := cutSign(c.Text)
+	return t.bareNumber(&rows.Cell{Text: number})
+}
+
+// numberIn is the roughNumber of a record's cell, if it has that column.
+func (t *table) numberIn(record [][]byte, column int) (float64, bool) {
+	if column < 0 || column >= len(record) {
+		return 0, false
+	}
+	return t.roughNumber(&rows.Cell{Text: record[column]})
+}
+
 func (t *table) setMark(mark int) {
 	t.mark = mark
 	if mark != t.separator {
@@ -67,6 +102,7 @@ func (t *table) likelyMark(text []byte) int {
 	for record := range t.recordsAhead(lines) {
 		var points, commas bool
 		for _, text := range record {
+			text, _ = cutSign(text)
 			shown := shownMark(text)
 			points, commas = points || shown == '.', commas || shown == ','
 		}

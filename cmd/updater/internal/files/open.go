@@ -15,6 +15,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -25,23 +26,24 @@ const bufferBytes = 128 << 10
 
 // Options settle what a table leaves open. Whatever is left empty is worked out from the file.
 type Options struct {
-	Separator string // One character.
-	Decimal   string // "." or ",".
-	Dates     string // "dmy", "mdy", "ymd", "serial" (a spreadsheet's days) or "seconds".
-	All       bool   // Read every other field too, after those named. No names implies it.
-	Lenient   bool   // With All, leave out a column whose name is repeated or is not UTF-8.
+	Separator string            // One character.
+	Decimal   string            // "." or ",".
+	Dates     string            // "dmy", "mdy", "ymd", "serial" (a spreadsheet's days) or "seconds".
+	Encoding  encoding.Encoding // Of any file. Nil means UTF-8. A byte-order mark overrides it.
+	All       bool              // Read every other field too, after those named. No names implies it.
+	Lenient   bool              // With All, leave out a column whose name is repeated or is not UTF-8.
 }
 
 // Open returns a Reader of these fields in a table, a JSON array or JSON Lines,
 // which may be gzipped and may have a byte-order mark. It streams src.
 func Open(src io.Reader, names []string, options Options) (*Reader, error) {
-	text, err := decode(src)
+	text, err := decode(src, options.Encoding)
 	if err != nil {
 		return nil, err
 	}
 	in, all := rows.NewWindow(text), options.All || len(names) == 0
 	if holdsJSON(in, names) {
-		json := rows.NewStreamReader(in, names, rows.StreamOptions{All: all, Ignore: isFence})
+		json := rows.NewStreamReader(in, names, rows.StreamOptions{All: all, Ignore: isRemark})
 		return &Reader{Cursor: json.Cursor, json: json}, nil
 	}
 	options.All = all
@@ -52,8 +54,8 @@ func Open(src io.Reader, names []string, options Options) (*Reader, error) {
 	return &Reader{Cursor: t.r, table: t}, nil
 }
 
-// decode undoes gzip and UTF-16.
-func decode(src io.Reader) (io.Reader, error) {
+// decode undoes gzip and the encoding.
+func decode(src io.Reader, enc encoding.Encoding) (io.Reader, error) {
 	buffered := bufio.NewReaderSize(src, bufferBytes)
 	magic, err := buffered.Peek(2)
 	if err != nil && !errors.Is(err, io.EOF) {
@@ -66,6 +68,9 @@ func decode(src io.Reader) (io.Reader, error) {
 			return nil, damagedGzip(err)
 		}
 		src = gzipReader{unzipped}
+	}
+	if enc != nil {
+		return transform.NewReader(src, unicode.BOMOverride(enc.NewDecoder())), nil
 	}
 	if len(magic) > 0 && magic[0] >= ' ' && magic[0] < utf8.RuneSelf {
 		return src, nil // Spares plain text two copies, 4 KiB at a time.
@@ -90,7 +95,7 @@ func damagedGzip(err error) error {
 
 // holdsJSON reports whether a line of JSON comes before any line that could be a table's header.
 func holdsJSON(in *rows.Window, names []string) bool {
-	first := true
+	first, titled := true, false
 	for _, line := range in.Lines(headerLines) {
 		if line = bytes.TrimSpace(line); len(line) == 0 || isFence(line) {
 			continue
@@ -101,7 +106,10 @@ func holdsJSON(in *rows.Window, names []string) bool {
 			return true
 		case line[0] == '[' && (inner[0] == ']' || rows.NumberLength(inner) > 0):
 			return true
-		case len(names) == 0 || slices.ContainsFunc(names, foundIn(line)):
+		case line[0] == '#':
+			titled = titled || slices.ContainsFunc(names, foundIn(line)) // NumPy writes a header so.
+			continue
+		case titled || len(names) == 0 || slices.ContainsFunc(names, foundIn(line)):
 			return false
 		case first && len(names) == 1 && rows.NumberLength(line) == len(line):
 			return true
@@ -119,3 +127,6 @@ func foundIn(line []byte) func(name string) bool {
 
 // isFence reports whether a line is the code fence around text copied from Markdown.
 func isFence(line []byte) bool { return bytes.HasPrefix(line, []byte("```")) }
+
+// isRemark reports whether a line between rows of JSON is meant for people.
+func isRemark(line []byte) bool { return isFence(line) || bytes.HasPrefix(line, []byte("#")) }

@@ -3,7 +3,7 @@ package files
 import "example.com/gibbs/internal/rows"
 
 // A Reader steps through the rows of a file, and gives the fields that it was asked for.
-// It allocates nothing for a good row, and is not safe for concurrent use.
+// It allocates nothing for a plain row, and is not safe for concurrent use.
 type Reader struct {
 	*rows.Cursor
 	json  *rows.Reader // Exactly one of json
@@ -16,9 +16,6 @@ func (r *Reader) Next() error {
 	if r.table == nil {
 		return r.json.Next()
 	}
-	if !r.table.atBadRow && r.table.nextPlain() {
-		return nil
-	}
 	return r.table.next()
 }
 
@@ -30,36 +27,19 @@ func (r *Reader) Require(names ...string) error {
 	return r.table.require(names)
 }
 
-// The methods below are the cursor's. In a table they also note how each field is read, for [Reader.AppendJSON].
-
-// Number returns a field as a finite number.
-func (r *Reader) Number(field int) (float64, error) {
-	r.note(field, asNumber)
-	return r.Cursor.Number(field)
-}
-
-// Numbers sets dst[j] to the Number of fields[j].
-func (r *Reader) Numbers(dst []float64, fields []int) error {
-	if r.table != nil {
-		uses := r.table.uses
-		for _, field := range fields {
-			uses[field] |= asNumber
-		}
-	}
-	return r.Cursor.Numbers(dst, fields)
-}
-
-// Text returns a field as it is spelt, valid until the next row.
-func (r *Reader) Text(field int) ([]byte, error) {
-	r.note(field, asText)
-	return r.Cursor.Text(field)
-}
-
 // Time returns a field in seconds since 1970.
 func (r *Reader) Time(field int) (float64, error) {
 	if r.table == nil {
 		return r.Cursor.Time(field)
 	}
-	r.note(field, asTime)
 	return r.table.time(field)
+}
+
+// Label is Number for a field that should be 0 or 1. A table may have -1 for the 0.
+func (r *Reader) Label(field int) (float64, error) {
+	y, err := r.Number(field)
+	if err != nil || r.table == nil {
+		return y, err
+	}
+	return r.table.label(field, y)
 }

@@ -28,6 +28,9 @@ func (t *table) readRecord() error {
 		lines += bytes.Count(line, []byte("\n"))
 	}
 	t.r.Raw = line
+	if t.header != nil {
+		t.record = t.unaligned(t.record)
+	}
 	in.Advance(next, lines)
 	return nil
 }

@@ -2,8 +2,10 @@ package files
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"iter"
 	"slices"
 
@@ -15,13 +17,18 @@ const noMark = -1
 
 // A table reads rows of separated values under a header.
 type table struct {
-	r          *rows.Cursor
-	in         *rows.Window
-	separator  int // noMark in a table of one column.
-	header     []string
-	headerLine int
-	fields     []int // By column; -1 if not wanted.
-	uses       []use // By field.
+	r           *rows.Cursor
+	in          *rows.Window
+	separator   int // noMark in a table of one column.
+	header      []string
+	headerLine  int
+	fields      []int // By column; -1 if not wanted.
+	named       int   // How many of the fields were asked for by name.
+	headerStart byte
+
+	notations []notation // By field.
+	unsettled []int      // The fields whose notation is not known yet.
+	neverBare []int      // Those in which a bare number would be ambiguous.
 
 	mark      int // The decimal mark, once known.
 	plainMark int // The same, unless it is the separator too.
@@ -35,13 +42,16 @@ type table struct {
 	record   [][]byte
 	quoted   quotedRecords
 	atBadRow bool // It is passed over only once the next is asked for, since it may have no end.
+	gapUntil int  // The last row that counts as coming just after a gap.
 	footer   footer
+	totals   totals
 }
 
 func newTable(in *rows.Window, names []string, options Options) (*table, error) {
 	r := rows.NewCursor(names)
-	t := &table{r: r, in: in, mark: noMark, plainMark: noMark, dates: options.Dates}
-	r.ParseNumber = t.localNumber
+	t := &table{r: r, in: in, mark: noMark, plainMark: noMark, dates: options.Dates, named: len(names)}
+	r.ParseNumber = func(field int) (float64, bool, error) { return t.localNumber(field, r.Cells[field].Text) }
+	r.ParseOther = t.notedNumber
 	t.dateSpellings = slices.Concat(orderedDates[t.dates], shortDates[t.dates])
 	if err := t.findHeader(options.Separator); err != nil {
 		return nil, err
@@ -57,11 +67,32 @@ func newTable(in *rows.Window, names []string, options Options) (*table, error) 
 	if options.Decimal != "" {
 		t.setMark(int(options.Decimal[0]))
 	}
-	t.uses = make([]use, len(r.Names))
+	t.notations = make([]notation, len(r.Names))
+	for field := range r.Names {
+		t.unsettled = append(t.unsettled, field)
+	}
 	return t, nil
 }
 
-// nextPlain is next for the usual line, whose numbers it reads in the same pass
+func (t *table) next() error {
+	if t.atBadRow || t.r.Row() <= t.gapUntil || !t.nextPlain() {
+		if err := t.nextRecord(); err != nil {
+			return err
+		}
+	}
+	if err := t.checkTotal(); err != nil {
+		return err
+	}
+	if len(t.unsettled) > 0 {
+		t.settleNotations()
+	}
+	if len(t.neverBare) > 0 {
+		return t.checkBare()
+	}
+	return nil
+}
+
+// nextPlain is nextRecord for the usual line, whose numbers it reads in the same pass
 // that splits it. On anything unusual it consumes nothing and returns false.
 // It is about six times as fast as encoding/csv with strconv (BenchmarkRecord).
 func (t *table) nextPlain() bool {
@@ -81,7 +112,7 @@ func (t *table) nextPlain() bool {
 			i = end
 		} else {
 			text, length := cut(b[i:], t.separator)
-			if i += length; length < 0 || i+1 >= len(b) || column == 0 && (len(text) == 0 || text[0] == '`') || labelOf(text)&^t.footer.ordinary != 0 {
+			if i += length; length < 0 || i+1 >= len(b) || column == 0 && (len(text) == 0 || text[0] == '`' || text[0] == '#') || labelOf(text)&^t.footer.ordinary != 0 {
 				return false
 			}
 			if field >= 0 {
@@ -105,7 +136,7 @@ func (t *table) nextPlain() bool {
 	return true
 }
 
-func (t *table) next() error {
+func (t *table) nextRecord() error {
 	r := t.r
 	if t.atBadRow {
 		t.in.SkipLine()
@@ -115,39 +146,63 @@ func (t *table) next() error {
 	for {
 		if t.in.Recycle(); !t.in.Has(1) {
 			t.atBadRow = false
-			return t.in.End()
+			return cmp.Or(t.in.Err, t.checkFirstRow(), io.EOF)
 		}
 		line = t.in.Line
+		if text, _ := t.in.LineAt(0); t.isComment(text) {
+			t.in.SkipLine()
+			t.noteGap()
+			continue
+		}
 		if err = t.readRecord(); t.in.Err != nil && !t.in.Has(1) {
 			return t.in.Err // The last line may be cut short.
 		}
 		if err != nil || !isBlank(t.record) {
 			break
 		}
+		t.noteGap()
 	}
 	r.StartRow(line)
-	if t.atBadRow = err != nil; err == nil {
-		err = t.checkRecord()
-	}
-	if err != nil {
+	if t.atBadRow = err != nil; err != nil {
 		return r.Reject(-1, err)
+	}
+	if r.Row() == 1 && t.hasRowNames() {
+		t.addRowNames()
+	}
+	if t.isNote(t.record) {
+		t.noteGap()
+	}
+	if err := t.checkRecord(); err != nil {
+		return err
 	}
 	for field, column := range t.r.Columns {
 		if r.Cells[field] = (rows.Cell{}); column >= 0 && column < len(t.record) {
 			r.Cells[field] = rows.Cell{Text: t.record[column], Kind: rows.Spelt}
 		}
 	}
-	return nil
+	return t.checkSecondTable()
 }
+
+// noteGap has the next few rows looked at closely.
+func (t *table) noteGap() { t.gapUntil = t.r.Row() + titleRows }
+
+// isNamed reports whether a column holds a field that was asked for by name.
+func (t *table) isNamed(column int) bool { return t.fields[column] >= 0 && t.fields[column] < t.named }
 
 // checkRecord refuses a record that does not line up with the header, or that sums the table up.
 func (t *table) checkRecord() error {
 	got, want := len(t.record), len(t.header)
 	if got > want && !isBlank(t.record[want:]) || got < want && slices.Max(t.header[got:]) != "" {
-		return rows.Faultf(rows.ErrSyntax, "the header on line %d has %d cells, but the row has %d", t.headerLine, want, got)
+		return t.r.Reject(-1, rows.Faultf(rows.ErrSyntax, "the header on line %d has %d cells, but the row has %d", t.headerLine, want, got))
+	}
+	if startsAsRemark(t.r.Raw) && !t.isNamed(0) && !bytes.HasPrefix(t.r.Raw, []byte("# of ")) {
+		return t.r.Reject(-1, rows.Faultf(rows.ErrSyntax, "this line could be a row or a comment; delete it, or its #"))
 	}
 	if t.inFooter() {
-		return rows.Faultf(rows.ErrSyntax, "this row at the table's end looks like a total or an average, not an observation; delete it")
+		return cmp.Or(t.checkGrandTotal(), t.r.Reject(-1, rows.Faultf(rows.ErrSyntax, "this row at the table's end looks like a total or an average, not an observation; delete it")))
+	}
+	if t.isSubtotal() {
+		return t.rejectTotal()
 	}
 	return nil
 }
@@ -161,15 +216,29 @@ func isBlank(record [][]byte) bool {
 	return len(record) == 1 && isFence(record[0]) || !slices.ContainsFunc(record, func(text []byte) bool { return len(text) > 0 })
 }
 
+// currentRecord returns the cells of the current row, which nextPlain does not keep.
+func (t *table) currentRecord() [][]byte {
+	if record, ok := t.split(nil, t.r.Raw); ok {
+		return record
+	}
+	return t.record
+}
+
 // recordsAhead yields the current record, then those on up to count further lines.
 func (t *table) recordsAhead(count int) iter.Seq[[][]byte] {
 	return func(yield func([][]byte) bool) {
-		record, _ := split(nil, bytes.TrimRight(t.r.Raw, "\r\n"), t.separator)
-		if !yield(record) {
-			return
+		if yield(t.currentRecord()) {
+			t.nextRecords(count)(yield)
 		}
+	}
+}
+
+// nextRecords yields the records on up to count further lines.
+func (t *table) nextRecords(count int) iter.Seq[[][]byte] {
+	return func(yield func([][]byte) bool) {
+		var record [][]byte
 		for _, line := range t.in.Lines(count) {
-			if record, _ = split(record[:0], line, t.separator); !yield(record) {
+			if record, _ = t.split(record[:0], line); !yield(record) {
 				return
 			}
 		}

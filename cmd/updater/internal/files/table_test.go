@@ -87,7 +87,7 @@ func TestTables(t *testing.T) {
 		{"k,y\na,1\nTotal,1\n\nSource: sales,\n", "y", Options{}, "1 | syntax@3 | missing@5"},
 		{"k,y\na,1\nb,2\nTotal,3\nAverage:,1.5\nMax,2\n", "y", Options{}, "1 | 2 | syntax@4 | syntax@5 | syntax@6"},
 		{"k,y\na,1\nMin,1\n\nMEAN,1\n", "y", Options{}, "1 | syntax@3 | syntax@5"},
-		{"k,y\na,1\nSubtotal,1\nmean,2\nb,3\nGrand Total,6\n", "y", Options{}, "1 | 1 | 2 | 3 | syntax@6"},
+		{"k,y\na,1\nSubtotal,1\nmean,2\nb,3\nGrand Total,6\n", "y", Options{}, "1 | syntax@3 | 2 | 3 | syntax@6"},
 		{"k,y\nMax,1\nBo,2\nTotal,3\nStd Dev,0.7\nMax,2\n", "y", Options{}, "1 | 2 | syntax@4 | syntax@5 | syntax@6"},
 		{"id,rating,y\n1,Good,1\n2,Average,3\n", "y", Options{}, "1 | 3"},
 		{"id,rating,y\n1,Average,1\n2,Good,3\n,Average,2\n", "y", Options{}, "1 | 3 | syntax@4"},
@@ -116,8 +116,8 @@ func TestTables(t *testing.T) {
 		{"1,2\n3,4\n", "y", Options{}, "STOP the file has no header; add a first line that names its columns"},
 		{"a,b\n1,2\n", "a y", Options{}, `STOP no column named "y"; the header on line 1 has "a", "b"`},
 		{"y,x,y\n1,2,3\n", "y", Options{}, `STOP line 1: columns 1 and 3 are both named "y"; rename one`},
-		{"gr\xf6\xdfe,x\n1,2\n", "größe", Options{}, `STOP no column named "größe": the text is not UTF-8; save the file as UTF-8`},
-		{utf16(unicode.LittleEndian, unicode.IgnoreBOM, "y,x\n1,2\n"), "y", Options{}, "STOP the file is not UTF-8 text; save it as CSV or JSON, in UTF-8"},
+		{"gr\xf6\xdfe,x\n1,2\n", "größe", Options{}, `STOP no column named "größe": the text is not UTF-8; for a file, name its encoding, as in --encoding windows-1252`},
+		{utf16(unicode.LittleEndian, unicode.IgnoreBOM, "y,x\n1,2\n"), "y", Options{}, "STOP the file is not UTF-8 text; save it as CSV or JSON, or name its encoding with --encoding"},
 	} {
 		if got := readFile(t, c.content, c.names, c.options); got != c.want {
 			t.Errorf("%q\n got %s\nwant %s", c.content, got, c.want)
@@ -128,7 +128,7 @@ func TestTables(t *testing.T) {
 func TestTimes(t *testing.T) {
 	const morning = "1.7066934e+09" // 2024-01-31T09:30:00Z
 	for _, text := range []string{
-		"1706693400", "2024-01-31T09:30:00Z", "2024-01-31 09:30:00", "2024-01-31T09:30:00.000Z", "2024-01-31T15:00:00+05:30",
+		"1706693400", "1706693400000", "1706693400000000", "1706693400000000000", "2024-01-31T09:30:00Z", "2024-01-31 09:30:00", "2024-01-31T09:30:00.000Z", "2024-01-31T15:00:00+05:30",
 		"2024-01-31 10:30:00+01", "2024-01-31T10:30:00+0100", "2024-01-31 09:30:00 UTC", "2024/01/31 09:30", "31.01.2024 09:30",
 		"31/01/2024 09:30", "1/31/2024 9:30:00 AM", "31 Jan 2024 09:30", "Jan 31, 2024 09:30", "31/Jan/2024:10:30:00 +0100",
 		"Wed, 31 Jan 2024 09:30:00 GMT",
@@ -147,7 +147,8 @@ func TestTimes(t *testing.T) {
 		{"45323", "serial", february1},
 		{"45323", "seconds", "45323"},
 		{"0\n45323", "", "0 | 45323"},
-		{"1706693400000\n2024-02-30\n2024-01-31 09:30 EST\nNA", "", "value@2 | value@3 | value@4 | missing@5"},
+		{"1706693400000\n2024-02-30\n2024-01-31 09:30 EST\nNA", "", morning + " | value@3 | value@4 | missing@5"},
+		{"202401310930\n1e20", "", "value@2 | value@3"},
 		{"01/02/2024", "", `STOP line 2, column 1 (t): "01/02/2024" could have the day or the month first; say which with --dates dmy or --dates mdy`},
 		{"24/01/31", "", `STOP line 2, column 1 (t): "24/01/31" does not show the order of its day, month and year; say with --dates dmy, mdy or ymd`},
 		{"20240201", "", `STOP line 2, column 1 (t): "20240201" could be a date or seconds since 1970; say which with --dates ymd or --dates seconds`},

@@ -1,0 +1,188 @@
+package files
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"golang.org/x/text/encoding/charmap"
+
+	"example.com/gibbs/internal/rows"
+	"example.com/gibbs/model"
+)
+
+// expect compares the transcripts of files, in which | ends a line. A transcript that stops need only start as wanted.
+func expect(t *testing.T, names string, cases map[string]string) {
+	t.Helper()
+	for content, want := range cases {
+		got := readFile(t, strings.ReplaceAll(content, "|", "\n")+"\n", names, Options{})
+		if got != want && !(strings.Contains(want, "STOP") && strings.HasPrefix(got, want)) {
+			t.Errorf("%s\n got %s\nwant %s", content, got, want)
+		}
+	}
+}
+
+func TestTotalsAreNoObservations(t *testing.T) {
+	expect(t, "y", map[string]string{
+		"k,y|a,10|b,21|c,30|,61":                                      "10 | 21 | 30 | syntax@5",
+		"k,y|a,1.1|b,2.3|c,300.4|,303.9||Source: us":                  "1.1 | 2.3 | 300.4 | syntax@5 | syntax@7",
+		"k,y|a,$10|b,$21|,$31":                                        "10 | 21 | syntax@4",
+		"k,y|a,-4000|b,5234|,1234":                                    "-4000 | 5234 | syntax@4",
+		"k,y|a,10|b,21|,31|c,5|d,6|,11|,42":                           "10 | 21 | syntax@4 | 5 | 6 | syntax@7 | syntax@8",
+		"k,y|a,10|b,21|EU total,31|c,5|US total,5|d,7":                "10 | 21 | syntax@4 | 5 | syntax@6 | 7",
+		"r,m,y|EU,Jan,1|EU,Feb,2|EU,All,3|US,Jan,4|US,Feb,5|US,All,9": "1 | 2 | syntax@4 | 4 | 5 | syntax@7",
+		"k,y|a,10|b,12|c,9|d,11|e,8|Gesamt,50":                        "10 | 12 | 9 | 11 | 8 | syntax@7",
+		"y|10|12|9|11|8|50":                                           "10 | 12 | 9 | 11 | 8 | syntax@7",
+		"k,y|,61|a,10|b,21|c,30":                                      "syntax@2 | 10 | 21 | 30",
+		"k,y|Total,99|a,10|b,21":                                      "syntax@2 | 10 | 21",
+		"k,y|All,42|All EU,31|a,10|b,21|All US,11|c,5|d,6":            "syntax@2 | syntax@3 | 10 | 21 | syntax@6 | 5 | 6",
+		"k,y|World,50|a,10|b,12|c,9|d,11|e,8":                         "50 | 10 | 12 | 9 | 11 | 8 | STOP line 2: this row is the sum",
+		"k,y|EU,3|a,1|b,2|US,9|c,4|d,5|Grand Total,12":                "3 | 1 | 2 | 9 | 4 | 5 | STOP line 8: the rows add up to twice",
+
+		"k,y|a,1|b,2|c,3":                     "1 | 2 | 3",
+		"k,y|a,1|b,2|,3|c,4|,1":               "1 | 2 | 3 | 4 | 1",
+		"sex,y|All,5|All,5|All,10|All,3":      "5 | 5 | 10 | 3",
+		"y|1|1|2|4|8|16|32":                   "1 | 1 | 2 | 4 | 8 | 16 | 32",
+		"k,y|a,1|b,1|c,1|d,1|e,1|f,5|g,2|h,1": "1 | 1 | 1 | 1 | 1 | 5 | 2 | 1",
+	})
+	expect(t, "y x", map[string]string{"x,y|0,3|1,4|2,6|3,7|4,9|10,8": "3 0 | 4 1 | 6 2 | 7 3 | 9 4 | 8 10"})
+	expect(t, "y k", map[string]string{"k,y|a,1|b,2|Subtotal,3|c,4": "1 a | 2 b | 3 Subtotal | 4 c"})
+}
+
+func TestChanceSumsAreRarelyTakenForTotals(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	laws := []func() float64{
+		func() float64 { return float64(rng.IntN(2)) },
+		func() float64 { return math.Floor(2 * rng.ExpFloat64()) },
+		func() float64 { return math.Round(5 * rng.NormFloat64()) },
+		func() float64 { return math.Round(math.Exp(2 * rng.NormFloat64())) },
+	}
+	const tables = 2000
+	refused := 0
+	for i := range tables {
+		content := "note,y\n"
+		for range 20 + rng.IntN(40) {
+			content += fmt.Sprintf("%s,%v\n", []string{"", "a", "b", "c", "d"}[rng.IntN(5)], laws[i%len(laws)]())
+		}
+		if got := readStream(strings.NewReader(content), "y", Options{}); strings.ContainsAny(got, "@S") {
+			refused++
+		}
+	}
+	if t.Logf("%d of %d", refused, tables); refused > tables/500 {
+		t.Errorf("%d of %d tables of small whole numbers, with labels often blank, have a total", refused, tables)
+	}
+}
+
+func TestCommentsAndSecondTables(t *testing.T) {
+	expect(t, "y", map[string]string{
+		`k,y|a,1|# sensor "b, replaced|#note|# one, two|#2,2|# of pets,7|# c,3`: "1 | 2 | 7 | syntax@8",
+		"y|1|# note|#N/A|2":                 "1 | missing@4 | 2",
+		"# y in ms|{\"y\":1}|# b|{\"y\":2}": "1 | 2",
+		"k,y|a,1||# Pages|page,views|/a,90": "1 | STOP line 5: a second table",
+		"k,y|a,1|Pages,|page,views|/a,90":   "1 | missing@3 | STOP line 4: a second table",
+		"k,y|a,1||k,y|b,2":                  "1 | value@4 | 2",
+		"k,y|a,1||Source,us":                "1 | value@4",
+		"k,y|a,1||b,NA|c,2":                 "1 | missing@4 | 2",
+	})
+}
+
+func TestRowNamesAndAlignedColumns(t *testing.T) {
+	expect(t, "k y", map[string]string{
+		"\"k\"\t\"y\"|\"1\"\t\"a\"\t5|\"2\"\t\"b\"\t6": "a 5 | b 6",
+		`"k" "y"|"Fiat 128" "a b" 5|"Volvo" "c" 6`:     "a b 5 | c 6",
+		"    k     y|    a     5|   bb    16":          "a 5 | bb 16",
+		"   k   y|0  a   5|1  b  16":                   "a 5 | b 16",
+		" k y|0 a 5|1 b 6":                             "a 5 | b 6",
+		"# k y|a 5|b 6":                                "a 5 | b 6",
+		"k x y|a  5|b 1 6":                             "a 5 | b 6",
+		`"k","y"|"a",5,5|"b",6,5`:                      "syntax@2 | syntax@3",
+		"k\ty|1\t5\t7":                                 "syntax@2",
+	})
+}
+
+func TestSignsAndLabels(t *testing.T) {
+	expect(t, "y", map[string]string{
+		"y|12.3%|-5 %|0|?":                "0.123 | -0.05 | 0 | missing@5",
+		"y|0|$1,234.50|-$5|$-6|($7.50)|8": "0 | 1234.5 | -5 | -6 | -7.5 | 8",
+		"y;x|1.234 €;1|2,5 €;1":           "1234 | 2.5",
+		"y|USD 5|USD 6":                   "5 | 6",
+		"y|21.5°C|22 °C|hot":              "21.5 | 22 | value@4",
+		"y|5 ms|1 s":                      `5 | STOP line 3, column 1 (y): "1 s" is not in the unit "ms" of line 2`,
+		"y|$5|€5":                         "5 | STOP line 3",
+		"y|5%|0.05":                       "0.05 | STOP line 3",
+		"y|5|5%|T":                        "5 | value@3 | value@4",
+		"y|1st|<5":                        "value@2 | value@3",
+		"y|t|F|yes|No|y":                  "1 | 0 | 1 | 0 | value@6",
+		"y|T|0.25":                        "1 | STOP line 3",
+		`{"y":"yes"}|{"y":"t"}|{"y":"5%"}|{"y":"12ms"}`: "1 | value@2 | value@3 | value@4",
+	})
+	expect(t, "k v", map[string]string{"k,v|5a,no|7,5%": "5a no | 7 5%"})
+}
+
+func TestNumbersThatPythonWrites(t *testing.T) {
+	pad := strings.Repeat(" ", rows.DecimalSlack)
+	expect(t, "y", map[string]string{
+		`{"y":1,"x":NaN}|{"y":NaN,"x":-Infinity}|{"y":Infinity,"x":2}|{"y":2,"x":[NaN, NaN]}` + pad: "1 | missing@2 | value@3 | 2",
+		`[{"x":"NaN \" NaN","y":NaN}, {"x":NaN,"y":3}]`:                                             "missing@1 | 3",
+		`{"y":1NaN}|{"y":NaN5}|{"y":Nope}|{"x":NaN|{"y":4}`:                                         "syntax@1 | syntax@2 | syntax@3 | syntax@4 | 4",
+	})
+}
+
+func TestOpenTelemetryAttributes(t *testing.T) {
+	const route, status = `{"key":"http.route","value":{"stringValue":"/%s"}}`, `{"key": "status", "value": {"intValue": "%d"}}`
+	const other = `{"key":"peer","value":{"arrayValue":{"values":[1]}}},7`
+	row := func(attributes string, values ...any) string {
+		return fmt.Sprintf(`{"k":[`+attributes+`],"y":1}`, values...)
+	}
+	expect(t, "k.http.route k.status y", map[string]string{
+		row(route+","+status, "a", 200) + "|" + row(route+","+status, "b", 404) + "|" + row(status+","+other+","+route, 500, "c"): "/a 200 1 | /b 404 1 | /c 500 1",
+		row(route+","+status, "a", 200) + "|" + strings.Replace(row(route+","+status, "a", 200), "status", "stator", 1):           "/a 200 1 | missing@2",
+	})
+}
+
+func TestOtherEncodings(t *testing.T) {
+	for _, content := range []string{"k,y\ncaf\xe9,1\n", "{\"k\":\"caf\xe9\",\"y\":1}\n"} {
+		if got := readFile(t, content, "k y", Options{Encoding: charmap.Windows1252}); got != "café 1" {
+			t.Errorf("%q: got %s", content, got)
+		}
+		r, _ := Open(strings.NewReader(content), []string{"k"}, Options{})
+		err := r.Next()
+		if err == nil {
+			_, err = r.Text(0)
+		}
+		if !errors.Is(err, rows.ErrEncoding) {
+			t.Errorf("%q as UTF-8: %v", content, err)
+		}
+	}
+}
+
+func TestAClassifiersLabelsAsPublished(t *testing.T) {
+	spec := model.Spec{Name: "m", Loss: "hinge", Target: "y", Features: []string{"x"}, Priors: map[string]string{"intercept": "normal(0, 1)", "x": "normal(0, 1)"}}
+	for content, want := range map[string]string{
+		"1,5%|-1,-1%": `{"y":1,"x":0.05} {"y":0,"x":-0.01}`,
+		"Y,-1|N,2":    `{"y":1,"x":-1} {"y":0,"x":2}`,
+		"-1,1|0,1":    `label {"y":0,"x":1}`,
+		"spam,1|2,1":  `label label`,
+	} {
+		r, _ := openEncoder(strings.NewReader("y,x\n"+strings.ReplaceAll(content, "|", "\n")), []string{"y", "x"}, Options{})
+		validate, err := spec.Validator(r)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var got []string
+		for r.Next() == nil {
+			if errors.Is(validate(), rows.ErrLabel) {
+				got = append(got, "label")
+			} else {
+				line, _ := r.AppendJSON(nil)
+				got = append(got, strings.TrimSpace(string(line)))
+			}
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%s: got %s, want %s", content, got, want)
+		}
+	}
+}

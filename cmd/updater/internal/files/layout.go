@@ -1,0 +1,102 @@
+package files
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"example.com/gibbs/internal/rows"
+)
+
+// isComment reports whether a line is a remark that starts with #. A row may start so too, as #1 or #N/A do.
+func (t *table) isComment(line []byte) bool {
+	if len(line) == 0 || line[0] != '#' {
+		return false
+	}
+	record, _ := t.split(nil, line)
+	if !startsAsRemark(line) {
+		return len(record) == 1 && len(t.header) > 1
+	}
+	return len(record) != len(t.header) || !t.hasNumber(record)
+}
+
+func startsAsRemark(line []byte) bool {
+	return string(line) == "#" || bytes.HasPrefix(line, []byte("# ")) || bytes.HasPrefix(line, []byte("##"))
+}
+
+func (t *table) hasNumber(record [][]byte) bool {
+	for column := range record {
+		if _, ok := t.numberIn(record, column); ok {
+			return true
+		}
+	}
+	return false
+}
+
+// titleRows is how many rows after a gap may still be the header of another table.
+const titleRows = 3
+
+// checkSecondTable stops at a row of words after a gap, if rows that could be taken for the first table's follow.
+func (t *table) checkSecondTable() error {
+	if t.r.Row() > t.gapUntil || t.totals.firstLine == 0 || t.hasNumber(t.record) || t.isHeader(t.record) {
+		return nil
+	}
+	for _, s := range t.totals.tallies {
+		if t.r.Cells[s.field].Missing() {
+			return nil
+		}
+	}
+	for next := range t.nextRecords(1) {
+		if len(next) == len(t.record) && t.hasNumber(next) {
+			return fmt.Errorf("line %d: a second table seems to start here, with other columns than on line %d; save each table in a file of its own", t.r.Line(), t.headerLine)
+		}
+	}
+	return nil
+}
+
+func (t *table) isHeader(record [][]byte) bool {
+	return slices.EqualFunc(record, t.header, func(text []byte, title string) bool { return string(text) == title })
+}
+
+// hasRowNames reports whether the first row starts with a name that the header has no cell for.
+// R writes that in quotes, as it does the header, and pandas as a 0 under an indented header.
+func (t *table) hasRowNames() bool {
+	row := t.r.Raw
+	if len(t.record) != len(t.header)+1 || isBlank(t.record[len(t.header):]) || len(t.header) == 1 {
+		return false
+	}
+	if t.headerStart == ' ' && t.separator == ' ' {
+		return string(t.record[0]) == "0"
+	}
+	_, numbered := rows.ParseFloat(t.record[0])
+	allQuoted := bytes.Count(row, []byte(`"`)) >= 2*len(t.record)
+	return t.headerStart == '"' && row[0] == '"' && !allQuoted && (numbered || t.separator != ',')
+}
+
+// addRowNames puts a column with no title before the others.
+func (t *table) addRowNames() {
+	t.header, t.fields = slices.Insert(t.header, 0, ""), slices.Insert(t.fields, 0, -1)
+	for field, column := range t.r.Columns {
+		if column >= 0 {
+			t.r.Columns[field]++
+		}
+	}
+}
+
+// split is the function of that name, under the table's separator.
+func (t *table) split(record [][]byte, line []byte) ([][]byte, bool) {
+	record, ok := split(record, line, t.separator)
+	return t.unaligned(record), ok
+}
+
+// unaligned drops the empty cells that runs of spaces make, unless the record needs them to fill the header.
+func (t *table) unaligned(record [][]byte) [][]byte {
+	if t.separator != ' ' || len(record) == len(t.header) {
+		return record
+	}
+	return withoutEmpty(record)
+}
+
+func withoutEmpty(record [][]byte) [][]byte {
+	return slices.DeleteFunc(record, func(text []byte) bool { return len(text) == 0 })
+}

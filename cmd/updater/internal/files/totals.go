@@ -1,0 +1,281 @@
+package files
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+
+	"example.com/gibbs/internal/rows"
+)
+
+// A row that is the sum of those around it is no observation. But small counts often add up by
+// chance, so a sum is a total only with a second sign: its label, its size or its place.
+const (
+	summedColumns = 3     // A total shows in any column that is added up, so a few are enough to watch.
+	rounding      = 0.005 // How far, as a share, a labelled total may be from the sum of its rounded terms.
+	exactly       = 1e-9  // The same for a total that has only its value to show.
+	standsOut     = 2.5   // Such a total is this many times its largest term,
+	fewestTerms   = 5     // and has this many of them,
+	longNumber    = 1000  // unless it is this large, and not round.
+	keptMarks     = 256   // How many totals back a total of totals may reach.
+)
+
+var totalWord = regexp.MustCompile(`(?i)(^|\PL)((sub)?totals?|sum|all|overall)(\PL|$)`)
+
+// A run is the sum of some rows in one column.
+type run struct {
+	sum, largest float64
+	terms        int
+}
+
+func (r *run) add(x float64) {
+	r.sum += x
+	r.terms++
+	if size := math.Abs(x); size > r.largest {
+		r.largest = size
+	}
+}
+
+func near(x, sum, share float64) bool { return math.Abs(x-sum) < share*math.Abs(sum) }
+
+// A caption is what a row's text says of it.
+type caption uint8
+
+const (
+	ordinary caption = iota
+	unlabelled
+	saysTotal
+)
+
+// hasTotal reports whether x, in a row with this caption, looks like the total of r.
+func (r run) hasTotal(x float64, c caption) bool {
+	size := math.Abs(x)
+	long := size >= longNumber && math.Mod(size, 100) != 0
+	switch c {
+	case saysTotal:
+		return near(x, r.sum, rounding) && r.terms > 1
+	case unlabelled:
+		return near(x, r.sum, rounding) && size > r.largest || near(x, r.sum, exactly) && r.terms > 1 && long
+	}
+	return near(x, r.sum, exactly) && (size >= standsOut*r.largest && r.terms >= fewestTerms || size > r.largest && r.terms > 2 && long)
+}
+
+// A tally adds up one field of a table.
+type tally struct {
+	field  int
+	first  float64   // The first observation,
+	others run       // and the rest.
+	marks  []float64 // The sum of the observations at each of the latest totals.
+}
+
+func (t *tally) sum() float64 { return t.first + t.others.sum }
+
+// totals is what a table knows of the rows that sum others up.
+type totals struct {
+	tallies   []tally
+	firstLine int       // Of the first observation; zero until there is one.
+	usual     []caption // By column, of that row. What it shares with an observation marks no total.
+	found     bool      // Some row was a total.
+	leading   bool      // The first row was one, so others may stand above their rows too.
+}
+
+var errTotal = rows.Faultf(rows.ErrSyntax, "this row looks like the total of other rows, not an observation; delete it")
+
+// checkTotal refuses the current row if it is a total, and else adds it to the tallies.
+func (t *table) checkTotal() error {
+	s := &t.totals
+	if s.firstLine == 0 {
+		return t.startTallies()
+	}
+	var values [summedColumns]float64
+	suspect := s.found
+	for i := range s.tallies {
+		c := &t.r.Cells[s.tallies[i].field]
+		if values[i] = c.Number; c.Kind != rows.Parsed {
+			values[i], _ = t.roughNumber(c)
+		}
+		suspect = suspect || near(values[i], s.tallies[i].sum(), rounding)
+	}
+	if suspect && t.isTotal(values) {
+		return t.rejectTotal()
+	}
+	for i := range s.tallies {
+		s.tallies[i].others.add(values[i])
+	}
+	return nil
+}
+
+func (t *table) rejectTotal() error {
+	t.totals.found = true
+	for i := range t.totals.tallies {
+		s := &t.totals.tallies[i]
+		s.marks = append(s.marks[max(0, len(s.marks)-keptMarks):], s.sum())
+	}
+	return t.r.Reject(-1, errTotal)
+}
+
+// startTallies takes the first row that has numbers, unless it is the total of those below.
+func (t *table) startTallies() error {
+	s, record := &t.totals, t.currentRecord()
+	var tallies []tally
+	for field := 0; field < max(t.named, 1) && field < len(t.r.Cells) && len(tallies) < summedColumns; field++ {
+		if x, ok := t.roughNumber(&t.r.Cells[field]); ok {
+			tallies = append(tallies, tally{field: field, first: x})
+		}
+	}
+	if len(tallies) == 0 {
+		return nil
+	}
+	if slices.ContainsFunc(tallies, func(s tally) bool { return t.headsItsRows(record, s.field, s.first) }) || t.isLoneTotal(record) {
+		s.found, s.leading = true, true
+		return t.r.Reject(-1, errTotal)
+	}
+	s.tallies, s.firstLine = tallies, t.r.Line()
+	for _, text := range record {
+		s.usual = append(s.usual, captionOfCell(text))
+	}
+	return nil
+}
+
+// isTotal judges the current row, whose values in the tallied fields are given.
+func (t *table) isTotal(values [summedColumns]float64) bool {
+	record := t.currentRecord()
+	c := t.captionOf(record)
+	for _, column := range t.r.Columns[:t.named] {
+		if c != saysTotal && column >= 0 && column < len(record) && totalWord.Match(record[column]) {
+			return false // The model reads that label, so it has its own use for the row, as a key or in a filter.
+		}
+	}
+	for i, s := range t.totals.tallies {
+		if i > 0 && c == ordinary {
+			break // The first is the target. A feature may well be a series such as 1, 2, 3, 4, 10.
+		}
+		x, above := values[i], s.others
+		above.add(s.first)
+		if above.hasTotal(x, c) && (c == saysTotal || t.totals.found || t.atEnd() || t.totalFollows(s.field, c)) {
+			return true
+		}
+		sumsSection := func(mark float64) bool {
+			if c == ordinary { // Its terms are not kept, so all the rows stand in for them.
+				return near(x, s.sum()-mark, exactly) && math.Abs(x) > above.largest
+			}
+			return near(x, s.sum()-mark, rounding)
+		}
+		if slices.ContainsFunc(s.marks, sumsSection) || t.totals.leading && t.headsItsRows(record, s.field, x) {
+			return true
+		}
+	}
+	return false
+}
+
+// captionOf goes by the columns that the model does not read.
+func (t *table) captionOf(record [][]byte) (c caption) {
+	usual := t.totals.usual
+	for column, text := range record[:min(len(record), len(t.fields))] {
+		own := captionOfCell(text)
+		if !t.isNamed(column) && (column < len(usual) && own != usual[column] || usual == nil && (column == 0 || own == saysTotal)) {
+			c = max(c, own)
+		}
+	}
+	return c
+}
+
+func captionOfCell(text []byte) caption {
+	switch {
+	case len(text) == 0:
+		return unlabelled
+	case totalWord.Match(text):
+		return saysTotal
+	}
+	return ordinary
+}
+
+// atEnd reports whether no observation comes right after the current row.
+func (t *table) atEnd() bool {
+	line, _ := t.in.LineAt(0)
+	record, _ := t.split(nil, line)
+	return t.isNote(record) || labelsOf(record) != 0
+}
+
+// totalFollows reports whether the next rows end in a total too, with the same kind of caption.
+func (t *table) totalFollows(field int, c caption) bool {
+	var below run
+	for record := range t.nextRecords(math.MaxInt) {
+		x, ok := t.numberIn(record, t.r.Columns[field])
+		if !ok {
+			continue
+		}
+		if t.captionOf(record) == c {
+			if found := below.hasTotal(x, c); found || c != ordinary {
+				return found
+			}
+		}
+		if below.add(x); below.terms > headerLines*t.r.Row() {
+			break
+		}
+	}
+	return false
+}
+
+// headsItsRows reports whether a captioned row's x is the sum of the rows below, up to another such row or the end.
+func (t *table) headsItsRows(record [][]byte, field int, x float64) bool {
+	c := t.captionOf(record)
+	if c == ordinary {
+		return false
+	}
+	var below run
+	captioned := 0
+	for record := range t.nextRecords(math.MaxInt) {
+		y, ok := t.numberIn(record, t.r.Columns[field])
+		if !ok || t.captionOf(record) != ordinary {
+			if below.hasTotal(x, c) {
+				return true
+			}
+			if captioned++; below.terms == 0 && (c == unlabelled && ok || captioned > titleRows) {
+				return false // Such captions are usual here.
+			}
+		} else if below.add(y); math.Abs(below.sum) > 2*math.Abs(x) {
+			return false
+		}
+	}
+	return below.hasTotal(x, c)
+}
+
+// isLoneTotal reports whether the first row is named Total, as no later one is. It may then sum up more than the table lists.
+func (t *table) isLoneTotal(first [][]byte) bool {
+	if t.isNamed(0) || labelOf(first[0])&totalLabels == 0 {
+		return false
+	}
+	lone := false
+	for record := range t.nextRecords(math.MaxInt) {
+		if lone = true; len(record) > 0 && bytes.EqualFold(record[0], first[0]) {
+			return false
+		}
+	}
+	return lone
+}
+
+// checkFirstRow runs at the end of a table. Only then does it show whether a first row with a name of its own, such as World, was a total.
+func (t *table) checkFirstRow() error {
+	if s := t.totals.tallies; len(s) > 0 && s[0].others.hasTotal(s[0].first, ordinary) && !t.readsText() {
+		return fmt.Errorf("line %d: this row is the sum of all those below it, so it is a total, not an observation; delete it", t.totals.firstLine)
+	}
+	return nil
+}
+
+// checkGrandTotal stops if the current row, a table's total, is half of what its rows add up to. Some of those are then subtotals.
+func (t *table) checkGrandTotal() error {
+	for _, s := range t.totals.tallies {
+		if x, ok := t.numberIn(t.record, t.r.Columns[s.field]); ok && labelsOf(t.record)&totalLabels != 0 && s.others.terms > 1 && near(2*x, s.sum(), exactly) && !t.readsText() {
+			return fmt.Errorf("line %d: the rows add up to twice this total, so some of them are subtotals; delete those", t.r.Line())
+		}
+	}
+	return nil
+}
+
+// readsText reports whether the model reads a column of text, by which it may tell totals from observations.
+func (t *table) readsText() bool {
+	return slices.ContainsFunc(t.notations[:t.named], func(n notation) bool { return n.text })
+}
