@@ -19,7 +19,7 @@ func expect(t *testing.T, names string, cases map[string]string) {
 	t.Helper()
 	for content, want := range cases {
 		got := readFile(t, strings.ReplaceAll(content, "|", "\n")+"\n", names, Options{})
-		if got != want && !(strings.Contains(want, "STOP") && strings.HasPrefix(got, want)) {
+		if got != want && (!strings.Contains(want, "STOP") || !strings.HasPrefix(got, want)) {
 			t.Errorf("%s\n got %s\nwant %s", content, got, want)
 		}
 	}
