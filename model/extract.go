@@ -1,9 +1,11 @@
 package model
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
+	"unicode"
 	"unicode/utf8"
 
 	"example.com/gibbs/internal/rows"
@@ -23,6 +25,7 @@ type extractor struct {
 	keys     []field
 	values   columns      // The loss's fields, then any weight.
 	target   *classTarget // Of a classifier; else nil.
+	features []string
 	levels   levelReader
 	weighted bool
 	cluster  *field
@@ -44,7 +47,7 @@ func (p *plan) newExtractor(r Rows) *extractor {
 		numbers = append(slices.Clip(numbers), p.spec.Weight)
 	}
 	e := &extractor{binding: b, values: b.columns(numbers), weighted: p.sampler.Weighted, timed: p.sampler.Timed, width: p.stride()}
-	e.target = p.newClassTarget(b, numbers)
+	e.target, e.features = p.newClassTarget(b, numbers), p.spec.Features
 	e.levels = p.newLevelReader(func(name string) field { return b.field(name, "") })
 	if p.sampler.Clustered {
 		e.cluster = new(b.field(p.spec.Cluster, ""))
@@ -104,7 +107,7 @@ func checkKey(key []byte) error {
 func (e *extractor) read(dst []float64) error {
 	values := dst[:len(e.values.fields)]
 	if err := e.readNumbers(values); err != nil {
-		return err
+		return e.suggestCategories(err)
 	}
 	levelValues := len(e.levels.fields) * particles.LevelValues
 	if last := len(values) - 1; e.weighted {
@@ -140,6 +143,21 @@ func (e *extractor) read(dst []float64) error {
 		dst[e.width-1] = e.time
 	}
 	return nil
+}
+
+// suggestCategories adds the remedy to the error of a feature whose value is a word.
+func (e *extractor) suggestCategories(err error) error {
+	bad, ok := errors.AsType[*rows.Error](err)
+	if !ok || !errors.Is(err, rows.ErrValue) || !slices.Contains(e.features, bad.Field) {
+		return err
+	}
+	text, _ := e.text(e.values.fields[1+slices.Index(e.features, bad.Field)])
+	if first, _ := utf8.DecodeRune(text); !unicode.IsLetter(first) {
+		return err
+	}
+	hinted := *bad
+	hinted.Err = fmt.Errorf("%w; a field of text belongs under categories, not features", bad.Err)
+	return &hinted
 }
 
 // clusterNumber hashes a cluster's name to the 53 bits that a float64 holds exactly. It is stored, so it must not change.

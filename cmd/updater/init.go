@@ -22,6 +22,7 @@ type initCmd struct {
 	Loss       string   `required:"" placeholder:"NAME" predictor:"loss" help:"One of ${losses}."`
 	Target     string   `placeholder:"FIELD" help:"The field to explain."`
 	Features   []string `placeholder:"FIELD" help:"The fields that explain it. The default is every other numeric one; --features= is none."`
+	Categories []string `placeholder:"FIELD" help:"Fields whose levels each get a pooled effect; a:b crosses two, or gives a slope on the feature b. Without --features, the default is every field of repeated text; --categories= is none."`
 	Formula    string   `placeholder:"CURVE" help:"In place of features: the curve that the target follows. Its names that are not fields become parameters."`
 	Key        []string `placeholder:"FIELD" help:"Fields that split the rows into separate posteriors."`
 	Tau        float64  `placeholder:"0.5" help:"For quantile: the level."`
@@ -43,6 +44,7 @@ Examples:
 
   updater init loans.csv --loss logistic --target repaid > models.yaml
   updater init requests.jsonl --loss quantile --tau 0.99 --target ms --features= --key service
+  updater init flights.csv --loss logistic --target late --features distance --categories carrier,dest
   updater init decay.csv --loss normal --target y --formula 'a*exp(-b*t)'
   updater init decay.csv --loss expr --expr 'abs(y - a*exp(-b*t))'`
 }
@@ -63,7 +65,7 @@ func (c *initCmd) Validate() error {
 
 func (c *initCmd) Run(ctx context.Context) error {
 	draft, err := starter.New(model.Spec{
-		Name: cmp.Or(c.Name, nameAfter(c.File)), Loss: c.Loss, Target: c.Target, Features: c.Features,
+		Name: cmp.Or(c.Name, nameAfter(c.File)), Loss: c.Loss, Target: c.Target, Features: c.Features, Categories: c.Categories,
 		Key: c.Key, Tau: c.Tau, Trials: c.Trials, Expr: c.Expr, Weight: c.Weight, Cluster: c.Cluster,
 		Formula: c.Formula, Exposure: c.Exposure, Likelihood: c.Likelihood,
 	})

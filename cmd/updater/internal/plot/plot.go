@@ -117,6 +117,9 @@ func newSection(m Model) section {
 		s.panels = append(s.panels, densityPanel(name, i, m.Shown), intervalPanel(name, i, m.Shown))
 	}
 	s.panels = append(s.panels, massPanel(m.Shown), divergencePanel(m.Shown))
+	for term := range m.Shown[0].State.Terms {
+		s.panels = append(s.panels, levelsPanel(term, m.Shown))
+	}
 	if len(s.panels) > 8 {
 		s.columns, s.panelHeight = 4, 150
 	}

@@ -58,7 +58,9 @@ func (d *Draft) ChoosesFeatures() bool {
 func (d *Draft) Fields() []string { return distinct(d.numeric(), d.labels(), d.names) }
 
 // labels returns the fields that are read as text.
-func (d *Draft) labels() []string { return distinct(d.spec.Key, []string{d.spec.Cluster}) }
+func (d *Draft) labels() []string {
+	return distinct(d.spec.Key, []string{d.spec.Cluster}, d.firstFields())
+}
 
 func (d *Draft) numeric() []string {
 	return distinct([]string{d.spec.Target, d.spec.Trials, d.spec.Exposure, d.spec.Weight}, d.spec.Features)
@@ -84,6 +86,9 @@ func (d *Draft) Config(ctx context.Context, r *files.Reader) ([]byte, error) {
 	}
 	for _, name := range d.numeric() {
 		if c := columns[r.Index(name)]; c.count == 0 {
+			if c.problem != nil && slices.Contains(d.spec.Features, name) {
+				return nil, fmt.Errorf("%w; a field of text belongs under --categories", c.problem)
+			}
 			return nil, cmp.Or(c.problem, fmt.Errorf("no row has a value for %q", name))
 		}
 	}
@@ -106,7 +111,7 @@ func (d *Draft) Config(ctx context.Context, r *files.Reader) ([]byte, error) {
 		d.PassedOver = cmp.Or(d.PassedOver, columns[r.Index(name)].problem)
 	}
 	for _, c := range columns {
-		if d.spec.Cluster == "" && c.looksLikeCluster() && !slices.Contains(d.Fields(), c.name) {
+		if d.spec.Cluster == "" && c.looksLikeCluster() && !slices.Contains(d.Fields(), c.name) && !slices.Contains(d.spec.Categories, c.name) {
 			d.LikelyClusters = append(d.LikelyClusters, c.name)
 		}
 	}
@@ -117,13 +122,23 @@ func (d *Draft) chooseFeatures(columns []*column, count float64, r *files.Reader
 	for _, name := range d.spec.Features {
 		features = append(features, columns[r.Index(name)])
 	}
-	if d.ChoosesFeatures() {
-		for _, c := range columns[len(d.Fields()):] {
-			if why := c.unfit(count); why != "" {
-				d.leftOut = append(d.leftOut, fmt.Sprintf("%q (%s)", c.name, why))
-			} else {
-				d.spec.Features, features = append(d.spec.Features, c.name), append(features, c)
-			}
+	if !d.ChoosesFeatures() {
+		return features
+	}
+	var categories []*column
+	choosesCategories := d.choosesCategories()
+	for _, c := range columns[len(d.Fields()):] {
+		why, isText := c.unfit(count), c.isText(count)
+		if isText && choosesCategories {
+			why = c.unfitAsCategory(count, categories)
+		}
+		switch {
+		case why == "" && isText:
+			d.spec.Categories, categories = append(d.spec.Categories, c.name), append(categories, c)
+		case why == "":
+			d.spec.Features, features = append(d.spec.Features, c.name), append(features, c)
+		case !slices.ContainsFunc(d.spec.Categories, func(entry string) bool { return slices.Contains(strings.Split(entry, ":"), c.name) }):
+			d.leftOut = append(d.leftOut, fmt.Sprintf("%q (%s)", c.name, why))
 		}
 	}
 	return features
@@ -166,6 +181,7 @@ func (d *Draft) addRegression(family string, centre, spread float64, features []
 	for _, c := range features {
 		d.addPrior(c.name, family, 0, width*spread/c.scale())
 	}
+	d.addTermPriors(spread, features)
 }
 
 // addLocation rounds the centre to the digits of the scale.
@@ -215,6 +231,7 @@ func (d *Draft) yaml() []byte {
 	setting(s.Weight != "", "weight", inline(s.Weight))
 	setting(s.Cluster != "", "cluster", inline(s.Cluster))
 	setting(len(s.Features) > 0, "features", inline(s.Features))
+	setting(len(s.Categories) > 0, "categories", inline(s.Categories))
 	setting(len(d.leftOut) > 0, "# left out", strings.Join(d.leftOut, ", "))
 	setting(len(s.Key) > 0, "key", inline(s.Key))
 	for _, field := range d.LikelyClusters {

@@ -26,6 +26,10 @@ type column struct {
 	values      []float64 // Kept for the first column alone, which is the target.
 	problem     error     // Why the first value that is not a number is not.
 
+	levels map[string]bool // The first distinct values that are not numbers.
+	texts  float64         // How many values are not.
+	dated  bool            // The first of them is a time.
+
 	ids     map[string]bool // The first values of a field that is named like an identifier; else nil.
 	repeats int             // Of those.
 }
@@ -82,10 +86,12 @@ func (c *column) robustScale() float64 {
 
 var timeName = regexp.MustCompile(`(?i)(^|[ ._-])(at|ts|time|timestamp|date)$`)
 
+func (c *column) isText(rows float64) bool { return c.count <= rows/2 && c.problem != nil }
+
 // unfit says why a column of a file with this many rows is no feature, or returns "".
 func (c *column) unfit(rows float64) string {
 	switch {
-	case c.count <= rows/2 && c.problem != nil:
+	case c.isText(rows):
 		return "not numbers"
 	case c.count <= rows/2:
 		return "mostly missing"
@@ -154,8 +160,9 @@ func (c *column) read(r *files.Reader, field int) error {
 		return nil
 	case !isBadRow(err):
 		return err
-	case c.problem == nil:
-		c.problem = err
+	default:
+		c.problem = cmp.Or(c.problem, err)
+		c.readLevel(r, field)
 	}
 	c.present = true
 	return nil

@@ -16,26 +16,29 @@ const verdict = ({ verdict, always }) => [
 export function comparison(standings, current) {
   if (!standings) return undefined;
   if (standings instanceof Error) return section("comparison", "Comparison", standings.message);
-  const { parameter, best, baseline, total, group, pointwise } = standings;
+  const { category, best, baseline, total, group, pointwise } = standings;
+  const [contender, parameter] = category ? ["level", "effect"] : ["key", standings.parameter];
+  if (category) current = undefined;
   const keys = standings.keys.filter(({ key }, rank) => rank < shown || key === current);
-  const columns = [["Key", "key"], ["Chance of being best", "wide"], [parameter, "number optional"], ["Expected regret", "number"]];
-  if (baseline) columns.push([`Lift over ${baseline}`, "number"], ["Verdict", "number"]);
+  const columns = [[category ?? "Key", "key"], ["Chance of being best", "wide"], [parameter, "number optional"], ["Expected regret", "number"]];
+  if (baseline) columns.push([`${category ? "Difference from" : "Lift over"} ${baseline}`, "number"], ["Verdict", "number"]);
   const rows = keys.map((k) => [
-    html("a", { href: link({ key: k.key }) }, html("bdi", {}, keyName(k.key))),
+    category ? html("bdi", {}, k.key) : html("a", { href: link({ key: k.key }) }, html("bdi", {}, keyName(k.key))),
     html("span", { class: "gauge" }, bar(k.probability_best), probability(k.probability_best)),
     number(k.mean, 4),
     number(k.expected_regret, 2),
+    category && k.difference ? [number(k.difference.q50), html("small", {}, `${number(k.difference.q05)} to ${number(k.difference.q95)}`)] :
     k.lift ? [change(k.lift.q50), html("small", {}, `${change(k.lift.q05)} to ${change(k.lift.q95)}`)] : "–",
     k.verdict ? verdict(k) : "–",
   ].slice(0, columns.length));
   const about = [
-    `Which key${group ? ` of ${group}` : ""} has the ${best === "min" ? "lowest" : "highest"} ${parameter}.`,
-    "Expected regret is what choosing a key is likely to cost.",
+    `Which ${contender}${category || group ? ` of ${category ?? group}` : ""} has the ${best === "min" ? "lowest" : "highest"} ${parameter}.`,
+    `Expected regret is what choosing a ${contender} is likely to cost.`,
     baseline && (pointwise
       ? "The model forgets rows, so a verdict holds for one look, not for all looks together."
       : "The verdict, and the range of the difference beside it, hold however often you look."),
   ];
   return section("comparison", "Comparison", about.filter(Boolean).join(" "),
     html("div", { class: "card" }, table(columns, rows, keys.findIndex(({ key }) => key === current)),
-      keys.length < total && html("p", { class: "hint" }, `${count(keys.length)} of ${count(total)} keys`)));
+      keys.length < total && html("p", { class: "hint" }, `${count(keys.length)} of ${count(total)} ${contender}s`)));
 }

@@ -3,6 +3,7 @@ import { Refusal, ask, compare, explain, listModels, patience, sleep } from "./a
 import { comparison } from "./comparison.js";
 import { concentration } from "./concentration.js";
 import { html, render } from "./dom.js";
+import { levels } from "./levels.js";
 import { keyFilter, keyList, modelList, onKeyFilter } from "./navigation.js";
 import { parameters } from "./parameters.js";
 import { link, route } from "./route.js";
@@ -41,12 +42,12 @@ async function posterior(model, key, signal) {
   if (key === undefined) return notice("No rows yet. Publish some to ", html("code", {}, model.subject ?? `gibbs.obs.${model.name}`), ".");
   const [answer, standings] = await Promise.all([
     ask(model.name, "posterior", { key, trail: true, density: true }, signal).catch(lastingRefusal),
-    model.compare && model.keys > 1 && compare(model.name, model.compare.within ? { group_of: key } : {}),
+    model.compare && (model.keys > 1 || model.compare.category) && compare(model.name, model.compare.within || model.compare.category ? { group_of: key } : {}),
   ]);
   if (answer instanceof Refusal) return notice(answer.message);
   const flags = await Promise.all(answer.flags.map((flag) => explain(flag, signal)));
   answer.trail = (answer.trail ?? []).filter((point) => point.n > 0);
-  return [summary(model, answer, flags), parameters(model, answer), reports(model, answer), watches(model, answer), comparison(standings, key), concentration(answer)];
+  return [summary(model, answer, flags), parameters(model, answer), levels(answer), reports(model, answer), watches(model, answer), comparison(standings, key), concentration(answer)];
 }
 
 function report(problem) {
