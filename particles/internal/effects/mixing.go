@@ -28,7 +28,7 @@ const (
 	modeSweeps = 40
 
 	mostSweeps  = 1024
-	sweepBudget = 4e10 // In nanoseconds, roughly.
+	sweepBudget = 2e10 // In nanoseconds, roughly.
 )
 
 // A round gives every strip of a cloud some sweeps, and then finds their losses. One of no sweeps finds their excess.

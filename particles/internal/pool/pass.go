@@ -27,7 +27,7 @@ const (
 	// MaxHeld bounds memory and the cost of a sweep. Past it, the rows that need it least are folded.
 	MaxHeld = 1 << 18
 	// The needs from which a folded row makes the posterior doubtful, for a smooth loss and for one with kinks.
-	graveSmoothNeed, graveKinkedNeed = 4, 2000
+	graveSmoothNeed, graveKinkedNeed = 1.5, 2000
 )
 
 // widestNodes caps the sd of a logit or a log rate for its site. Past it E exp η is all in the far tail.
