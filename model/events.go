@@ -100,6 +100,12 @@ func (s *Set) keepSweeping() {
 	}
 }
 
+// settleTime is ample for a Set that has resumed to be told its lag.
+const settleTime = 3 * time.Second
+
+// settling reports whether it is too soon to say that a key is silent. After an outage, its rows may be waiting unread.
+func (s *Set) settling() bool { return s.options.index != nil && s.ledger.Age() < settleTime }
+
 // sweep begins at a random key, so that in a storm none is always last.
 func (s *Set) sweep() {
 	keys := s.keys.list()
@@ -107,7 +113,7 @@ func (s *Set) sweep() {
 	for i := range keys {
 		s.review(keys[(first+i)%len(keys)].name)
 	}
-	s.ledger.Sweep(s.lastMessage.Load(), func(name string) bool { return s.keys.find(name) != nil })
+	s.ledger.Sweep(s.lastMessage.Load(), func(name string) bool { return s.settling() || s.keys.find(name) != nil })
 }
 
 // flushEvents returns once the present states have been delivered, as far as the limits on a storm allow.

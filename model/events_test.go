@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
@@ -229,5 +230,75 @@ func TestAStormIsBoundedAndLosesNoFinalState(t *testing.T) {
 	}
 	if len(got) != keys || len(log.all(model.WatchEvent)) != keys {
 		t.Errorf("%d events name %d keys", len(log.all(model.WatchEvent)), len(got))
+	}
+}
+
+// latencies returns a message of n seeded rows with a median of about 0.7 × scale.
+func latencies(seed uint64, n int, scale float64) string {
+	rng, message := rand.New(rand.NewPCG(seed, 0)), []byte(nil)
+	for range n {
+		message = fmt.Appendln(message, scale*rng.ExpFloat64())
+	}
+	return string(message)
+}
+
+func TestChangesAndSurprisesNameTheirRowsAndAreNotRepeatedInAReplay(t *testing.T) {
+	spec := with(median(), func(s *model.Spec) { s.Surprise = 1e-6 })
+	messages := []string{latencies(1, 3000, 1), "1\n2\n1000\n1", latencies(2, 1000, 1), latencies(3, 1000, 3)}
+	play := func(log *eventLog, messages []string) (changes, surprises []model.Event) {
+		r := start(t, spec, model.OnDemand(), model.WithEventLog(log))
+		for _, message := range messages {
+			r.send("a", message)
+		}
+		r.flush()
+		return log.all(model.ChangeEvent), log.all(model.SurpriseEvent)
+	}
+	changes, surprises := play(&eventLog{}, messages)
+	if len(changes) != 1 || len(surprises) == 0 {
+		t.Fatalf("%d changes and %d surprises", len(changes), len(surprises))
+	}
+	if e := changes[0]; e.Sequence != 4 || e.Change.Count != 1 || e.Change.Row < 3950 || e.Change.Row > e.N || e.N > 4300 {
+		t.Errorf("the change is %+v, %+v", e, e.Change)
+	}
+	if e := surprises[0]; e.Sequence != 2 || e.N != 3003 || e.Row.Position != 3 || e.Row.Target != 1000 || *e.Surprise >= 1e-6 || e.Row.Q95 > 4 {
+		t.Errorf("the surprise is %+v, %+v", e, e.Row)
+	}
+
+	log := &eventLog{}
+	play(log, messages[:3])
+	play(log, messages)
+	changesAgain, surprisesAgain := play(log, messages)
+	if !slices.EqualFunc(slices.Concat(changes, surprises), slices.Concat(changesAgain, surprisesAgain), func(a, b model.Event) bool { return a.ID == b.ID }) {
+		t.Errorf("with two crashes there are %d changes and %d surprises, or they have other ids", len(changesAgain), len(surprisesAgain))
+	}
+}
+
+func TestAStaleKeyClearsItsWatchUntilItHasANewRow(t *testing.T) {
+	log, d := &eventLog{}, newDisk()
+	spec := with(watchedRate(), func(s *model.Spec) { s.HalfLife = time.Minute })
+	r := start(t, spec, model.OnDemand(), d.option(), model.WithEventLog(log))
+	r.SetLag(1)
+	r.sendAt(time.Now().Add(-time.Hour), "a", outcomes(90, 10))
+	log.expect(r, model.WatchEvent, "a high holds")
+	d.begin(r)()
+
+	// On resuming, it cannot yet tell a silent key from one whose rows are unread.
+	began, other := time.Now(), &eventLog{events: slices.Clone(log.events), seen: log.seen}
+	start(t, spec, model.OnDemand(), d.option(), model.WithEventLog(other)).flush()
+	if len(other.all(model.WatchEvent)) > 1 && time.Since(began) < 3*time.Second {
+		t.Error("the watch was cleared at once")
+	}
+
+	r.SetLag(0)
+	log.expect(r, model.WatchEvent, "a high cleared")
+	if page := ask[model.KeyPage](t, r, "keys?holding=true", ""); page.Total != 0 {
+		t.Errorf("a stale key is listed: %+v", page)
+	}
+	r.SetLag(1)
+	log.expect(r, model.WatchEvent)
+	r.send("a", outcomes(90, 10))
+	log.expect(r, model.WatchEvent, "a high holds")
+	if page := ask[model.KeyPage](t, r, "keys?holding=true", ""); page.Total != 1 || page.Keys[0].Holding[0] != "high" {
+		t.Errorf("the keys are %+v", page)
 	}
 }

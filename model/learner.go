@@ -22,9 +22,9 @@ type learning struct {
 	storage    Storage         // Nil keeps history in the scratch file.
 	scratch    *scratchFile
 	publish    func(v *view, name string, snapshot *particles.Snapshot, latest float64)
-	review     func(key string)                                         // Is called after each change to a view.
-	refused    func(key string, at schedule.Origin, cause error)        // Is told of each row that the sampler refuses.
-	noticed    func(key string, at schedule.Origin, n particles.Notice) // Is told of each change, and of each row that is scored.
+	review     func(key string)                                                    // Is called after each change to a view.
+	refused    func(key string, at schedule.Origin, cause error)                   // Is told of each row that the sampler refuses.
+	noticed    func(key string, id uint64, at schedule.Origin, n particles.Notice) // Is told of each change, and of each row that is scored.
 	scoresAll  bool
 	takeEvents func(key string, posterior *particles.Posterior) // Is called after each use of a posterior.
 }
@@ -107,7 +107,7 @@ func (l *learner) Learn(ctx context.Context, rows schedule.Batch, deadline time.
 		passed := 0
 		for _, notice := range l.posterior.Notices() {
 			rows.Advance(notice.Index-passed, width)
-			l.noticed(l.name, rows.Origins[0], notice)
+			l.noticed(l.name, l.id, rows.Origins[0], notice)
 			passed = notice.Index
 		}
 		rows.Advance(n-passed, width)

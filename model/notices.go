@@ -1,6 +1,7 @@
 package model
 
 import (
+	"example.com/gibbs/internal/wire"
 	"example.com/gibbs/model/internal/schedule"
 	"example.com/gibbs/particles"
 	"example.com/gibbs/particles/loss"
@@ -38,8 +39,26 @@ func (p *plan) configureSurprise() error {
 }
 
 // noticed takes what a key's posterior has found at one row.
-func (s *Set) noticed(key string, at schedule.Origin, n particles.Notice) {
+func (s *Set) noticed(key string, id uint64, at schedule.Origin, n particles.Notice) {
 	if n.Score != nil && s.options.onScore != nil {
 		s.options.onScore(RowScore{key, at.Sequence, at.Position, *n.Score})
+	}
+	if s.ledger == nil {
+		return
+	}
+	if c := n.Change; c != nil {
+		s.ledger.Notice(Event{
+			Kind: ChangeEvent, Key: key, Incarnation: id, N: n.N, Sequence: at.Sequence,
+			Change: &wire.Change{Count: c.Count, Row: c.Row, Time: wire.TimeOf(c.Time)},
+		})
+	}
+	if score := n.Score; score != nil && score.Surprise < s.spec.Surprise {
+		s.ledger.Notice(Event{
+			Kind: SurpriseEvent, Key: key, Incarnation: id, N: n.N, Sequence: at.Sequence, Surprise: new(wire.Number(score.Surprise)),
+			Row: &wire.ScoredRow{
+				Position: at.Position, Target: wire.Number(score.Target), Fitted: wire.Number(score.Fitted),
+				Q05: wire.Number(score.Q05), Q50: wire.Number(score.Q50), Q95: wire.Number(score.Q95),
+			},
+		})
 	}
 }

@@ -18,7 +18,7 @@ func (s *Set) review(name string) {
 	if s.ledger == nil {
 		return
 	}
-	s.ledger.Review(name, func(told announce.States) (at announce.Mark, events []Event) {
+	s.ledger.Review(name, func(told announce.States, last announce.Mark) (at announce.Mark, events []Event) {
 		k := s.keys.find(name)
 		if k == nil {
 			return at, nil
@@ -28,6 +28,13 @@ func (s *Set) review(name string) {
 			return at, nil
 		}
 		state := s.stateOf(published, name)
+		switch isStale, wasStale := slices.Contains(state.Flags, wire.Stale), told[FlagEvent][wire.Stale] != ""; {
+		case isStale && !wasStale && s.settling():
+			return at, nil
+		case wasStale && !isStale && k.id == last.Incarnation && state.N == last.N:
+			// Its new row is not yet in the answer, or the present has stepped back behind a backlog.
+			state.Flags = append(slices.Clip(state.Flags), wire.Stale)
+		}
 		events = slices.Concat(s.watchEvents(&state, told[WatchEvent]), flagEvents(&state, told[FlagEvent]))
 		if verdict, ok := s.verdictEvent(&state, k.judged.Load(), told[VerdictEvent][""]); ok {
 			events = append(events, verdict)
@@ -42,12 +49,13 @@ func (p *plan) watchEvents(state *wire.KeyState, told map[string]string) (events
 			events = append(events, Event{Kind: WatchEvent, Name: name, State: Cleared, N: state.N})
 		}
 	}
+	stale := slices.Contains(state.Flags, wire.Stale)
 	for name, probability := range state.Watch {
 		e := Event{Kind: WatchEvent, Name: name}
 		switch held := told[name] != ""; {
-		case !held && probability > watchHolds && state.N > 0:
+		case !held && probability > watchHolds && state.N > 0 && !stale:
 			e.State = Holds
-		case held && probability < watchClears:
+		case held && (probability < watchClears || stale):
 			e.State = Cleared
 		default:
 			continue

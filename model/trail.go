@@ -19,6 +19,7 @@ type TrailPoint struct {
 	N          int64                  `json:"n"`
 	Parameters wire.Parameters        `json:"parameters"`
 	Watch      map[string]wire.Number `json:"watch,omitempty"`
+	Change     wire.Change            `json:"change,omitzero"` // The last so far.
 	*TrailReport
 }
 
@@ -46,7 +47,7 @@ type trail struct {
 }
 
 func (t *trail) add(state *wire.KeyState, now time.Time) {
-	point := TrailPoint{Time: float64(now.UnixMilli()) / 1e3, N: state.N, Parameters: state.Parameters, Watch: state.Watch}
+	point := TrailPoint{Time: float64(now.UnixMilli()) / 1e3, N: state.N, Parameters: state.Parameters, Watch: state.Watch, Change: state.Change}
 	n := len(t.points)
 	if n > 0 {
 		point.TrailReport = t.points[n-1].TrailReport

@@ -91,6 +91,9 @@ func (s *Set) holding(k *key) (names []string) {
 			names = append(names, name)
 		}
 	}
+	if len(names) > 0 && s.stale(k.name) {
+		return nil
+	}
 	slices.Sort(names)
 	return names
 }

@@ -27,9 +27,10 @@ import (
 )
 
 type dashboard struct {
-	Title      string
-	Templating struct{ List []dashboardVariable }
-	Panels     []struct {
+	Title       string
+	Templating  struct{ List []dashboardVariable }
+	Annotations struct{ List []struct{ Name, Expr string } }
+	Panels      []struct {
 		Type, Title string
 		Targets     []struct{ Expr string }
 		FieldConfig struct{ Defaults struct{ NoValue string } }
@@ -52,7 +53,14 @@ func TestDashboardsAndAlertsFindTheirData(t *testing.T) {
 	for _, path := range paths {
 		var d dashboard
 		must(t, json.Unmarshal([]byte(readText(t, path)), &d))
-		choices := prom.choices(d.Templating.List, map[string]selection{"__rate_interval": {values: []string{"1m"}}})
+		choices := prom.choices(d.Templating.List, map[string]selection{"__rate_interval": {values: []string{"1m"}}, "__interval": {values: []string{"1s"}}})
+		for _, annotation := range d.Annotations.List {
+			// No key changes just now. The count of rows does rise, and so stands in for that of changes.
+			expr := strings.ReplaceAll(annotation.Expr, "gibbs_changes_total", "gibbs_posterior_observations")
+			if !slices.ContainsFunc(choices, func(c map[string]selection) bool { return prom.hasData(fillIn(expr, c)) }) {
+				t.Errorf("%s: %q does not mark a count that rises: %s", d.Title, annotation.Name, annotation.Expr)
+			}
+		}
 		for _, panel := range d.Panels {
 			if panel.Type == "row" {
 				continue

@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
+	"example.com/gibbs/internal/wire"
 	"example.com/gibbs/model"
 	"example.com/gibbs/stream"
 )
@@ -50,12 +52,14 @@ func (c *eventsCmd) Run(ctx context.Context) error {
 	if filter.Model != "" {
 		go warnOfUnknownModel(ctx, s, filter.Model)
 	}
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetEscapeHTML(false)
 	for e, err := range s.Events(ctx, filter) {
 		switch {
 		case ctx.Err() != nil:
 			return nil
 		case err == nil && c.JSON:
-			err = json.NewEncoder(os.Stdout).Encode(e)
+			err = encoder.Encode(e)
 		case err == nil:
 			_, err = fmt.Println(eventLine(e))
 		}
@@ -94,6 +98,12 @@ func eventDetail(e model.Event) string {
 	switch {
 	case e.Expired:
 		return "the key has expired"
+	case e.Kind == model.WatchEvent && slices.Contains(e.Flags, wire.Stale):
+		return "the key is stale"
+	case e.Change != nil:
+		return fmt.Sprintf("the rows have changed since row %d", e.Change.Row)
+	case e.Surprise != nil && e.Row != nil:
+		return fmt.Sprintf("%.6g where %.6g was fitted, surprise %.2g (message %d, row %d)", e.Row.Target, e.Row.Fitted, *e.Surprise, e.Sequence, e.Row.Position)
 	case e.Probability != nil:
 		return fmt.Sprintf("P(%s) = %.3f", e.Condition, *e.Probability)
 	case e.Always != nil:

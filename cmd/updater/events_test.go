@@ -64,15 +64,24 @@ func auditEvents(t *testing.T, js jetstream.JetStream) {
 	})
 }
 
-// BenchmarkEventDelay times a message that turns a key's watch or verdict, from before it is published until
+// BenchmarkEventDelay times a message that makes a key twenty times slower, from before it is published until
 // a subscriber has the event. Meanwhile each of the other keys has a row every second.
 func BenchmarkEventDelay(b *testing.B) {
 	for _, c := range []struct {
 		kind             model.EventKind
 		keys, partitions int
-	}{{model.WatchEvent, 10, 1}, {model.WatchEvent, 200, 1}, {model.WatchEvent, 2000, 1}, {model.VerdictEvent, 10, 1}, {model.VerdictEvent, 200, 1}, {model.VerdictEvent, 10, 2}} {
+	}{
+		{model.WatchEvent, 10, 1}, {model.WatchEvent, 200, 1}, {model.WatchEvent, 2000, 1},
+		{model.VerdictEvent, 10, 1}, {model.VerdictEvent, 10, 2}, {model.SurpriseEvent, 200, 1},
+	} {
 		b.Run(fmt.Sprintf("%s/keys=%d/partitions=%d", c.kind, c.keys, c.partitions), func(b *testing.B) {
-			setting := map[model.EventKind]string{model.WatchEvent: "watch: {slow: intercept > 250}", model.VerdictEvent: "compare: {baseline: k0}"}[c.kind]
+			rows, setting := 64, "watch: {slow: intercept > 100}"
+			switch c.kind {
+			case model.VerdictEvent:
+				rows, setting = 1000, "compare: {baseline: k0}"
+			case model.SurpriseEvent:
+				rows, setting = 300, "surprise: 0.0001"
+			}
 			address := freeAddress(b)
 			u := startUpdater(b, writeFile(b, "models.yaml", fmt.Sprintf(
 				`models: [{name: m, loss: quantile, target: ms, key: [k], partitions: %d, priors: {"*": "cauchy(0, 1000)"}, %s}]`, c.partitions, setting),
@@ -89,10 +98,10 @@ func BenchmarkEventDelay(b *testing.B) {
 				}
 			}
 			for key := range c.keys {
-				publish(64, func(int) int { return key }, 50)
+				publish(rows, func(int) int { return key }, 50)
 			}
 			eventually(b, func() error {
-				return unless(u.scrape()("gibbs_observations_total") == float64(64*c.keys), "not all rows are learnt")
+				return unless(u.scrape()("gibbs_observations_total") == float64(rows*c.keys), "not all rows are learnt")
 			})
 			var traffic sync.WaitGroup
 			b.Cleanup(traffic.Wait)
@@ -110,7 +119,7 @@ func BenchmarkEventDelay(b *testing.B) {
 				must(b, err)
 				time.Sleep(rand.N(300 * time.Millisecond))
 				start := time.Now()
-				publish(300, func(int) int { return key }, 5000)
+				publish(3*rows, func(int) int { return key }, 1000)
 				_, err = sub.NextMsg(20 * time.Second)
 				must(b, err)
 				delays = append(delays, time.Since(start))

@@ -53,6 +53,23 @@ type Event struct {
 	BaselineN int64     `json:"baseline_n,omitzero"`
 	Always    *Interval `json:"always,omitzero"`
 
+	// Of a change. N is the row at which it was found.
+	Change *Change `json:"change,omitzero"`
+
+	// Of a surprise. N and Sequence are those of its row.
+	Surprise *Number    `json:"surprise,omitzero"`
+	Row      *ScoredRow `json:"row,omitzero"`
+
 	// Skipped counts the changes or surprises that a storm has kept from being announced since the last one, over all keys.
 	Skipped int64 `json:"skipped,omitzero"`
+}
+
+// A ScoredRow sets a row's target beside what was expected of it. The quantiles are undefined for a label.
+type ScoredRow struct {
+	Position int64  `json:"position"` // In its message, from 1.
+	Target   Number `json:"target"`
+	Fitted   Number `json:"fitted"`
+	Q05      Number `json:"q05"`
+	Q50      Number `json:"q50"`
+	Q95      Number `json:"q95"`
 }

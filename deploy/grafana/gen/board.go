@@ -1,6 +1,8 @@
 package main
 
 import (
+	"strings"
+
 	"github.com/grafana/grafana-foundation-sdk/go/common"
 	"github.com/grafana/grafana-foundation-sdk/go/dashboard"
 )
@@ -10,6 +12,7 @@ type board struct {
 	name, title, about string
 	variables          []*dashboard.QueryVariableBuilder
 	rows               []row
+	marksChanges       bool // Of the chosen key, on every graph.
 }
 
 type row struct {
@@ -36,6 +39,9 @@ func (b board) build() (dashboard.Dashboard, error) {
 	for _, v := range b.variables {
 		d.WithVariable(v)
 	}
+	if b.marksChanges {
+		d.Annotation(changes())
+	}
 	var id uint32
 	for _, r := range b.rows {
 		id++
@@ -46,6 +52,14 @@ func (b board) build() (dashboard.Dashboard, error) {
 		}
 	}
 	return d.Build()
+}
+
+// changes marks each step in which the key's count of changes rose. A count that falls, as after a reset, is no change.
+func changes() *dashboard.AnnotationQueryBuilder {
+	count := ofKey("gibbs_changes_total")
+	before := strings.TrimSuffix(count, ")") + " offset $__interval)"
+	return dashboard.NewAnnotationQueryBuilder().Name("Changes").Datasource(datasource).Enable(true).IconColor("orange").
+		Expr(count + " > " + before).Step("5s").TitleFormat("A change was found").TextFormat("{{model}} {{key}}")
 }
 
 // Keys and parameters are users' text. Grafana's own escaping depends on its version

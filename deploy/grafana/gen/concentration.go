@@ -4,6 +4,7 @@ import "github.com/grafana/grafana-foundation-sdk/go/dashboard"
 
 var concentration = board{
 	name: "concentration", title: "concentration and bounds", about: "How concentrated one key's posterior is, and provably must be.",
+	marksChanges: true,
 	variables: []*dashboard.QueryVariableBuilder{
 		modelVariable(), keyVariable(),
 		someOf("epsilon", "Radius ε", `gibbs_posterior_mass_outside{model="$model"}`),

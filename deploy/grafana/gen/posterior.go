@@ -4,12 +4,14 @@ import "github.com/grafana/grafana-foundation-sdk/go/dashboard"
 
 const (
 	needsWatch     = "Needs watch in the model's config"
+	needsScores    = "Needs a loss with a fitted value, and more rows"
 	needsCompare   = "Needs compare in the model's config"
 	needsReference = "Needs monitor.reference in the model's config"
 )
 
 var posterior = board{
 	name: "posterior", title: "posterior", about: "What one key's posterior says, and how the keys compare.",
+	marksChanges: true,
 	variables: []*dashboard.QueryVariableBuilder{
 		modelVariable(), keyVariable(),
 		someOf("parameter", "Parameter", `gibbs_posterior_mean{model="$model", parameter`+hasNoBacktick+"}"),
@@ -35,6 +37,14 @@ var posterior = board{
 				queries: []query{{"{{watch}}", ofKey("gibbs_probability")}}},
 			{title: "Flags", about: "Red while raised. docs/flags.md says what to do about each.", style: timeline, width: 12,
 				queries: []query{{"{{flag}}", ofKey("gibbs_flag")}}},
+		}},
+		{"The next row", []panel{
+			{title: "Changes", about: "Found in this key's rows so far. Each is also marked on every graph.", width: 8,
+				queries: []query{{"changes", ofKey("gibbs_changes_total")}}},
+			{title: "Recent loss", about: "The mean loss on recent rows, each scored before it was learnt. Lower is better.", width: 8, needs: needsScores,
+				queries: []query{{"loss", ofKey("gibbs_score_loss")}}},
+			{title: "Coverage of the next row", about: "The share of recent rows inside their 90% interval.", style: shares, width: 8, needs: needsScores,
+				queries: []query{{"coverage", ofKey("gibbs_score_coverage")}}},
 		}},
 		{"Across keys", []panel{
 			{title: "Where a watch holds", about: "Red while its probability is over 0.95. Only keys that have series show here.", style: timeline, width: 16,

@@ -26,6 +26,7 @@ const (
 type Ledger struct {
 	model string
 	log   Log
+	began time.Time
 	wake  chan struct{} // Tells the delivery of new events.
 
 	mu       sync.Mutex
@@ -51,7 +52,7 @@ type kindState struct {
 // New returns a Ledger that carries on from saved, which may be nil. Nothing is delivered until [Ledger.Run].
 func New(model string, log Log, saved *Saved) *Ledger {
 	l := &Ledger{
-		model: model, log: log, wake: make(chan struct{}, 1), progress: make(chan struct{}),
+		model: model, log: log, began: time.Now(), wake: make(chan struct{}, 1), progress: make(chan struct{}),
 		accounts: map[string]*account{}, kinds: map[wire.EventKind]*kindState{},
 	}
 	for _, kind := range wire.EventKinds {
@@ -63,6 +64,9 @@ func New(model string, log Log, saved *Saved) *Ledger {
 	return l
 }
 
+// Age returns the time since [New].
+func (l *Ledger) Age() time.Duration { return time.Since(l.began) }
+
 func (l *Ledger) account(key string) *account {
 	a := l.accounts[key]
 	if a == nil {
@@ -72,19 +76,20 @@ func (l *Ledger) account(key string) *account {
 	return a
 }
 
-// Review announces the new states of a key. Given those that stand, judge returns how far the
-// key has come, and an event for each state that differs. Calls of judge come one at a time.
-func (l *Ledger) Review(key string, judge func(told States) (Mark, []wire.Event)) {
+// Review announces the new states of a key. Given those that stand, and the mark of its last event,
+// judge returns how far the key has come, and an event for each state that differs. Calls of judge come one at a time.
+func (l *Ledger) Review(key string, judge func(told States, last Mark) (Mark, []wire.Event)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !l.recalled {
 		return
 	}
 	var told States
+	var last Mark
 	if a := l.accounts[key]; a != nil {
-		told = a.States
+		told, last = a.States, a.Last
 	}
-	at, events := judge(told)
+	at, events := judge(told, last)
 	if told == nil && len(events) == 0 {
 		return
 	}

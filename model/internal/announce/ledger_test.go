@@ -58,7 +58,7 @@ func run(t *testing.T, log Log, saved []byte) (l *Ledger, crash func()) {
 }
 
 func watch(l *Ledger, key string, n int64, holds bool) {
-	l.Review(key, func(told States) (Mark, []wire.Event) {
+	l.Review(key, func(told States, _ Mark) (Mark, []wire.Event) {
 		at, e := Mark{Incarnation: 1, N: n, Sequence: uint64(n)}, wire.Event{Kind: wire.WatchEvent, Name: "w", State: wire.Cleared, N: n}
 		if holds == (told[wire.WatchEvent]["w"] != "") {
 			return at, nil

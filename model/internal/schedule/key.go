@@ -80,6 +80,7 @@ type Entry struct {
 	backlog       backlog
 	unfetchedRows int64 // Those that come before backlog, until the key has been fetched.
 	arrivals      arrivals
+	answered      int64         // What backlog.learnt was at its last refresh.
 	latest        float64       // From its last Run.
 	rowTime       time.Duration // What a row cost in its last time slice.
 
@@ -100,3 +101,6 @@ type Entry struct {
 	slowLearn, slowRefresh bool    // The last such step was slow, so the next gets a standby.
 	savedBytes             int64   // The size of its last saved state, without the backlog.
 }
+
+// unanswered counts the rows, learnt or not, that are in no published answer.
+func (e *Entry) unanswered() int64 { return e.backlog.learnt + e.backlog.rows - e.answered }

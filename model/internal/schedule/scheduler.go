@@ -52,6 +52,9 @@ type Scheduler struct {
 	resident   queue      // Keys in memory, the least recently used first.
 	behind     queue      // Keys with rows that are in no published answer.
 
+	busiest       *Entry // The key with the most rows that are in no answer, as far as Enqueue has seen.
+	paidRefreshes int
+
 	pool
 	changes
 	paging
@@ -137,6 +140,9 @@ func (s *Scheduler) Enqueue(runs []Run, values []float64) {
 		s.markChanged(e)
 		e.backlog.append(rows, run.Origin)
 		e.latest = run.Latest
+		if s.busiest == nil || e.unanswered() > s.busiest.unanswered() {
+			s.busiest = e
+		}
 		bytes += int64(valueBytes*len(rows) + originBytes)
 		s.queuedRows += run.Rows
 		switch {

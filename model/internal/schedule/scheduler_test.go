@@ -197,6 +197,29 @@ func TestRefreshesKeepToTheirShareAndASmallModelGetsItsPart(t *testing.T) {
 	})
 }
 
+func TestAKeyWithManyNewRowsDoesNotWaitItsTurnAmongThousands(t *testing.T) {
+	simulate(t, func(t *testing.T) {
+		r := start(t, Config{Memory: 1 << 30}, nil, nil)
+		keys, sent := make([]*fakeKey, 1000), make([]digest, 1000)
+		for i := range keys {
+			keys[i] = r.add(uint64(i+1), costs{refresh: time.Millisecond})
+		}
+		const busy = 7
+		for round := range 100 { // Each key has a row a second, and a turn every four.
+			for i := round % 10; i < len(keys); i += 10 {
+				r.send(keys[i], 1, &sent[i])
+			}
+			if round%20 == 10 {
+				r.send(keys[busy], 50, &sent[busy])
+			}
+			time.Sleep(100 * time.Millisecond)
+			if published, _ := keys[busy].answers(); round%20 == 13 && published != sent[busy] {
+				t.Fatalf("in round %d it has answered for %d rows of %d", round, published.Rows, sent[busy].Rows)
+			}
+		}
+	})
+}
+
 func TestStalenessIsTheAgeOfTheOldestUnpublishedRow(t *testing.T) {
 	simulate(t, func(t *testing.T) {
 		r := start(t, Config{}, nil, nil)

@@ -96,7 +96,7 @@ func (w *worker) refresh(e *Entry) bool {
 	if !ok {
 		return false
 	}
-	e.assess, e.restored = assess, false
+	e.assess, e.restored, e.answered = assess, false, e.backlog.learnt
 	if e.arrivals.publish(&e.backlog); len(e.arrivals) == 0 {
 		e.leave(behindKind)
 	}

@@ -13,6 +13,10 @@ const (
 	pauseTicks   = 10                    // Input has paused after this many ticks without a row.
 	stuckAfter   = 50 * time.Millisecond // Workers are stuck if none has begun a job for this long.
 	extraWorkers = 64                    // The most that start, beyond one for each core, while they are stuck.
+
+	// Keys are refreshed in turn, which takes seconds if there are thousands. One refresh in
+	// this many goes to the key with the most new rows, whose answer is likeliest to have moved.
+	busiestEvery = 4
 )
 
 // A pool is the workers of a Scheduler.
@@ -103,7 +107,11 @@ func (s *Scheduler) nextJob(now time.Time) job {
 	background, paused := !s.cfg.OnDemand && !s.flushing, s.quietTicks >= pauseTicks
 
 	if background {
+		if s.busiest != nil && s.paidRefreshes%busiestEvery == 0 {
+			s.busiest.favour(staleKind)
+		}
 		if e := s.stale.takePaid(now, func(e *Entry) bool { return fair(e) && !now.Before(e.refreshing.next) }); e != nil {
+			s.paidRefreshes++
 			return job{entry: e, refresh: true, paid: true}
 		}
 	}

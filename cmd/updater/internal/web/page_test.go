@@ -22,6 +22,7 @@ models:
     watch: {biased: p > 0.4}
     compare: {baseline: fair}
     monitor: {reference: {p: 0.5}}
+  - {name: latency, loss: quantile, target: ms, window: auto, particles: 256, priors: {"*": "cauchy(0, 1000)"}, watch: {slow: intercept > 100}}
   - {name: empty, loss: poisson, target: y, priors: {rate: "gamma(1, 1)"}}
   - {name: routes, loss: bernoulli, target: y, key: [route, release], priors: {p: "beta(1, 1)"}, compare: {within: route, baseline: old, best: min}}
   - {name: many, loss: bernoulli, target: y, key: [who], alpha: 1, particles: 64, priors: {p: "beta(1, 1)"}}
@@ -45,7 +46,7 @@ func TestPage(t *testing.T) {
 
 	step("it opens on the first key, with the exact Beta(501, 501)", func() {
 		b.shows("h1", "^coin / fair$")
-		b.shows("#models .name", `^coin\|empty\|many\|routes$`)
+		b.shows("#models .name", `^coin\|empty\|latency\|many\|routes$`)
 		b.shows(".tiles", `Rows\s+1,000.*Lag\s+none.*Flags\s+none`)
 		b.shows(".parameter .interval", `^0\.47\d to 0\.52\d$`)
 		b.shows(".watch", `biased\s*holds\s+> 99.9%.*p > 0.4`)
@@ -101,6 +102,30 @@ func TestPage(t *testing.T) {
 		b.shows("#comparison tbody tr", `^a\.old[^|]*\|a\.new[^|]*worse[^|]*$`)
 		open("model=routes&key=b.old")
 		b.shows("#comparison", `Which key of b has the lowest p.*undecided`)
+	})
+
+	step("a change is marked in each history, on either axis", func() {
+		open("model=latency&axis=rows")
+		sent := 0
+		for _, scale := range []float64{50, 50, 50, 500, 500} {
+			s.publish("latency", 1000, func(int) string { return fmt.Sprintf(`{"ms": %.1f}`, scale*rng.ExpFloat64()) })
+			if sent++; scale == 50 {
+				b.shows(".tiles", fmt.Sprintf(`Rows\s+%d,000.*Last change\s+none`, sent))
+				b.expect(`document.querySelectorAll(".rule").length`, "^0$")
+			} else {
+				b.shows(".tiles", fmt.Sprintf(`Rows\s+%d,000.*Last change\s+(just now|\d+ s ago)`, sent))
+			}
+		}
+		b.expect(`[...document.querySelectorAll(".parameter .rule, .watch .rule")].map(e => e.textContent)`, `^(The rows changed at row (2,99|3,0\d)\d,?){2}$`)
+		// The mark lies at about the third of the five answers.
+		const offset = `Math.abs(document.querySelector(".watch .rule line").x1.baseVal.value -
+			[...document.querySelectorAll(".watch .probe")].find(e => e.textContent.match(/^3,000 rows/)).querySelector("line").x1.baseVal.value)`
+		b.expect(offset+" < 10", "true")
+		open("model=latency")
+		b.shows(".switch [aria-current]", "By time")
+		b.expect(`document.querySelector(".watch .rule line").getAttribute("x1")`, `^[1-9]\d\.\d\d%$`)
+		b.fits(380)
+		b.fits(1200)
 	})
 
 	step("ten thousand keys are paged and searched", func() {

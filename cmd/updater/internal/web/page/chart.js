@@ -6,7 +6,8 @@ const box = 1000;
 const percent = (share) => `${(100 * share).toFixed(2)}%`;
 
 // A mark is {style, points: [[x, y], …], closed}. A probe is {x, text}, shown under the pointer.
-export function chart({ label, x, y, marks, probes = [] }) {
+// A rule is {x, title}, an upright line that marks a change.
+export function chart({ label, x, y, marks, probes = [], rules = [] }) {
   const long = y.ticks.some(({ text }) => text.length > 8); // Such labels go inside the chart.
   return html("div", { class: long || y.ticks.length === 0 ? "chart bare" : "chart" },
     svg("svg", { role: "img", "aria-label": label },
@@ -21,6 +22,11 @@ export function chart({ label, x, y, marks, probes = [] }) {
       spaced(x.ticks).map(({ value, text }) => svg("text", { class: "x", x: percent(x.at(value)), y: "100%", dy: 16 }, text)),
       svg("svg", { viewBox: `0 0 ${box} ${box}`, preserveAspectRatio: "none" },
         marks.map((mark) => svg("path", { class: mark.style, d: outline(mark, x, y) }))),
+      svg("g", {}, rules.map((rule) => {
+        const left = percent(x.at(rule.x));
+        return svg("g", { class: "rule" }, svg("title", {}, rule.title),
+          svg("line", { x1: left, x2: left, y2: "100%" }), svg("circle", { cx: left, cy: -2, r: 3.5 }));
+      })),
       probes.map((probe, i) => readout(probe.text, ...[i - 1, i, i + 1].map((j) => x.at((probes[j] ?? probe).x))))));
 }
 
