@@ -140,6 +140,21 @@ func TestTheEventStreamTakesLittleOfASmallAccountAndIsMadeAgain(t *testing.T) {
 	b.awaitWatches("a holds")
 }
 
+func TestTheManualsPermissionsAreEnoughToReadEvents(t *testing.T) {
+	t.Parallel()
+	b := newBenchWith(t, `no_auth_user: u
+		authorization {users: [{user: u, password: p}, {user: reader, password: p, permissions: {subscribe: "_INBOX.>", publish: [
+			"$JS.API.STREAM.INFO.GIBBS_EVENTS", "$JS.API.CONSUMER.*.GIBBS_EVENTS.>", "$JS.API.CONSUMER.MSG.NEXT.GIBBS_EVENTS.>"]}}]}`)
+	b.run(quick, watchedRate())
+	b.toss("a", 1, 50)
+	nc, err := nats.Connect(b.url(), nats.UserInfo("reader", "p"))
+	b.must(err)
+	defer nc.Close()
+	b.js, err = jetstream.New(nc)
+	b.must(err)
+	b.awaitWatches("a holds")
+}
+
 func TestAFollowerOutlastsAnOutage(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)

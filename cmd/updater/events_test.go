@@ -3,11 +3,17 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/csv"
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"os/exec"
+	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -62,6 +68,36 @@ func auditEvents(t *testing.T, js jetstream.JetStream) {
 		t.Logf("%d events end at the keys' states", len(ids))
 		return nil
 	})
+}
+
+// auditSurprises requires the rows that were announced as surprising to be just those that fit finds.
+func auditSurprises(t *testing.T, js jetstream.JetStream, config string, rows []byte) {
+	const name, limit = "median", 0.0005
+	path := filepath.Join(t.TempDir(), "scores.csv")
+	fit := exec.Command("updater", "fit", "--config", config, "--model", name, "--scores", path, "--skip-bad", "-")
+	fit.Stdin = bytes.NewReader(rows)
+	must(t, fit.Run())
+	scores, err := csv.NewReader(strings.NewReader(readText(t, path))).ReadAll()
+	must(t, err)
+	want, counts := map[string]bool{}, map[string]int{}
+	for _, score := range scores[1:] {
+		key := score[slices.Index(scores[0], "key")]
+		counts[key]++
+		if surprise, err := strconv.ParseFloat(score[slices.Index(scores[0], "surprise")], 64); err == nil && surprise < limit {
+			want[fmt.Sprint(key, " ", counts[key])] = true
+		}
+	}
+	eventually(t, func() error {
+		got := map[string]bool{}
+		for e, err := range stream.NewClient(js).Events(t.Context(), stream.EventFilter{Model: name, Kinds: []model.EventKind{model.SurpriseEvent}}) {
+			if err != nil {
+				return err
+			}
+			got[fmt.Sprint(e.Key, " ", e.N)] = true
+		}
+		return unless(len(want) > 0 && maps.Equal(got, want), "the surprises are %v, want %v", got, want)
+	})
+	t.Logf("the %d surprises are fit's", len(want))
 }
 
 // BenchmarkEventDelay times a message that makes a key twenty times slower, from before it is published until

@@ -32,7 +32,7 @@ var (
 // Three models read one subject: with history, with history that is forgotten, and with statistics alone.
 const faultModels = `models:
   - {name: median, loss: quantile, target: y, key: [k], partitions: 3, particles: 256, subject: gibbs.obs.rows, priors: {"*": "normal(0, 10)"},
-     watch: {high: intercept > 0.5}}
+     watch: {high: intercept > 0.5}, surprise: 0.0005}
   - {name: slope, loss: logistic, target: hit, features: [x], key: [side], partitions: 2, particles: 256, alpha: 1, half_life: 300,
      subject: gibbs.obs.rows, priors: {"*": "normal(0, 3)"}, watch: {wavers: intercept > 0, steep: x > 1}}
   - {name: level, loss: normal, target: y, key: [k], time: ts, half_life: 1h, particles: 256, subject: gibbs.obs.rows,
@@ -293,6 +293,7 @@ func compareWithFit(t *testing.T, js jetstream.JetStream, config string, rows []
 	}
 	t.Logf("%d rows: all %d keys are identical to fit's", bytes.Count(rows, []byte("\n")), keys)
 	auditEvents(t, js)
+	auditSurprises(t, js, config, rows)
 }
 
 // auditLogs requires that state was really committed and restored, and that nothing was ever damaged.

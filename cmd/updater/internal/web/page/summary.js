@@ -18,8 +18,8 @@ const tile = (name, value, about, warn) =>
   html("div", { class: warn ? "warn" : undefined, title: about }, html("dt", {}, name), html("dd", {}, value));
 
 function changeTile({ change, n }) {
-  if (change.count === 0) return tile("Last change", "none", "No change has been found in this key's rows");
-  const about = `${counted(change.count, "change")} so far, the last at row ${count(change.row)}. Each is a dashed line in the histories.`;
+  if (!change?.count) return tile("Last change", "none", "No change has been found in this key's rows");
+  const about = `${counted(change.count, "change")} so far, the last at row ${count(change.row)}. Each is an upright line in the histories.`;
   return tile("Last change", change.time ? ago(change.time) : `${compact(n - change.row + 1)} rows ago`, about);
 }
 
