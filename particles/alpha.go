@@ -84,7 +84,7 @@ func (s *step) measure() calibrate.Sandwich {
 	defer s.w.Release(s.w.Mark())
 	return s.batches.Measure(s.w, &calibrate.Subject{
 		Cloud: &s.cloud, Target: s.sampler.posterior(), Potential: s.sampler.potential(),
-		Totals: s.Totals, Rows: s.sampler.logged(), Reservoir: s.reservoir,
+		Totals: s.Totals, Rows: s.sampler.logged(), Reservoir: s.reservoir, SinceChange: s.shareSinceChange(),
 	})
 }
 

@@ -87,6 +87,17 @@ func (s *step) mixesChange() bool {
 	return s.record.outdated > 0.01*s.Span
 }
 
+// shareSinceChange returns the share of the span that follows the last change, or 0 if no earlier row counts.
+func (s *step) shareSinceChange() float64 {
+	switch {
+	case !s.mixesChange():
+		return 0
+	case s.cfg.windowed():
+		return float64(s.Rows-s.lookout.changes.Start) / s.Span
+	}
+	return 1 - s.record.outdated/s.Span
+}
+
 func (s *step) describeRecord() Record {
 	r := Record{s.record.loss, s.lookout.interval.Coverage()}
 	if s.record.rows == 0 {

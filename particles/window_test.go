@@ -217,3 +217,16 @@ func TestTheRecordedLossIsThatOfTheRecentRows(t *testing.T) {
 		t.Errorf("a mean loss of %v, want %v", s.Record.Loss, want)
 	}
 }
+
+// The slow rows are over 1% of all, and lie in the last five batches.
+func TestAnOutageInTheLastBatchesIsNotTakenForNoise(t *testing.T) {
+	rows := normals(50_550, math.Log(50), 0.6)
+	for i, z := range rows {
+		if rows[i] = math.Exp(z); i >= 50_000 {
+			rows[i] *= 100
+		}
+	}
+	if p99 := (problem{config(loss.Quantile(0, 0.99), 0, prior.Cauchy(0, 1000)), rows}).sample(t).Summary(0); p99.Q05 < 250 {
+		t.Errorf("the p99 is %+v", p99)
+	}
+}

@@ -5,7 +5,7 @@ models:
     target: ms
     priors:
       intercept: cauchy(0, 1000)
-    half_life: 1h
+    window: auto
     partitions: 2 # One for each replica.
     watch:
       slo_breach: intercept > 250

@@ -5,7 +5,7 @@ groups:
     rules:
       - alert: GibbsWatchLikely
         expr: max by (model, key, watch) (gibbs_probability) > 0.95
-        for: 5m
+        for: 1m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.watch }} holds for {{ $labels.model }} {{ $labels.key }} with probability {{ $value | humanizePercentage }}"
@@ -14,7 +14,7 @@ groups:
         expr: >
           sum by (model, watch) (gibbs_keys_holding)
           - (count by (model, watch) (gibbs_probability > 0.95) or 0 * sum by (model, watch) (gibbs_keys_holding)) > 0
-        for: 5m
+        for: 1m
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.watch }} holds for {{ $value }} more key(s) of {{ $labels.model }} than have series"

@@ -11,7 +11,7 @@ tests:
       - {series: 'gibbs_probability{instance="b", model="latency", key="eu", watch="slow"}', values: _x3 0.99x9}
       - {series: 'gibbs_probability{instance="a", model="latency", key="us", watch="slow"}', values: 0.9x12}
     alert_rule_test:
-      - {eval_time: 4m, alertname: GibbsWatchLikely}
+      - {eval_time: 0m, alertname: GibbsWatchLikely}
       - eval_time: 6m
         alertname: GibbsWatchLikely
         exp_alerts:
@@ -34,6 +34,19 @@ tests:
             exp_annotations: {summary: slow holds for 2 more key(s) of m than have series}
           - exp_labels: {severity: warning, model: m, watch: hidden}
             exp_annotations: {summary: hidden holds for 1 more key(s) of m than have series}
+
+  - name: a stale key has its own alert
+    interval: 1m
+    input_series:
+      - {series: 'gibbs_keys_flagged{instance="a", model="m", flag="stale"}', values: 2x70}
+      - {series: 'gibbs_keys_flagged{instance="a", model="n", flag="stale"}', values: 0x70}
+    alert_rule_test:
+      - {eval_time: 65m, alertname: GibbsAssumptionInDoubt}
+      - eval_time: 6m
+        alertname: GibbsKeysStale
+        exp_alerts:
+          - exp_labels: {severity: info, model: m}
+            exp_annotations: {summary: "2 key(s) of m have fallen silent, so their watches raise nothing"}
 
   - name: each flag reaches its own alert
     interval: 1m

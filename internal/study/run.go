@@ -60,7 +60,7 @@ func (c cell) looks() []int {
 
 func (c cell) start(seed uint64) (*particles.Posterior, *monitor.Monitor, error) {
 	sampler := particles.Config{
-		Loss: c.loss, Priors: c.priors, Hypotheses: c.hypotheses, Alpha: c.alpha, HalfLife: c.halfLife,
+		Loss: c.loss, Priors: c.priors, Hypotheses: c.hypotheses, Alpha: c.alpha, HalfLife: c.halfLife, Window: c.window,
 		Seed: seed, Reference: c.reference, Clustered: c.clustered,
 	}
 	if c.centre != monitor.Minimiser && c.reference == nil {

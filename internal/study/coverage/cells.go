@@ -48,6 +48,9 @@ func withClusters(c particles.Config) particles.Config { c.Clustered = true; ret
 
 func withHalfLife(c particles.Config, rows float64) particles.Config { c.HalfLife = rows; return c }
 
+func withWindow(c particles.Config, rows float64) particles.Config { c.Window = rows; return c }
+func withAutoWindow(c particles.Config) particles.Config           { c.AutoWindow = true; return c }
+
 func cells() []cell {
 	return slices.Concat(quantileCells(), unevenCells(), smallCells(), orderCells(), unitCells())
 }
@@ -200,6 +203,10 @@ func orderCells() []cell {
 		{name: "AR(0.9) noise, independent feature", Config: wide(loss.Linear(1), 100), rows: n, sample: serial(0.9, beside), truth: []float64{0, 0}},
 		{name: "AR(0.99) mean", Config: mean, rows: 20_000, sample: serial(0.99, alone), truth: []float64{0}},
 		{name: "a half-life of 300 rows", Config: withHalfLife(mean, 300), rows: 3000, sample: noisy, truth: []float64{0}},
+		{name: "a window of 500 rows", Config: withWindow(mean, 500), rows: 3000, sample: noisy, truth: []float64{0}},
+		{name: "a window of 1,000 rows, AR(0.9) median", Config: withWindow(wide(loss.Quantile(0, 0.5), 100), 1000), rows: 3000, sample: serial(0.9, alone), truth: []float64{0}},
+		{name: "an automatic window, steady", Config: withAutoWindow(mean), rows: 3000, sample: noisy, truth: []float64{0}},
+		{name: "an automatic window, after a shift", Config: withAutoWindow(mean), rows: 3000, sample: level(func(s float64) float64 { return 2 * indicator(s > 0.9) }), truth: []float64{2}},
 		{name: "a level shift", Config: mean, rows: n, sample: level(func(s float64) float64 { return 2 * indicator(s > 0.7) }), truth: []float64{0.6}, ideal: shuffled(1.84)},
 		{name: "an incident", Config: wide(loss.Normal(), 100), rows: n, sample: level(func(s float64) float64 { return 5 * indicator(0.3 < s && s < 0.4) }), truth: []float64{0.5}, ideal: shuffled(3.25)},
 		{name: "a trend", Config: mean, rows: n, sample: level(func(s float64) float64 { return 3 * s }), truth: []float64{1.5}, ideal: shuffled(1.75)},

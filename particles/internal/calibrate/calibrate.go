@@ -65,7 +65,8 @@ type Subject struct {
 	Target    smc.Target
 	Potential smc.Potential // The one that the cloud follows.
 
-	Totals    past.Totals
-	Rows      *past.Logged // Unread for a sufficient loss.
-	Reservoir *past.Reservoir
+	Totals      past.Totals
+	Rows        *past.Logged // Unread for a sufficient loss.
+	Reservoir   *past.Reservoir
+	SinceChange float64 // The share of the rows' weight that follows a known change, or 0.
 }

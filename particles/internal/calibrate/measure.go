@@ -81,11 +81,13 @@ type measurement struct {
 	units  float64 // The effective number of slopes.
 	serial bool    // They are in order of time.
 	rows   slopes  // Those of single rows, if the order may hold a change.
+	young  int     // The last batches, which follow a known change and are too few to show it themselves.
 }
 
 // prepare looks at single rows if the batches are correlated, and refines the slopes if some dwarf the others.
 func (m *measurement) prepare(b *bulk) {
-	o, correlated := m.regression.objective, false
+	m.young = m.youngBatches()
+	o, correlated := m.regression.objective, m.young > 0
 	for j := range m.slopes.dim() {
 		correlated = correlated || m.serial && mayHoldChange(m.slopes.column(j))
 	}
@@ -113,11 +115,13 @@ func (m *measurement) prepare(b *bulk) {
 // sorted order, it is what is left without that, but never less than independent rows would give.
 func (m *measurement) varianceAlong(direction []float64) Variance {
 	x := m.slopes.along(m.w, direction)
-	if !m.serial || m.rows.table.N == 0 || !mayHoldChange(x) {
+	if !m.serial || m.rows.table.N == 0 || m.young == 0 && !mayHoldChange(x) {
 		return varianceOf(x, m.units, m.serial)
 	}
 	var left Variance
-	if rates := floats.DivTo(m.w.Take(len(x)), x, m.slopes.exposure); !monotone(rates) {
+	if m.young > 0 {
+		left = m.varianceBeforeChange(x)
+	} else if rates := floats.DivTo(m.w.Take(len(x)), x, m.slopes.exposure); !monotone(rates) {
 		residual := withoutChanges(m.w, x, m.slopes.exposure, m.units)
 		if residual == nil {
 			return varianceOf(x, m.units, true)

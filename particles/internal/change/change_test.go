@@ -131,6 +131,24 @@ func TestChangesAreFoundSoonAndPlacedWell(t *testing.T) {
 	}
 }
 
+func TestATailThatGoesAwayIsAChange(t *testing.T) {
+	var delays []int64
+	for seed := range streams(9) {
+		s := noise(seed, 20_000, 0, func(i int, z, x float64) float64 {
+			if i < 12_000 && x > 2.05 {
+				return z + 9
+			}
+			return z
+		})
+		found := append(series{residuals: s.residuals}.changes(t), finding{found: math.MaxInt32})
+		delays = append(delays, found[0].found-12_000)
+	}
+	slices.Sort(delays)
+	if t.Logf("found after %d rows (worst %d)", delays[len(delays)/2], delays[len(delays)-1]); delays[0] <= 0 || delays[len(delays)/2] > 3000 {
+		t.Fail()
+	}
+}
+
 func TestAShortIncidentEnds(t *testing.T) {
 	for _, length := range []int{20, 40, 100, 600} {
 		found := noise(length, 8000, 0, func(i int, z, _ float64) float64 {

@@ -24,7 +24,8 @@ const (
 
 	firstReference = 2 * CellRows
 	levels         = 14 // The longest block has 131,072 rows.
-	keptBlocks     = 3  // Of each level.
+	never          = 1 << 61
+	keptBlocks     = 3 // Of each level.
 )
 
 // A Source measures rows, by their numbers.
@@ -199,8 +200,13 @@ func (d *Detector) refit(w *work.Space, from Source) bool {
 		d.Values = make([]float64, values)
 	}
 	age := d.Seen - d.Start
-	if d.RefitAt = 2 * age; age >= ReferenceRows { // Only the fit can still improve.
+	switch {
+	case age < ReferenceRows:
+		d.RefitAt = 2 * age
+	case len(d.Roles) > 0: // Only the fit can still improve.
 		d.RefitAt = 8 * age
+	default: // The ranks do not depend on the fit.
+		d.RefitAt = never
 	}
 	d.Fit, d.Cells, d.Blocks = append(d.Fit[:0], from.Fit(w)...), 0, d.Blocks[:0]
 	j, first := d.judge(), d.Seen-min(age/CellRows*CellRows, ReferenceRows)

@@ -14,6 +14,8 @@ const (
 	// A shift of one sd in the features may move a score's mean by the root of this, since the fit at which
 	// the rows are read is not exact.
 	extrapolation = 0.05
+
+	lopsided = 0.7 // A score with this share of the most skew that its other moments allow is that of a rare event.
 )
 
 // A split parts the rows that are compared into the latest and the rest.
@@ -55,17 +57,21 @@ func (j *judge) evidence(latest []float64, rows float64) (most float64) {
 	}
 	for k, variance := range j.variance {
 		s := gain * (latest[k] - share*j.total[k])
-		if s*s < 2*(threshold-nearTie)*(size*variance+excuse) {
+		if s*s < (threshold-nearTie)*(size*variance+excuse) { // The evidence is at most S²/V.
 			continue
 		}
 		variance = j.bursts.rowVariance(k, variance)
 		// A rare score's own bursts may not have come yet, but those of the level show what to expect.
 		inflation := max(j.bursts.inflation(k, short, variance), j.bursts.inflation(level, short, j.variance[level]))
-		v, b := size*variance*inflation+excuse, j.jump[k]*(2*inflation-1)
+		v := size*variance*inflation + excuse
+		u := j.jump[k] * (2*inflation - 1) * math.Abs(s) / v
+		// Rare events may have become rarer. If far more are missing than the reference had, the other side has gained them.
+		if missing := u * inflation / (2*inflation - 1); math.Copysign(1, s)*j.skew[k] < -lopsided && missing < 2 {
+			u = -min(missing, 0.999)
+		}
 		nats := s * s / (2 * v)
-		const lopsided = 0.7 // Of the most skew that the score's other moments allow.
-		if u, thinSide := b*math.Abs(s)/v, math.Copysign(1, s)*j.skew[k] < -lopsided; u > 0.01 && !thinSide {
-			nats = v / (b * b) * ((1+u)*math.Log1p(u) - u)
+		if math.Abs(u) > 0.01 {
+			nats *= 2 * ((1+u)*math.Log1p(u) - u) / (u * u)
 		}
 		most = max(most, nats)
 	}

@@ -43,10 +43,12 @@ const (
 // A row's scores begin with these, which follow from the rank of its main signal. Then come a slope for each
 // side column, each column's own value, and the squares of the two tails' scores. The last two kinds are not tested.
 const (
-	level  = iota // The normal score z of the rank.
-	spread        // |z|.
-	upper         // The square of how far z lies in its upper tail,
-	lower         // and in its lower.
+	level   = iota // The normal score z of the rank.
+	spread         // |z|.
+	upper          // The square of how far z lies in its upper tail,
+	lower          // and in its lower.
+	inUpper        // 1 in the outer half of the upper tail, which shows best when that empties,
+	inLower        // and in that of the lower.
 	rankScores
 )
 
@@ -55,6 +57,7 @@ const (
 	bins      = 32
 	lastCut   = 3.1  // The z of the outermost cut between bins: the last of a thousand rows.
 	tailStart = 1.75 // The z at which a tail begins: the outer 4%.
+	outerHalf = 2    // The z at which its outer half begins.
 	maxSlope  = 3    // A side column is clipped at so many sds in a slope,
 	maxValue  = 8    // and at so many in its own value.
 )
@@ -90,19 +93,20 @@ func (y *yardstick) scores() int { return scoreCount(len(y.roles)) }
 
 func scoreCount(columns int) int { return rankScores + 2*columns + tails }
 
+func above(x, cut float64) (one int) {
+	if x > cut {
+		one = 1
+	}
+	return one
+}
+
 // bin is a binary search with no branch to mispredict.
 func (y *yardstick) bin(x float64) int {
-	above := func(cut float64) (one int) {
-		if x > cut {
-			one = 1
-		}
-		return one
-	}
-	b := 16 * above(y.cuts[15])
-	b += 8 * above(y.cuts[b+7])
-	b += 4 * above(y.cuts[b+3])
-	b += 2 * above(y.cuts[b+1])
-	return b + above(y.cuts[b])
+	b := 16 * above(x, y.cuts[15])
+	b += 8 * above(x, y.cuts[b+7])
+	b += 4 * above(x, y.cuts[b+3])
+	b += 2 * above(x, y.cuts[b+1])
+	return b + above(x, y.cuts[b])
 }
 
 func clip(x, limit float64) float64 {
@@ -117,14 +121,15 @@ func clip(x, limit float64) float64 {
 // sum sets dst to the summed scores of up to a cell of rows.
 func (y *yardstick) sum(dst []float64, r Reading) {
 	var z [CellRows]float64
-	var levels, spreads, uppers, lowers, upperSquares, lowerSquares float64
+	var levels, spreads, uppers, lowers, inUppers, inLowers, upperSquares, lowerSquares float64
 	for i, x := range r.Main {
 		scores := (*[rankScores]float64)(y.table[rankScores*y.bin(x):])
 		z[i] = scores[level]
 		levels, spreads, uppers, lowers = levels+scores[level], spreads+scores[spread], uppers+scores[upper], lowers+scores[lower]
+		inUppers, inLowers = inUppers+scores[inUpper], inLowers+scores[inLower]
 		upperSquares, lowerSquares = upperSquares+scores[upper]*scores[upper], lowerSquares+scores[lower]*scores[lower]
 	}
-	dst[y.scores()-2], dst[y.scores()-1] = upperSquares, lowerSquares
+	dst[inUpper], dst[inLower], dst[y.scores()-2], dst[y.scores()-1] = inUppers, inLowers, upperSquares, lowerSquares
 	dst[level], dst[spread], dst[upper], dst[lower] = levels, spreads, uppers, lowers
 	for j, role := range y.roles {
 		var slopes, values float64
@@ -195,24 +200,30 @@ func (y *yardstick) fitRanks(w *work.Space, signals []float64) {
 	below := 0.0
 	for b, count := range counts {
 		z := distuv.UnitNormal.Quantile((below + count/2 + 0.5) / (n + 1))
-		copy(y.table[b*rankScores:], []float64{z, math.Abs(z), num.Square(max(0, z-tailStart)), num.Square(max(0, -z-tailStart))})
+		copy(y.table[b*rankScores:], []float64{
+			z, math.Abs(z), num.Square(max(0, z-tailStart)), num.Square(max(0, -z-tailStart)),
+			float64(above(z, outerHalf)), float64(above(-z, outerHalf)),
+		})
 		below += count
 	}
 }
 
 // fitMoments describes one score. It adds one extreme row to the reference, for those too rare to have come yet.
 func (y *yardstick) fitMoments(k int, scores []float64, n int) {
-	extreme := float64(maxSlope)
-	if k == upper || k == lower {
-		extreme = num.Square(lastCut - tailStart)
-	} else if k >= rankScores && y.roles[k-rankScores] == Feature {
+	extreme, sign := float64(maxSlope), 0.0 // The sign is 0 if it may lie on either side.
+	switch {
+	case k == upper || k == lower:
+		extreme, sign = num.Square(lastCut-tailStart), 1
+	case k == inUpper || k == inLower:
+		extreme, sign = 1, 1
+	case k >= rankScores && y.roles[k-rankScores] == Feature:
 		extreme *= 2
 	}
 	mean := 0.0
 	for i := range n {
 		mean += scores[i*y.scores()+k] / float64(n)
 	}
-	m2, m3, m4 := extreme*extreme, 0.0, num.Square(extreme*extreme)
+	m2, m3, m4 := extreme*extreme, sign*extreme*extreme*extreme, num.Square(extreme*extreme)
 	for i := range n {
 		x := scores[i*y.scores()+k] - mean
 		m2, m3, m4 = m2+x*x, m3+x*x*x, m4+x*x*x*x
