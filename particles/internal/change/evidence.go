@@ -57,6 +57,9 @@ func (j *judge) evidence(latest []float64, rows float64) (most float64) {
 	}
 	for k, variance := range j.variance {
 		s := gain * (latest[k] - share*j.total[k])
+		if k == inUpper || k == inLower { // A count's variance is its mean, which the longer side knows better than the reference.
+			variance = (j.total[k]-s)/j.rows + 2/(j.rows-short)
+		}
 		if s*s < (threshold-nearTie)*(size*variance+excuse) { // The evidence is at most S²/V.
 			continue
 		}
