@@ -108,15 +108,29 @@ func (s *Set) Answer(ctx context.Context, q Query) ([]byte, error) {
 	return kind.local(s, ctx, q)
 }
 
+// An Answerer answers one model's queries with JSON. It is a [*Set], or a model of a running service.
+type Answerer interface {
+	Answer(ctx context.Context, q Query) ([]byte, error)
+}
+
+// Predict asks for the fitted value at a row of features, which is a map or a struct with JSON tags. A slice of those gives [Prediction.Rows].
+func Predict(ctx context.Context, from Answerer, key string, row any) (Prediction, error) {
+	data, err := json.Marshal(row)
+	if err != nil {
+		return Prediction{}, badRequest("the row: %v", err)
+	}
+	return Ask[Prediction](ctx, from, Query{Key: key, Row: data})
+}
+
 // Ask is [Set.Answer] for Go programs. The type of the answer chooses the kind of query:
 // T is [Posterior], [Draws], [Prediction], [Comparison], [LevelPage], [KeyPage] or [Overview].
-func Ask[T any](ctx context.Context, s *Set, q Query) (answer T, err error) {
+func Ask[T any](ctx context.Context, from Answerer, q Query) (answer T, err error) {
 	i := slices.IndexFunc(kinds, func(kind QueryKind) bool { return kind.answer == reflect.TypeFor[T]() })
 	if i < 0 {
 		return answer, fmt.Errorf("no query is answered with a %T", answer)
 	}
 	q.Kind = kinds[i].Name
-	return decode[T](s.Answer(ctx, q))
+	return decode[T](from.Answer(ctx, q))
 }
 
 func decode[T any](data []byte, err error) (answer T, _ error) {

@@ -46,3 +46,19 @@ func (s Spec) Validator(r Rows) (func() error, error) {
 		return e.read(values)
 	}, nil
 }
+
+// KeyFinder returns a function that gives the key of the current row of r, whatever the filter says, or "" if rows hold no keys.
+// It reads the row's other fields as the model would, but leaves it to a query to object to them. It is not safe for concurrent use.
+func (s Spec) KeyFinder(r Rows) (func() (string, error), error) {
+	p, err := newPlan(s)
+	if err != nil {
+		return nil, err
+	}
+	e, values := p.newExtractor(r), make([]float64, p.stride())
+	e.where = nil
+	return func() (string, error) {
+		_, err := e.choose()
+		_ = e.readNumbers(values[:len(e.values.fields)])
+		return string(e.key), err
+	}, nil
+}

@@ -61,6 +61,22 @@ func (c *Client) Ask(ctx context.Context, kind, name string, args []byte) ([]byt
 	return reply, err
 }
 
+// Model returns what asks one model of the service, for [model.Ask] and [model.Predict].
+func (c *Client) Model(name string) model.Answerer { return remoteModel{c, name} }
+
+type remoteModel struct {
+	client *Client
+	name   string
+}
+
+func (m remoteModel) Answer(ctx context.Context, q model.Query) ([]byte, error) {
+	args, err := json.Marshal(q)
+	if err != nil {
+		return nil, &model.Error{Code: model.CodeBadRequest, Message: err.Error()}
+	}
+	return m.client.Ask(ctx, q.Kind, m.name, args)
+}
+
 // request asks once.
 func request(ctx context.Context, nc *nats.Conn, subject string, body []byte, wait time.Duration) ([]byte, *model.Error) {
 	ctx, cancel := context.WithTimeout(ctx, wait)

@@ -21,11 +21,11 @@ type clientFlags struct {
 	natsFlags
 }
 
-// A session is a connection to the running service.
+// A session is a connection to the running service, or an open state.
 type session struct {
-	*stream.Client
-	timeout time.Duration
-	close   func()
+	*stream.Client // Nil for a state.
+	answer         func(ctx context.Context, name string, query model.Query) ([]byte, error)
+	close          func()
 }
 
 func (f clientFlags) dial() (*session, error) {
@@ -36,18 +36,18 @@ func (f clientFlags) dial() (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &session{stream.NewClient(js), f.Timeout, js.Conn().Close}, nil
+	client := stream.NewClient(js)
+	answer := func(ctx context.Context, name string, query model.Query) ([]byte, error) {
+		ctx, cancel := context.WithTimeout(ctx, f.Timeout)
+		defer cancel()
+		return client.Model(name).Answer(ctx, query)
+	}
+	return &session{client, answer, js.Conn().Close}, nil
 }
 
 // ask decodes the answer to a query into reply, and returns its JSON.
 func (s *session) ask(ctx context.Context, name string, query model.Query, reply any) ([]byte, error) {
-	args, err := json.Marshal(query)
-	if err != nil {
-		return nil, err
-	}
-	waiting, cancel := context.WithTimeout(ctx, s.timeout)
-	defer cancel()
-	raw, err := s.Ask(waiting, query.Kind, name, args)
+	raw, err := s.answer(ctx, name, query)
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	} else if err != nil {
@@ -59,12 +59,23 @@ func (s *session) ask(ctx context.Context, name string, query model.Query, reply
 // askFlags are those of every query command.
 type askFlags struct {
 	JSON bool `help:"Print the answer as JSON."`
+	stateFlags
 	clientFlags
+}
+
+// dial opens a session for queries about one model.
+func (f askFlags) dial(ctx context.Context, name string) (*session, error) {
+	if name == "" {
+		return nil, usagef("name a model")
+	} else if f.State != "" {
+		return f.openState(ctx, name)
+	}
+	return f.clientFlags.dial()
 }
 
 // askAndPrint asks one query, and prints the answer's JSON or else its table.
 func askAndPrint[T any](ctx context.Context, f askFlags, name string, query model.Query, table func(io.Writer, *T)) error {
-	s, err := f.dial()
+	s, err := f.dial(ctx, name)
 	if err != nil {
 		return err
 	}

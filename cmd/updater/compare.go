@@ -37,7 +37,7 @@ Examples:
 }
 
 func (c *compareCmd) Run(ctx context.Context) error {
-	s, err := c.dial()
+	s, err := c.dial(ctx, c.Model)
 	if err != nil {
 		return err
 	}

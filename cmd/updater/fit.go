@@ -14,23 +14,28 @@ import (
 	"example.com/gibbs/cmd/updater/internal/config"
 	"example.com/gibbs/internal/cores"
 	"example.com/gibbs/model"
+	"example.com/gibbs/model/folder"
 )
 
 func init() { register("fit", "Run the models on a file of rows, with no NATS.", &fitCmd{}) }
 
 type fitCmd struct {
-	File    string `arg:"" predictor:"file" help:"CSV, JSON or JSON Lines, gzipped or not; - is standard input."`
-	Config  string `short:"c" required:"" placeholder:"FILE" predictor:"file" help:"The models."`
-	Model   string `placeholder:"NAME" help:"Run just this model."`
-	JSON    bool   `help:"Print each snapshot, or group of a comparison, as one line of JSON."`
-	Compare bool   `help:"Print the comparison of the keys in place of the snapshots."`
-	Every   int    `placeholder:"N" help:"Print after every N rows too."`
-	Plot    string `placeholder:"FILE.svg" predictor:"file" help:"Draw the posteriors, and how they closed in."`
-	Scores  string `placeholder:"FILE.csv" predictor:"file" help:"Write what was expected of each row before it was learnt, and its surprise."`
-	SkipBad bool   `help:"Skip and count bad rows. Rows with a missing value always are."`
+	File      string `arg:"" predictor:"file" help:"CSV, JSON or JSON Lines, gzipped or not; - is standard input."`
+	Config    string `short:"c" required:"" placeholder:"FILE" predictor:"file" help:"The models."`
+	Model     string `placeholder:"NAME" help:"Run just this model."`
+	JSON      bool   `help:"Print each snapshot, or group of a comparison, as one line of JSON."`
+	Compare   bool   `help:"Print the comparison of the keys in place of the snapshots."`
+	Every     int    `placeholder:"N" help:"Print after every N rows too."`
+	Plot      string `placeholder:"FILE.svg" predictor:"file" help:"Draw the posteriors, and how they closed in."`
+	Scores    string `placeholder:"FILE.csv" predictor:"file" help:"Write what was expected of each row before it was learnt, and its surprise."`
+	Draws     string `placeholder:"FILE.csv" predictor:"file" help:"Write equally weighted draws of each posterior."`
+	DrawCount int    `default:"2000" placeholder:"N" help:"How many draws for each key; ${default} unless given."`
+	State     string `placeholder:"PATH" predictor:"file" help:"Carry on from the state in this folder, if any, and save it again."`
+	SkipBad   bool   `help:"Skip and count bad rows. Rows with a missing value always are."`
 	inputFlags
 
 	sheet *scoreSheet
+	state *folder.Folder // Nil without --state.
 }
 
 func (fitCmd) Help() string {
@@ -41,6 +46,7 @@ Examples:
   updater fit --config models.yaml loans.csv
   updater fit --config models.yaml --model latency --plot latency.svg requests.jsonl.gz
   updater fit --config models.yaml --compare visits.csv
+  updater fit --config models.yaml --state saved --draws draws.csv monday.csv
   tail -f requests.jsonl | updater fit --config models.yaml --json --every 1000 -`
 }
 
@@ -50,6 +56,12 @@ func (c *fitCmd) Validate() error {
 	}
 	if c.Scores != "" && sameFile(c.Scores, c.File) {
 		return errors.New("--scores names the input, which it would overwrite")
+	}
+	if c.Draws != "" && sameFile(c.Draws, c.File) {
+		return errors.New("--draws names the input, which it would overwrite")
+	}
+	if c.DrawCount < 1 || c.DrawCount > maxDrawCount {
+		return fmt.Errorf("--draw-count must be from 1 to %d", maxDrawCount)
 	}
 	if c.Plot != "" && !strings.EqualFold(filepath.Ext(c.Plot), ".svg") {
 		return errors.New("--plot must name a file that ends in .svg")
@@ -71,12 +83,20 @@ func (c *fitCmd) Run(ctx context.Context) error {
 	if c.sheet, err = newScoreSheet(c.Scores, specs); err != nil {
 		return err
 	}
+	start := model.New
+	if c.State != "" {
+		if c.state, err = folder.Open(c.State); err != nil {
+			return err
+		}
+		defer c.state.Close()
+		start = c.state.Start
+	}
 	var fits []*fitting
 	var fields, required []string
 	for _, spec := range specs {
-		f, err := newFitting(spec, memory, c.SkipBad, fail, c.sheet.options(spec.Name)...)
+		f, err := newFitting(start, spec, memory, c.SkipBad, fail, c.sheet.options(spec.Name)...)
 		if err != nil {
-			return err
+			return withRemedy(err)
 		}
 		defer f.set.Close()
 		fits = append(fits, f)
@@ -93,31 +113,43 @@ func (c *fitCmd) Run(ctx context.Context) error {
 	if err := c.pass(ctx, in, fits); err != nil {
 		return in.named(cmp.Or(context.Cause(ctx), err))
 	}
-	if c.Plot != "" {
-		return writePlot(ctx, c.Plot, fits)
+	if err := c.save(ctx, fits); err != nil {
+		return err
 	}
-	return nil
+	if c.Every > 0 && in.Row()%c.Every == 0 {
+		return nil
+	}
+	return c.print(ctx, in, fits)
+}
+
+// save writes the files that were asked for. The state comes last, so that a run that fails may be repeated.
+func (c *fitCmd) save(ctx context.Context, fits []*fitting) (err error) {
+	if c.Plot != "" {
+		err = writePlot(ctx, c.Plot, fits)
+	}
+	if c.Draws != "" && err == nil {
+		err = writeDraws(ctx, c.Draws, c.DrawCount, fits)
+	}
+	if c.state != nil && err == nil {
+		err = c.state.Save()
+	}
+	return err
 }
 
 // specs returns the models to run.
-func (c *fitCmd) specs() (chosen []model.Spec, err error) {
+func (c *fitCmd) specs() ([]model.Spec, error) {
 	specs, err := config.Load(c.Config)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		specs, err = chooseModel(specs, c.Model, c.Config)
 	}
-	var names []string
-	for _, spec := range specs {
-		if names = append(names, spec.Name); c.Model == "" || c.Model == spec.Name {
-			chosen = append(chosen, spec)
-		}
+	if err != nil || !c.Compare {
+		return specs, err
 	}
-	if len(chosen) == 0 {
-		return nil, usagef("%s has no model %q; it has %s", c.Config, c.Model, strings.Join(names, ", "))
+	kept, err := withComparison(specs)
+	if err == nil && len(kept) < len(specs) && c.State != "" {
+		return nil, usagef("with --state, a model that is left out would miss these rows; drop --compare and run updater compare afterwards, or name a --model")
 	}
-	if c.Compare {
-		return withComparison(chosen)
-	}
-	return chosen, nil
+	return kept, err
 }
 
 // withComparison returns the models whose keys can be compared, and says why any other's cannot.
@@ -153,7 +185,7 @@ func union(names, more []string) []string {
 	return names
 }
 
-// pass gives every row to every model, and prints the snapshots.
+// pass gives every row to every model, and reports on the rows.
 func (c *fitCmd) pass(ctx context.Context, in *input, fits []*fitting) error {
 	for _, f := range fits {
 		f.attach(in.Reader)
@@ -202,10 +234,7 @@ func (c *fitCmd) pass(ctx context.Context, in *input, fits []*fitting) error {
 	for _, f := range fits {
 		f.report()
 	}
-	if c.Every > 0 && in.Row()%c.Every == 0 {
-		return nil
-	}
-	return c.print(ctx, in, fits)
+	return nil
 }
 
 func (c *fitCmd) print(ctx context.Context, in *input, fits []*fitting) error {

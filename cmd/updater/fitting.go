@@ -22,23 +22,28 @@ import (
 // A fitting is one model's run over a file.
 type fitting struct {
 	model.Description
-	set    *model.Set
-	reader *files.Reader
-	feed   *model.Feed
-	trails map[string]plot.Trail // By key, for the plot.
-	unseen []int                 // The model's fields that no row has had yet, by their index in the reader.
+	set            *model.Set
+	seed           uint64
+	filteredBefore int64 // In the state that it resumed from.
+	reader         *files.Reader
+	feed           *model.Feed
+	trails         map[string]plot.Trail // By key, for the plot.
+	unseen         []int                 // The model's fields that no row has had yet, by their index in the reader.
 
 	mu    sync.Mutex // The set's workers skip rows too.
 	skips skips
 }
 
+// A modelStarter is [model.New], or what resumes a model in its place.
+type modelStarter = func(model.Spec, ...model.Option) (*model.Set, error)
+
 // newFitting starts a model. A row that the sampler later finds impossible goes to fail, unless skipBad.
-func newFitting(spec model.Spec, memory byteSize, skipBad bool, fail func(error), more ...model.Option) (f *fitting, err error) {
-	f = &fitting{skips: skips{skipBad: skipBad}, trails: map[string]plot.Trail{}}
+func newFitting(start modelStarter, spec model.Spec, memory byteSize, skipBad bool, fail func(error), more ...model.Option) (f *fitting, err error) {
+	f = &fitting{seed: spec.Seed, skips: skips{skipBad: skipBad}, trails: map[string]plot.Trail{}}
 	if f.Description, err = spec.Describe(); err != nil {
 		return nil, err
 	}
-	f.set, err = model.New(spec, append(more, model.OnDemand(), model.WithMemory(int64(memory)), model.OnReject(func(r model.Rejection) {
+	f.set, err = start(spec, append(more, model.OnDemand(), model.WithMemory(int64(memory)), model.OnReject(func(r model.Rejection) {
 		if err := f.skip(&rows.Error{Line: r.Position, Field: r.Field, Err: errors.New(r.Detail)}); err != nil {
 			fail(err)
 		}
@@ -49,6 +54,7 @@ func newFitting(spec model.Spec, memory byteSize, skipBad bool, fail func(error)
 // attach makes r the source of the rows.
 func (f *fitting) attach(r *files.Reader) {
 	f.reader, f.feed = r, f.set.Feed(r, "")
+	f.filteredBefore = f.set.Stats().Filtered
 	for _, name := range f.Fields {
 		f.unseen = append(f.unseen, r.Index(name))
 	}
@@ -87,17 +93,20 @@ func (f *fitting) finish(ctx context.Context) error {
 	if err := f.flush(ctx); err != nil {
 		return err
 	}
-	if skipped := f.skips.missing.count + f.skips.bad.count; skipped > 0 && skipped+int(f.set.Stats().Filtered) == rowCount {
+	if skipped := f.skips.missing.count + f.skips.bad.count; skipped > 0 && skipped+f.filtered() == rowCount {
 		return fmt.Errorf("model %s can use none of its %s; the first is at %w", f.Name, plural(skipped, "row"), cmp.Or(f.skips.missing.first, f.skips.bad.first))
 	}
 	return nil
 }
 
+// filtered counts the rows of this file that where has left out.
+func (f *fitting) filtered() int { return int(f.set.Stats().Filtered - f.filteredBefore) }
+
 // report accounts on standard error for the rows that were not learnt, or perhaps not where they belong.
 func (f *fitting) report() {
 	f.skips.report(f.Name)
-	if filtered := f.set.Stats().Filtered; filtered > 0 {
-		fmt.Fprintf(os.Stderr, "%s: where filtered out %s\n", f.Name, plural(int(filtered), "row"))
+	if filtered := f.filtered(); filtered > 0 {
+		fmt.Fprintf(os.Stderr, "%s: where filtered out %s\n", f.Name, plural(filtered, "row"))
 	}
 	for _, field := range f.unseen {
 		fmt.Fprintf(os.Stderr, "%s: no row has a value for %q; is it spelt as in the file?\n", f.Name, f.reader.Names[field])

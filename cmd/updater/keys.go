@@ -31,7 +31,7 @@ func (*keysCmd) Help() string {
 }
 
 func (c *keysCmd) Run(ctx context.Context) error {
-	s, err := c.dial()
+	s, err := c.dial(ctx, c.Model)
 	if err != nil {
 		return err
 	}

@@ -25,12 +25,12 @@ func (*levelsCmd) Help() string {
 }
 
 func (c *levelsCmd) Run(ctx context.Context) error {
-	s, err := c.dial()
+	name, key := splitTarget(c.Target)
+	s, err := c.dial(ctx, name)
 	if err != nil {
 		return err
 	}
 	defer s.close()
-	name, key := splitTarget(c.Target)
 	query := model.Query{Kind: model.KindLevels, Key: key, Term: c.Term, Contains: c.Contains, Limit: model.MaxLimit}
 	var all model.LevelPage
 	for more := true; more; more = query.After != nil {

@@ -17,7 +17,9 @@ type predictCmd struct {
 	Target string   `arg:"" name:"model[.key]" help:"The model, and the key if it has keys."`
 	Row    []string `arg:"" optional:"" name:"field=value" help:"The features, or one JSON object of them, or a JSON array of those."`
 	Draw   bool     `help:"Add the fitted value at one draw of the posterior, the same for every row."`
+	Rows   string   `placeholder:"FILE" predictor:"file" help:"Answer for each row of a file, as CSV; with --json, one object a line."`
 	askFlags
+	inputFlags
 }
 
 func (*predictCmd) Help() string {
@@ -26,10 +28,16 @@ func (*predictCmd) Help() string {
 Examples:
 
   updater predict checkout.web payload_kb=12 region=eu
-  updater predict checkout.web '{"payload_kb": 12, "region": "eu"}'`
+  updater predict checkout.web '{"payload_kb": 12, "region": "eu"}'
+  updater predict checkout --rows next.csv --config models.yaml --state saved`
 }
 
 func (c *predictCmd) Run(ctx context.Context) error {
+	if c.Rows != "" && len(c.Row) > 0 {
+		return usagef("give the fields of one row or --rows, not both")
+	} else if c.Rows != "" {
+		return c.predictRows(ctx)
+	}
 	row, err := c.row()
 	if err != nil {
 		return err
