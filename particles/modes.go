@@ -8,8 +8,9 @@ import (
 // searchModes replaces the candidate modes by those of a new search. The strongest old one, or else the
 // best particle, stands in for a start that fails.
 func (s *step) searchModes() {
+	brief := !s.thoroughSearchDue()
 	if s.scheduleSearch(); s.optimisable() {
-		s.refit()
+		s.refit(brief)
 		return
 	}
 	w, o := s.w, s.objective
@@ -48,7 +49,7 @@ func (s *step) reviewCandidates() {
 	origin := s.sampler.around(leader, 1)
 	if s.optimisable() {
 		sample := s.sampler.sample(s.alpha)
-		origin = s.origin(sample.Laplace(w, s.valuesAt(leader)))
+		origin = s.origin(&sample, sample.Laplace(w, s.valuesAt(leader)))
 	}
 	s.sampler.events.add(Restart, causeMode)
 	arrived := s.sampler.restartFrom(origin) == nil

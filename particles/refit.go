@@ -43,8 +43,11 @@ func (s *sampler) sample(alpha float64) optimise.Problem {
 // An automatic α that was set at a far worse fit is no guide. So a loss with units is judged at each point's own
 // scatter, and if the best fit halves the incumbent's loss, α becomes (n − d)/(2·loss). That is right for squares,
 // and of the right order for the rest.
-func (s *step) findBestFit(alpha float64, incumbent []float64) (f finding) {
+func (s *step) findBestFit(alpha float64, incumbent []float64, brief bool) (f finding) {
 	f.sample = s.sampler.sample(alpha)
+	if f.sample.Brief = brief; brief && s.Remembered().Len() > modes.SearchRows {
+		f.sample.Thin(briefThinning)
+	}
 	p, known, before := &f.sample, [][]float64(nil), math.Inf(1)
 	if incumbent != nil {
 		known = append(known, s.valuesAt(incumbent))
@@ -73,6 +76,9 @@ func (s *step) findBestFit(alpha float64, incumbent []float64) (f finding) {
 	}
 	return f
 }
+
+// briefThinning is the factor by which a brief search cuts the sample of a long past.
+const briefThinning = 4
 
 // massMargin is [modes.NearTie], and an allowance for the error of Laplace's method.
 const massMargin = modes.NearTie + 2
@@ -105,9 +111,9 @@ func (f *finding) candidates(w *work.Space, c *smc.Cloud, n int) (points [][]flo
 
 // origin returns a law that covers the posterior near a mode of a sample. It is twice as wide as the mode, and
 // wider by as much as the sample's fit may differ from that of all the rows.
-func (s *step) origin(law smc.Whitening) smc.Origin {
+func (s *step) origin(sample *optimise.Problem, law smc.Whitening) smc.Origin {
 	law = smc.Whitening{Mean: law.Mean, Factor: s.w.Clone(law.Factor)}
-	floats.Scale(2*math.Sqrt(max(1, s.Span/modes.SearchRows)), law.Factor)
+	floats.Scale(2*math.Sqrt(max(1, s.Span/float64(sample.Rows.Len()))), law.Factor)
 	return s.kernel.About(law)
 }
 
@@ -116,17 +122,17 @@ func (s *step) moveTo(f *finding) error {
 	if s.alpha != f.sample.Alpha {
 		s.alpha, s.schedule.hastened = f.sample.Alpha, true
 	}
-	return s.sampler.restartFrom(s.origin(f.modes[0].Law))
+	return s.sampler.restartFrom(s.origin(&f.sample, f.modes[0].Law))
 }
 
-// absorbFirst absorbs a block that comes before α is first measured. If one mode has all the mass, and
+// absorbFirst absorbs a block of a loss that is not convex, before α is first measured. If one mode has all the mass, and
 // reweighting the cloud would not find it, the cloud starts there. Otherwise tempering shares the mass out.
 func (s *step) absorbFirst(b *block, alpha float64) (info smc.Info) {
 	defer s.w.Release(s.w.Mark())
 	if s.cfg.Alpha == 0 && s.mayBeLikelihood() {
 		alpha = s.Span / s.Mass
 	}
-	f := s.findBestFit(alpha, nil)
+	f := s.findBestFit(alpha, nil, false)
 	alpha = f.sample.Alpha
 	s.scheduleSearch()
 	var err error
@@ -138,7 +144,7 @@ func (s *step) absorbFirst(b *block, alpha float64) (info smc.Info) {
 	} else if info, err = s.sampler.absorb(b, alpha, false); err != nil {
 		err = s.recover(err, &f)
 	}
-	if s.settleRestart(err); err == nil && s.mayHideModes() {
+	if s.settleRestart(err); err == nil {
 		s.weigh(&f, nil)
 	}
 	return info
@@ -191,17 +197,17 @@ func (s *step) weigh(f *finding, more [][]float64) {
 }
 
 // refit is the search for modes of a loss that can be optimised. It also fits the latest rows alone, where a new mode shows first.
-func (s *step) refit() {
+func (s *step) refit(brief bool) {
 	w := s.w
 	defer w.Release(w.Mark())
 	best := s.cloud.Best(w, s.sampler.posterior())
-	f, more := s.findBestFit(s.alpha, best), [][]float64(nil)
+	f, more := s.findBestFit(s.alpha, best, brief), [][]float64(nil)
 	if leader, _ := s.candidates.Leader(w, &s.cloud, s.sampler.posterior()); leader != nil {
 		more = append(more, leader)
 	}
-	if latest := min(modes.SearchRows, int64(s.Span/4)); latest >= s.firstMeasurement() {
+	if latest := min(modes.SearchRows/briefThinning, int64(s.Span/4)); latest >= min(4*s.warmUp(), modes.SearchRows/briefThinning) {
 		p := f.sample
-		p.Rows, p.Copies = s.objective.WithOwnWeights(w, s.log.Recent(latest)), 1
+		p.Rows, p.Copies, p.Brief = s.objective.WithOwnWeights(w, s.log.Recent(latest)), 1, true
 		fits := p.Search(w, &s.rng, s.valuesAt(best))
 		for _, fit := range fits[:min(len(fits), loss.Lanes/4)] {
 			more = append(more, p.Coordinates(w, fit.Theta))

@@ -2,6 +2,7 @@ package particles
 
 import (
 	"math"
+	"math/bits"
 
 	"example.com/gibbs/particles/internal/fold"
 	"example.com/gibbs/particles/internal/modes"
@@ -58,6 +59,13 @@ func (s *state) scheduleBlock(p *problem) {
 // scheduleSearch sets the next one for when the rows have grown by a quarter, or within a half-life.
 func (s *state) scheduleSearch() { s.schedule.searchAt = s.Rows + min(s.Rows/4, int64(s.Span/2)) }
 
+// thoroughSearchDue reports whether the search that is due follows a surprise, or is the first since the rows
+// passed a power of 4. The others are brief.
+func (s *state) thoroughSearchDue() bool {
+	last := s.schedule.searchAt - min(s.schedule.searchAt/5, int64(s.Span/2))
+	return (bits.Len64(uint64(last))+1)/2 < (bits.Len64(uint64(s.Rows))+1)/2
+}
+
 // scheduleRetry follows a failed restart. The wait is as long again as the cloud has been stale, from a
 // tenth to a half of the past. An exact draw is cheap enough to try at the next block.
 func (s *state) scheduleRetry(p *problem) {
@@ -99,7 +107,7 @@ func (s *state) surprise(p *problem, b *block, sd float64) float64 {
 
 // hastenSearch makes one due after a surprise in a short past, where a block may show a new part of a curve.
 func (s *state) hastenSearch(p *problem, b *block, sd float64) {
-	if p.optimisable() && s.Rows <= past.ReservoirRows && s.surprise(p, b, sd) > 1 {
+	if p.optimisable() && s.Span <= past.ReservoirRows && s.surprise(p, b, sd) > 1 {
 		s.schedule.searchAt = 0
 	}
 }

@@ -75,7 +75,7 @@ func (s *step) absorb(alpha float64) {
 		if s.sampler.skip(&b, alpha); s.Rows >= s.schedule.retryAt && s.log.Varies() {
 			s.restart(causeRetry)
 		}
-	case s.optimisable() && s.start.Rows < s.firstMeasurement():
+	case s.optimisable() && s.mayHideModes() && s.start.Rows < s.firstMeasurement():
 		info = s.absorbFirst(&b, alpha)
 	default:
 		var err error
@@ -147,7 +147,7 @@ func (s *step) restart(why error) {
 	defer s.w.Release(s.w.Mark())
 	old := s.start.oldCloud()
 	best := old.Best(s.w, s.sampler.posterior())
-	f := s.findBestFit(s.alpha, best)
+	f := s.findBestFit(s.alpha, best, false)
 	if f.shareable() && s.sampler.restart(why) == nil {
 		s.settleRestart(nil)
 	} else {

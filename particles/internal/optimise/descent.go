@@ -2,6 +2,7 @@ package optimise
 
 import (
 	"math"
+	"slices"
 
 	"example.com/gibbs/internal/num"
 	"example.com/gibbs/internal/vec"
@@ -30,6 +31,7 @@ const (
 	leastDamping = 1e-13 // It keeps a singular system solvable.
 	progress     = 1e-3  // A point has arrived when it gains fewer nats than this,
 	maxIdle      = 6     // so many times in a row.
+	contender    = 8     // A point within so many nats of the lowest may matter.
 
 	usualDifference = 1e-8 // About the root of float64's precision, which balances rounding against bending.
 )
@@ -39,7 +41,7 @@ const (
 func descend(w *work.Space, l landscape, theta loss.Points, steps int) {
 	defer w.Release(w.Mark())
 	cost, differences, scales := l.cost(w, theta), firstDifferences(w, l, theta), w.Points(loss.Lanes, work.Dim(theta))
-	var damping, length [loss.Lanes]float64
+	var damping, length, pace [loss.Lanes]float64
 	var idle [loss.Lanes]int
 	num.Fill(damping[:], firstDamping)
 	num.Fill(length[:], 1)
@@ -60,6 +62,7 @@ func descend(w *work.Space, l landscape, theta loss.Points, steps int) {
 		step, before := q.solve(w), w.Clone(cost)
 		stretch := lineSearch(w, l, theta, cost, step, length[:])
 		moving = false
+		lowest := slices.Min(cost)
 		for i := range cost {
 			idle[i]++
 			switch gain := before[i] - cost[i]; {
@@ -70,7 +73,11 @@ func descend(w *work.Space, l landscape, theta loss.Points, steps int) {
 			default:
 				damping[i], length[i] = max(16*damping[i], 1e-9), min(length[i], 1)
 			}
-			moving = moving || idle[i] < maxIdle
+			// A point that could not catch the lowest at its recent pace does not keep the rest waiting.
+			if pace[i] /= 2; before[i]-cost[i] > pace[i] {
+				pace[i] = before[i] - cost[i]
+			}
+			moving = moving || idle[i] < maxIdle && cost[i]-pace[i]*float64(steps) < lowest+contender
 		}
 		w.Release(mark)
 	}

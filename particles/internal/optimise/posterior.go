@@ -31,16 +31,20 @@ func (p *Problem) Exact(w *work.Space, fit Fit) bool {
 // posterior is the landscape of the energy: α·loss less the log prior.
 type posterior struct {
 	*Problem
-	facts  loss.Facts
-	free   []int     // The parameters that may move.
-	half   float64   // n/2, if α follows each point's scatter, which makes α·loss into (n/2)·log loss. Otherwise 0.
-	floors []float64 // The least loss that each row can have, or is yet known to.
+	facts           loss.Facts
+	free            []int     // The parameters that may move.
+	half            float64   // n/2, if α follows each point's scatter, which makes α·loss into (n/2)·log loss. Otherwise 0.
+	medians, widths []float64 // Of the priors.
+	floors          []float64 // The least loss that each row can have, or is yet known to.
 }
 
 func newPosterior(w *work.Space, p *Problem) *posterior {
 	l := &posterior{Problem: p, facts: p.Loss.Facts(), floors: w.Zeros(p.Rows.Len())}
 	for j := range l.facts.Parameters {
 		l.free = append(l.free, j)
+	}
+	for _, law := range p.Priors {
+		l.medians, l.widths = append(l.medians, law.Quantile(0.5)), append(l.widths, law.Quantile(0.75)-law.Quantile(0.25))
 	}
 	if !HasUnits(l.facts) {
 		num.Fill(l.floors, math.Inf(1))
@@ -168,9 +172,8 @@ func (l *posterior) roots(w *work.Space, losses, sums []float64) (roots, scales 
 // addPrior adds the slope of parameter j's penalty, and the size of its curvature, by central differences.
 func (l *posterior) addPrior(w *work.Space, q quadratic, j int, values []float64) {
 	defer w.Release(w.Mark())
-	law := l.Priors[j]
-	low, high := law.Support()
-	median, width := law.Quantile(0.5), law.Quantile(0.75)-law.Quantile(0.25)
+	low, high := l.support(j)
+	median, width := l.medians[j], l.widths[j]
 	reach, above, below := w.Take(loss.Lanes), w.Take(loss.Lanes), w.Take(loss.Lanes)
 	const share = 1e-3 // Of the distance over which the penalty changes.
 	for i, x := range values {

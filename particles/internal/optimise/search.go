@@ -30,6 +30,9 @@ type Problem struct {
 	// Alpha is the temperature. Zero means that it is unknown, and a loss that [HasUnits] is then judged at
 	// each point by its own scatter. Any other is taken for a likelihood.
 	Alpha float64
+
+	// Brief makes a search several times as quick. It then finds a nearby or broad optimum, and may miss a narrow one.
+	Brief bool
 }
 
 // A Fit is where one descent has ended.
@@ -39,13 +42,30 @@ type Fit struct {
 	Energy float64 // Minus the log density, in nats, up to a constant.
 }
 
-// The effort of a search. With it, NIST's nonlinear problems are solved on nearly every seed.
+// An effort says how hard to search.
+type effort struct {
+	firstStarts, laterStarts int // Points tried in the first round, and in each later one.
+	descents                 int // Those of a round that descend.
+	patience                 int // The search ends after so many fruitless rounds in a row.
+	extraRounds              int // More first rounds, where the landscape is rugged.
+}
+
+// effort grows with the number of parameters that need a start. With it, NIST's nonlinear problems are solved on nearly every seed.
+func (p *Problem) effort(searched int) effort {
+	switch {
+	case p.Loss.Facts().Convex || searched == 0:
+		return effort{2 * loss.Lanes, loss.Lanes, loss.Lanes, 0, 0}
+	case searched > maxSearchable:
+		return effort{256, 128, loss.Lanes, 0, 0}
+	case p.Brief:
+		return effort{256, 128, loss.Lanes, 1, 0}
+	}
+	return effort{2048, 512, loss.Lanes * min(max(searched-1, 1), 4), min((searched+1)/2, 3), 24 / (searched * searched)}
+}
+
 const (
-	firstStarts   = 2048 // Points tried in the first round,
-	laterStarts   = 512  // and in each later one.
 	maxRounds     = 12
-	rugged        = 16  // With more distinct ends than this to 32 descents,
-	ruggedRounds  = 24  // there are so many more first rounds, over the square of the number of parameters searched.
+	rugged        = 16  // A landscape is rugged if 32 descents have more distinct ends than this.
 	roughSteps    = 8   // After so many steps of descent, only the best 32 go on,
 	fineSteps     = 40  // for up to so many more.
 	finalSteps    = 200 // Narrow, bent valleys need this many.
@@ -72,7 +92,7 @@ func (p *Problem) Search(w *work.Space, rng *rand.Rand, known ...[]float64) []Fi
 		descend(w, others, found, fineSteps)
 	}
 	// Outliers or the priors may put the posterior far from any least-squares fit, so plain starts get a few places.
-	plain := best(w, exact, starts.draw(w, laterStarts, known), loss.Lanes)
+	plain := best(w, exact, starts.draw(w, p.effort(len(exact.free)).laterStarts, known), loss.Lanes)
 	for i := range plainPlaces {
 		work.CopyPoint(found, loss.Lanes-1-i, plain, i)
 	}
@@ -93,23 +113,18 @@ func (p *Problem) Polish(w *work.Space, fits []Fit) []Fit {
 	return newPosterior(w, p).finish(w, theta)
 }
 
-// explore returns 32 low points that rounds of starts have led to, the lowest first. It stops
-// after more fruitless rounds the more parameters there are to search.
+// explore returns 32 low points that rounds of starts have led to, the lowest first.
 func explore(w *work.Space, l landscape, s *starts, known [][]float64) loss.Points {
 	searched := l.searched()
-	descents := loss.Lanes * min(max(len(searched)-1, 1), 4)
-	patience := min((len(searched)+1)/2, 3)
-	if s.facts.Convex || len(searched) > maxSearchable {
-		descents, patience = loss.Lanes, 0
-	}
+	e := s.effort(len(searched))
 	round := func(theta loss.Points) loss.Points {
-		for _, stage := range [...][2]int{{descents, roughSteps}, {loss.Lanes, fineSteps}} {
+		for _, stage := range [...][2]int{{e.descents, roughSteps}, {loss.Lanes, fineSteps}} {
 			theta = best(w, l, theta, stage[0])
 			inBatches(w, theta, func(_ int, batch loss.Points) { descend(w, l, batch, stage[1]) })
 		}
 		return theta
 	}
-	first := best(w, l, s.draw(w, firstStarts, known), descents)
+	first := best(w, l, s.draw(w, e.firstStarts, known), e.descents)
 	if !num.Finite(scores(w, l, first)[0]) {
 		return best(w, l, first, loss.Lanes)
 	}
@@ -121,19 +136,19 @@ func explore(w *work.Space, l landscape, s *starts, known [][]float64) loss.Poin
 		return before - scores(w, l, elite)[0]
 	}
 	// If nearly every descent has found a valley of its own, as for a frequency, only more starts will do.
-	if distinct, _ := rank(scores(w, l, elite)); patience > 0 && len(distinct) > rugged {
-		for range ruggedRounds / (len(searched) * len(searched)) {
-			enlist(func() loss.Points { return s.draw(w, firstStarts, nil) })
+	if distinct, _ := rank(scores(w, l, elite)); len(distinct) > rugged {
+		for range e.extraRounds {
+			enlist(func() loss.Points { return s.draw(w, e.firstStarts, nil) })
 		}
 	}
-	for rounds, fruitless := 0, 0; rounds < maxRounds && fruitless < patience; rounds++ {
-		if fruitless++; enlist(func() loss.Points { return s.vary(w, laterStarts, elite, searched) }) > worthwhile {
+	for rounds, fruitless := 0, 0; rounds < maxRounds && fruitless < e.patience; rounds++ {
+		if fruitless++; enlist(func() loss.Points { return s.vary(w, e.laterStarts, elite, searched) }) > worthwhile {
 			fruitless = 0
 		}
 	}
 	descend(w, l, elite, finalSteps)
 	elite = best(w, l, elite, loss.Lanes)
-	if patience > 0 { // The best fit's mirror images tie with it, so no ranking has kept them.
+	if e.patience > 0 { // The best fit's mirror images tie with it, so no ranking has kept them.
 		images := work.Gather(w, reflections(w.Point(elite, 0), searched))
 		for k, i := range ascending(scores(w, l, images))[:mirrorPlaces] {
 			work.CopyPoint(elite, loss.Lanes/2+k, images, i)
@@ -200,6 +215,15 @@ func inBatches(w *work.Space, theta loss.Points, visit func(from int, batch loss
 
 func setPoint(theta loss.Points, i int, x []float64) {
 	work.CopyPoint(theta, i, loss.Points{Values: x, N: 1}, 0)
+}
+
+// Thin keeps one row in so many, of rows that have no weights.
+func (p *Problem) Thin(factor int) {
+	rows := loss.Rows{Stride: p.Rows.Stride}
+	for r := 0; r < p.Rows.Len(); r += factor {
+		rows.Values = append(rows.Values, p.Rows.Row(r)...)
+	}
+	p.Rows, p.Copies = rows, p.Copies*float64(factor)
 }
 
 // support returns the ends of the open interval in which parameter j lies.

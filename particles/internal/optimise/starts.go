@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/rand/v2"
 
+	"example.com/gibbs/internal/num"
 	"example.com/gibbs/internal/vec"
 	"example.com/gibbs/particles/internal/work"
 	"example.com/gibbs/particles/loss"
@@ -24,7 +25,7 @@ func (s *starts) draw(w *work.Space, n int, known [][]float64) loss.Points {
 	for j := range s.facts.Parameters {
 		column, guessed := theta.Parameter(j), 0
 		if s.Priors != nil {
-			guessed = n / 4
+			guessed = num.Pad(n / 4)
 			for i := range guessed {
 				column[i] = s.Priors[j].Draw(s.rng)
 			}
