@@ -143,7 +143,7 @@ func (s *step) tryAlpha(alpha float64, before calibrate.Sandwich) (after calibra
 	defer s.w.Release(s.w.Mark())
 	start, factor, limits := s.backUp(s.w), alpha/s.alpha, s.alphaRange()
 	long := s.Remembered().Len() > past.RecentRows
-	hidden := factor > 1 && limits.Neutral == 0 && s.objective.Facts.Convex && before.MayBeFarTooWide() &&
+	hidden := factor > 1 && limits.Neutral == 0 && !s.objective.Facts.Stepwise && before.MayBeFarTooWide() &&
 		modes.HidesScatter(s.w, &s.cloud, s.sampler.posterior(), s.sampler.potential())
 	for zooms := 0; zooms < maxZooms && s.sampler.setAlpha(alpha) == nil; zooms, alpha = zooms+1, maxStep*alpha {
 		after = s.measure()

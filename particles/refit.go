@@ -41,7 +41,7 @@ func (s *sampler) sample(alpha float64) optimise.Problem {
 // findBestFit searches for it. The incumbent is the coordinates of the best point so far, or nil.
 //
 // An automatic α that was set at a far worse fit is no guide. So a loss with units is judged at each point's own
-// scatter, and if the best fit halves the incumbent's loss, α becomes (n − d)/(2·loss). That is right for squares,
+// scatter, and if the best fit halves the incumbent's loss, α becomes (n − d)/(2·scatter). That is right for squares,
 // and of the right order for the rest.
 func (s *step) findBestFit(alpha float64, incumbent []float64, brief bool) (f finding) {
 	f.sample = s.sampler.sample(alpha)
@@ -59,8 +59,10 @@ func (s *step) findBestFit(alpha float64, incumbent []float64, brief bool) (f fi
 	}
 	fits := p.Search(s.w, &s.rng, known...)
 	if p.Alpha == 0 {
-		if p.Alpha = alpha; len(fits) > 0 && !(fits[0].Loss > before/2) && !p.Exact(s.w, fits[0]) {
-			p.Alpha = free / (2 * fits[0].Loss)
+		if p.Alpha = alpha; len(fits) > 0 && !(fits[0].Loss > before/2) {
+			if scatter := p.Scatter(s.w, fits[0]); scatter > 0 {
+				p.Alpha = free / (2 * scatter)
+			}
 		}
 		fits = p.Polish(s.w, fits)
 	}

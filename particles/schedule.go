@@ -5,7 +5,6 @@ import (
 	"math/bits"
 
 	"example.com/gibbs/particles/internal/fold"
-	"example.com/gibbs/particles/internal/modes"
 	"example.com/gibbs/particles/internal/past"
 )
 
@@ -27,10 +26,11 @@ const forgetEvery = 4
 func (p *problem) warmUp() int64 { return int64(max(8, 4*p.d)) }
 
 // firstMeasurement returns the row at which it is. A few bundles already show whether their rates differ.
-// A curve waits longer: its first rows often cover only part of it, and their posterior is the hardest to follow.
+// A curve waits longer, the more so the more terms it has. Its first rows often cover only part of it, and their
+// posterior is far harder to follow than the final one.
 func (p *problem) firstMeasurement() int64 {
 	if p.optimisable() && p.mayHideModes() {
-		return max(min(8*p.warmUp(), modes.SearchRows), p.warmUp())
+		return int64(min(max(16*p.d*p.d, 32), past.SegmentRows))
 	}
 	if p.objective.Bundler != nil {
 		return 3

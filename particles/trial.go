@@ -54,11 +54,12 @@ func (p *Posterior) admitExtreme(ctx context.Context, row loss.Rows) (int, error
 }
 
 // harmlessAtFirst reports whether a row of the first block is extreme only because the cloud is still the prior, or
-// because α is not yet set. That is so if some draw explains it and the rows before, about as well as those alone.
+// because α is not yet set. That is so if some draw explains it and the latest rows, about as well as those alone.
 func (s *step) harmlessAtFirst(row loss.Rows) bool {
 	if !s.optimisable() || s.Rows > 0 {
 		return false
 	}
+	const recent = 64
 	w, o := s.w, s.objective
 	theta, sums, limit := o.Constrain(w, s.priorDraws(w)), w.Zeros(loss.Tile), extremeEnergy/s.alpha
 	least := func(rows loss.Rows) float64 {
@@ -66,7 +67,7 @@ func (s *step) harmlessAtFirst(row loss.Rows) bool {
 		num.ReplaceNonFinite(sums, math.Inf(1))
 		return math.Abs(slices.Min(sums))
 	}
-	if before := least(s.log.Since(0)); s.cfg.Alpha == 0 && s.log.Len() == 0 {
+	if before := least(s.log.Recent(recent)); s.cfg.Alpha == 0 && s.log.Len() == 0 {
 		limit = math.Inf(1)
 	} else if s.cfg.Alpha == 0 {
 		limit = max(limit, extremeEnergy*before)

@@ -90,21 +90,29 @@ func reflections(theta []float64, searched []int) (changed [][]float64) {
 // images returns those of some points that fit as well as θ, with a ridge between them and it. A point
 // that is only near such an image, as a mixture is with its weights unswapped, first descends to it.
 func (p *Problem) images(w *work.Space, l landscape, theta []float64, points [][]float64) (images [][]float64) {
-	const barrier, descents = 4, 2 * loss.Lanes // Nats, and points.
+	const barrier = 4 // Nats.
 	defer w.Release(w.Mark())
 	exact := newPosterior(w, p)
 	energy := func(x []float64) float64 {
 		defer w.Release(w.Mark())
 		return exact.cost(w, w.Repeat(x))[0]
 	}
-	all := work.Gather(w, slices.Concat(points, slices.Repeat([][]float64{theta}, max(descents-len(points), 0))))
-	level, found := energy(theta), w.Points(descents, len(theta))
-	chosen := ascending(scores(w, l, all))[:descents]
-	for k, i := range chosen {
-		work.CopyPoint(found, k, all, i)
+	all := work.Gather(w, append(points, theta))
+	level, found, chosen := energy(theta), w.Points(0, 0), []int(nil)
+	// Least squares sets the linear parameters of an image, but outliers lead it astray. So each landscape picks some.
+	for _, by := range [...]landscape{exact, l} {
+		some := w.Points(loss.Lanes, len(theta))
+		for k, i := range ascending(scores(w, by, all))[:loss.Lanes] {
+			work.CopyPoint(some, k, all, i)
+			chosen = append(chosen, i)
+		}
+		descend(w, by, some, roughSteps)
+		if descend(w, exact, some, fineSteps); found.N == 0 {
+			found = some
+		} else {
+			found = w.Join(found, some)
+		}
 	}
-	inBatches(w, found, func(_ int, batch loss.Points) { descend(w, l, batch, roughSteps) })
-	inBatches(w, found, func(_ int, batch loss.Points) { descend(w, exact, batch, fineSteps) })
 	for k, i := range chosen {
 		image, between := slices.Clone(w.Point(found, k)), make([]float64, len(theta))
 		if i >= len(points) || !keepsChanges(theta, points[i], image) {

@@ -14,18 +14,36 @@ import (
 // HasUnits reports whether a loss is 0 on a row that is fitted exactly, and has no scale of its own.
 func HasUnits(f loss.Facts) bool { return f.NonNegative && !f.LogLikelihood && !f.Unitless }
 
-// Exact reports whether a fit of a loss with units leaves nothing but rounding: whether a change in the thirteenth
-// digit of some parameter would double its loss.
-func (p *Problem) Exact(w *work.Space, fit Fit) bool {
+// Scatter returns the summed loss by which to set a first α at a fit, for a loss with units. It is 0 if there is none.
+//
+// That is the fit's own loss, with two limits. Outliers may make up nearly all of it, so it is at most what a typical
+// row's loss suggests. And rows with no noise leave only rounding, so it is at least what a change in the seventh
+// digit of a parameter would add.
+func (p *Problem) Scatter(w *work.Space, fit Fit) float64 {
+	const meanOverMedian, mostCut, digits = 2.2, 1e4, 1e-7 // The first is that of squared normal noise.
 	defer w.Release(w.Mark())
-	l := newPosterior(w, p)
-	for j, x := range fit.Theta {
-		theta := w.Repeat(fit.Theta)
-		if theta.Parameter(j)[0] = x * (1 + 1e-13); l.sums(w, theta)[0] >= 2*fit.Loss {
-			return true
+	n, theta := p.Rows.Len(), w.Repeat(fit.Theta)
+	all, losses := w.Take(n*loss.Lanes), w.Take(n)
+	work.AbortOn(past.Guard(func() { p.Loss.Each(all, theta, p.Rows) }))
+	for r := range losses {
+		losses[r] = all[r*loss.Lanes]
+	}
+	slices.Sort(losses)
+	typical := losses[min((n+len(fit.Theta))/2, n-1)] // A fit may pass through one row for each parameter.
+	scatter := min(fit.Loss, max(meanOverMedian*typical*p.Copies*p.weight(), fit.Loss/mostCut))
+	for j, x := range fit.Theta[:min(len(fit.Theta), loss.Lanes)] {
+		theta.Parameter(j)[j] = x * (1 + digits)
+	}
+	least := math.Inf(1)
+	for _, sum := range newPosterior(w, p).sums(w, theta) {
+		if sum > fit.Loss {
+			least = min(least, sum-fit.Loss)
 		}
 	}
-	return false
+	if num.Finite(least) {
+		return max(scatter, least)
+	}
+	return scatter
 }
 
 // posterior is the landscape of the energy: α·loss less the log prior.

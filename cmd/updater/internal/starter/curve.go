@@ -65,7 +65,9 @@ func (d *Draft) chooseCurvePriors(ctx context.Context, columns []*column) error 
 	}
 	var redundant []string
 	for j, name := range built.Parameters {
-		if math.IsInf(fit.SD[j], 1) {
+		if math.Abs(fit.Theta[j]) > runaway && rows.Len() > len(fit.Theta) {
+			return fmt.Errorf("the loss keeps falling as %s grows, so there is no best fit; write the priors by hand, with the range that it may have", name)
+		} else if math.IsInf(fit.SD[j], 1) {
 			redundant = append(redundant, name)
 		}
 	}
@@ -73,7 +75,7 @@ func (d *Draft) chooseCurvePriors(ctx context.Context, columns []*column) error 
 		return err
 	}
 	if d.spec.Loss == "huber" {
-		d.spec.Delta = cmp.Or(2*fit.Loss/float64(rows.Len()), 1) // The mean size of a residual.
+		d.spec.Delta = cmp.Or(2*medianResidual(built.Loss.(loss.Curve), fit.Theta, rows), 1) // 1.35 sds of normal noise, as Huber chose.
 	}
 	d.addFitted(built, fit, rows, columns[0])
 	return nil
@@ -107,6 +109,9 @@ func (d *Draft) addFitted(built model.Custom, fit particles.BestFit, rows loss.R
 		}
 		switch {
 		case built.Loss.Facts().Role(j) == loss.Scale:
+			if x > 0 && x < 1e-12*target.scale() {
+				note = "the rows have no noise, so this has no posterior; use loss: quantile"
+			}
 			d.addPrior(name, "halfcauchy", max(width*cmp.Or(x, target.scale()), leastNoise*target.scale()))
 		case share:
 			d.addPrior(name, "beta", 1, 1)
@@ -126,8 +131,9 @@ func (d *Draft) addFitted(built model.Custom, fit particles.BestFit, rows loss.R
 }
 
 const (
-	reach      = 4    // How far a uniform prior extends on a side with no mirror image, in multiples of the usual scale.
-	leastNoise = 1e-3 // The least scale of sd's prior, as a share of the target's, since a few rows may be fitted exactly.
+	reach      = 4     // How far a uniform prior extends on a side with no mirror image, in multiples of the usual scale.
+	runaway    = 1e100 // A fit beyond this has not stopped at an optimum.
+	leastNoise = 1e-3  // The least scale of sd's prior, as a share of the target's, since a few rows may be fitted exactly.
 )
 
 type interval struct{ low, high float64 }
@@ -183,11 +189,27 @@ func separateMirrors(fit particles.BestFit) []interval {
 
 // lossWith returns the summed loss at θ, with another value for parameter j.
 func lossWith(l loss.Loss, theta []float64, j int, value float64, rows loss.Rows) float64 {
-	columns := slices.Collect(slices.Chunk(slices.Clone(theta), 1))
-	columns[j][0] = value
+	theta = slices.Clone(theta)
+	theta[j] = value
 	sums := make([]float64, loss.Lanes)
-	l.Sum(sums, loss.Gather(make([]float64, len(theta)*loss.Lanes), columns, 0, 1), rows)
+	l.Sum(sums, point(theta), rows)
 	return sums[0]
+}
+
+// medianResidual returns the median size of the residuals at θ.
+func medianResidual(curve loss.Curve, theta []float64, rows loss.Rows) float64 {
+	residuals := make([]float64, rows.Len()*loss.Lanes)
+	curve.Residuals(residuals, point(theta), rows)
+	for i, r := range residuals {
+		residuals[i] = math.Abs(r)
+	}
+	slices.Sort(residuals)
+	return residuals[min(rows.Len()+len(theta), 2*rows.Len()-1)*loss.Lanes/2] // The fit passes through one row for each parameter.
+}
+
+// point returns θ in every lane.
+func point(theta []float64) loss.Points {
+	return loss.Gather(make([]float64, len(theta)*loss.Lanes), slices.Collect(slices.Chunk(theta, 1)), 0, 1)
 }
 
 // roundAmong writes x down to the second digit of a distance that matters.
