@@ -41,7 +41,7 @@ func (s *step) calibrate() (c calibration) {
 		s.mendTails()
 	}
 	limits := s.rangeGiven(&m)
-	c = calibration{sandwich: describe(m), unresolved: m.Unresolved(s.alpha, limits, s.cfg.Clustered)}
+	c = calibration{sandwich: describe(m), unresolved: m.Unresolved(s.alpha, limits, s.cfg.Clustered) || s.restsOnFewRows()}
 	factors := m.Factors(s.alpha, limits)
 	if s.objective.Facts.Threshold {
 		for k, factor := range factors {

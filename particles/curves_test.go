@@ -165,3 +165,22 @@ func TestFindBestFitPicksThePlainestImage(t *testing.T) {
 		t.Errorf("the log of a negative x: %v", err)
 	}
 }
+
+func TestSpikesAndNoiselessRowsDoNotMisleadAlpha(t *testing.T) {
+	decay, l := func(x float64) float64 { return 5 * math.Exp(-0.4*x) }, formula(t, "abs(y - a*exp(-b*x))", "a", "b")
+	fit := func(rows []float64) *particles.Snapshot { return problem{config(l, 0, vague, vague), rows}.sample(t) }
+	spiked := readings(200, 0, 10, plusNoise(decay, 0.1))
+	for i := 15; i < 200; i += 10 {
+		spiked[2*i] += 200
+	}
+	if b := fit(spiked).Summary(1); math.Abs(b.Q50-0.4) > 0.03 || width(b) > 0.015 {
+		t.Errorf("with spikes, b is %+v", b)
+	}
+	if b := fit(readings(8, 0, 10, plusNoise(decay, 0))).Summary(1); math.Abs(b.Q50-0.4) > 1e-4 {
+		t.Errorf("with no noise, b is %+v", b)
+	}
+	spiked[0], spiked[2] = 9000, 90 // The least loss is now that of a curve through these two.
+	if s := fit(spiked); !slices.Contains(s.Flags, particles.AlphaUnresolved) {
+		t.Errorf("a curve that rests on two rows has b = %+v, and flags %v", s.Summary(1), s.Flags)
+	}
+}

@@ -2,8 +2,10 @@ package particles
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
 
 	"example.com/gibbs/internal/num"
 	"example.com/gibbs/internal/vec"
@@ -216,4 +218,26 @@ func (s *step) refit(brief bool) {
 		}
 	}
 	s.weigh(&f, more)
+}
+
+// restsOnFewRows reports whether a curve with units is fixed by no more rows than it has parameters, as when it passes
+// through a few outliers. Those rows have no residuals, so nothing shows how uncertain it is. A row's leverage is in
+// proportion to the variance of its residual across the cloud.
+func (s *step) restsOnFewRows() bool {
+	curve, ok := s.cfg.Loss.(loss.Curve)
+	if !ok || !s.mayHideModes() || !optimise.HasUnits(s.objective.Facts) {
+		return false
+	}
+	w := s.w
+	defer w.Release(w.Mark())
+	rows, theta := s.sampler.sample(s.alpha).Rows, s.objective.Constrain(w, s.cloud.Thin(w, loss.Lanes, 0.5))
+	residuals := w.Take(rows.Len() * loss.Lanes)
+	work.AbortOn(past.Guard(func() { curve.Residuals(residuals, loss.Points(theta), rows) }))
+	var sum, squares float64
+	for row := range slices.Chunk(residuals, loss.Lanes) {
+		leverage := stat.Variance(row, nil)
+		sum, squares = sum+leverage, squares+leverage*leverage
+	}
+	linear, nonlinear := curve.Parameters()
+	return sum*sum < (float64(len(linear)+len(nonlinear))+0.25)*squares
 }

@@ -40,13 +40,13 @@ func (p *Problem) Simplest(w *work.Space, theta []float64) (simplest []float64, 
 		}
 		return c
 	}
-	for range 2*len(searched) + 1 {
+	for moves := 0; ; moves++ {
 		images = p.images(w, l, theta, reflections(theta, searched))
-		if next := slices.MinFunc(append([][]float64{theta}, images...), order); order(next, theta) < 0 {
-			theta = next
-			continue
+		next := slices.MinFunc(append([][]float64{theta}, images...), order)
+		if order(next, theta) == 0 || moves == 4*len(searched) {
+			break
 		}
-		break
+		theta = next
 	}
 	for _, image := range images {
 		for _, j := range linear {
@@ -114,18 +114,25 @@ func (p *Problem) images(w *work.Space, l landscape, theta []float64, points [][
 		}
 	}
 	for k, i := range chosen {
-		image, between := slices.Clone(w.Point(found, k)), make([]float64, len(theta))
-		if i >= len(points) || !keepsChanges(theta, points[i], image) {
-			continue
-		}
-		for j := range between {
-			between[j] = theta[j] + 0.4*(image[j]-theta[j]) // Halfway may be another image.
-		}
-		if energy(image) < level+SameFit && energy(between) > level+barrier {
+		image := slices.Clone(w.Point(found, k))
+		if i < len(points) && keepsChanges(theta, points[i], image) && energy(image) < level+SameFit && highestBetween(w, exact, theta, image) > level+barrier {
 			images = append(images, image)
 		}
 	}
 	return images
+}
+
+// highestBetween returns the highest cost on the line between two points. The places are irregular, since
+// regular ones might all be further images.
+func highestBetween(w *work.Space, l landscape, a, b []float64) float64 {
+	defer w.Release(w.Mark())
+	line := w.Repeat(a)
+	for j := range a {
+		for i := range loss.Lanes {
+			line.Parameter(j)[i] += num.Uniform(num.Mix(uint64(i))) * (b[j] - a[j])
+		}
+	}
+	return slices.Max(l.cost(w, line))
 }
 
 // keepsChanges reports whether a descent from a reflection of θ has left the reflected values about as they
