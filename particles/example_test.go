@@ -57,3 +57,32 @@ func ExamplePosterior_Observe() {
 	// skipped: outside the loss's domain: value 1 is NaN, want a finite number
 	// 3 rows count
 }
+
+// A shop with two visits and no sale is drawn towards the others.
+func ExampleTerm() {
+	ctx := context.Background()
+	post, err := particles.New(particles.Config{
+		Loss:   loss.LogisticTrials(0),
+		Priors: []prior.Prior{prior.Normal(0, 3)},
+		Terms:  []particles.Term{{Name: "shop", Prior: prior.HalfNormal(1)}},
+		Alpha:  1,
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	var rows []float64
+	shops := []string{"north", "south", "east", "west", "new"}
+	for i, sales := range [][]float64{{300, 1000}, {310, 1000}, {280, 1000}, {320, 1000}, {0, 2}} {
+		rows = particles.AppendLevel(append(rows, sales...), shops[i])
+	}
+	if _, err := post.Observe(ctx, rows); err != nil {
+		log.Fatal(err)
+	}
+	snap, err := post.Snapshot(ctx)
+	if err != nil {
+		log.Fatal(err)
+	}
+	rate, _ := snap.Fitted(nil, []string{"new"})
+	fmt.Printf("the new shop sells to about %.1f of its visitors\n", particles.Summarize(rate, snap.Weights).Q50)
+	// Output: the new shop sells to about 0.3 of its visitors
+}
