@@ -133,7 +133,7 @@ func (g *group) judge(m *marginal, spec CompareSpec) (*Interval, Verdict) {
 }
 
 func (m *marginal) mayBeJudged() bool {
-	return m.Weight >= minVerdictRows && !slices.Contains(m.Flags, string(particles.Failed))
+	return m.Weight >= minVerdictRows && !barsVerdict(m.Flags)
 }
 
 func verdictOn(difference Interval, spec CompareSpec) Verdict {
@@ -146,4 +146,9 @@ func verdictOn(difference Interval, spec CompareSpec) Verdict {
 		return Better
 	}
 	return Worse
+}
+
+// barsVerdict reports whether flags say that an answer's width cannot be relied on.
+func barsVerdict(flags []string) bool {
+	return slices.Contains(flags, string(particles.Failed)) || slices.Contains(flags, string(particles.AlphaUnresolved))
 }

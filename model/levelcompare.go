@@ -109,7 +109,7 @@ func (c *Comparison) judgeLevel(level *Contender, l *particles.Levels, k, baseli
 		difference[i] -= x
 	}
 	level.Difference, level.Verdict = new(particles.Summarize(difference, slices.Repeat([]float64{1}, len(difference)))), Undecided
-	if min(l.Counts[k], l.Counts[baseline]) < minVerdictRows || slices.Contains(level.Flags, string(particles.Failed)) {
+	if min(l.Counts[k], l.Counts[baseline]) < minVerdictRows || barsVerdict(level.Flags) {
 		return
 	}
 	if low, high, ok := rank.AlwaysJoint(difference, scale, c.Total-1); ok {

@@ -270,3 +270,23 @@ func TestAutomaticAlphaIsMeasuredAfreshAfterASilence(t *testing.T) {
 		}
 	}
 }
+
+func TestCalibrationKeepsThePosteriorMean(t *testing.T) {
+	rows := slices.Insert(normals(5000, 100, 10), 2000, 5000)
+	s := problem{config(loss.Normal(), 0, prior.Normal(0, 1000), prior.HalfCauchy(100)), rows}.sample(t)
+	if got, want := s.Mean()[1], stat.StdDev(rows, nil); s.Calibration[1] < 10 || math.Abs(got/want-1) > 0.01 {
+		t.Errorf("the sd is %.1f once widened %.0f times, want %.1f", got, s.Calibration[1], want)
+	}
+}
+
+func TestOneRowWithMostOfTheWeightIsFlagged(t *testing.T) {
+	cfg := config(loss.Poisson(), 0, prior.Gamma(1, 0.1))
+	cfg.Weighted = true
+	for heavy, want := range map[float64]bool{1e4: true, 2: false} {
+		rows := withColumn(regression(500, 0, count, steady), 1, func(int, []float64) float64 { return 1 })
+		rows[201] = heavy
+		if flags := (problem{cfg, rows}).sample(t).Flags; slices.Contains(flags, particles.AlphaUnresolved) != want {
+			t.Errorf("a weight of %v: flags %v", heavy, flags)
+		}
+	}
+}

@@ -51,7 +51,7 @@ func (s *step) calibrate() (c calibration) {
 	if !slices.ContainsFunc(factors, func(f float64) bool { return math.Abs(f-1) > 1e-9 }) {
 		return c
 	}
-	if u := m.Stretch(s.w, s.cloud.U, factors); !m.Multimodal && s.keepOnRidge(u, factors) {
+	if u := m.Stretch(s.w, &s.cloud, s.cfg.Priors, factors); !m.Multimodal && s.keepOnRidge(u, factors) {
 		c.u, c.widening = u, m.Widening(factors)
 		return c
 	}

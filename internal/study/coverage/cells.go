@@ -207,6 +207,13 @@ func orderCells() []cell {
 		{name: "a window of 1,000 rows, AR(0.9) median", Config: withWindow(wide(loss.Quantile(0, 0.5), 100), 1000), rows: 3000, sample: serial(0.9, alone), truth: []float64{0}},
 		{name: "an automatic window, steady", Config: withAutoWindow(mean), rows: 3000, sample: noisy, truth: []float64{0}},
 		{name: "an automatic window, after a shift", Config: withAutoWindow(mean), rows: 3000, sample: level(func(s float64) float64 { return 2 * indicator(s > 0.9) }), truth: []float64{2}},
+		{
+			name: "a half-life, and a category that stops", Config: withHalfLife(wide(loss.Quantile(1, 0.5), 100), 200), rows: 3200, truth: []float64{0},
+			sample: indexed(func(rng *rand.Rand, s float64) []float64 {
+				return []float64{rng.NormFloat64(), coin(rng, 0.5) * indicator(s < 0.3)}
+			}),
+		},
+		{name: "a daily cycle", Config: mean, rows: n, sample: level(func(s float64) float64 { return 3 * math.Sin(2*math.Pi*14*s) }), truth: []float64{0}, ideal: shuffled(5.5), widest: 3},
 		{name: "a level shift", Config: mean, rows: n, sample: level(func(s float64) float64 { return 2 * indicator(s > 0.7) }), truth: []float64{0.6}, ideal: shuffled(1.84)},
 		{name: "an incident", Config: wide(loss.Normal(), 100), rows: n, sample: level(func(s float64) float64 { return 5 * indicator(0.3 < s && s < 0.4) }), truth: []float64{0.5}, ideal: shuffled(3.25)},
 		{name: "a trend", Config: mean, rows: n, sample: level(func(s float64) float64 { return 3 * s }), truth: []float64{1.5}, ideal: shuffled(1.75)},
@@ -248,6 +255,16 @@ func unitCells() []cell {
 	return []cell{
 		{name: "500 repeated users", Config: withClusters(wide(loss.Linear(2), 100)), rows: 3000, sample: clustered(500, effect), truth: []float64{0, 0, 0}},
 		{name: "12 stores", Config: withClusters(wide(loss.Huber(2, 3), 100)), rows: 1000, sample: clustered(12, effect), truth: []float64{0, 0, 0}, widest: 1.6},
+		{
+			name: "one pilot store of 30, covered or flagged", Config: withClusters(wide(loss.Huber(1, 3), 100)), rows: 1000, truth: []float64{0, 0}, mayFlag: true, widest: 1.6,
+			sample: func(rng *rand.Rand, n int) []float64 {
+				effects := normals(rng, 30)
+				return independent(func(rng *rand.Rand) []float64 {
+					store := rng.IntN(30)
+					return []float64{effects[store] + rng.NormFloat64(), indicator(store == 0), float64(store)}
+				})(rng, n)
+			},
+		},
 		{
 			name: "clicks of repeated users", Config: withClusters(wide(loss.Logistic(1), 2.5)), rows: 5000, truth: []float64{0, 0},
 			sample: clustered(200, func(rng *rand.Rand, effect, arm float64) []float64 {

@@ -14,7 +14,6 @@ import (
 const (
 	usualBatches = 256 // A long past has from this many batches to twice as many.
 	perParameter = 8   // With fewer batches than this for each parameter, a covariance is mostly noise.
-	lifetime     = 8   // Half-lives after which a batch adds nothing to a variance.
 )
 
 // Batches holds one record for each batch: a header, then a summary of its rows, weighted as at the header's
@@ -130,7 +129,14 @@ func (b *Batches) begin(rows loss.Rows) {
 	b.open()[recordClock] = clock
 }
 
+// expired reports whether rows of this clock no longer need a batch. Slopes last as long as any row does: a direction
+// that only old rows inform would otherwise seem free of noise, and α would follow it. Statistics are too large for
+// that, and their losses hold α down.
 func (b *Batches) expired(clock, now float64) bool {
+	lifetime := past.ForgetAfter + 4.0
+	if b.objective.Sufficient != nil {
+		lifetime = past.ForgetAfter / 2
+	}
 	return b.objective.Forgets() && now-clock > lifetime*b.objective.HalfLife
 }
 

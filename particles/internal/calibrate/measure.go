@@ -47,6 +47,7 @@ func (s *State) Measure(w *work.Space, of *Subject) Sandwich {
 	}
 	m.slopes.centre(of.Target.Alpha * math.Sqrt(inflation))
 	sandwich := Sandwich{Basis: v.basis.Clone(), Multimodal: b.split, Units: min(m.units, free)}
+	m.slopes.deleteOne()
 	sandwich.Scatter = floats.Dot(m.slopes.levels(), m.slopes.levels())
 
 	m.prepare(&b)
@@ -54,11 +55,12 @@ func (s *State) Measure(w *work.Space, of *Subject) Sandwich {
 	for k, direction := range m.directions(prior) {
 		mark := w.Mark()
 		a := Axis{Direction: direction, Variance: m.varianceAlong(direction), Prior: shareAlong(prior, direction)}
-		a.Scale = k >= len(block)
+		a.Scale, a.Faded = k >= len(block), m.slopes.faded(w, direction)
 		a.DOF, a.Normal = max(1, min(a.DOF, free)), shapeOf(w, b.weights, project(w, z, direction)).normal()
 		sandwich.Axes = append(sandwich.Axes, a)
 		w.Release(mark)
 	}
+	sandwich.LoneCluster = m.borrowForLoneCluster(sandwich.Axes)
 	sandwich.findTypical(func(j int) bool { return shapeOf(w, b.weights, b.U.Parameter(j)).normal() })
 	return sandwich
 }
@@ -111,7 +113,7 @@ func (m *measurement) prepare(b *bulk) {
 	}
 }
 
-// varianceAlong returns that of the summed slope along a direction. Where the batches show a change or a
+// varianceAlong returns that of the summed slope along a direction. Where the batches show a change, a cycle or a
 // sorted order, it is what is left without that, but never less than independent rows would give.
 func (m *measurement) varianceAlong(direction []float64) Variance {
 	x := m.slopes.along(m.w, direction)
@@ -123,10 +125,17 @@ func (m *measurement) varianceAlong(direction []float64) Variance {
 		left = m.varianceBeforeChange(x)
 	} else if rates := floats.DivTo(m.w.Take(len(x)), x, m.slopes.exposure); !monotone(rates) {
 		residual := withoutChanges(m.w, x, m.slopes.exposure, m.units)
-		if residual == nil {
-			return varianceOf(x, m.units, true)
+		changed := residual != nil
+		if !changed {
+			residual = x
 		}
+		const cyclic = 10 // A cycle's batches are alike, but they cancel, and its long-run variance is far lower.
 		left = varianceOf(residual, m.units, true)
+		if low := lowFrequencyVariance(residual, m.slopes.exposure); cyclic*low.Value < left.Value {
+			left = low
+		} else if !changed {
+			return left
+		}
 	}
 	independent := varianceOf(m.rows.along(m.w, direction), effectiveUnits(m.rows.exposure), false)
 	if left.Value > independent.Value {
@@ -215,45 +224,8 @@ func project(w *work.Space, z loss.Points, direction []float64) []float64 {
 	return x
 }
 
-// inverseCurvature returns H⁻¹ to first order, where H is the target's curvature in whitened coordinates. H would
-// be I but for the cloud's Monte Carlo error, which lets one direction's large slopes leak into the others.
-// An entry that so many effective particles cannot explain is left alone: the target is not normal there.
-func inverseCurvature(w *work.Space, of *Subject, basis smc.Whitening, ess float64) loss.Points {
-	d := basis.Dim()
-	inverse := w.Points(d, d)
-	defer w.Release(w.Mark())
-	pair := func(j, k int) int { return j*(j+1) + 2*k } // The points ±(eⱼ + eₖ)/2, for k ≤ j. The last point is 0.
-	z := w.Points(num.Pad(pair(d, 0)+1), d)
-	for j := range d {
-		for k := range j + 1 {
-			for _, axis := range [...]int{j, k} {
-				z.Parameter(axis)[pair(j, k)] += 0.5
-				z.Parameter(axis)[pair(j, k)+1] -= 0.5
-			}
-		}
-	}
-	u, potential := basis.Colour(w, z), w.Take(z.N)
-	of.Potential.Eval(w, potential, u)
-	density := of.Target.LogDensity(w, u, potential)
-	second := func(j, k int) float64 { return 2*density[z.N-1] - density[pair(j, k)] - density[pair(j, k)+1] }
-	for j := range d {
-		inverse.Parameter(j)[j] = 1
-		for k := range j + 1 {
-			excess := second(j, j) - 1
-			if k < j {
-				excess = 2*second(j, k) - (second(j, j)+second(k, k))/2
-			}
-			if math.Abs(excess) < 5/math.Sqrt(ess) {
-				inverse.Parameter(j)[k] -= excess
-				inverse.Parameter(k)[j] = inverse.Parameter(j)[k]
-			}
-		}
-	}
-	return inverse
-}
-
 // findTypical sets the ratio of sampling to posterior variance by which α goes. It is the lower median over the
-// parameters that the rows inform and that are near normal, or without any, the largest.
+// parameters that fresh rows inform and that are near normal, or without any, the largest.
 //
 // It is also low enough that no such parameter needs narrowing by more than a half, which would magnify the
 // Monte Carlo error of its mean.
@@ -262,15 +234,17 @@ func (s *Sandwich) findTypical(normal func(parameter int) bool) {
 	ceiling := math.Inf(1)
 	for j := range s.Basis.Dim() {
 		var ratio Variance
-		var rows, largest float64
+		var rows, faded, largest float64
 		for _, a := range s.Axes {
 			share := s.share(j, a)
 			if rows += share * (1 - a.Prior); share*a.Value >= largest {
 				ratio.Units, ratio.DOF, largest = a.Units, a.DOF, share*a.Value
 			}
-			ratio.Value += share * a.Value
+			if ratio.Value += share * a.Value; a.Faded {
+				faded += share
+			}
 		}
-		if ratio.Value /= max(rows, leastInformed); rows > 0.5 && ratio.Value > 0 && normal(j) {
+		if ratio.Value /= max(rows, leastInformed); rows > 0.5 && faded < 0.5 && ratio.Value > 0 && normal(j) {
 			regular, ceiling = append(regular, ratio), min(ceiling, 4*ratio.upperLimit())
 		} else {
 			others = append(others, ratio)

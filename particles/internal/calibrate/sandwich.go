@@ -7,10 +7,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"example.com/gibbs/internal/num"
-	"example.com/gibbs/internal/vec"
 	"example.com/gibbs/particles/internal/past"
 	"example.com/gibbs/particles/internal/smc"
-	"example.com/gibbs/particles/internal/work"
 	"example.com/gibbs/particles/loss"
 )
 
@@ -21,10 +19,11 @@ type Sandwich struct {
 	Axes    []Axis   // Orthonormal, in the basis's whitened coordinates.
 	Typical Variance // The ratio of the two, without the prior, for a typical parameter. It is 1 at the right α.
 
-	Units      float64 // The effective number of batches, or the residuals' degrees of freedom if fewer.
-	Scatter    float64 // The sum of squares of the batches' α·loss, less their shares of the total.
-	Regular    bool    // The typical parameter is near normal, and informed by the rows.
-	Multimodal bool    // The basis describes just one of the cloud's modes.
+	Units       float64 // The effective number of batches, or the residuals' degrees of freedom if fewer.
+	Scatter     float64 // The sum of squares of the batches' α·loss, less their shares of the total.
+	Regular     bool    // The typical parameter is near normal, and informed by the rows.
+	LoneCluster bool    // One cluster alone informs some axis, whose variance is borrowed from another.
+	Multimodal  bool    // The basis describes just one of the cloud's modes.
 }
 
 // An Axis is a direction along which the posterior's variance is 1.
@@ -33,6 +32,7 @@ type Axis struct {
 	Variance          // The sampling variance of the mean along it.
 	Prior     float64 // The prior's share of the precision. The rest is the rows'.
 	Scale     bool    // It is that of a scale parameter.
+	Faded     bool    // Only rows that are all but forgotten inform it.
 	Normal    bool    // The cloud is near normal along it.
 }
 
@@ -78,7 +78,7 @@ type Range struct {
 //
 // A loss without units has a natural scale, and is never taken as sharper than that: at α = 1, or with weights,
 // where the lightest row counts once. If weights say nothing about the rows, α = Σw/Σw² is right (Kish 1965).
-// The least α leaves the rows a few observations' weight, without which a scale has no posterior.
+// With a scale, the least α leaves the rows a few observations' weight, without which that has no posterior.
 func RangeOf(facts loss.Facts, t past.Sizes) Range {
 	if !facts.Unitless && !facts.LogLikelihood {
 		return Range{Most: math.Inf(1)}
@@ -88,7 +88,11 @@ func RangeOf(facts loss.Facts, t past.Sizes) Range {
 	}
 	most := 1 / t.LeastWeight
 	neutral := min(t.Exposure/t.SquaredWeights, most)
-	return Range{min(float64(facts.Parameters+6)/t.Exposure, neutral), most, neutral}
+	r := Range{Most: most, Neutral: neutral}
+	if slices.Contains(facts.Roles, loss.Scale) {
+		r.Least = min(float64(facts.Parameters+6)/t.Exposure, neutral)
+	}
+	return r
 }
 
 // NextAlpha returns the α at which a typical parameter's variance would be right, from the one that was measured.
@@ -111,7 +115,7 @@ const leastFactor = 1.0 / 6
 //
 // The rows' part of an axis's variance is expected to be that at the neutral α or, for a loss with units, that of a
 // typical parameter with its margin. It is widened readily: any excess counts with the axis's own margin. It is
-// narrowed only on evidence, to the variance's upper limit, and only where the cloud is normal.
+// narrowed only on evidence, to the variance's upper limit, and only where the cloud is normal and the rows are fresh.
 func (s *Sandwich) Factors(alpha float64, r Range) []float64 {
 	factors := slices.Repeat([]float64{1}, len(s.Axes))
 	usual, margin := alpha/r.Neutral, 1.0
@@ -129,7 +133,7 @@ func (s *Sandwich) Factors(alpha float64, r Range) []float64 {
 		} else if a.Value > 0 {
 			variance = max(min(variance, a.upperLimit()), alpha/r.Most*rows)
 		}
-		if factors[k] = max(a.Prior+variance, leastFactor); !a.Normal {
+		if factors[k] = max(a.Prior+variance, leastFactor); !a.Normal || a.Faded {
 			factors[k] = max(factors[k], 1)
 		}
 	}
@@ -148,30 +152,14 @@ func (s *Sandwich) Widening(factors []float64) []float64 {
 	return widening
 }
 
-// Stretch returns the points m + L·U·diag(√factors)·Uᵀ·z, where U has the axes and z is u whitened.
-// Stretching each parameter on its own would ruin predictions from collinear features.
-func (s *Sandwich) Stretch(w *work.Space, u loss.Points, factors []float64) loss.Points {
-	z := s.Basis.Whiten(w, u)
-	defer w.Release(w.Mark())
-	for k, a := range s.Axes {
-		mark := w.Mark()
-		x := project(w, z, a.Direction)
-		for j, share := range a.Direction {
-			vec.AddScaled(z.Parameter(j), x, (math.Sqrt(factors[k])-1)*share)
-		}
-		w.Release(mark)
-	}
-	s.Basis.ColourInto(w, z, z)
-	return z
-}
-
 // Unresolved reports whether the rows leave the width of some interval in doubt.
 //
-// A loss with units has no width but what the rows show, so there must be a few, and they must vary. If the cloud is
+// A loss with units has no width but what the rows show, so there must be a few, and they must vary. So must there
+// be a few clusters, or a few rows that carry the weight. If the cloud is
 // not normal, as at a far quantile, a few must bear on it. For any loss, a width that one batch of many decides is a
 // guess. That is usual for a scale, and does not harm the rest.
 func (s *Sandwich) Unresolved(alpha float64, r Range, clustered bool) bool {
-	const few, many, lone = 3, 32, 1.2
+	const few, many, lone = 3, 16, 1.2
 	usual := 4 * alpha / r.Neutral
 	if r.Neutral == 0 {
 		usual = s.Typical.Value / 2
@@ -179,7 +167,8 @@ func (s *Sandwich) Unresolved(alpha float64, r Range, clustered bool) bool {
 			return true
 		}
 	}
-	return (r.Neutral == 0 || clustered) && s.Units < few ||
+	weighted := r.Most != r.Neutral // Unequally, or the loss has units.
+	return s.LoneCluster || (weighted || clustered) && s.Units < few ||
 		s.Units >= many && slices.ContainsFunc(s.Axes, func(a Axis) bool { return !a.Scale && a.Units < lone && a.Value > usual })
 }
 

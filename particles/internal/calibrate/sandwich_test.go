@@ -62,8 +62,8 @@ func TestFactors(t *testing.T) {
 
 func TestEqualWeightsOnlyRescaleALikelihoodsAlpha(t *testing.T) {
 	const n, weight = 1000, 50
-	got := RangeOf(loss.Bernoulli().Facts(), past.Sizes{Exposure: n * weight, SquaredWeights: n * weight * weight, LeastWeight: weight})
-	if want := (Range{7.0 / n / weight, 1.0 / weight, 1.0 / weight}); got != want {
+	got := RangeOf(loss.Normal().Facts(), past.Sizes{Exposure: n * weight, SquaredWeights: n * weight * weight, LeastWeight: weight})
+	if want := (Range{8.0 / n / weight, 1.0 / weight, 1.0 / weight}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 }

@@ -22,6 +22,7 @@ const shortPast = 512
 type slopes struct {
 	table    loss.Points // A column of levels, then one for each coordinate.
 	exposure []float64   // Of each unit.
+	decay    []float64   // Of each batch. Nil for rows.
 }
 
 func (s *slopes) levels() []float64      { return s.table.Parameter(0) }
@@ -67,6 +68,30 @@ func (s *slopes) centre(scale float64) {
 	}
 }
 
+// faded reports whether the slopes along a direction are mostly those of rows that are all but forgotten, as when
+// a category has stopped arriving. Their sampling variance falls with their weight, which is no reason to be surer.
+func (s *slopes) faded(w *work.Space, direction []float64) bool {
+	const forgotten = 0.1 // The mean decay of the information, which is 1/2 on a steady stream.
+	var information, decayed float64
+	x := s.along(w, direction)
+	for k, decay := range s.decay {
+		information, decayed = information+x[k]*x[k]/decay, decayed+x[k]*x[k]
+	}
+	return decayed < forgotten*information
+}
+
+// deleteOne turns each unit's slopes into the shift of the mean when that unit is left out, as the jackknife does.
+// A unit with most of the exposure pulls the fit to itself, which hides its error.
+func (s *slopes) deleteOne() {
+	const mostLeverage = 0.999
+	total := floats.Sum(s.exposure)
+	for k, exposure := range s.exposure {
+		for j := range s.dim() {
+			s.column(j)[k] *= (1 - 1/float64(len(s.exposure))) / (1 - min(exposure/total, mostLeverage))
+		}
+	}
+}
+
 // A survey is one look at the rows from a cloud's bulk.
 type survey struct {
 	*Subject
@@ -106,7 +131,7 @@ func (v *survey) ofBatches(w *work.Space, b *Batches) slopes {
 			filled++
 		}
 	}
-	s := slopes{w.Points(filled, 1+v.basis.Dim()), w.Take(filled)[:0]}
+	s := slopes{w.Points(filled, 1+v.basis.Dim()), w.Take(filled)[:0], w.Take(filled)[:0]}
 	fitted, losses := w.Take(1+v.basis.Dim()), w.Take(r.theta.N)
 	for k := range b.len() {
 		record := b.at(k)
@@ -124,7 +149,7 @@ func (v *survey) ofBatches(w *work.Space, b *Batches) slopes {
 		decay := o.Decay(v.Totals.Clock - record[recordClock])
 		floats.Scale(decay, fitted)
 		work.CopyPoint(s.table, len(s.exposure), loss.Points{Values: fitted, N: 1}, 0)
-		s.exposure = append(s.exposure, decay*record[recordExposure])
+		s.exposure, s.decay = append(s.exposure, decay*record[recordExposure]), append(s.decay, decay)
 	}
 	if filled > 0 {
 		s.transform(w, v.toBasis)
@@ -145,7 +170,7 @@ func (v *survey) ofRows(w *work.Space, sample loss.Rows) slopes {
 	if sample.Weights = variances; o.Bundler != nil {
 		sample = o.Bundler.Unbundle(sample)
 	}
-	s, fitted := slopes{w.Points(sample.Len(), 1+v.basis.Dim()), sample.Weights}, w.Take(1+v.basis.Dim())
+	s, fitted := slopes{table: w.Points(sample.Len(), 1+v.basis.Dim()), exposure: sample.Weights}, w.Take(1+v.basis.Dim())
 	for i := range sample.Len() {
 		clear(fitted)
 		r.add(w, fitted, sample.Slice(i, i+1))

@@ -70,6 +70,22 @@ func varianceOf(x []float64, units float64, serial bool) Variance {
 	return Variance{g * squares, max(1, 1/(math.Sqrt(g)*concentration)), max(1, dof/g)}
 }
 
+// lowFrequencyVariance returns the variance of a centred series' sum from its first few cosine coefficients
+// (Lazarus, Lewis, Stock and Watson 2018). It is rough, but a cycle that has repeated often leaves it alone.
+func lowFrequencyVariance(x, exposure []float64) Variance {
+	const terms = 8
+	total, sum := floats.Dot(exposure, exposure), 0.0
+	for j := 1; j <= terms; j++ {
+		var before, coefficient float64
+		for k, e := range exposure { // Time runs by variance, so that faded batches take up little of it.
+			coefficient += x[k] * math.Cos(math.Pi*float64(j)*(before+e*e/2)/total)
+			before += e * e
+		}
+		sum += 2 * coefficient * coefficient
+	}
+	return Variance{sum / terms, terms, terms}
+}
+
 // mayHoldChange reports whether a centred series is correlated enough to be worth a search for changes.
 func mayHoldChange(x []float64) bool { return len(x) >= 2*leastLevel && lagOne(x) > 0.25 }
 
