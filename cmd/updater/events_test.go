@@ -156,10 +156,14 @@ func BenchmarkEventDelay(b *testing.B) {
 				time.Sleep(rand.N(300 * time.Millisecond))
 				start := time.Now()
 				publish(3*rows, func(int) int { return key }, 1000)
-				_, err = sub.NextMsg(20 * time.Second)
-				must(b, err)
+				if _, err = sub.NextMsg(20 * time.Second); err != nil {
+					var now model.Posterior
+					must(b, askJSON(js, "posterior", "m", fmt.Sprint("k", key), &now))
+					b.Fatalf("after the delays %v came no event; the answer has n = %d, %v, %v and %v", delays, now.N, now.Parameters, now.Watch, now.Flags)
+				}
 				delays = append(delays, time.Since(start))
 			}
+			b.Log(delays)
 			slices.Sort(delays)
 			b.ReportMetric(delays[len(delays)/2].Seconds(), "median-s")
 			b.ReportMetric(delays[len(delays)-1].Seconds(), "worst-s")
