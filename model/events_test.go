@@ -302,3 +302,30 @@ func TestAStaleKeyClearsItsWatchUntilItHasANewRow(t *testing.T) {
 		t.Errorf("the keys are %+v", page)
 	}
 }
+
+// A stuckLog never answers.
+type stuckLog struct{ eventLog }
+
+func (*stuckLog) Append(ctx context.Context, _ []model.Event) (uint64, error) {
+	<-ctx.Done()
+	return 0, ctx.Err()
+}
+
+// BenchmarkIngestInAStorm learns rows of which a tenth are surprises, with no events, and with a log that never answers.
+func BenchmarkIngestInAStorm(b *testing.B) {
+	const messages, perMessage = 500, 1000
+	spec, message := with(median(), func(s *model.Spec) { s.Surprise, s.Particles = 0.1, 0 }), latencies(1, perMessage, 1)
+	var spent [2]time.Duration
+	for b.Loop() {
+		for i, options := range [][]model.Option{nil, {model.WithEventLog(&stuckLog{})}} {
+			r, began := start(b, spec, options...), time.Now()
+			for range messages {
+				r.send("a", message)
+			}
+			eventually(b, "all rows learnt", func() bool { return r.Stats().Observations == messages*perMessage })
+			spent[i] += time.Since(began)
+			must(b, r.Close())
+		}
+	}
+	b.ReportMetric(spent[1].Seconds()/spent[0].Seconds(), "storm/none")
+}

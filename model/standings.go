@@ -15,7 +15,7 @@ const (
 
 // keepStandings keeps the exported comparison current, within a twentieth of a core.
 func (s *Set) keepStandings() {
-	ranked, exported := int64(-1), 0
+	ranked, exported, last := int64(-1), 0, time.Time{}
 	for rest := standingsRest; ; {
 		select {
 		case <-s.life.Done():
@@ -23,13 +23,12 @@ func (s *Set) keepStandings() {
 		case <-time.After(rest):
 		}
 		start, revision, keys := time.Now(), s.revision.Load(), len(s.keys.list())
-		if rest = standingsRest; s.isOneOfSeveral() {
-			rest = standingsPeriod
-		} else if revision == ranked && keys == exported {
+		othersDue := s.isOneOfSeveral() && start.Sub(last) >= standingsPeriod
+		if rest = standingsRest; revision == ranked && keys == exported && !othersDue {
 			continue
 		}
 		s.updateStandings(s.life)
-		ranked, exported, rest = revision, keys, max(rest, min(20*time.Since(start), time.Minute))
+		ranked, exported, last, rest = revision, keys, start, max(rest, min(20*time.Since(start), time.Minute))
 	}
 }
 

@@ -111,10 +111,10 @@ func BenchmarkEventDelay(b *testing.B) {
 		{model.VerdictEvent, 10, 1}, {model.VerdictEvent, 10, 2}, {model.SurpriseEvent, 200, 1},
 	} {
 		b.Run(fmt.Sprintf("%s/keys=%d/partitions=%d", c.kind, c.keys, c.partitions), func(b *testing.B) {
-			rows, setting := 64, "watch: {slow: intercept > 100}"
+			rows, slowRows, setting := 64, 500, "watch: {slow: intercept > 100}"
 			switch c.kind {
 			case model.VerdictEvent:
-				rows, setting = 1000, "compare: {baseline: k0}"
+				rows, slowRows, setting = 1000, 3000, "compare: {baseline: k0}"
 			case model.SurpriseEvent:
 				rows, setting = 300, "surprise: 0.0001"
 			}
@@ -155,7 +155,7 @@ func BenchmarkEventDelay(b *testing.B) {
 				must(b, err)
 				time.Sleep(rand.N(300 * time.Millisecond))
 				start := time.Now()
-				publish(3*rows, func(int) int { return key }, 1000)
+				publish(slowRows, func(int) int { return key }, 1000)
 				if _, err = sub.NextMsg(20 * time.Second); err != nil {
 					var now model.Posterior
 					must(b, askJSON(js, "posterior", "m", fmt.Sprint("k", key), &now))
@@ -163,7 +163,6 @@ func BenchmarkEventDelay(b *testing.B) {
 				}
 				delays = append(delays, time.Since(start))
 			}
-			b.Log(delays)
 			slices.Sort(delays)
 			b.ReportMetric(delays[len(delays)/2].Seconds(), "median-s")
 			b.ReportMetric(delays[len(delays)-1].Seconds(), "worst-s")
