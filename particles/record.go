@@ -118,6 +118,8 @@ func (p *Posterior) codeLookout(c *codec) {
 	c.floats(&d.Clock, &l.last.Time, &v.Low, &v.Mid, &v.High, &v.Scale, &v.Covered, &v.Scored)
 	c.floats(&r.loss, &r.rows, &r.outdated, &r.contest.Rows, &r.contest.Gain, &r.contest.SquaredGains, &p.state.Edge, &p.state.oldest)
 	c.slice(&d.Fit, &d.Values, &d.Blocks, &l.centre)
+	c.integers(&v.Group.Rows, &v.Group.Below, &v.Group.Above, &v.Group.Lean)
+	c.floats(&v.Group.Distance)
 	c.booleans(&v.Ready)
 }
 
@@ -126,6 +128,6 @@ func (p *Posterior) lookoutConsistent() bool {
 	if p.problem.fitter == nil {
 		fit *= loss.Lanes
 	}
-	return l.changes.Consistent(p.log.Len()) && (l.changes.Cells == 0 || len(l.changes.Fit) == fit) &&
+	return l.changes.Consistent(p.log.Len()) && l.interval.Consistent() && (l.changes.Cells == 0 || len(l.changes.Fit) == fit) &&
 		(len(l.centre) == d || l.centre == nil && !l.interval.Ready) && 0 <= l.foundAt && l.foundAt <= p.log.Len()
 }

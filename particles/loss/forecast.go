@@ -1,6 +1,8 @@
 package loss
 
 import (
+	"gonum.org/v1/gonum/blas/blas64"
+
 	"example.com/gibbs/internal/num"
 	"example.com/gibbs/internal/vec"
 )
@@ -47,13 +49,9 @@ func (l *regression) Fit(dst, theta []float64, rows Rows) {
 				dst[row+r] = eta[r*Lanes]
 			}
 		})
-	} else if k > 0 {
-		for r := range n {
-			eta, features := theta[0], rows.Values[r*rows.Stride+1:][:k]
-			for j, coefficient := range theta[1:][:k] {
-				eta += coefficient * features[j]
-			}
-			dst[r] = eta
+	} else if n > 0 {
+		for j, coefficient := range theta[1:][:k] {
+			blas64.Implementation().Daxpy(n, coefficient, rows.Values[1+j:], rows.Stride, dst, 1)
 		}
 	}
 	for from := 0; l.fit != nil && from < len(dst); from += Tile {

@@ -1,7 +1,7 @@
 // Package change finds the rows at which a stream stops being as it was.
 //
 // Each row gets a few bounded scores: for the level, the spread and the two tails of its residual, and for the
-// loss's slope along each parameter. For m = 16, 32, 48, 64, 96, … the latest m rows are compared with the rest
+// loss's slope along each parameter. For m = 16, 32, 64, 96, 128, … the latest m rows are compared with the rest
 // since the last change, allowing for the stream's own bursts. Sums over blocks of doubling length make that
 // a constant cost per row.
 //
@@ -136,9 +136,7 @@ func (d *Detector) block(j *judge, level, back int) []float64 {
 func (d *Detector) push(j *judge, cell []float64) (completed int) {
 	d.Cells++
 	j.rows += CellRows
-	for k := range j.total {
-		j.total[k] += cell[k]
-	}
+	floats.Add(j.total, cell[:len(j.total)])
 	completed = min(levels, 1+bits.TrailingZeros64(uint64(d.Cells)))
 	if short := completed*keptBlocks*len(cell) - len(d.Blocks); short > 0 {
 		d.Blocks = append(d.Blocks, make([]float64, short)...)
@@ -147,22 +145,25 @@ func (d *Detector) push(j *judge, cell []float64) (completed int) {
 	for level := 1; level < completed; level++ {
 		joined, earlier, later := d.block(j, level, 0), d.block(j, level-1, 1), d.block(j, level-1, 0)
 		copy(joined, earlier)
-		for k := range j.total {
-			joined[k] += later[k]
-		}
+		floats.Add(joined[:len(j.total)], later[:len(j.total)])
 	}
 	return completed
 }
 
 // splits visits those before the last blocks of a level that has just completed one. It overwrites sums.
 func (d *Detector) splits(j *judge, level int, sums []float64, visit func(split)) {
-	clear(sums)
-	for back := 0; back < keptBlocks && int64(2*(back+1)) <= d.Cells>>level; back++ {
+	blocks := min(keptBlocks, d.Cells>>level/2)
+	if level == 0 { // Two cells wait for the next level, which halves the cost of the tests.
+		blocks = min(blocks, 1)
+	}
+	for back := range int(blocks) {
 		block, rows := d.block(j, level, back), int64(back+1)*CellRows<<level
-		for k := range j.total {
-			sums[k] += block[k]
+		if back == 0 {
+			copy(sums, block)
+		} else {
+			floats.Add(sums, block[:len(sums)])
 		}
-		if back > 0 || level == 0 { // The level below has tested one block as two of its own.
+		if back > 0 || level <= 1 { // The level below has tested one block as two of its own.
 			visit(split{rows, block[len(j.total)], j.evidence(sums, float64(rows))})
 		}
 	}

@@ -39,11 +39,14 @@ type judge struct {
 // The evidence is Bennett's (1962) exponent V/b²·h(bS/V), with h(u) = (1 + u)·log(1 + u) − u. It is S²/2V for a
 // normal score, and the Poisson deviance for a rare event. Bursts raise V, and b too, as they bring events in runs.
 func (j *judge) evidence(latest []float64, rows float64) (most float64) {
-	short := min(rows, j.rows-rows)
-	if short < leastSide {
+	short, share := rows, rows/j.rows
+	if share > 0.5 {
+		short = j.rows - rows
+	}
+	if short < leastSide || !j.worthWeighing(latest, share) {
 		return 0
 	}
-	share, gain := rows/j.rows, j.rows/(j.rows-short)
+	gain := j.rows / (j.rows - short)
 	size := short * gain // S has the variance of so many rows.
 	if rows > short {
 		gain = -gain
@@ -79,6 +82,17 @@ func (j *judge) evidence(latest []float64, rows float64) (most float64) {
 		most = max(most, nats)
 	}
 	return most
+}
+
+// worthWeighing is a quick first test. It asks for 3 sds of the reference's variance, which is half of what a change needs.
+func (j *judge) worthWeighing(latest []float64, share float64) bool {
+	limit, total := 9*j.rows*share*(1-share), j.total[:len(j.variance)]
+	for k, sum := range latest[:len(total)] {
+		if s := sum - share*total[k]; s*s > limit*j.variance[k] {
+			return true
+		}
+	}
+	return false
 }
 
 // choose returns the latest split that is nearly as good as the best, if that passes the threshold.

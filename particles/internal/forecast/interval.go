@@ -16,6 +16,7 @@ const (
 
 	// stepSize is in mean absolute residuals. It costs a steady stream about 1% in the interval score.
 	stepSize     = 0.15
+	groupRows    = 8    // Values whose steps are taken together, which is several times quicker.
 	scaleMemory  = 32   // Rows.
 	CoverageRows = 1024 // The memory of the coverage.
 )
@@ -29,6 +30,14 @@ type Interval struct {
 	Scale          float64 // The recent mean distance from Mid.
 
 	Covered, Scored float64 // Fading counts of values.
+	Group           Group
+}
+
+// A Group tallies the values since an Interval last stepped.
+type Group struct {
+	Rows, Below, Above int64
+	Lean               int64   // Those above Mid, less those below it.
+	Distance           float64 // Their summed distance from Mid.
 }
 
 // Reset starts the ends again from some sorted values, whose distances from their median it multiplies by widen.
@@ -52,35 +61,55 @@ func (v *Interval) Coverage() float64 { return v.Covered / v.Scored }
 
 // Add takes values in order.
 func (v *Interval) Add(values []float64) {
-	if !v.Ready {
-		return
+	for v.Ready && len(values) > 0 {
+		n := min(len(values), groupRows-int(v.Group.Rows))
+		if v.tally(values[:n]); v.Group.Rows == groupRows {
+			v.step()
+		}
+		values = values[n:]
 	}
-	const fade, wild = 1 - 1.0/CoverageRows, 10
-	low, mid, high, scale, covered, scored := v.Low, v.Mid, v.High, v.Scale, v.Covered, v.Scored
-	for _, x := range values {
-		step, inside := stepSize*scale, 1.0
-		if x < low {
-			low, inside = low-step, 0
-		} else if x > high {
-			high, inside = high+step, 0
-		}
-		distance := math.Abs(x - mid)
-		if !(distance <= wild*scale) && (scale > 0 || !num.Finite(distance)) { // One wild value must not rule the steps.
-			distance = wild * scale
-		}
-		if x != mid {
-			mid += math.Copysign(step/4, x-mid)
-		}
-		if low, high = low+Tail*step, high-Tail*step; low > mid {
-			low = mid
-		}
-		if high < mid {
-			high = mid
-		}
-		if scale += (distance - scale) / scaleMemory; scale < 1e-200 {
-			scale = 0
-		}
-		covered, scored = fade*covered+inside, fade*scored+1
-	}
-	v.Low, v.Mid, v.High, v.Scale, v.Covered, v.Scored = low, mid, high, scale, covered, scored
 }
+
+func one(holds bool) (n int64) {
+	if holds {
+		n = 1
+	}
+	return n
+}
+
+func (v *Interval) tally(values []float64) {
+	const wild = 10 // One value may count as so many times the scale, so that it cannot rule the steps.
+	g, limit := v.Group, wild*v.Scale
+	if limit == 0 {
+		limit = math.MaxFloat64 / groupRows
+	}
+	for _, x := range values {
+		g.Below, g.Above, g.Lean = g.Below+one(x < v.Low), g.Above+one(x > v.High), g.Lean+one(x > v.Mid)-one(x < v.Mid)
+		if distance := math.Abs(x - v.Mid); distance <= limit {
+			g.Distance += distance
+		} else {
+			g.Distance += wild * v.Scale
+		}
+	}
+	g.Rows += int64(len(values))
+	v.Group = g
+}
+
+func (v *Interval) step() {
+	const fade = 1 - float64(groupRows)/CoverageRows
+	g, size := v.Group, stepSize*v.Scale
+	v.Mid += size / 4 * float64(g.Lean)
+	if v.Low += size * (Tail*groupRows - float64(g.Below)); v.Low > v.Mid {
+		v.Low = v.Mid
+	}
+	if v.High -= size * (Tail*groupRows - float64(g.Above)); v.High < v.Mid {
+		v.High = v.Mid
+	}
+	if v.Scale += (g.Distance - groupRows*v.Scale) / scaleMemory; v.Scale < 1e-200 { // Never a slow subnormal.
+		v.Scale = 0
+	}
+	v.Covered, v.Scored, v.Group = fade*v.Covered+float64(groupRows-g.Below-g.Above), fade*v.Scored+groupRows, Group{}
+}
+
+// Consistent reports whether an interval that was read can take more values.
+func (v *Interval) Consistent() bool { return 0 <= v.Group.Rows && v.Group.Rows < groupRows }
