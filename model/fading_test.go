@@ -125,3 +125,23 @@ func TestSettingsThatDoNotGoTogetherAreRefusedByName(t *testing.T) {
 		}
 	}
 }
+
+func TestCrashesChangeNoWindowOrChange(t *testing.T) {
+	spec := watchedMedian(func(s *model.Spec) { s.AutoWindow, s.Time, s.KeyTTL = true, "t", time.Hour })
+	var messages []string
+	for i := range 40 { // The level moves, a row is dated far ahead, and a gap starts the key again.
+		at := 1000 + i + 9000*min(i/10, 1)
+		messages = append(messages, around(float64(100*(i/16)+i%3), 1, fmt.Sprint(`,"t":`, at+99999*(i%7/6))), around(float64(100*(i/16)), 300+i, fmt.Sprint(`,"t":`, at)))
+	}
+	steady, d := start(t, spec), newDisk()
+	for _, message := range messages {
+		steady.send("", message)
+		r := start(t, spec, d.option())
+		r.send("", message)
+		d.begin(r)()
+		r.send("", around(-50, 200, `,"t":500000`)) // The crash loses these.
+		must(t, r.Close())
+	}
+	same(t, start(t, spec, d.option()).results(), steady.results())
+	equal(t, steady.Answers()[0].Change.Count, 2)
+}

@@ -29,7 +29,7 @@ var (
 	faultSeed = flag.Uint64("fault-seed", 1, "seeds the fault tests' rows and faults")
 )
 
-// Three models read one subject: with history, with history that is forgotten, and with statistics alone.
+// Four models read one subject: with history, with history that fades, with statistics alone, and with a window.
 const faultModels = `models:
   - {name: median, loss: quantile, target: y, key: [k], partitions: 3, particles: 256, subject: gibbs.obs.rows, priors: {"*": "normal(0, 10)"},
      watch: {high: intercept > 0.5}, surprise: 0.0005}
@@ -37,10 +37,11 @@ const faultModels = `models:
      subject: gibbs.obs.rows, priors: {"*": "normal(0, 3)"}, watch: {wavers: intercept > 0, steep: x > 1}}
   - {name: level, loss: normal, target: y, key: [k], time: ts, half_life: 1h, particles: 256, subject: gibbs.obs.rows,
      priors: {mean: "normal(0, 10)", sd: "halfnormal(5)"}}
+  - {name: latest, loss: huber, target: y, key: [side], window: 300, particles: 256, subject: gibbs.obs.rows, priors: {"*": "normal(0, 10)"}}
 `
 
 const (
-	faultPartitions = 6 // Of all three.
+	faultPartitions = 7 // Of all four.
 	faultLease      = time.Second
 )
 

@@ -132,20 +132,32 @@ func (y *yardstick) sum(dst []float64, r Reading) {
 	dst[inUpper], dst[inLower], dst[y.scores()-2], dst[y.scores()-1] = inUppers, inLowers, upperSquares, lowerSquares
 	dst[level], dst[spread], dst[upper], dst[lower] = levels, spreads, uppers, lowers
 	for j, role := range y.roles {
-		var slopes, values float64
-		mean, inverseSD := y.mean[j], y.inverseSD[j]
-		for i, factor := range z[:len(r.Main)] {
-			x := (r.Sides[i*r.Stride+j] - mean) * inverseSD
-			if role != Feature {
-				factor = 1
-			}
-			slopes, values = slopes+factor*clip(x, maxSlope), values+clip(x, maxValue)
+		factors := z[:len(r.Main)]
+		if role != Feature {
+			factors = ones[:len(r.Main)]
 		}
+		slopes, values := sumColumn(r.Sides[j:], r.Stride, factors, y.mean[j], y.inverseSD[j])
 		if role == Field {
 			slopes = 0
 		}
 		dst[rankScores+j], dst[y.tested()+j] = slopes, values*y.isFeature[j]
 	}
+}
+
+var ones = slices.Repeat([]float64{1}, CellRows)
+
+// sumColumn standardises a side column, and returns its clipped sums with the factors and without.
+func sumColumn(column []float64, stride int, factors []float64, mean, inverseSD float64) (slopes, values float64) {
+	at := 0
+	for _, factor := range factors {
+		if x := (column[at] - mean) * inverseSD; x*x <= maxSlope*maxSlope {
+			slopes, values = slopes+factor*x, values+x
+		} else {
+			slopes, values = slopes+factor*clip(x, maxSlope), values+clip(x, maxValue)
+		}
+		at += stride
+	}
+	return slopes, values
 }
 
 // each returns every row's scores, row after row.

@@ -39,8 +39,9 @@ func newTail(sorted []float64) (t tail) {
 	for rank := n; rank > 0; rank -= (rank + 3) / 4 {
 		t.values, t.ranks = append(t.values, sorted[n-rank]), append(t.ranks, float64(rank))
 	}
-	// The law is fitted to the largest values by probability-weighted moments (Hosking and Wallis 1987). It is never
-	// taken to be lighter than an exponential, which would make too much of a value just beyond the largest.
+	// The law is fitted to the largest values by probability-weighted moments (Hosking and Wallis 1987). Too light
+	// a tail costs far more false surprises than too heavy a one saves, so the shape is at least an exponential's,
+	// and is raised by half of its standard error.
 	const mostFitted, heaviest = 64, 0.9
 	k := min(mostFitted, n/2)
 	base, mean, weighted := sorted[n-k-1], 0.0, 0.0
@@ -49,8 +50,9 @@ func newTail(sorted []float64) (t tail) {
 		weighted += (x - base) / float64(k) * (1 - (float64(i)+0.65)/float64(k))
 	}
 	if mean > 0 {
-		t.shape = min(max(2-mean/(mean-2*weighted), 0), heaviest)
-		t.scale = mean*(1-t.shape) + t.shape*(sorted[n-1]-base)
+		fitted := min(max(2-mean/(mean-2*weighted), 0), heaviest)
+		t.shape = fitted + 0.5/math.Sqrt(float64(k))
+		t.scale = mean*(1-fitted) + t.shape*(sorted[n-1]-base)
 	}
 	// Ties at the top leave no tail to fit. The step down to the next value then gives the scale.
 	if below, _ := slices.BinarySearch(sorted, sorted[n-1]); below > 0 && below < n-1 {
