@@ -45,6 +45,9 @@ type admission struct {
 	reader   *rows.Reader
 	messages *source // Of reader.
 	stage    stage
+	handover handover
+	message  messageMark // The one being admitted.
+	forgot   bool        // A key has been forgotten since the last cut.
 }
 
 // A source is one reader of rows, with what admission remembers of it.
@@ -93,7 +96,18 @@ func (a *admission) ingest(ctx context.Context, m Message, fail func(error)) err
 		a.messages = a.newSource(a.reader)
 	}
 	src := a.messages
-	if a.setKey(src, m.Key); !src.ours && !src.findsKeys() {
+	a.message = messageMark{m.Sequence, m.Time.UnixNano()}
+	a.handover = a.handover.from(a.message)
+	if a.setKey(src, m.Key); src.findsKeys() {
+		src.ours = a.keys.partition <= 0 && !a.handover.covers(0, a.message)
+	} else if !src.ours || a.inherited(src.key) {
+		return nil
+	}
+	if m.Forget != nil && src.findsKeys() {
+		a.forget([]byte(*m.Forget))
+		return nil
+	} else if m.Forget != nil {
+		a.forget(src.key)
 		return nil
 	}
 	src.stored, src.arrival = m.Time.UnixNano(), rows.Seconds(m.Time)
@@ -122,6 +136,18 @@ func (a *admission) ingest(ctx context.Context, m Message, fail func(error)) err
 	}
 	a.commit()
 	return nil
+}
+
+// inherited reports whether the partition that held a key before a change of partitions had read this message.
+func (a *admission) inherited(key []byte) bool {
+	return a.handover != nil && a.handover.covers(Partition(unescapeKey(string(key), a.keys.fields), len(a.handover)), a.message)
+}
+
+func (a *admission) forget(name []byte) {
+	if k := a.keys.lookup(name); k != nil && !a.inherited(name) {
+		a.keys.retire(k)
+		a.forgot = true
+	}
 }
 
 func (a *admission) reject(key string, at schedule.Origin, cause error) {
@@ -159,6 +185,9 @@ func (a *admission) admit(src *source, at schedule.Origin) (keyed bool, err erro
 	}
 	if src.badKey != nil {
 		return true, src.reader.Reject(-1, src.badKey)
+	}
+	if a.inherited(src.key) {
+		return false, nil
 	}
 	k := src.last
 	if k == nil || k.retired || k.name != string(src.key) {

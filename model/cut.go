@@ -13,6 +13,8 @@ import (
 type Cut struct {
 	Index   []byte   // The keys, counts and settings, with a version and a checksum. Wait sets it.
 	Dropped []uint64 // The ids that ended since the previous cut. Some may never have been saved.
+	States  int      // How many calls of save it takes.
+	Forgot  bool     // A key was forgotten since the previous cut, so no earlier cut should be kept.
 
 	checkpoint *schedule.Checkpoint // Nil if the Set has no Storage.
 	index      storedIndex          // Without what the checkpoint has yet to count.
@@ -43,8 +45,9 @@ func (s *Set) Cut(save func(ctx context.Context, id uint64, state []byte) error)
 	s.admission.pause()
 	defer s.admission.resume()
 	checkpoint := s.scheduler.Checkpoint(save)
-	c := &Cut{Dropped: checkpoint.Dropped, checkpoint: checkpoint, ledger: s.ledger, index: storedIndex{Settings: s.settings(), LastPage: checkpoint.LastPage}}
+	c := &Cut{Dropped: checkpoint.Dropped, States: checkpoint.States, checkpoint: checkpoint, ledger: s.ledger, index: storedIndex{Settings: s.settings(), LastPage: checkpoint.LastPage}}
 	s.keys.record(&c.index)
+	c.index.Handover, c.Forgot, s.admission.forgot = s.admission.handover, s.admission.forgot, false
 	s.recordCounts(&c.index)
 	return c
 }
@@ -70,3 +73,6 @@ func (c *Cut) Wait(ctx context.Context) (err error) {
 
 // RaiseGap raises the flag input_gap on every key, for good.
 func (s *Set) RaiseGap() { s.gap.Store(true) }
+
+// HasGap reports whether the flag input_gap is raised.
+func (s *Set) HasGap() bool { return s.gap.Load() }

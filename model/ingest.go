@@ -13,6 +13,10 @@ type Message struct {
 	Data     []byte    // Not kept.
 	Sequence uint64    // Reported with a rejection.
 	Time     time.Time // When it was stored. Zero means now.
+
+	// Forget makes the message drop a key, with all its rows so far, in place of holding rows.
+	// It names the key if the model takes its keys from the rows. Otherwise Key does.
+	Forget *string
 }
 
 // Ingest queues the rows of m, and returns before they are learnt. It waits while

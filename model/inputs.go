@@ -35,6 +35,12 @@ func (p *plan) listFields() (err error) {
 	if _, _, err := p.inputs(usesOf(sortedKeys(p.derive)...)); err != nil {
 		return err
 	}
+	p.Fields, p.Required, err = p.inputs(p.rowUses())
+	return err
+}
+
+// rowUses returns the fields that the settings name.
+func (p *plan) rowUses() []formula.Use {
 	uses := usesOf(slices.Concat(p.columns, p.categories(), p.spec.Key)...)
 	for _, field := range []string{p.spec.Weight, p.spec.Cluster, p.spec.Time} {
 		if field != "" {
@@ -44,8 +50,7 @@ func (p *plan) listFields() (err error) {
 	if p.where != nil {
 		uses = append(uses, p.where.Uses...)
 	}
-	p.Fields, p.Required, err = p.inputs(uses)
-	return err
+	return uses
 }
 
 func usesOf(fields ...string) []formula.Use {

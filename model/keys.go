@@ -47,6 +47,11 @@ func Partition(key string, partitions int) int {
 	return int(hashKey(key) % uint64(partitions))
 }
 
+// partitionOf goes by the unescaped name, so that a key stays where the first release stored it.
+func (d Description) partitionOf(name string) int {
+	return Partition(unescapeKey(name, len(d.Key)), d.Partitions)
+}
+
 // samplerFor returns the settings of a key's posterior. The empty key has the model's own seed.
 func (p *plan) samplerFor(name string, history particles.Store) particles.Config {
 	cfg := p.sampler
@@ -63,9 +68,10 @@ type keyTable struct {
 	ttl       time.Duration
 	fields    int // That make a key.
 
-	started func(*key) // Gives a new key its entry.
-	ended   func(*key)
-	lagging func() bool // Reports whether messages are waiting to be read.
+	partitionOf func(name string) int
+	started     func(*key) // Gives a new key its entry.
+	ended       func(*key)
+	lagging     func() bool // Reports whether messages are waiting to be read.
 
 	lastID          uint64
 	lastUnescapedID uint64    // See [storedIndex].
@@ -77,11 +83,6 @@ type keyTable struct {
 	mu     sync.Mutex // Guards sorted, and byName against all but admission, which alone writes it.
 	byName map[string]*key
 	sorted []*key // Nil when out of date.
-}
-
-// partitionOf goes by the unescaped name, so that a key stays where the first release stored it.
-func (t *keyTable) partitionOf(name string) int {
-	return Partition(unescapeKey(name, t.fields), len(t.counts))
 }
 
 func (t *keyTable) owns(name string) bool {

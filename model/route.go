@@ -38,7 +38,7 @@ func (d Description) PartitionFor(q Query) int {
 	if kind, _ := kindNamed(q.Kind); !kind.Keyed {
 		return 0
 	}
-	return Partition(unescapeKey(q.Key, len(d.Key)), d.Partitions)
+	return d.partitionOf(q.Key)
 }
 
 func askAll[T any](ctx context.Context, partitions int, q Query, ask Asker) ([]T, error) {

@@ -79,6 +79,7 @@ func New(spec Spec, opts ...Option) (*Set, error) {
 	}
 	s.keys.resume(index, func(k *key, stored storedKey) { s.scheduler.Resume(k.entry, stored.Queued, stored.Pages, k.time) })
 	s.admission = &admission{plan: p, keys: s.keys, queues: s.scheduler, counters: s.counters, notify: s.tellRejection, overflow: !s.options.onDemand}
+	s.admission.handover = index.Handover
 	if p.Compare != nil && !s.options.onDemand {
 		s.running.Go(s.keepStandings)
 	}
@@ -122,7 +123,7 @@ func (s *Set) newKeyTable() *keyTable {
 		noticed: s.noticed, scoresAll: s.options.onScore != nil && s.Scores}
 	return &keyTable{
 		partition: s.options.partition, maxKeys: s.spec.MaxKeys, room: s.share(s.spec.MaxKeys), ttl: s.spec.KeyTTL, fields: len(s.Key),
-		counts: make([]int, s.Partitions), byName: map[string]*key{},
+		counts: make([]int, s.Partitions), byName: map[string]*key{}, partitionOf: s.partitionOf,
 		started: func(k *key) {
 			k.view.parked.file = s.scratch
 			k.entry = schedule.NewEntry(&learner{learning: shared, name: k.name, id: k.id, view: &k.view, parked: scratchStore{file: s.scratch}}, k.id)

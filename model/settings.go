@@ -13,7 +13,7 @@ import (
 )
 
 // settings returns, in a fixed spelling, each setting on which a key's result depends.
-func (p *plan) settings() map[string]string {
+func (p *plan) settings() Settings {
 	s := p.spec
 	settings := map[string]string{
 		"loss": p.Loss, "target": s.Target, "trials": s.Trials, "weight": s.Weight, "cluster": s.Cluster, "expr": formula.Respace(s.Expr),
@@ -68,13 +68,19 @@ func (p *plan) settings() map[string]string {
 }
 
 // checkSettings names a setting that differs from those that state was stored under.
-func (p *plan) checkSettings(stored map[string]string) error {
-	current := p.settings()
-	// A change of loss or features changes priors too, so those are named first.
-	for _, name := range slices.Concat([]string{"loss", "features", "categories", "formula", "expr"}, sortedKeys(current), sortedKeys(stored)) {
-		if was, is := stored[name], current[name]; was != is {
-			return fmt.Errorf("%w: %s was %s and is now %s", particles.ErrMismatch, name, cmp.Or(was, "not set"), cmp.Or(is, "not set"))
-		}
+func (p *plan) checkSettings(stored Settings) error {
+	if changes := describeChanges(stored, p.settings()); changes != nil {
+		return fmt.Errorf("%w: %s", particles.ErrMismatch, changes[0])
 	}
 	return nil
+}
+
+func describeChanges(was, is Settings) (changes []string) {
+	// A change of loss or features changes priors too, so those are named first.
+	for _, name := range slices.Concat([]string{"loss", "features", "categories", "formula", "expr"}, sortedKeys(is), sortedKeys(was)) {
+		if was[name] != is[name] {
+			changes = appendNew(changes, fmt.Sprintf("%s was %s and is now %s", name, cmp.Or(was[name], "not set"), cmp.Or(is[name], "not set")))
+		}
+	}
+	return changes
 }

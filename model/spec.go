@@ -62,6 +62,9 @@ type Spec struct {
 	KeyTTL          time.Duration `json:"key_ttl,omitzero"`           // Drop a key that is silent this long. Zero means never.
 	Partitions      int           `json:"partitions,omitzero"`        // Zero means 1.
 
+	// FromNow lets package stream apply a changed setting from now on, where the rows that it needs are gone. By default that is refused.
+	FromNow bool `json:"from_now,omitzero"`
+
 	// At most one of these five may be set. With none, no row is forgotten.
 	HalfLife     time.Duration `json:"half_life,omitzero"`
 	HalfLifeRows float64       `json:"half_life_rows,omitzero"`

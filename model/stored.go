@@ -130,6 +130,8 @@ type storedIndex struct {
 	LastMessage uint64          `json:"last_message,omitzero"`
 	Events      *announce.Saved `json:"events,omitzero"`
 
+	Handover handover `json:"handover,omitzero"` // Set after a change of partitions, until the input has passed it.
+
 	// The first release did not escape the dots in a key's fields. Keys up to this id are
 	// its own, and keep both their names and their rows. Nil means all of them.
 	LastUnescapedID *uint64 `json:"last_unescaped_id,omitzero"`

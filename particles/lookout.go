@@ -40,6 +40,11 @@ type lookout struct {
 	centreAt int64 // The rows absorbed by the cloud whose centre the scorer has.
 }
 
+// startAt has a new lookout begin after so many rows, which it never saw.
+func (l *lookout) startAt(rows int64) {
+	l.changes.Start, l.changes.Seen = rows, rows-rows%change.CellRows
+}
+
 // refreshLookout gives it the centre of a cloud that has learnt more.
 func (p *Posterior) refreshLookout() {
 	if l := &p.lookout; l.centre == nil || l.centreAt != p.state.Rows {

@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"example.com/gibbs/internal/num"
-	"example.com/gibbs/particles/internal/change"
 	"example.com/gibbs/particles/internal/past"
 	"example.com/gibbs/particles/internal/work"
 	"example.com/gibbs/particles/loss"
@@ -111,7 +110,7 @@ func (p *Posterior) codeLookout(c *codec) {
 	l, r := &p.lookout, &p.state.record
 	d, v := &l.changes, &l.interval
 	if c.version == 1 {
-		d.Start, d.Seen = p.log.Len(), p.log.Len()-p.log.Len()%change.CellRows
+		l.startAt(p.log.Len())
 		return
 	}
 	c.integers(&d.Count, &d.Start, &d.Seen, &d.Cells, &d.RefitAt, &l.last.Count, &l.last.Row, &l.foundAt, &l.centreAt, &r.changes)

@@ -82,6 +82,9 @@ func Restore(ctx context.Context, r io.Reader, cfg Config) (*Posterior, error) {
 	} else if err := saved.match(now); err != nil {
 		return nil, err
 	}
+	if c.version == 1 { // Its open rows are scored against a centre, which it did not store.
+		p.refreshLookout()
+	}
 	if !slices.Equal(reference, p.problem.cfg.Reference) && p.problem.cfg.Reference != nil {
 		if err := p.transact(ctx, (*step).followNewReference); err != nil {
 			return nil, err

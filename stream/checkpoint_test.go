@@ -314,28 +314,15 @@ func TestExpiredKeyLeavesTheStore(t *testing.T) {
 	})
 }
 
-func TestChangedConfigIsRefusedBySetting(t *testing.T) {
+func TestAResetModelTakesAnySettings(t *testing.T) {
 	t.Parallel()
 	b, spec, sent := twoCheckpoints(t)
-	for setting, change := range map[string]func(*model.Spec){
-		"tau":        func(s *model.Spec) { s.Tau = 0.9 },
-		"priors":     func(s *model.Spec) { s.Priors = map[string]string{"*": "normal(0, 11)"} },
-		"partitions": func(s *model.Spec) { s.Partitions = 2 },
-		"subject":    func(s *model.Spec) { s.Subject = "gibbs.obs.other" },
-	} {
-		changed := spec
-		change(&changed)
-		err := b.launch(quick, changed).wait()
-		b.must(mentions(err, setting, "updater reset m"))
-		b.must(unless(errors.Is(err, ErrConfigChanged), "%v", err))
-	}
+	spec.Subject = "gibbs.obs.other"
+	err := b.launch(quick, spec).wait()
+	b.must(mentions(err, "subject", "updater reset m"))
+	b.must(unless(errors.Is(err, ErrConfigChanged), "%v", err))
 
-	spec.Watch, spec.Monitor.Confidence = map[string]string{"high": "intercept > 1"}, 0.9
-	r := b.run(quick, spec)
-	b.expect(spec, sent...)
-	r.stop()
-
-	spec.Tau, spec.Partitions = 0.9, 2
+	spec.Subject, spec.Tau, spec.Partitions = "", 0.9, 2
 	b.must(Reset(t.Context(), b.js, "m"))
 	if stored := b.stream(checkpoint.StateStream).CachedInfo().State.Msgs; stored > 0 {
 		t.Errorf("%d chunks outlived the reset", stored)
@@ -351,5 +338,5 @@ func TestAModelThatHasReadNothingMayChange(t *testing.T) {
 	spec.Partitions = 3
 	b.run(quick, spec).stop()
 	spec.Partitions, spec.Tau = 2, 0.1
-	b.run(quick, spec)
+	b.awaitSettings(spec, b.run(quick, spec))
 }

@@ -2,6 +2,8 @@ package stream
 
 import (
 	"context"
+	"errors"
+	"maps"
 	"time"
 
 	"example.com/gibbs/model"
@@ -21,18 +23,17 @@ const (
 // A checkpointer commits a slot's checkpoints, and clears up after them.
 type checkpointer struct {
 	*tenure
-	*serving
-	store *checkpoint.Store
+	*session
 
-	committed input.Position
-	when      time.Time
+	committed   input.Position
+	when, swept time.Time
+	round       catchUp
 }
 
 // run commits as they fall due until reading ends, and then once more.
 func (c *checkpointer) run(reading, working context.Context) error {
 	cfg := c.service.cfg
 	c.when = time.Now()
-	var swept time.Time
 	for reading.Err() == nil {
 		var err error
 		select {
@@ -40,21 +41,73 @@ func (c *checkpointer) run(reading, working context.Context) error {
 		case <-c.set.Done():
 			err = c.set.Err()
 		case <-time.After(min(cfg.tick(), cfg.CheckpointInterval)):
-			if time.Since(swept) > sweepEvery*cfg.Lease {
-				// Before the first commit too: a store full of strays would refuse it.
-				err, swept = c.store.Sweep(reading), time.Now()
-			} else if c.due() {
-				if err := c.commit(working); err != nil {
-					return err
-				}
-				err = c.store.Collect(reading)
-			}
+			err = c.step(reading, working)
 		}
-		if err != nil && reading.Err() == nil {
+		if err != nil && (reading.Err() == nil || !errors.Is(err, reading.Err()) && !errors.Is(err, context.Cause(reading))) {
 			return err
 		}
 	}
+	m := c.service.modelOf(c.slot)
+	if obsolete := m != nil && (m.stage == retiring || !maps.Equal(m.generation.Settings, c.model.generation.Settings)); obsolete || c.frozen() {
+		return nil
+	}
 	return c.commit(working)
+}
+
+// step does whatever is due. A commit goes on after reading has ended.
+func (c *checkpointer) step(reading, working context.Context) error {
+	switch heir := c.heir(); {
+	case c.frozen():
+		return nil
+	case heir != 0:
+		if err := c.commit(working); err != nil {
+			return err
+		}
+		return c.Swap(working, func(h *checkpoint.Head) { h.Heir = heir })
+	case time.Since(c.swept) > sweepEvery*c.service.cfg.Lease: // Before the first commit too: a store full of strays would refuse it.
+		c.swept = time.Now()
+		return c.store.Sweep(reading)
+	case c.Head().Scrubbing:
+		if err := errors.Join(c.store.Collect(reading), c.store.Sweep(reading)); err != nil {
+			return err
+		}
+		return c.Swap(reading, func(h *checkpoint.Head) { h.Scrubbing = false })
+	case c.due():
+		if err := c.commit(working); err != nil {
+			return err
+		}
+	case c.caughtUp.Load():
+		return nil
+	}
+	if !c.caughtUp.Load() {
+		if err := c.catchUp(reading, working); err != nil {
+			return err
+		}
+	}
+	return c.store.Collect(reading)
+}
+
+// frozen reports whether the next generation is being refitted from the current checkpoint. The slot
+// then learns and answers as ever, but commits nothing, and so keeps the input from there on.
+func (c *checkpointer) frozen() bool {
+	heir := c.heir()
+	return heir != 0 && c.Head().Heir == heir
+}
+
+// A writing is a checkpoint under way.
+type writing struct {
+	draft  *checkpoint.Draft
+	states int
+	began  time.Time
+}
+
+// timeLeft estimates how much longer it will take, as if the next state were about to be written.
+func (w *writing) timeLeft() time.Duration {
+	if w == nil {
+		return 0
+	}
+	written := float64(w.draft.Written() + 1)
+	return time.Duration(float64(time.Since(w.began)) * (float64(w.states) - written) / written)
 }
 
 func (c *checkpointer) due() bool {
@@ -106,10 +159,12 @@ func (c *checkpointer) commit(ctx context.Context) (err error) {
 }
 
 func (c *checkpointer) commitCut(ctx context.Context, draft *checkpoint.Draft, cut *model.Cut, at input.Position) error {
+	c.writing.Store(&writing{draft, cut.States, time.Now()})
+	defer c.writing.Store(nil)
 	if err := cut.Wait(ctx); err != nil {
 		return err
 	}
-	if err := draft.Commit(ctx, at, cut.Index, cut.Dropped); err != nil {
+	if err := draft.Commit(ctx, at, cut.Index, cut.Dropped, !cut.Forgot); err != nil {
 		return err
 	}
 	c.model.checkpointBytes.Add(float64(c.lease.Head().Current.Manifest.Size))

@@ -56,5 +56,8 @@ func (c Config) withDefaults() Config {
 	return c
 }
 
+// linger is how long a replaced generation goes on answering. By then every live process has looked at the lineage.
+func (c Config) linger() time.Duration { return 3 * c.tick() }
+
 // tick is how often a process looks at the heads, its peers and its input.
 func (c Config) tick() time.Duration { return min(c.Lease/6, time.Second) }

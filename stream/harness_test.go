@@ -283,7 +283,7 @@ func (b *bench) stream(name string) jetstream.Stream {
 }
 
 func (b *bench) blobs(at checkpoint.Slot) *checkpoint.Blobs {
-	return checkpoint.NewBlobs(b.js, b.stream(checkpoint.StateStream), at, jet.NewWindows(), fault.NewTracker(slog.New(slog.DiscardHandler), func(string) {}))
+	return checkpoint.NewBlobs(b.js, b.stream(checkpoint.StateStream), at, jet.NewWindows(), fault.Unheard())
 }
 
 func (b *bench) manifest(at checkpoint.Slot, c *checkpoint.Commit) checkpoint.Manifest {

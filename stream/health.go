@@ -34,8 +34,9 @@ func (s *Service) Ready() error {
 	case blind != nil:
 		return fmt.Errorf("%s: %w", fault.OfNATS(blind), blind)
 	}
-	for _, name := range s.names {
-		for _, at := range s.models[name].slots() {
+	all := s.deployed()
+	for _, name := range all.names() {
+		for _, at := range all[name].current.slots() {
 			t, err := s.tenure(at)
 			if t != nil {
 				err = t.faults.Err()

@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/time/rate"
 
 	"example.com/gibbs/internal/wire"
 	"example.com/gibbs/monitor"
@@ -17,6 +18,7 @@ var (
 
 	connectedDesc   = prometheus.NewDesc("gibbs_nats_connected", "1 while this process is connected to NATS.", nil, nil)
 	updatersDesc    = prometheus.NewDesc("gibbs_updaters", "Processes that take partitions, this one included.", nil, nil)
+	changingDesc    = prometheus.NewDesc("gibbs_change_pending", "1 while the model answers under other settings than this process's config gives, or a change is under way.", byModel, nil)
 	ownedDesc       = prometheus.NewDesc("gibbs_partitions_owned", "Partitions that this process owns.", byModel, nil)
 	unservedDesc    = prometheus.NewDesc("gibbs_partitions_unserved", "Partitions for which no process answers.", byModel, nil)
 	faultyDesc      = prometheus.NewDesc("gibbs_partitions_troubled", "Partitions of this process with a fault that still stands.", byModel, nil)
@@ -28,6 +30,7 @@ var (
 
 type metrics struct {
 	posteriors prometheus.Collector
+	byModel    map[string]*instruments
 
 	faults, events, announced, queries, claims, checkpoints, checkpointBytes *prometheus.CounterVec
 	lastCheckpoint, lastFault                                                *prometheus.GaugeVec
@@ -38,6 +41,7 @@ func newMetrics(s *Service) *metrics {
 		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
 	return &metrics{
+		byModel:         map[string]*instruments{},
 		posteriors:      monitor.NewCollector(&source{service: s}),
 		faults:          counter("gibbs_faults_total", "Faults that this process met.", "model", "fault"),
 		events:          counter("gibbs_sampler_events_total", "Restarts, rebuilds and failures of posteriors in this process.", "model", "event", "cause"),
@@ -57,9 +61,26 @@ func newMetrics(s *Service) *metrics {
 	}
 }
 
-// bind gives a model its series, from zero.
-func (x *metrics) bind(m *runningModel) {
-	name := m.spec.Name
+// instruments are the counters and limits of one model. They outlast its changes.
+type instruments struct {
+	notices, warnings *rate.Limiter // Of rejected rows: on NATS, and in the log.
+	failureWarnings   *rate.Limiter // Of the sampler's failures, in the log.
+
+	faults                               func(name string) // Counts one.
+	claims, checkpoints, checkpointBytes prometheus.Counter
+	lastCheckpoint                       prometheus.Gauge
+}
+
+// instrumentsOf gives a model its series, from zero, unless it has them. Calls come one at a time.
+func (x *metrics) instrumentsOf(name string) *instruments {
+	if m := x.byModel[name]; m != nil {
+		return m
+	}
+	m := &instruments{
+		notices: rate.NewLimiter(noticeRate, noticeBurst), warnings: rate.NewLimiter(warningRate, warningBurst),
+		failureWarnings: rate.NewLimiter(warningRate, warningBurst),
+	}
+	x.byModel[name] = m
 	m.faults = func(kind string) {
 		x.faults.WithLabelValues(name, kind).Inc()
 		x.lastFault.WithLabelValues(name, kind).SetToCurrentTime()
@@ -79,6 +100,7 @@ func (x *metrics) bind(m *runningModel) {
 	m.checkpointBytes = x.checkpointBytes.WithLabelValues(name)
 	m.lastCheckpoint = x.lastCheckpoint.WithLabelValues(name)
 	m.lastCheckpoint.SetToCurrentTime()
+	return m
 }
 
 func (x *metrics) countEvent(model string, e particles.Event) {
@@ -94,16 +116,16 @@ type source struct {
 	service *Service
 
 	mu      sync.Mutex
-	replays map[*serving]replay // Of the partitions in the last scrape.
+	replays map[*session]replay // Of the partitions in the last scrape.
 }
 
 func (s *source) States() (states []monitor.ModelState) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	replays := map[*serving]replay{}
+	replays := map[*session]replay{}
 	for _, t := range s.service.held() {
 		r := t.live.Load()
-		if _, err := t.answering(); err != nil || r == nil {
+		if _, err := t.answering(); err != nil || r == nil || !s.service.isServing(t.slot) {
 			continue
 		}
 		progress := s.replays[r]
@@ -124,7 +146,7 @@ func (s *Service) Describe(ch chan<- *prometheus.Desc) {
 	for _, c := range s.metrics.collectors() {
 		c.Describe(ch)
 	}
-	for _, desc := range []*prometheus.Desc{connectedDesc, updatersDesc, ownedDesc, unservedDesc, faultyDesc, uncommittedDesc, waitingDesc, skippedDesc, fillDesc} {
+	for _, desc := range []*prometheus.Desc{connectedDesc, updatersDesc, changingDesc, ownedDesc, unservedDesc, faultyDesc, uncommittedDesc, waitingDesc, skippedDesc, fillDesc} {
 		ch <- desc
 	}
 }
@@ -144,9 +166,9 @@ func (s *Service) Collect(ch chan<- prometheus.Metric) {
 	gauge(updatersDesc, updaters)
 	gauge(connectedDesc, count(s.js.Conn().IsConnected()))
 
-	for name, m := range s.models {
+	for name, d := range s.deployed() {
 		var owned, unserved, faulty, uncommitted, full, waiting, skipped float64
-		for _, at := range m.slots() {
+		for _, at := range d.current.slots() {
 			unserved += count(s.served(at) != nil)
 			if t, _ := s.tenure(at); t != nil {
 				owned++
@@ -158,6 +180,7 @@ func (s *Service) Collect(ch chan<- prometheus.Metric) {
 				}
 			}
 		}
+		gauge(changingDesc, count(d.lineage.Serving != nil && (d.next != nil || !d.fulfilledBy(d.lineage.Serving))), name)
 		gauge(ownedDesc, owned, name)
 		gauge(unservedDesc, unserved, name)
 		gauge(faultyDesc, faulty, name)

@@ -17,6 +17,9 @@ import (
 type peer struct {
 	Name     string            `json:"name"`
 	Models   []string          `json:"models"`
+	Runs     []string          `json:"runs,omitempty"`     // The generations whose slots it takes. The first release gives only Models.
+	Serves   []string          `json:"serves,omitempty"`   // Those of them that it takes for the ones that answer.
+	Wishes   map[string]string `json:"wishes,omitempty"`   // For each model, a digest of the settings in its config.
 	Slots    map[string]string `json:"slots"`              // Those it owns: empty while it answers for one, else why not.
 	Claims   bool              `json:"claims"`             // It is able and willing to take more.
 	Declines []string          `json:"declines,omitempty"` // The slots whose state it cannot read.
@@ -39,12 +42,14 @@ func (r *roster) hear(data []byte) bool {
 	if json.Unmarshal(data, &p) != nil || p.Name == "" || p.Name == r.self {
 		return false
 	}
-	p.heard = time.Now()
+	if p.heard = time.Now(); p.Runs == nil {
+		p.Runs, p.Serves = p.Models, p.Models
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	old, known := r.peers[p.Name]
 	r.peers[p.Name] = p
-	return !known || old.Claims != p.Claims || !maps.Equal(old.Slots, p.Slots)
+	return !known || old.Claims != p.Claims || !maps.Equal(old.Slots, p.Slots) || !slices.Equal(old.Runs, p.Runs) || !slices.Equal(old.Serves, p.Serves)
 }
 
 func (r *roster) live() []peer {
@@ -64,6 +69,11 @@ func (r *roster) serves(s checkpoint.Slot) (ok bool, why string) {
 		}
 	}
 	return false, why
+}
+
+// agrees reports whether every other process that runs a model has the same settings in its config.
+func (r *roster) agrees(model, digest string) bool {
+	return !slices.ContainsFunc(r.live(), func(p peer) bool { return p.Claims && slices.Contains(p.Models, model) && p.Wishes[model] != digest })
 }
 
 // first reports whether this process comes first by name among those that pass the test.
@@ -103,8 +113,13 @@ func (s *Service) gossip() (stop func(), err error) {
 }
 
 func (s *Service) announce() {
+	all := s.deployed()
+	self := peer{Name: s.cfg.Name, Models: all.names(), Runs: all.families(), Wishes: map[string]string{}, Slots: map[string]string{}}
+	for _, name := range self.Models {
+		self.Wishes[name], self.Serves = all[name].digest, append(self.Serves, all[name].current.family())
+	}
 	s.mu.Lock()
-	self := peer{Name: s.cfg.Name, Models: s.names, Slots: map[string]string{}, Claims: s.running && s.blind == nil}
+	self.Claims = s.running && s.blind == nil
 	for at := range s.unreadable {
 		self.Declines = append(self.Declines, at.String())
 	}

@@ -10,12 +10,12 @@ import (
 
 // A candidate is a process that takes slots.
 type candidate struct {
-	models   []string // Those that it runs.
+	models   []string // The generations that it runs.
 	declines []string // Their slots whose state it cannot read.
 }
 
 func (c candidate) takes(s checkpoint.Slot) bool {
-	return slices.Contains(c.models, s.Model) && !slices.Contains(c.declines, s.String())
+	return slices.Contains(c.models, s.Family()) && !slices.Contains(c.declines, s.String())
 }
 
 // spread returns who should own each slot, given who does ("" for nobody) and the
@@ -32,7 +32,7 @@ func spread(owners map[checkpoint.Slot]string, candidates map[string]candidate) 
 	total, ofModel := map[string]int{}, map[share]int{}
 	count := func(s checkpoint.Slot, n int) {
 		total[plan[s]] += n
-		ofModel[share{plan[s], s.Model}] += n
+		ofModel[share{plan[s], s.Family()}] += n
 	}
 	compareLoad := func(model, a, b string) int {
 		return cmp.Or(cmp.Compare(ofModel[share{a, model}], ofModel[share{b, model}]), cmp.Compare(total[a], total[b]))
@@ -43,7 +43,7 @@ func spread(owners map[checkpoint.Slot]string, candidates map[string]candidate) 
 		defer count(s, 1)
 		from := plan[s]
 		for _, name := range names {
-			if candidates[name].takes(s) && (plan[s] == "" || compareLoad(s.Model, name, plan[s]) < 0) {
+			if candidates[name].takes(s) && (plan[s] == "" || compareLoad(s.Family(), name, plan[s]) < 0) {
 				plan[s] = name
 			}
 		}
@@ -70,5 +70,5 @@ func spread(owners map[checkpoint.Slot]string, candidates map[string]candidate) 
 }
 
 func compareSlots(a, b checkpoint.Slot) int {
-	return cmp.Or(cmp.Compare(a.Model, b.Model), cmp.Compare(a.Partition, b.Partition))
+	return cmp.Or(cmp.Compare(a.Family(), b.Family()), cmp.Compare(a.Partition, b.Partition))
 }

@@ -45,7 +45,7 @@ func (s *Service) answerQueries() (stop func(), err error) {
 		Name:               "gibbs",
 		Version:            apiVersion,
 		Description:        "Posteriors, kept up to date",
-		Metadata:           map[string]string{"updater": s.cfg.Name, "models": strings.Join(s.names, ",")},
+		Metadata:           map[string]string{"updater": s.cfg.Name, "models": strings.Join(s.deployed().names(), ",")},
 		QueueGroupDisabled: true,
 	})
 	if err != nil {
@@ -84,8 +84,8 @@ func refusal(err error) answer { return func(context.Context) ([]byte, error) { 
 func (s *Service) route(kind, target string, body []byte) answer {
 	name, key, keyed := strings.Cut(target, ".")
 	runsIt := func(p peer) bool { return slices.Contains(p.Models, name) }
-	m := s.models[name]
-	if kind == KindModels || kind == kindTarget || m == nil {
+	d := s.deployed()[name]
+	if kind == KindModels || kind == kindTarget || d == nil {
 		switch {
 		case !s.roster.first(func(peer) bool { return true }):
 			return nil
@@ -104,10 +104,21 @@ func (s *Service) route(kind, target string, body []byte) answer {
 		args = url.Values{"key": {key}}
 	}
 	query, malformed := model.ParseQuery(kind, args, body)
-	at := checkpoint.Slot{Model: name, Partition: 0}
-	if malformed == nil {
-		at.Partition = m.description.PartitionFor(query)
+	slotIn := func(m *runningModel) checkpoint.Slot {
+		if malformed != nil {
+			return m.slot(0)
+		}
+		return m.slot(m.description.PartitionFor(query))
 	}
+	m := d.current
+	// The key's new owner may not know yet that its generation has taken over.
+	if old := d.retired; old != nil && slices.ContainsFunc(s.roster.live(), func(p peer) bool { return slices.Contains(p.Serves, old.family()) }) {
+		_, inOld := s.local(slotIn(old))
+		if _, inNew := s.local(slotIn(m)); inOld == nil && inNew != nil {
+			m = old
+		}
+	}
+	at := slotIn(m)
 	if _, err := s.local(at); err != nil {
 		t, _ := s.tenure(at)
 		if ok, why := s.roster.serves(at); ok || t == nil && (why != "" || !s.roster.first(runsIt)) {
@@ -124,7 +135,7 @@ func (s *Service) route(kind, target string, body []byte) answer {
 // asker puts a query to the owner of a partition, here or elsewhere.
 func (s *Service) asker(m *runningModel) model.Asker {
 	return func(ctx context.Context, partition int, query model.Query) ([]byte, error) {
-		at := checkpoint.Slot{Model: m.spec.Name, Partition: partition}
+		at := m.slot(partition)
 		if set, err := s.local(at); err == nil {
 			return set.Answer(ctx, query)
 		}
@@ -169,7 +180,7 @@ func (s *Service) answerPartition(t *tenure) (stop func(), err error) {
 
 // allModels returns the names of the models that any process runs.
 func (s *Service) allModels() []string {
-	names := slices.Clone(s.names)
+	names := s.deployed().names()
 	for _, p := range s.roster.live() {
 		names = append(names, p.Models...)
 	}
@@ -187,8 +198,8 @@ func (s *Service) listModels(ctx context.Context) ([]byte, error) {
 			reply, failure := request(ctx, s.js.Conn(), queryPrefix+model.KindModel+"."+name, nil, jet.RequestTimeout/2)
 			if overviews[i] = json.RawMessage(reply); failure != nil {
 				description := model.Description{Name: name}
-				if m := s.models[name]; m != nil {
-					description = m.description
+				if d := s.deployed()[name]; d != nil {
+					description = d.current.description
 				}
 				overviews[i] = struct {
 					model.Description

@@ -16,7 +16,7 @@ const cacheBytes = 2 << 30
 
 // restore returns the newest state that is sound, as its store, the model's index and
 // its position: a checkpoint, or else an empty state at the origin if the input is all still there.
-func (t *tenure) restore(ctx context.Context, dir string) (*checkpoint.Store, []byte, input.Position, error) {
+func (t *tenure) restore(ctx context.Context, m *runningModel, dir string) (*checkpoint.Store, []byte, input.Position, error) {
 	var state jetstream.Stream
 	err := t.faults.Retry(ctx, "opening the store", func(ctx context.Context) (err error) {
 		_, state, err = t.service.ensureStores(ctx)
@@ -26,14 +26,18 @@ func (t *tenure) restore(ctx context.Context, dir string) (*checkpoint.Store, []
 		return nil, nil, input.Position{}, err
 	}
 	stored := checkpoint.NewBlobs(t.service.js, state, t.slot, t.service.windows, t.faults)
-	store := checkpoint.NewStore(stored, t, dir, cacheBytes/int64(t.model.description.Partitions))
+	store := checkpoint.NewStore(stored, t, dir, cacheBytes/int64(m.description.Partitions))
 	resumed, err := store.Resume(ctx)
 	if err != nil {
 		return nil, nil, input.Position{}, err
 	} else if resumed.Commit != nil {
 		return store, resumed.Index, resumed.Commit.Position, nil
 	}
-	origin, err := t.origin(ctx, stored, resumed.Damage)
+	if m.stage == building && m.generation.Refit {
+		index, at, err := t.refit(ctx, m, store)
+		return store, index, at, err
+	}
+	origin, err := t.origin(ctx, m, stored, resumed.Damage)
 	if err == nil {
 		err = t.Swap(ctx, func(h *checkpoint.Head) { h.Origin, h.Current, h.Previous = &origin, nil, nil })
 	}
@@ -42,22 +46,25 @@ func (t *tenure) restore(ctx context.Context, dir string) (*checkpoint.Store, []
 
 // origin returns where a slot with no sound checkpoint begins. If damage is why it has
 // none, that must give back every row.
-func (t *tenure) origin(ctx context.Context, stored *checkpoint.Blobs, damage error) (input.Position, error) {
+func (t *tenure) origin(ctx context.Context, m *runningModel, stored *checkpoint.Blobs, damage error) (input.Position, error) {
 	h := t.lease.Head()
 	if damage == nil && h.Origin != nil {
 		return *h.Origin, nil
 	}
-	if h.Origin == nil && !h.Reset {
-		if orphans, err := stored.List(ctx); err != nil {
+	if m.stage == building && m.generation.Start != nil {
+		return *m.generation.Start, nil
+	}
+	if h.Origin == nil && !h.Reset && m.stage == serving {
+		if orphans, err := t.hasOrphans(ctx, stored); err != nil {
 			return input.Position{}, err
-		} else if len(orphans) > 0 {
+		} else if orphans {
 			damage = fmt.Errorf("the bucket %s is %w: the store holds checkpoints, but their head is missing", checkpoint.HeadBucket, checkpoint.ErrDamaged)
 		}
 	}
 	var first input.Position
 	var whole bool
 	err := t.faults.Retry(ctx, "opening the input", func(ctx context.Context) error {
-		stream, err := t.model.source.Find(ctx, "")
+		stream, err := m.source.Find(ctx, "")
 		if err != nil {
 			return err
 		}
@@ -82,6 +89,22 @@ func (t *tenure) origin(ctx context.Context, stored *checkpoint.Blobs, damage er
 	}
 	t.faults.Report(fault.Checkpoint, "no checkpoint is sound: replaying the whole input", damage)
 	return first, nil
+}
+
+// hasOrphans reports whether the store holds blobs that a slot with no head should have known of.
+func (t *tenure) hasOrphans(ctx context.Context, stored *checkpoint.Blobs) (found bool, err error) {
+	own, err := stored.List(ctx)
+	if err != nil || len(own) > 0 || t.slot.Generation > 0 {
+		return len(own) > 0, err
+	}
+	if d := t.service.deployed()[t.slot.Model]; d != nil && d.next != nil {
+		return false, nil
+	}
+	err = t.faults.Retry(ctx, "listing the store", func(ctx context.Context) (err error) {
+		found, err = checkpoint.HasLaterGenerations(ctx, t.service.js, t.slot.Model)
+		return err
+	})
+	return found, err
 }
 
 func beyondRepair(model string, damage error) error {

@@ -7,15 +7,13 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/nats-io/nats.go/jetstream"
-	"github.com/prometheus/client_golang/prometheus"
-	"golang.org/x/time/rate"
 
 	"example.com/gibbs/model"
 	"example.com/gibbs/stream/internal/checkpoint"
 	"example.com/gibbs/stream/internal/fault"
-	"example.com/gibbs/stream/internal/input"
 	"example.com/gibbs/stream/internal/jet"
 )
 
@@ -24,16 +22,20 @@ import (
 type Service struct {
 	js      jetstream.JetStream
 	cfg     Config
-	models  map[string]*runningModel
-	names   []string // Of the models, sorted.
 	metrics *metrics
 	roster  *roster
 	heads   jetstream.KeyValue
 	windows jet.Windows
 
+	wishes      atomic.Pointer[map[string]*wish] // By the model's name.
+	deployments atomic.Pointer[deployments]      // Only the supervisor replaces them.
+	memory      atomic.Int64
+	reloading   sync.Mutex
+
 	eventReplicas int
 
 	toSurvey, toAnnounce chan struct{}
+	prepared             chan struct{} // Closed once Run has tried to set up the streams.
 
 	mu         sync.Mutex
 	tenures    map[checkpoint.Slot]*tenure
@@ -43,32 +45,14 @@ type Service struct {
 	wasReady   bool
 }
 
-type runningModel struct {
-	spec        model.Spec
-	description model.Description
-	source      input.Source
-
-	notices, warnings *rate.Limiter // Of rejected rows: on NATS, and in the log.
-	failureWarnings   *rate.Limiter // Of the sampler's failures, in the log.
-
-	faults                               func(name string) // Counts one.
-	claims, checkpoints, checkpointBytes prometheus.Counter
-	lastCheckpoint                       prometheus.Gauge
-}
-
-func (m *runningModel) slots() []checkpoint.Slot {
-	slots := make([]checkpoint.Slot, m.description.Partitions)
-	for i := range slots {
-		slots[i] = checkpoint.Slot{Model: m.spec.Name, Partition: i}
-	}
-	return slots
-}
-
 // New checks the settings and the models. It does not yet touch NATS.
 //
 // The connection behind js should reconnect without limit, as with nats.MaxReconnects(-1).
 func New(js jetstream.JetStream, cfg Config, specs ...model.Spec) (*Service, error) {
-	err := cfg.Check()
+	if err := cfg.Check(); err != nil {
+		return nil, err
+	}
+	wishes, err := newWishes(specs)
 	if err != nil {
 		return nil, err
 	}
@@ -76,41 +60,70 @@ func New(js jetstream.JetStream, cfg Config, specs ...model.Spec) (*Service, err
 	s := &Service{
 		js:         js,
 		cfg:        cfg,
-		models:     map[string]*runningModel{},
 		roster:     &roster{self: cfg.Name, patience: cfg.Lease / 2, peers: map[string]peer{}},
+		prepared:   make(chan struct{}),
 		toSurvey:   make(chan struct{}, 1),
 		toAnnounce: make(chan struct{}, 1),
 		windows:    jet.NewWindows(),
 		tenures:    map[checkpoint.Slot]*tenure{},
 	}
 	s.metrics = newMetrics(s)
-	for _, spec := range specs {
-		m := &runningModel{spec: spec, notices: rate.NewLimiter(noticeRate, noticeBurst), warnings: rate.NewLimiter(warningRate, warningBurst)}
-		m.failureWarnings = rate.NewLimiter(warningRate, warningBurst)
-		m.source = input.Source{JS: js, Model: spec.Name, Create: cfg.CreateStreams, Replicas: cfg.Replicas, Bytes: cfg.InputBytes}
-		if m.description, err = spec.Describe(); err == nil {
-			m.source.Pattern, err = input.NewPattern(spec.Name, spec.Subject)
+	s.SetMemory(cfg.MemoryBytes)
+	s.setWishes(wishes)
+	all := deployments{}
+	for name, w := range wishes { // These stand until the lineages have been read.
+		if all[name], err = s.newDeployment(w, checkpoint.Lineage{}, nil); err != nil {
+			return nil, err
 		}
-		if err != nil {
-			return nil, fmt.Errorf("model %s: %w", spec.Name, err)
-		}
-		if s.models[spec.Name] != nil {
-			return nil, fmt.Errorf("two models are named %s", spec.Name)
-		}
-		s.metrics.bind(m)
-		s.models[spec.Name] = m
 	}
-	s.names = slices.Sorted(maps.Keys(s.models))
+	s.deployments.Store(&all)
 	return s, nil
 }
+
+func (s *Service) setWishes(wishes map[string]*wish) {
+	for name, w := range wishes {
+		w.instruments = s.metrics.instrumentsOf(name)
+	}
+	s.wishes.Store(&wishes)
+	s.wake()
+}
+
+// Reload gives a running service a new list of models, and says what it will do with each. After an error nothing has
+// changed. Models come and go at once. One whose stored settings differ changes once every process that runs it has
+// the same new ones, and answers under the old until the new have caught up. A model that goes keeps its stored state.
+func (s *Service) Reload(ctx context.Context, specs ...model.Spec) ([]Plan, error) {
+	s.reloading.Lock()
+	defer s.reloading.Unlock()
+	wishes, err := newWishes(specs)
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case <-s.prepared:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if s.heads == nil {
+		return nil, errNotRunning
+	}
+	plans, err := s.prepareModels(ctx, wishes)
+	if err == nil {
+		s.setWishes(wishes)
+	}
+	return plans, err
+}
+
+// SetMemory replaces [Config.MemoryBytes], for the partitions that are loaded from now on.
+func (s *Service) SetMemory(bytes int64) { s.memory.Store(bytes) }
 
 // Run serves until ctx ends. It then checkpoints, hands its partitions over and returns nil.
 // It outlasts any outage of NATS that begins once it has started. Call it once.
 //
 // It returns an error if the streams cannot be set up, if the connection is closed for good,
-// or if a model no longer fits its stored state, which matches [ErrConfigChanged].
+// or if a model's settings cannot change without losing rows, which matches [ErrConfigChanged].
 func (s *Service) Run(ctx context.Context) error {
-	if err := s.prepare(ctx); ctx.Err() != nil {
+	err := s.prepare(ctx)
+	if close(s.prepared); ctx.Err() != nil {
 		return nil //nolint:nilerr // Stopping is no failure.
 	} else if err != nil {
 		return err

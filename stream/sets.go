@@ -14,19 +14,24 @@ const (
 )
 
 // newSet returns the posteriors of one partition, as of the checkpoint that index is from.
-func (s *Service) newSet(m *runningModel, partition int, store model.Storage, index []byte, dir string, more ...model.Option) (*model.Set, error) {
+func (t *tenure) newSet(m *runningModel, store model.Storage, index []byte, dir string) (*model.Set, error) {
+	s := t.service
 	options := []model.Option{
-		model.WithPartition(partition),
+		model.WithPartition(t.slot.Partition),
 		model.WithStorage(store, index),
 		model.WithDir(dir),
-		model.WithPeers(s.asker(m)),
-		model.OnReject(func(r model.Rejection) { s.reject(m, r) }),
+		model.WithMemory(s.memoryOf(m)),
 		model.OnSamplerEvent(func(key string, e particles.Event) { s.noteEvent(m, key, e) }),
 	}
-	if s.cfg.MemoryBytes > 0 {
-		options = append(options, model.WithMemory(s.cfg.MemoryBytes/int64(len(s.models)*m.description.Partitions)))
+	if m.stage == serving { // One that is building would only repeat what the one before has said.
+		options = append(options, model.WithPeers(s.asker(m)), model.WithEventLog(t.eventLog()), model.OnReject(func(r model.Rejection) { s.reject(m, r) }))
 	}
-	return model.New(m.spec, append(options, more...)...)
+	return model.New(m.spec, options...)
+}
+
+// memoryOf returns the share of one partition, or 0 for the default.
+func (s *Service) memoryOf(m *runningModel) int64 {
+	return s.memory.Load() / int64(max(len(s.deployed()), 1)*m.description.Partitions)
 }
 
 func (s *Service) reject(m *runningModel, r model.Rejection) {

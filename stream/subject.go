@@ -1,6 +1,10 @@
 package stream
 
-import "example.com/gibbs/stream/internal/input"
+import (
+	"strings"
+
+	"example.com/gibbs/stream/internal/input"
+)
 
 const (
 	queryPrefix     = "gibbs.query."
@@ -27,4 +31,9 @@ func Reads(name, configured, subject string) bool {
 	p, err := input.NewPattern(name, configured)
 	_, ok := p.Match(subject)
 	return ok && err == nil
+}
+
+// AnyKey returns a key that fills the wildcards of a model's subject setting. It is for a model that takes its keys from its rows.
+func AnyKey(configured string) string {
+	return strings.TrimSuffix(strings.Repeat("updater.", strings.Count(configured, "*")+strings.Count(configured, ">")), ".")
 }

@@ -7,8 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"example.com/gibbs/particles"
 	"example.com/gibbs/stream/internal/checkpoint"
 	"example.com/gibbs/stream/internal/fault"
@@ -23,6 +21,9 @@ type supervisor struct {
 	started   sync.WaitGroup
 	refuse    context.CancelCauseFunc
 	declined  sync.Map // From slot to decline.
+
+	began         time.Time
+	lineageChores map[string]*chores
 }
 
 // A decline is why this process leaves a slot to others: its state is from a newer release.
@@ -52,6 +53,7 @@ func (s *Service) supervise(parent context.Context) error {
 	ctx, refuse := context.WithCancelCause(parent)
 	defer refuse(nil)
 	v := &supervisor{Service: s, sightings: map[checkpoint.Slot]sighting{}, creations: map[checkpoint.Slot]creation{}, refuse: refuse}
+	v.began, v.lineageChores = time.Now(), map[string]*chores{}
 	s.setRunning(true)
 	for ctx.Err() == nil {
 		if err := s.Healthy(); err != nil {
@@ -78,8 +80,16 @@ func (s *Service) supervise(parent context.Context) error {
 // survey returns the live owner of each slot that can be claimed, or "".
 func (v *supervisor) survey(ctx context.Context) (map[checkpoint.Slot]string, error) {
 	owners, unreadable := map[checkpoint.Slot]string{}, map[checkpoint.Slot]error{}
-	for _, m := range v.models {
-		for _, at := range m.slots() {
+	if err := v.follow(ctx); err != nil {
+		return nil, err
+	}
+	for _, d := range v.deployed() {
+		slots := d.current.slots()
+		if d.next != nil {
+			slots = append(slots, d.next.slots()...)
+		}
+		for _, at := range slots {
+			m := d.generation(at.Generation)
 			t, known := v.tenure(at)
 			if t != nil {
 				owners[at] = v.cfg.Name
@@ -87,6 +97,9 @@ func (v *supervisor) survey(ctx context.Context) (map[checkpoint.Slot]string, er
 				continue
 			}
 			seen, err := v.look(ctx, at)
+			if d.err != nil {
+				err = withRemedy(at.Model, d.err)
+			}
 			switch {
 			case checkpoint.IsUnreadable(err):
 				if unreadable[at] = err; known == nil {
@@ -94,6 +107,8 @@ func (v *supervisor) survey(ctx context.Context) (map[checkpoint.Slot]string, er
 				}
 			case err != nil:
 				return nil, err
+			case seen.head.Retired: // The lineage is newer than the one just read, or else it was lost.
+				unreadable[at] = beyondRepair(at.Model, errors.New("a later generation has replaced it"))
 			case seen.revision != 0 && seen.head.Partitions != m.description.Partitions:
 				v.refuse(partitionsChanged(m, seen.head))
 			case seen.head.Owner == v.cfg.Name || time.Since(seen.since) > v.cfg.Lease:
@@ -124,15 +139,21 @@ func (v *supervisor) look(ctx context.Context, at checkpoint.Slot) (sighting, er
 	vanishing := created.count >= vanishingLimit && time.Since(created.last) < v.cfg.Lease
 	if err == nil && seen.revision == 0 && (refused || vanishing) {
 		// The server hides a record that fails its own checksum. It then refuses to overwrite it or, up to NATS 2.11, hides the new one too.
-		return seen, fmt.Errorf(`the server's file of heads is %w; after "nats kv del %s" each model is rebuilt from its input`, checkpoint.ErrDamaged, checkpoint.HeadBucket)
-	}
-	if errors.Is(err, checkpoint.ErrDamaged) {
-		err = beyondRepair(at.Model, err)
+		return seen, errHeadsDamaged
 	}
 	if err != nil {
-		return seen, err
+		return seen, withRemedy(at.Model, err)
 	}
 	return seen, v.stillDeclined(at, seen.head)
+}
+
+var errHeadsDamaged = fmt.Errorf(`the server's file of heads is %w; after "nats kv del %s" each model is rebuilt from its input`, checkpoint.ErrDamaged, checkpoint.HeadBucket)
+
+func withRemedy(model string, err error) error {
+	if errors.Is(err, checkpoint.ErrDamaged) && !errors.Is(err, errHeadsDamaged) {
+		return beyondRepair(model, err)
+	}
+	return err
 }
 
 // stillDeclined returns why a slot was declined, unless it has been reset since.
@@ -162,10 +183,15 @@ func (v *supervisor) noteSurvey(ctx context.Context, err error) {
 }
 
 func (v *supervisor) act(ctx context.Context, owners map[checkpoint.Slot]string) {
-	candidates := map[string]candidate{v.cfg.Name: {models: v.names}}
+	for _, t := range v.held() {
+		if v.modelOf(t.slot) == nil {
+			t.leave()
+		}
+	}
+	candidates := map[string]candidate{v.cfg.Name: {models: v.deployed().families()}}
 	for _, p := range v.roster.live() {
 		if p.Claims {
-			candidates[p.Name] = candidate{p.Models, p.Declines}
+			candidates[p.Name] = candidate{p.Runs, p.Declines}
 		}
 	}
 	for at, owner := range spread(owners, candidates) {
@@ -175,7 +201,7 @@ func (v *supervisor) act(ctx context.Context, owners map[checkpoint.Slot]string)
 			t.leave()
 		case owners[at] == "" && owner == v.cfg.Name:
 			err := v.claim(ctx, at)
-			if errors.Is(err, jetstream.ErrKeyExists) || errors.Is(err, jetstream.ErrKeyRevisionMismatch) {
+			if checkpoint.IsConflict(err) {
 				seen := v.sightings[at]
 				seen.refused = true
 				v.sightings[at] = seen
@@ -188,9 +214,9 @@ func (v *supervisor) act(ctx context.Context, owners map[checkpoint.Slot]string)
 }
 
 func (v *supervisor) claim(ctx context.Context, at checkpoint.Slot) error {
-	m, seen := v.models[at.Model], v.sightings[at]
+	m, seen := v.modelOf(at), v.sightings[at]
 	seen.head.Partitions = m.description.Partitions
-	t := &tenure{service: v.Service, model: m, slot: at}
+	t := &tenure{service: v.Service, slot: at}
 	err := jet.Attempt(ctx, jet.RequestTimeout, func(ctx context.Context) (err error) {
 		t.lease, err = checkpoint.Claim(ctx, v.heads, at, seen.head, seen.revision, v.cfg.Name, v.cfg.Lease)
 		return err
@@ -206,6 +232,9 @@ func (v *supervisor) claim(ctx context.Context, at checkpoint.Slot) error {
 		v.creations[at] = creation{created.count + 1, time.Now()}
 	}
 	t.log = v.cfg.Logger.With("model", at.Model, "partition", at.Partition, "epoch", t.lease.Head().Epoch)
+	if at.Generation > 0 {
+		t.log = t.log.With("generation", at.Generation)
+	}
 	t.faults = fault.NewTracker(t.log, m.faults)
 	held, abort := context.WithCancelCause(context.WithoutCancel(ctx))
 	leaving, leave := context.WithCancel(held)

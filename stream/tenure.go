@@ -4,13 +4,11 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
-	"golang.org/x/sync/errgroup"
 
 	"example.com/gibbs/model"
 	"example.com/gibbs/particles"
@@ -31,14 +29,14 @@ const (
 )
 
 var (
-	errLoading = errors.New("its checkpoint is loading")
-	errOverdue = errors.New("its lease could not be renewed")
+	errLoading    = errors.New("its checkpoint is loading")
+	errCatchingUp = errors.New("it is catching up")
+	errOverdue    = errors.New("its lease could not be renewed")
 )
 
 // A tenure is one process's ownership of one slot, from its claim to its release or loss.
 type tenure struct {
 	service *Service
-	model   *runningModel
 	slot    checkpoint.Slot
 	lease   *checkpoint.Lease
 	log     *slog.Logger
@@ -47,13 +45,7 @@ type tenure struct {
 	leave context.CancelFunc      // Asks for a last checkpoint and a release.
 	abort context.CancelCauseFunc // Ends all work at once.
 
-	live atomic.Pointer[serving] // Nil unless the Set is answering.
-}
-
-// serving is a slot at work: its posteriors, and the reader that feeds them.
-type serving struct {
-	set    *model.Set
-	reader *input.Reader
+	live atomic.Pointer[session] // Nil unless the Set is answering.
 }
 
 // run holds the slot until leaving ends, or the lease is lost, which ends held.
@@ -63,10 +55,23 @@ func (t *tenure) run(leaving, held context.Context) error {
 	helpers.Go(func() { t.keepLease(held) })
 	helpers.Go(func() { t.limitHandOver(leaving, held) })
 
+	unsubscribe, err := t.service.answerPartition(t)
+	if err != nil { // The connection is closed for good.
+		t.leave()
+	}
+
 	var refusal error
-	for pause := t.service.cfg.tick(); leaving.Err() == nil; pause = min(2*pause, 10*t.service.cfg.Lease) {
-		err := t.serve(leaving, held)
-		t.faults.DropAllBut(doingRun)
+	for pause := t.service.cfg.tick(); leaving.Err() == nil; {
+		m := t.service.modelOf(t.slot)
+		if m == nil || m.stage == retiring { // Whatever is loaded answers until the supervisor has it leave.
+			jet.Sleep(leaving, t.service.cfg.tick())
+			continue
+		}
+		err := t.serve(leaving, held, m)
+		if t.faults.DropAllBut(doingRun); err == nil {
+			continue
+		}
+		t.stopAnswering()
 		if errors.Is(err, particles.ErrMismatch) {
 			refusal = configChanged(t.slot.Model, err)
 			break
@@ -82,9 +87,12 @@ func (t *tenure) run(leaving, held context.Context) error {
 			t.faults.Raise(faultOf(err), doingRun, err)
 			t.service.wake()
 			jet.Sleep(leaving, pause)
+			pause = min(2*pause, 10*t.service.cfg.Lease)
 		}
 	}
+	t.stopAnswering()
 	t.abort(nil)
+	unsubscribe()
 	helpers.Wait()
 
 	if cause := context.Cause(held); errors.Is(cause, checkpoint.ErrLeaseLost) {
@@ -108,60 +116,11 @@ func faultOf(err error) string {
 	return fault.Model
 }
 
-// serve restores the slot's last checkpoint, and runs it until leaving ends or something fails.
-func (t *tenure) serve(leaving, held context.Context) error {
-	dir, err := os.MkdirTemp(t.service.cfg.Dir, "gibbs-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-	store, index, at, err := t.restore(leaving, dir)
-	if err != nil {
-		return err
-	}
-	defer store.Close()
-	set, err := t.service.newSet(t.model, t.slot.Partition, store, index, dir, model.WithEventLog(t.eventLog()))
-	if err != nil {
-		return err
-	}
-	defer set.Close()
-	live := &serving{set: set, reader: t.newReader(set, at)}
-	checkpointer := &checkpointer{tenure: t, serving: live, store: store, committed: at}
-
-	unsubscribe, err := t.service.answerPartition(t)
-	if err != nil {
-		return err
-	}
-	t.live.Store(live)
-	// What failed before may fail again as soon as its key is loaded.
-	defer time.AfterFunc(t.service.cfg.Lease, func() { t.faults.Clear(doingRun) }).Stop()
-	t.log.Info("serving the partition", "stream", at.Stream, "from", at.Sequence+1)
-	t.service.wake()
-	defer func() {
-		t.live.Store(nil)
-		unsubscribe()
-	}()
-
-	// A checkpoint under way outlasts leaving, but not a failure.
-	group, working := errgroup.WithContext(held)
-	reading, stopReading := context.WithCancel(working)
-	defer stopReading()
-	defer context.AfterFunc(leaving, stopReading)()
-	group.Go(func() error {
-		if err := live.reader.Run(reading); reading.Err() == nil {
-			return err
-		}
-		return nil
-	})
-	group.Go(func() error { return checkpointer.run(reading, working) })
-	return group.Wait()
-}
-
 // newReader returns a reader of the model's input. That of its first partition also purges the input.
-func (t *tenure) newReader(sink input.Sink, from input.Position) *input.Reader {
+func (t *tenure) newReader(m *runningModel, sink input.Sink, from input.Position) *input.Reader {
 	s := t.service
 	cfg := input.ReaderConfig{
-		Source: t.model.source, Sink: sink, Name: t.slot.String(),
+		Source: m.source, Without: m.without, Sink: sink, Name: t.slot.String(),
 		Tick: s.cfg.tick(), HoldLimit: holdLimit * s.cfg.Lease,
 		Furthest: func() *jet.Mark { return t.Head().Furthest },
 		Faults:   t.faults, Log: t.log,
@@ -205,12 +164,16 @@ func (t *tenure) keepLease(held context.Context) {
 	}
 }
 
-// limitHandOver gives up the last checkpoint if it cannot be written, or takes too long.
+// limitHandOver gives up the last checkpoint if it cannot be written, or not in time.
 func (t *tenure) limitHandOver(leaving, held context.Context) {
 	<-leaving.Done()
 	for since := time.Now(); jet.Sleep(held, jet.RetryPause); {
-		stuck := t.faults.Err() != nil && time.Since(since) > jet.RequestTimeout
-		if stuck || time.Since(since) > handOverLimit || !t.service.js.Conn().IsConnected() {
+		waited := time.Since(since)
+		stuck := t.faults.Err() != nil && waited > jet.RequestTimeout
+		if live := t.live.Load(); live != nil && waited > handOverLimit/4 {
+			stuck = stuck || live.writing.Load().timeLeft() > handOverLimit-waited
+		}
+		if stuck || waited > handOverLimit || !t.service.js.Conn().IsConnected() {
 			t.log.Warn("leaving without a last checkpoint: the next owner will replay from the one before")
 			t.abort(nil)
 		}
@@ -223,6 +186,8 @@ func (t *tenure) answering() (*model.Set, error) {
 	switch {
 	case t.lease.Overdue():
 		return nil, errOverdue
+	case live != nil && !live.caughtUp.Load():
+		return nil, errCatchingUp
 	case live != nil:
 		return live.set, nil
 	}

@@ -45,7 +45,7 @@ func auditEvents(t *testing.T, js jetstream.JetStream) {
 		maps.DeleteFunc(standing, func(_ topic, stands bool) bool { return !stands })
 		for key := range keys {
 			var now model.Posterior
-			if err := askJSON(js, "posterior", key.model, key.key, &now); err != nil {
+			if err := askJSON(js, "posterior", key.model, key.key, &now); err != nil && model.AsError(err).Code != model.CodeUnknownKey {
 				return err
 			}
 			for _, flag := range now.Flags {

@@ -22,6 +22,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"example.com/gibbs/internal/faultlink"
+	"example.com/gibbs/stream"
 )
 
 var (
@@ -157,6 +158,74 @@ func TestFaultsLinks(t *testing.T) {
 	auditLogs(t, updaters...)
 }
 
+// TestFaultsChanges kills two updaters while their models are refitted, repartitioned and replayed, and forget a key.
+func TestFaultsChanges(t *testing.T) {
+	t.Parallel()
+	rng := rand.New(rand.NewPCG(*faultSeed, 6))
+	text, server := faultModels, startServer(t)
+	config, js := writeFile(t, "models.yaml", text), connect(t, server)
+	var updaters []*updater
+	for range 2 {
+		updaters = append(updaters, startUpdater(t, config, append(faultFlags, "--nats", server)...))
+	}
+	for _, u := range updaters {
+		u.awaitReady()
+	}
+	_, err := js.Publish(t.Context(), "gibbs.obs.rows", bytes.Repeat([]byte(`{"k": "private", "y": 1}`+"\n"), 5000))
+	must(t, err)
+	eventually(t, func() error { return askJSON(js, "posterior", "median", "private", new(any)) })
+	finish := publishMessily(t, js)
+
+	must(t, os.WriteFile(config, []byte("models: []"), 0o600))
+	updaters[0].signal(syscall.SIGHUP)
+	eventually(t, func() error {
+		return unless(updaters[0].scrape()("gibbs_config_last_reload_successful") == 0, "a bad config is not reported")
+	})
+
+	forgotten := make(chan error, 1)
+	for round, edits := range [][]string{
+		{"key: [k], partitions: 3", "key: [k], features: [x], partitions: 3", "key: [side], partitions: 2", "key: [side], partitions: 3", "time: ts,", "time: ts, where: k != 'private',"},
+		{"[x], partitions: 3", "[x], tau: 0.7, partitions: 2", "key: [side], partitions: 3", "key: [side], partitions: 1", "time: ts,", "time: ts, partitions: 2,"},
+	} {
+		text = strings.NewReplacer(edits...).Replace(text)
+		must(t, os.WriteFile(config, []byte(text), 0o600))
+		for _, u := range updaters {
+			u.awaitReady()
+			u.signal(syscall.SIGHUP)
+		}
+		if round == 0 {
+			go func() {
+				_, err := stream.Forget(t.Context(), js, stream.Forgetting{Model: "median", Key: new("private")})
+				forgotten <- err
+			}()
+		}
+		for range (*kills + 1) / 2 {
+			time.Sleep(time.Duration(rng.Int64N(int64(faultLease))))
+			u := updaters[rng.IntN(len(updaters))]
+			u.kill()
+			u.start()
+		}
+		for _, u := range updaters {
+			u.awaitReady()
+			eventually(t, func() error { return unless(u.scrape()("gibbs_change_pending") == 0, "a change is pending") })
+		}
+		if round == 0 {
+			must(t, <-forgotten)
+			if askJSON(js, "posterior", "median", "private", new(any)) == nil {
+				t.Error("the forgotten key still answers")
+			}
+		}
+	}
+	compareAnswers(t, js, config, finish())
+	auditEvents(t, js)
+	auditLogs(t, updaters...)
+	log := updaters[0].logged() + updaters[1].logged()
+	t.Logf("%d refits of a partition, %d changes by replay", strings.Count(log, "refitted the partition"), strings.Count(log, "by=replay"))
+	if !strings.Contains(log, "refitted the partition") || !strings.Contains(log, "by=replay") {
+		t.Error("the log shows no refit, or no replay")
+	}
+}
+
 // stallPastLease stalls an owner's link until the other updater has taken its partitions. All that it
 // sent meanwhile then arrives late, and it must find out that it has lost them.
 func stallPastLease(t *testing.T, u *updater, link *faultlink.Link, other *updater) {
@@ -265,8 +334,15 @@ func messyRow(rng *rand.Rand, i int) string {
 	return fmt.Sprintf(`{"k": "k%d", "side": "s%d", "ts": %d, "y": %s, "x": %v, "hit": %s}`, key, key%3, 1_700_000_000+i/10, y, x, hit)
 }
 
-// compareWithFit requires each key's snapshot to come to equal, in every digit, what fit gives for the rows.
+// compareWithFit requires the answers, and the events that led to them, to be those of fit.
 func compareWithFit(t *testing.T, js jetstream.JetStream, config string, rows []byte) {
+	compareAnswers(t, js, config, rows)
+	auditEvents(t, js)
+	auditSurprises(t, js, config, rows)
+}
+
+// compareAnswers requires each key's snapshot to come to equal, in every digit, what fit gives for the rows.
+func compareAnswers(t *testing.T, js jetstream.JetStream, config string, rows []byte) {
 	fit := exec.Command("updater", "fit", "--config", config, "--json", "--skip-bad", "-")
 	var complaints bytes.Buffer
 	fit.Stdin, fit.Stderr = bytes.NewReader(rows), &complaints
@@ -293,8 +369,6 @@ func compareWithFit(t *testing.T, js jetstream.JetStream, config string, rows []
 		t.Fatalf("fit printed only %d keys", keys)
 	}
 	t.Logf("%d rows: all %d keys are identical to fit's", bytes.Count(rows, []byte("\n")), keys)
-	auditEvents(t, js)
-	auditSurprises(t, js, config, rows)
 }
 
 // auditLogs requires that state was really committed and restored, and that nothing was ever damaged.

@@ -62,7 +62,7 @@ func TestWhatCannotFitIsRefusedWithoutAllocatingIt(t *testing.T) {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	for command, err := range map[string]error{
-		"check": checkCmd{Config: path}.Run(),
+		"check": checkCmd{Config: path}.Run(t.Context()),
 		"fit":   (&fitCmd{Config: path, File: filepath.Join(dir, "rows.csv")}).Run(t.Context()),
 		"serve": (&serveCmd{Config: path, Data: dir}).Run(t.Context()),
 	} {

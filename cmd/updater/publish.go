@@ -96,11 +96,11 @@ func (c *publishCmd) destination(ctx context.Context, s *session) (to destinatio
 	if _, err := s.ask(ctx, name, model.Query{Kind: model.KindModel}, &to.Overview); err != nil {
 		return to, err
 	}
-	switch wildcards := strings.Count(to.Subject, "*") + strings.Count(to.Subject, ">"); {
-	case len(to.Key) > 0 && key != "" && wildcards == 0:
+	switch {
+	case len(to.Key) > 0 && key != "" && stream.AnyKey(to.Subject) == "":
 		return to, usagef("model %s takes its key from the field %s, so name the model alone", name, strings.Join(to.Key, ", "))
 	case len(to.Key) > 0 && key == "":
-		key = strings.TrimSuffix(strings.Repeat("updater.", wildcards), ".")
+		key = stream.AnyKey(to.Subject)
 	}
 	if to.subject, err = stream.Subject(name, to.Subject, key); err != nil {
 		return to, usageError{err}

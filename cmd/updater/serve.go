@@ -4,9 +4,13 @@ import (
 	"context"
 	"log/slog"
 	"os"
+	"os/signal"
+	"strings"
+	"sync"
+	"syscall"
 
-	"example.com/gibbs/cmd/updater/internal/config"
 	"example.com/gibbs/internal/cores"
+	"example.com/gibbs/stream"
 )
 
 func init() {
@@ -25,6 +29,7 @@ type serveCmd struct {
 
 func (*serveCmd) Help() string {
 	return `With no --nats it embeds a NATS server, which demands --token, or --user and --password, if they are given.
+On SIGHUP it reads its config again; "updater check --live" says beforehand what that will do.
 
 Examples:
 
@@ -33,11 +38,15 @@ Examples:
 }
 
 func (c *serveCmd) Run(ctx context.Context) error {
-	specs, err := config.Load(c.Config)
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	defer signal.Stop(hangups)
+	asked := c.Memory
+	specs, err := loadModels(c.Config, asked)
 	if err != nil {
 		return err
 	}
-	perModel, err := useMemory(specs, c.Memory, 0)
+	perModel, err := useMemory(specs, asked, 0)
 	if err != nil {
 		return err
 	}
@@ -52,8 +61,45 @@ func (c *serveCmd) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	var reloads sync.WaitGroup
+	defer reloads.Wait()
+	reloads.Go(func() {
+		for {
+			select {
+			case <-run.done:
+				return
+			case <-hangups:
+			}
+			if err := c.reload(ctx, run.service, asked, log); err == nil {
+				run.reloaded.Set(1)
+			} else if ctx.Err() == nil {
+				run.reloaded.Set(0)
+				log.Error("the config was not reloaded, and nothing has changed", "error", oneLine(err))
+			}
+		}
+	})
 	if run.ready(ctx) == nil {
 		log.Info("ready", "nats", run.natsURL, "http", run.httpURL)
 	}
 	return run.wait()
+}
+
+func (c *serveCmd) reload(ctx context.Context, service *stream.Service, memory byteSize, log *slog.Logger) error {
+	specs, err := loadModels(c.Config, memory)
+	if err != nil {
+		return err
+	}
+	plans, err := service.Reload(ctx, specs...)
+	if err != nil {
+		return err
+	}
+	if perModel, err := useMemory(specs, memory, 0); err == nil { // As loadModels has just found.
+		service.SetMemory(int64(perModel) * int64(len(specs)))
+	}
+	var actions []string
+	for _, plan := range plans {
+		actions = append(actions, plan.Model+": "+string(plan.Action))
+	}
+	log.Info("reloaded the config", "models", strings.Join(actions, ", "))
+	return nil
 }

@@ -42,6 +42,7 @@ type stack struct {
 	natsURL, httpURL string // Without credentials.
 	client           *stream.Client
 	service          *stream.Service
+	reloaded         prometheus.Gauge
 
 	done chan struct{}
 	err  error
@@ -93,7 +94,9 @@ func (f stackFlags) start(ctx context.Context, data string, log *slog.Logger, sp
 		return nil, err
 	}
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(s.service, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	s.reloaded = prometheus.NewGauge(prometheus.GaugeOpts{Name: "gibbs_config_last_reload_successful", Help: "0 if the config was refused at the last SIGHUP."})
+	s.reloaded.Set(1)
+	registry.MustRegister(s.service, s.reloaded, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	server := web.NewServer(web.Config{
 		Client: s.client, Metrics: registry, Healthy: s.service.Healthy, Ready: s.service.Ready, Logger: log,
 		LocalOnly: f.WebConfig == "" && !f.Insecure,

@@ -59,6 +59,7 @@ type Checkpoint struct {
 	Dropped  []uint64          // The ids of keys and pages that ended since the last one.
 	Pages    map[uint64][]Page // For each key that has any: the rest of its backlog, after the rows in its state.
 	LastPage uint64
+	States   int // How many states and pages it saves.
 
 	// These two are final once Wait has returned nil.
 	Counts    Counts           // Of the rows that are in no backlog.
@@ -102,6 +103,7 @@ func (s *Scheduler) Checkpoint(save SaveFunc) *Checkpoint {
 			s.makeReady(e)
 		}
 	}
+	c.States = c.left
 	return c
 }
 

@@ -11,7 +11,7 @@ import (
 // spare NATS. Passes run in order, which defeats eviction: when it is full it takes no more.
 // A file that cannot be written or read is only a miss.
 type cache struct {
-	dir  string
+	dir  string // Empty keeps nothing.
 	room atomic.Int64
 }
 
@@ -19,6 +19,9 @@ func (c *cache) path(ref BlobRef) string { return filepath.Join(c.dir, ref.Strin
 
 // put reports whether it took the blob.
 func (c *cache) put(ref BlobRef, data []byte) bool {
+	if c.dir == "" {
+		return false
+	}
 	if c.room.Add(-int64(len(data))) >= 0 && os.WriteFile(c.path(ref), data, 0o600) == nil {
 		return true
 	}
@@ -29,11 +32,14 @@ func (c *cache) put(ref BlobRef, data []byte) bool {
 
 func (c *cache) has(ref BlobRef) bool {
 	_, err := os.Stat(c.path(ref))
-	return err == nil
+	return c.dir != "" && err == nil
 }
 
 // get appends a blob to buf[:0].
 func (c *cache) get(ref BlobRef, buf []byte) ([]byte, bool) {
+	if c.dir == "" {
+		return nil, false
+	}
 	file, err := os.Open(c.path(ref))
 	if err != nil {
 		return nil, false

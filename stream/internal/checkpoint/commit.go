@@ -2,15 +2,17 @@ package checkpoint
 
 import (
 	"context"
+	"sync/atomic"
 
 	"example.com/gibbs/stream/internal/input"
 )
 
 // A Draft is a checkpoint whose states are being written.
 type Draft struct {
-	store  *Store
-	states *outbox
-	passed map[uint64][]int64
+	store   *Store
+	states  *outbox
+	passed  map[uint64][]int64
+	written atomic.Int64
 }
 
 // Begin starts a checkpoint. Call it before the model's cut, and Close the draft.
@@ -25,16 +27,20 @@ func (d *Draft) Save(id uint64, state []byte) error {
 		if err := segments.wait(ctx); err != nil {
 			return err
 		}
+		defer d.written.Add(1)
 		return d.store.save(ctx, id, state, d.passed[id])
 	})
 }
+
+// Written counts the states that have been written so far.
+func (d *Draft) Written() int64 { return d.written.Load() }
 
 // Close gives up whatever is not yet written.
 func (d *Draft) Close() { d.states.close() }
 
 // Commit writes the manifest once the states are written, and makes it the current checkpoint.
-// The one that was current becomes the spare.
-func (d *Draft) Commit(ctx context.Context, at input.Position, index []byte, dropped []uint64) error {
+// With keepSpare the one that was current becomes the spare. Otherwise nothing of it is kept.
+func (d *Draft) Commit(ctx context.Context, at input.Position, index []byte, dropped []uint64, keepSpare bool) error {
 	if err := d.states.wait(); err != nil {
 		return err
 	}
@@ -48,7 +54,15 @@ func (d *Draft) Commit(ctx context.Context, at input.Position, index []byte, dro
 	if err != nil {
 		return err
 	}
-	return s.swapIn(ctx, &Commit{Position: at, Manifest: ref}, s.adopt(ref, m), true)
+	next, named := &Commit{Position: at, Manifest: ref}, s.adopt(ref, m)
+	if keepSpare {
+		return s.swapIn(ctx, next, named, true)
+	}
+	if err := s.holder.Swap(ctx, func(h *Head) { h.Current, h.Previous, h.Scrubbing = next, next, true }); err != nil {
+		return err
+	}
+	s.current, s.previous = named, named
+	return nil
 }
 
 // Advance moves the current checkpoint past messages that changed nothing.

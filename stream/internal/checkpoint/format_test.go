@@ -31,7 +31,7 @@ func TestEveryFlippedBitOfAHeadIsCaughtOrHarmless(t *testing.T) {
 			t.Fatalf("%s was read", flipped)
 		}
 	}
-	if _, err := DecodeHead(bytes.Replace(data, []byte(`"version":1`), []byte(`"version":2`), 1)); !errors.Is(err, particles.ErrNewer) {
+	if _, err := DecodeHead(bytes.Replace(data, []byte(`"version":1`), []byte(`"version":100`), 1)); !errors.Is(err, particles.ErrNewer) {
 		t.Errorf("a later version gives %v", err)
 	}
 }

@@ -1,7 +1,6 @@
 package checkpoint
 
 import (
-	"log/slog"
 	"testing"
 
 	"example.com/gibbs/internal/natstest"
@@ -9,7 +8,7 @@ import (
 	"example.com/gibbs/stream/internal/jet"
 )
 
-var firstSlot = Slot{"m", 0}
+var firstSlot = Slot{Model: "m"}
 
 func must(t testing.TB, err error) {
 	t.Helper()
@@ -23,5 +22,5 @@ func blobsAt(t testing.TB, address string) *Blobs {
 	js := natstest.Connect(t, address)
 	_, state, err := EnsureStores(t.Context(), js, 0, 0)
 	must(t, err)
-	return NewBlobs(js, state, firstSlot, jet.NewWindows(), fault.NewTracker(slog.New(slog.DiscardHandler), func(string) {}))
+	return NewBlobs(js, state, firstSlot, jet.NewWindows(), fault.Unheard())
 }

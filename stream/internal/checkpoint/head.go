@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"strconv"
-	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -16,8 +14,12 @@ import (
 	"example.com/gibbs/stream/internal/jet"
 )
 
-// formatVersion covers the head, the manifest and the names of blobs.
-const formatVersion = 1
+const (
+	// formatVersion covers the head, the manifest and the names of blobs.
+	formatVersion = 1
+	// retiredVersion is that of a retired head, so that an older release does not take the slot for a new one.
+	retiredVersion = 2
+)
 
 // ErrDamaged means that something stored is missing or altered.
 var ErrDamaged = errors.New("damaged")
@@ -26,29 +28,16 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 func checksum(data []byte) uint32 { return crc32.Checksum(data, castagnoli) }
 
-// A Slot is one partition of one model.
-type Slot struct {
-	Model     string
-	Partition int
-}
-
-// String returns the key of the slot's head, which is also its part of a subject.
-func (s Slot) String() string { return s.Model + "." + strconv.Itoa(s.Partition) }
-
-// ParseSlot undoes String.
-func ParseSlot(key string) Slot {
-	name, number, _ := strings.Cut(key, ".")
-	partition, _ := strconv.Atoi(number)
-	return Slot{Model: name, Partition: partition}
-}
-
 // A Head is a slot's lease and its commit record.
 type Head struct {
 	Owner      string `json:"owner"` // Empty once released.
 	Claim      string `json:"claim"` // Random, and new at each claim.
 	Epoch      uint64 `json:"epoch"` // Counts the claims.
 	Partitions int    `json:"partitions"`
-	Reset      bool   `json:"reset,omitempty"` // It follows a head that was deleted on purpose.
+	Reset      bool   `json:"reset,omitempty"`     // It follows a head that was deleted on purpose.
+	Retired    bool   `json:"retired,omitempty"`   // A later generation has taken over, and the slot holds nothing.
+	Heir       uint64 `json:"heir,omitempty"`      // The generation that is being refitted from Current, which stays as it is meanwhile.
+	Scrubbing  bool   `json:"scrubbing,omitempty"` // A checkpoint has forgotten a key, whose blobs may not all be deleted yet.
 
 	Origin   *input.Position `json:"origin,omitempty"` // Where the first owner began to read.
 	Current  *Commit         `json:"current,omitempty"`
@@ -78,24 +67,32 @@ type sealedHead struct {
 
 // Encode returns the head as it is stored, with its version and checksum.
 func (h Head) Encode() ([]byte, error) {
-	body, err := json.Marshal(h)
-	if err != nil {
-		return nil, err
+	if h.Retired {
+		return seal(retiredVersion, h)
 	}
-	return json.Marshal(sealedHead{formatVersion, checksum(body), body})
+	return seal(formatVersion, h)
 }
 
 // DecodeHead undoes Encode. Its error satisfies [IsUnreadable].
-func DecodeHead(data []byte) (Head, error) {
-	var sealed sealedHead
-	var h Head
-	switch err := json.Unmarshal(data, &sealed); {
-	case err == nil && sealed.Version > formatVersion:
-		return h, fmt.Errorf("unreadable: %w, in format %d", particles.ErrNewer, sealed.Version)
-	case err != nil || sealed.Version != formatVersion || checksum(sealed.Head) != sealed.Checksum || json.Unmarshal(sealed.Head, &h) != nil:
-		return Head{}, ErrDamaged
+func DecodeHead(data []byte) (Head, error) { return unseal[Head](data) }
+
+func seal(version int, value any) ([]byte, error) {
+	body, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
 	}
-	return h, nil
+	return json.Marshal(sealedHead{version, checksum(body), body})
+}
+
+func unseal[T any](data []byte) (value T, _ error) {
+	var sealed sealedHead
+	switch err := json.Unmarshal(data, &sealed); {
+	case err == nil && sealed.Version > retiredVersion:
+		return value, fmt.Errorf("unreadable: %w, in format %d", particles.ErrNewer, sealed.Version)
+	case err != nil || sealed.Version < formatVersion || checksum(sealed.Head) != sealed.Checksum || json.Unmarshal(sealed.Head, &value) != nil:
+		return *new(T), ErrDamaged
+	}
+	return value, nil
 }
 
 // ReadHead returns a head and its revision, which is zero if there is none.

@@ -44,11 +44,16 @@ func NewStore(blobs *Blobs, holder Holder, dir string, cacheBytes int64) *Store 
 	return s
 }
 
-// View returns a Store that only reads the checkpoint with this manifest. It needs no lease.
-func View(blobs *Blobs, m Manifest) *Store {
+// View returns a Store that only reads a checkpoint, and the model's index in it. It needs no lease,
+// but finds damage if the slot's owner deletes what it reads.
+func View(ctx context.Context, blobs *Blobs, c *Commit) (*Store, []byte, error) {
+	m, err := blobs.Manifest(ctx, c.Manifest)
+	if err != nil {
+		return nil, nil, err
+	}
 	s := newStore(blobs, "", 0)
 	s.live = m.Parts
-	return s
+	return s, m.Index, nil
 }
 
 func newStore(blobs *Blobs, dir string, cacheBytes int64) *Store {

@@ -25,11 +25,12 @@ const (
 	StoreFull  = "store_full"
 	Lease      = "lease_lost"
 	NATS       = "nats_unavailable"
+	Change     = "change_refused"
 	Model      = "model_failed"
 	Events     = "events_delayed"
 )
 
-var Names = []string{Gap, InputFull, Stalled, Dropped, Checkpoint, Newer, History, StoreFull, Lease, NATS, Model, Events}
+var Names = []string{Gap, InputFull, Stalled, Dropped, Checkpoint, Newer, History, StoreFull, Lease, NATS, Change, Model, Events}
 
 // Final marks an error that trying again will not mend.
 func Final(err error) error { return final{err} }
@@ -140,3 +141,6 @@ func OfNATS(err error) string {
 	}
 	return NATS
 }
+
+// Unheard returns a Tracker for one who only looks, and whose faults are not the service's.
+func Unheard() *Tracker { return NewTracker(slog.New(slog.DiscardHandler), func(string) {}) }

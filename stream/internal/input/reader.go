@@ -36,9 +36,10 @@ type Sink interface {
 
 // ReaderConfig holds what a Reader needs.
 type ReaderConfig struct {
-	Source Source
-	Sink   Sink
-	Name   string // For the description of its consumers.
+	Source  Source
+	Sink    Sink
+	Without []Span // Rows stored in these are passed over.
+	Name    string // For the description of its consumers.
 
 	Tick      time.Duration // How often it looks at the stream.
 	HoldLimit time.Duration // How long the sink may hold one message up before that is a fault.
@@ -242,8 +243,11 @@ func (r *Reader) take(ctx context.Context, message jetstream.Msg, meta *jetstrea
 	}
 	next.pass(taken)
 	if key, ok := r.cfg.Source.Pattern.Match(message.Subject()); ok && next.Time > next.After {
-		err := r.cfg.Sink.Ingest(ctx, model.Message{Key: key, Data: message.Data(), Sequence: next.Sequence, Time: meta.Timestamp})
-		if err != nil {
+		m := model.Message{Key: key, Data: message.Data(), Sequence: next.Sequence, Time: meta.Timestamp}
+		if m.Forget = keyToForget(message.Headers(), r.cfg.Source.Model); anyHolds(r.cfg.Without, m.Time) {
+			m.Data = nil
+		}
+		if err := r.cfg.Sink.Ingest(ctx, m); err != nil {
 			return err
 		}
 	}

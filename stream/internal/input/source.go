@@ -18,12 +18,16 @@ const (
 	defaultBytes = 1 << 30
 )
 
+// ErrNotYet means that a model's stream has yet to be created.
+var ErrNotYet = errors.New("its input stream does not exist yet")
+
 // A Source says where a model's rows are, and how to make a stream for them.
 type Source struct {
 	JS      jetstream.JetStream
 	Model   string
 	Pattern Pattern
 
+	ReadOnly bool  // Create nothing: Find returns [ErrNotYet] where it would have.
 	Create   bool  // Create a stream for a subject of the user's own, if none holds it.
 	Replicas int   // Of a stream of ours. Zero leaves it as it is.
 	Bytes    int64 // Likewise.
@@ -135,6 +139,9 @@ func (s Source) create(ctx context.Context) (jetstream.Stream, error) {
 				`"nats stream add NAME --subjects '%[1]s' --defaults", or pass --create-streams; `+
 				`a mirror or source with no subject filter is found once it holds such a message`, s.Pattern.subject)
 		}
+	}
+	if s.ReadOnly {
+		return nil, ErrNotYet
 	}
 	stream, err := jet.EnsureStream(ctx, s.JS, jetstream.StreamConfig{
 		Name:        streamPrefix + name,

@@ -1,0 +1,78 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"example.com/gibbs/model"
+	"example.com/gibbs/stream"
+)
+
+func init() { register("forget", "Remove a key, or a span of time, from a model.", &forgetCmd{}) }
+
+type forgetCmd struct {
+	Target string    `arg:"" name:"model[.key]" help:"The model, and the key unless a span is given."`
+	From   time.Time `placeholder:"TIME" help:"The start of a span, in RFC 3339. It goes by when NATS stored a row."`
+	To     time.Time `placeholder:"TIME" help:"Its end, which is not in it."`
+	Yes    bool      `short:"y" help:"Do not ask."`
+	storeFlags
+}
+
+func (*forgetCmd) Help() string {
+	return `The rows leave the model's answers, checkpoints and history, and the command returns once they have. The service must be running.
+The input stream is not changed: it holds the rows until it is purged.
+
+Examples:
+
+  updater forget visits.user42
+  updater forget latency --from 2026-03-01T14:00:00Z --to 2026-03-01T14:20:00Z`
+}
+
+func (c *forgetCmd) Run(ctx context.Context) error {
+	name, key := splitTarget(c.Target)
+	f, what := stream.Forgetting{Model: name, From: c.From, To: c.To}, ""
+	switch {
+	case key != "" && c.From.IsZero() && c.To.IsZero():
+		f.Key, what = &key, fmt.Sprintf("the key %q", key)
+	case key == "" && !c.From.IsZero() && !c.To.IsZero():
+		what = fmt.Sprintf("the rows stored from %s to %s", c.From.Format(time.RFC3339Nano), c.To.Format(time.RFC3339Nano))
+	default:
+		return usagef("name either MODEL.KEY, or MODEL with both --from and --to")
+	}
+	return c.with(func(store *openStore) error {
+		if store.stopped {
+			return fmt.Errorf("no service is running in %s; start it, or name its server with --nats", c.name())
+		}
+		if err := requireKnown(ctx, stream.NewClient(store.js), f); err != nil {
+			return err
+		}
+		if !c.Yes && !confirm(ctx, fmt.Sprintf("Remove %s from model %s, in %s? This cannot be undone.", what, name, c.name())) {
+			return errors.New("nothing was forgotten; answer y, or pass --yes")
+		}
+		left, err := stream.Forget(ctx, store.js, f)
+		if err != nil {
+			return err
+		}
+		fmt.Printf("removed %s from the answers, checkpoints and history of model %s\n", what, name)
+		if !left.HeldSince.IsZero() {
+			fmt.Printf("stream %s still holds any such rows that were stored since %s, until it is purged\n", left.Stream, left.HeldSince.UTC().Format(time.RFC3339))
+		}
+		return nil
+	})
+}
+
+// requireKnown refuses a model that no service runs, and a misspelt key, which would otherwise seem to have been forgotten.
+func requireKnown(ctx context.Context, client *stream.Client, f stream.Forgetting) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	kind, args := model.KindModel, []byte(nil)
+	if f.Key != nil {
+		kind = model.KindPosterior
+		args, _ = json.Marshal(map[string]string{"key": *f.Key}) // A string.
+	}
+	_, err := client.Ask(ctx, kind, f.Model, args)
+	return err
+}

@@ -1,0 +1,219 @@
+package checkpoint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"example.com/gibbs/model"
+	"example.com/gibbs/stream/internal/input"
+	"example.com/gibbs/stream/internal/jet"
+)
+
+// A Generation is a model's state under one set of settings. A change of settings makes a new generation,
+// in slots of its own, while the old one answers.
+type Generation struct {
+	Number     uint64         `json:"number"` // 0 for the first. Later ones rise, and none is used twice.
+	Settings   model.Settings `json:"settings"`
+	Partitions int            `json:"partitions"`
+	Spans      int            `json:"spans,omitempty"` // How many of the lineage's forgotten spans it leaves out.
+
+	// A later generation either is refitted from the one before, or replays the input from Start. With neither, it starts as a new model does.
+	Refit bool            `json:"refit,omitempty"`
+	Start *input.Position `json:"start,omitempty"`
+}
+
+// Slots returns those of a model's generation.
+func (g Generation) Slots(model string) []Slot {
+	slots := make([]Slot, g.Partitions)
+	for i := range slots {
+		slots[i] = Slot{Model: model, Generation: g.Number, Partition: i}
+	}
+	return slots
+}
+
+// A Lineage says which generation of a model answers, and which is to follow it. It changes only
+// by compare-and-swap, so all partitions change over at once.
+//
+// It is stored beside the heads and sealed as they are, and shares no member's name with them. The first release
+// therefore reads it as an empty head.
+type Lineage struct {
+	Serving   *Generation  `json:"serving,omitempty"` // Nil for a model that is new, reset, or stored by the first release.
+	Next      *Generation  `json:"next,omitempty"`
+	Forgotten []input.Span `json:"forgotten,omitempty"` // Messages stored in these spans are left out.
+
+	Revision uint64 `json:"-"` // Of what was read.
+}
+
+// Has reports whether a generation is in use.
+func (l Lineage) Has(generation uint64) bool {
+	return l.Serving != nil && l.Serving.Number == generation || l.Next != nil && l.Next.Number == generation
+}
+
+func lineageKey(model string) string { return model + ".lineage.json" }
+
+// ReadLineage asks the bucket's leader, since what a stale lineage does not name might be deleted.
+// With an error that satisfies [IsUnreadable], Revision is still set.
+func ReadLineage(ctx context.Context, js jetstream.JetStream, model string) (l Lineage, err error) {
+	key := lineageKey(model)
+	message, err := jet.AskLeader(ctx, js, "KV_"+HeadBucket, jet.Lookup{LastFor: "$KV." + HeadBucket + "." + key})
+	if message == nil {
+		return l, err
+	}
+	if len(message.Data) > 0 { // A deletion leaves an empty one.
+		if l, err = unseal[Lineage](message.Data); err != nil {
+			err = fmt.Errorf("the record %s in bucket %s is %w", key, HeadBucket, err)
+		}
+	}
+	l.Revision = message.Sequence
+	return l, err
+}
+
+// Write stores the lineage, unless it has changed since it was read: see [IsConflict].
+func (l *Lineage) Write(ctx context.Context, heads jetstream.KeyValue, model string) error {
+	value, err := seal(formatVersion, l)
+	if err != nil {
+		return err
+	}
+	revision, err := heads.Update(ctx, lineageKey(model), value, l.Revision)
+	if err == nil {
+		l.Revision = revision
+	}
+	return err
+}
+
+// IsConflict reports whether a swap failed because another came first.
+func IsConflict(err error) bool {
+	return errors.Is(err, jetstream.ErrKeyExists) || errors.Is(err, jetstream.ErrKeyRevisionMismatch)
+}
+
+// A StoredHead is a head as it was read.
+type StoredHead struct {
+	Slot     Slot
+	Head     Head
+	Revision uint64
+	Err      error // Why it is unreadable, if it is.
+}
+
+// ListHeads returns the heads of all of a model's generations, in no order.
+func ListHeads(ctx context.Context, js jetstream.JetStream, heads jetstream.KeyValue, model string) (all []StoredHead, err error) {
+	keys, err := HeadKeys(ctx, js, model+".>")
+	if err != nil {
+		return nil, err
+	}
+	for _, key := range keys {
+		at, ok := ParseSlot(key)
+		if !ok {
+			continue
+		}
+		h, revision, err := ReadHead(ctx, heads, key)
+		if err != nil && !IsUnreadable(err) {
+			return nil, err
+		} else if revision != 0 {
+			all = append(all, StoredHead{at, h, revision, err})
+		}
+	}
+	return all, nil
+}
+
+// ClearOldGenerations deletes the slots that the model's lineage no longer names, but for those that are in use.
+// It reports whether none is left.
+//
+// A generation is in the lineage before it stores anything. So whatever was stored before the lineage
+// is read, and is not of a generation in it, is of one that has ended.
+func ClearOldGenerations(ctx context.Context, js jetstream.JetStream, heads jetstream.KeyValue, model string, inUse func(Slot) bool) (done bool, err error) {
+	state, err := js.Stream(ctx, StateStream)
+	if err != nil {
+		return false, err
+	}
+	stored, err := ListHeads(ctx, js, heads, model)
+	if err != nil {
+		return false, err
+	}
+	lineage, err := ReadLineage(ctx, js, model)
+	if err != nil || lineage.Serving == nil {
+		return false, err
+	}
+	done = true
+	for _, s := range stored {
+		switch {
+		case lineage.Has(s.Slot.Generation) || s.Head.Retired:
+		case inUse(s.Slot):
+			done = false
+		default:
+			if err := retire(ctx, heads, state, s); err != nil {
+				return false, err
+			}
+		}
+	}
+	return done, nil
+}
+
+// retire deletes a slot's blobs, and then its head, by which they are found.
+func retire(ctx context.Context, heads jetstream.KeyValue, state jetstream.Stream, s StoredHead) error {
+	if err := purgeBlobs(ctx, state, s.Slot.String()); err != nil {
+		return err
+	}
+	if s.Slot.Generation > 0 {
+		return heads.Delete(ctx, s.Slot.String(), jetstream.LastRevision(s.Revision))
+	}
+	value, err := Head{Retired: true}.Encode()
+	if err == nil {
+		_, err = heads.Update(ctx, s.Slot.String(), value, s.Revision)
+	}
+	return err
+}
+
+// purgeBlobs deletes what was stored under a model or a slot when the state stream was last looked at.
+func purgeBlobs(ctx context.Context, state jetstream.Stream, under string) error {
+	seen := state.CachedInfo().State
+	if seen.Msgs == 0 {
+		return nil
+	}
+	return state.Purge(ctx, jetstream.WithPurgeSubject(StatePrefix+under+".>"), jetstream.WithPurgeSequence(seen.LastSeq+1))
+}
+
+// Reset deletes all of a model's generations, and reports whether it had any. The spans that were forgotten stay so.
+func Reset(ctx context.Context, js jetstream.JetStream, heads jetstream.KeyValue, model string) (found bool, err error) {
+	// Looked at first, so that the purge spares what a new owner writes.
+	state, err := js.Stream(ctx, StateStream)
+	if err != nil && !errors.Is(err, jetstream.ErrStreamNotFound) {
+		return false, err
+	}
+	keys, err := HeadKeys(ctx, js, model+".>")
+	if err != nil || len(keys) == 0 {
+		return false, err
+	}
+	for _, key := range keys {
+		if key != lineageKey(model) {
+			if err := heads.Delete(ctx, key); err != nil {
+				return true, err
+			}
+		}
+	}
+	if state != nil {
+		if err := purgeBlobs(ctx, state, model); err != nil {
+			return true, err
+		}
+	}
+	for {
+		old, err := ReadLineage(ctx, js, model)
+		if err != nil && !IsUnreadable(err) {
+			return true, err
+		}
+		fresh := Lineage{Forgotten: old.Forgotten, Revision: old.Revision}
+		if err := fresh.Write(ctx, heads, model); !IsConflict(err) {
+			return true, err
+		} else if old.Revision == 0 { // The server hides a record that fails its own checksum.
+			return true, heads.Delete(ctx, lineageKey(model))
+		}
+	}
+}
+
+// HasLaterGenerations reports whether the store holds blobs of any generation of a model but the first.
+func HasLaterGenerations(ctx context.Context, js jetstream.JetStream, model string) (bool, error) {
+	subjects, err := jet.ListSubjects(ctx, js, StateStream, StatePrefix+model+".*.*.*.*")
+	return len(subjects) > 0, err
+}

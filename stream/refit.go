@@ -1,0 +1,154 @@
+package stream
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"example.com/gibbs/model"
+	"example.com/gibbs/stream/internal/checkpoint"
+	"example.com/gibbs/stream/internal/input"
+	"example.com/gibbs/stream/internal/jet"
+)
+
+// heir returns the generation that is being refitted from this slot's, or 0.
+func (t *tenure) heir() uint64 {
+	if d := t.service.deployed()[t.slot.Model]; d != nil && d.next != nil && d.next.generation.Refit && d.current.generation.Number == t.slot.Generation {
+		return d.next.generation.Number
+	}
+	return 0
+}
+
+// refit writes a new slot's first checkpoint from those of the generation before, and returns its index and position.
+// Nothing of it counts until that one commit, so after a crash it begins again.
+func (t *tenure) refit(ctx context.Context, m *runningModel, store *checkpoint.Store) ([]byte, input.Position, error) {
+	parents, err := t.awaitParents(ctx, m)
+	if err != nil {
+		return nil, input.Position{}, err
+	}
+	at := parents.resumeAt(t.slot.Partition, m.description.Partitions)
+	// Until the slot has a floor, no input stream is purged.
+	if err := t.Swap(ctx, func(h *checkpoint.Head) { h.Origin = parents.origin() }); err != nil {
+		return nil, at, err
+	}
+	began, draft := time.Now(), store.Begin(ctx)
+	defer draft.Close()
+	index, err := model.Refit{
+		From: m.parent.spec, To: m.spec, Predecessors: parents.checkpoints,
+		Partition: t.slot.Partition, History: store.History, Save: draft.Save, Memory: t.service.memoryOf(m),
+	}.Run(ctx)
+	if err != nil {
+		// What is amiss is in the old generation, so the remedies for this one's own state do not apply.
+		return nil, at, fmt.Errorf("refitting from the stored rows: %v; undo the change if this goes on", err) //nolint:errorlint
+	}
+	if err := draft.Commit(ctx, at, index, nil, true); err != nil {
+		return nil, at, err
+	}
+	t.log.Info("refitted the partition", "took", time.Since(began).Round(time.Millisecond))
+	return index, at, nil
+}
+
+// awaitParents returns the checkpoints of the generation before, once their owners have promised to leave them alone.
+func (t *tenure) awaitParents(ctx context.Context, m *runningModel) (parents stored, err error) {
+	for _, at := range m.parent.slots() {
+		for ready := false; !ready; {
+			err := t.faults.Retry(ctx, "reading the old heads", func(ctx context.Context) error {
+				h, _, err := checkpoint.ReadHead(ctx, t.service.heads, at.String())
+				ready = h.Heir == t.slot.Generation
+				return err
+			})
+			if err != nil {
+				return parents, err
+			} else if !ready && !jet.Sleep(ctx, min(jet.RetryPause, t.service.cfg.tick())) {
+				return parents, ctx.Err()
+			}
+		}
+	}
+	if parents, err = t.service.readStored(ctx, m.parent.slots()); err != nil {
+		return parents, fmt.Errorf("reading the old checkpoints: %v", err) //nolint:errorlint // As in refit.
+	}
+	if slices.ContainsFunc(parents.heads, func(h checkpoint.Head) bool { return h.Heir != t.slot.Generation || h.Floor() == nil }) {
+		return parents, errors.New("the old checkpoints moved while they were being read")
+	}
+	return parents, nil
+}
+
+// resumeAt returns the position from which a partition of the next generation reads on.
+func (all stored) resumeAt(partition, partitions int) (earliest input.Position) {
+	heads := all.heads
+	if partitions == len(heads) { // No key moves.
+		heads = heads[partition:][:1]
+	}
+	for i, h := range heads {
+		at := h.Origin
+		if h.Current != nil {
+			at = &h.Current.Position
+		}
+		if i == 0 || cmp.Or(cmp.Compare(at.Time, earliest.Time), cmp.Compare(at.Sequence, earliest.Sequence)) < 0 {
+			earliest = *at
+		}
+	}
+	return earliest
+}
+
+// A catchUp follows a generation that is building, until its answers are about as fresh as they can be.
+// Each round ends when the input as it was at the round's start has been learnt, published and committed.
+type catchUp struct {
+	horizon   uint64
+	began     time.Time // Zero between rounds.
+	lastRound time.Duration
+}
+
+// catchUp takes a round a step further.
+func (c *checkpointer) catchUp(reading, working context.Context) error {
+	round := &c.round
+	if round.began.IsZero() {
+		err := c.faults.Retry(reading, "opening the input", func(ctx context.Context) error {
+			stream, err := c.model.source.Find(ctx, c.committed.Stream)
+			if err == nil {
+				round.horizon, round.began = stream.CachedInfo().State.LastSeq, time.Now()
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if read, _ := c.reader.Progress(); read < round.horizon {
+		return nil
+	}
+	if c.set.HasGap() && c.model.generation.Start != nil {
+		return c.giveUpReplay(reading)
+	}
+	if err := c.set.Flush(reading); err != nil {
+		return err
+	}
+	if err := c.commit(working); err != nil {
+		return err
+	}
+	took := time.Since(round.began)
+	if took < c.service.cfg.linger() || round.lastRound > 0 && took >= round.lastRound {
+		c.caughtUp.Store(true)
+		c.service.wake()
+	}
+	*round = catchUp{lastRound: took}
+	return nil
+}
+
+// giveUpReplay ends a generation that has missed rows which the one before may have.
+func (c *checkpointer) giveUpReplay(ctx context.Context) error {
+	d := c.service.deployed()[c.slot.Model]
+	if d == nil || d.next != c.model {
+		return nil
+	}
+	err := jet.Attempt(ctx, jet.RequestTimeout, func(ctx context.Context) error {
+		return c.service.abandon(ctx, d.lineage, c.slot.Model, "the input lost messages before they were read again")
+	})
+	if err == nil {
+		c.service.wake()
+	}
+	return nil // If it failed, the next tick tries again.
+}
