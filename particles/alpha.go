@@ -8,6 +8,7 @@ import (
 	"example.com/gibbs/internal/num"
 	"example.com/gibbs/particles/internal/calibrate"
 	"example.com/gibbs/particles/internal/modes"
+	"example.com/gibbs/particles/internal/optimise"
 	"example.com/gibbs/particles/internal/past"
 	"example.com/gibbs/particles/internal/smc"
 	"example.com/gibbs/particles/loss"
@@ -37,16 +38,34 @@ var (
 
 func (s *step) alphaRange() calibrate.Range { return calibrate.RangeOf(s.objective.Facts, s.Sizes) }
 
-// rangeGiven is alphaRange, but a written loss is treated as a likelihood if a measurement agrees with that.
+// rangeGiven is alphaRange, but a written loss is treated as a likelihood if a measurement agrees with that. It also
+// is if the measurement asks for a higher α on thin grounds, since counts with few events or none always do.
 func (s *step) rangeGiven(m *calibrate.Sandwich) calibrate.Range {
 	const fewestUnits = 8 // With fewer, nearly any α would agree.
-	if s.mayBeLikelihood() && m.Typical.Value > 0 && m.Units >= fewestUnits {
-		r := calibrate.RangeOf(loss.Facts{Parameters: s.d, LogLikelihood: true}, s.Sizes)
-		if m.NextAlpha(s.alpha, calibrate.Range{Most: math.Inf(1), Neutral: r.Neutral}) == r.Neutral {
-			return r
-		}
+	if !s.mayBeLikelihood() || m.Axes == nil {
+		return s.alphaRange()
+	}
+	r := calibrate.RangeOf(loss.Facts{Parameters: s.d, LogLikelihood: true}, s.Sizes)
+	next := m.NextAlpha(s.alpha, calibrate.Range{Most: math.Inf(1), Neutral: r.Neutral})
+	agrees := next == r.Neutral && m.Typical.Value > 0 && m.Units >= fewestUnits
+	if agrees || next >= r.Neutral && s.alpha <= maxStep*r.Neutral && s.fewEvents(m) {
+		return r
 	}
 	return s.alphaRange()
+}
+
+// fewEvents reports whether a few batches decide the slopes, or the rows rule out part of the prior and leave the rest free.
+func (s *step) fewEvents(m *calibrate.Sandwich) bool {
+	const fewBatches, ruledOut = 1.0 / 8, 0.3 // A share of the batches, and nats.
+	if m.Typical.Units < fewBatches*m.Units {
+		return true
+	}
+	defer s.w.Release(s.w.Mark())
+	shape, free := smc.Whiten(s.w, &s.cloud), false
+	for j, law := range s.cfg.Priors {
+		free = free || shape.SD(j) > (law.Coordinate(law.Quantile(0.75))-law.Coordinate(law.Quantile(0.25)))/4
+	}
+	return free && -s.cloud.LogZ-s.alpha*s.cloud.MeanPotential(s.w) > ruledOut
 }
 
 // priorAlpha returns the α at which one row is worth about one nat across the prior.
@@ -143,7 +162,7 @@ func (s *step) tryAlpha(alpha float64, before calibrate.Sandwich) (after calibra
 	defer s.w.Release(s.w.Mark())
 	start, factor, limits := s.backUp(s.w), alpha/s.alpha, s.alphaRange()
 	long := s.Remembered().Len() > past.RecentRows
-	hidden := factor > 1 && limits.Neutral == 0 && !s.objective.Facts.Stepwise && before.MayBeFarTooWide() &&
+	hidden := factor > 1 && optimise.HasUnits(s.objective.Facts) && !s.objective.Facts.Stepwise && before.MayBeFarTooWide() &&
 		modes.HidesScatter(s.w, &s.cloud, s.sampler.posterior(), s.sampler.potential())
 	for zooms := 0; zooms < maxZooms && s.sampler.setAlpha(alpha) == nil; zooms, alpha = zooms+1, maxStep*alpha {
 		after = s.measure()

@@ -184,3 +184,20 @@ func TestSpikesAndNoiselessRowsDoNotMisleadAlpha(t *testing.T) {
 		t.Errorf("a curve that rests on two rows has b = %+v, and flags %v", s.Summary(1), s.Flags)
 	}
 }
+
+func TestCountsThatBeginWithNoEventsKeepTheirAlpha(t *testing.T) {
+	rows := readings(150, 18, 80, func(float64, *rand.Rand) float64 { return 0 })
+	rows[2*100], rows[2*120] = 1, 1
+	s := problem{config(formula(t, "-y*(a + b*x) + exp(a + b*x)*(x/50)", "a", "b"), 0, vague, vague), rows}.sample(t)
+	if s.Alpha > 1.5 {
+		t.Errorf("α is %v", s.Alpha)
+	}
+}
+
+func TestAMixtureKeepsBothLabellings(t *testing.T) {
+	l := formula(t, "-logaddexp(log(w) - (y - a)^2/2, log(1 - w) - (y - b)^2/2)", "a", "b", "w")
+	s := problem{config(l, 1, prior.Normal(3, 5), prior.Normal(3, 5), prior.Beta(2, 2)), append(normals(40, 0, 1), normals(90, 6, 1)...)}.sample(t)
+	if w := s.Summary(2); math.Abs(w.Mean-0.5) > 0.05 {
+		t.Errorf("w is %+v with flags %v, want half of the mass on each side", w, s.Flags)
+	}
+}

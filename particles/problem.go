@@ -67,6 +67,12 @@ func (p *problem) mayBeLikelihood() bool {
 	return p.optimisable() && !f.NonNegative && !f.LogLikelihood && !f.Unitless
 }
 
+// startsAtBestFit reports whether the first block needs the optimiser. Tempering finds a convex loss's fit, but an α on the
+// prior's scale may never rise to that of a likelihood.
+func (p *problem) startsAtBestFit() bool {
+	return p.optimisable() && p.mayHideModes() || p.cfg.Alpha == 0 && p.mayBeLikelihood()
+}
+
 // Purposes of the generators that a seed gives.
 const (
 	forSampling = iota

@@ -87,11 +87,14 @@ const briefThinning = 4
 // massMargin is [modes.NearTie], and an allowance for the error of Laplace's method.
 const massMargin = modes.NearTie + 2
 
-// shareable reports whether there are several modes, and they are broad enough for tempering from the prior to share
-// the mass out among them. If they are not, the cloud holds the heaviest, and is flagged.
+// shareable reports whether there may be several modes, and they are broad enough for tempering from the prior to share
+// the mass out among them. If they are not, the cloud holds the heaviest, and is flagged. Without residuals to guide
+// it, the search is the likelier to have missed one.
 func (f *finding) shareable() bool {
 	const farthest = 20 // The log of the prior's volume over the mode's.
-	return len(f.modes) > 1 && -f.modes[0].LogMass-f.sample.Alpha*f.modes[0].Loss < farthest
+	_, guided := f.sample.Loss.(loss.Curve)
+	several := len(f.modes) > 1 || len(f.modes) == 1 && !guided && !f.sample.Loss.Facts().Convex
+	return several && -f.modes[0].LogMass-f.sample.Alpha*f.modes[0].Loss < farthest
 }
 
 // valuesAt returns the parameters' values at one point's coordinates.
@@ -129,14 +132,17 @@ func (s *step) moveTo(f *finding) error {
 	return s.sampler.restartFrom(s.origin(&f.sample, f.modes[0].Law))
 }
 
-// absorbFirst absorbs a block of a loss that is not convex, before α is first measured. If one mode has all the mass, and
+// absorbFirst absorbs a block that comes before α is first measured. If one mode has all the mass, and
 // reweighting the cloud would not find it, the cloud starts there. Otherwise tempering shares the mass out.
 func (s *step) absorbFirst(b *block, alpha float64) (info smc.Info) {
 	defer s.w.Release(s.w.Mark())
+	var f finding
 	if s.cfg.Alpha == 0 && s.mayBeLikelihood() {
-		alpha = s.Span / s.Mass
+		f = s.findBestFit(s.Span/s.Mass, nil, false)
 	}
-	f := s.findBestFit(alpha, nil, false)
+	if len(f.modes) == 0 || f.sample.Alpha*math.Abs(f.modes[0].Loss) > extremeEnergy*s.Span { // No likelihood is so large.
+		f = s.findBestFit(alpha, nil, false)
+	}
 	alpha = f.sample.Alpha
 	s.scheduleSearch()
 	var err error
@@ -148,7 +154,7 @@ func (s *step) absorbFirst(b *block, alpha float64) (info smc.Info) {
 	} else if info, err = s.sampler.absorb(b, alpha, false); err != nil {
 		err = s.recover(err, &f)
 	}
-	if s.settleRestart(err); err == nil {
+	if s.settleRestart(err); err == nil && s.mayHideModes() {
 		s.weigh(&f, nil)
 	}
 	return info

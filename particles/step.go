@@ -75,7 +75,7 @@ func (s *step) absorb(alpha float64) {
 		if s.sampler.skip(&b, alpha); s.Rows >= s.schedule.retryAt && s.log.Varies() {
 			s.restart(causeRetry)
 		}
-	case s.optimisable() && s.mayHideModes() && s.start.Rows < s.firstMeasurement():
+	case s.startsAtBestFit() && s.start.Rows < s.firstMeasurement():
 		info = s.absorbFirst(&b, alpha)
 	default:
 		var err error

@@ -131,6 +131,9 @@ func (s *step) absorbOnTrial() {
 	alpha, before := s.alpha, s.cloud.MeanPotential(s.w)
 	if least := s.leastLoss(s.cloud.U, s.log.Recent(1)); s.cfg.Alpha == 0 && alpha*least > extremeEnergy {
 		alpha = min(alpha, max(extremeEnergy/1000/least, s.priorAlpha()))
+		if s.mayBeLikelihood() && s.Mass > 0 {
+			alpha = min(alpha, s.Span/s.Mass)
+		}
 	}
 	if alpha < s.alpha {
 		s.schedule.hastened = true

@@ -58,6 +58,7 @@ func (p *Problem) Simplest(w *work.Space, theta []float64) (simplest []float64, 
 
 // reflections returns θ changed in each of the ways in which curves tend to repeat.
 func reflections(theta []float64, searched []int) (changed [][]float64) {
+	const maxMixture = 8 // Parameters. Beyond, the combinations are too many.
 	if len(searched) > maxSearchable {
 		return nil
 	}
@@ -67,18 +68,28 @@ func reflections(theta []float64, searched []int) (changed [][]float64) {
 		return next
 	}
 	swap := func(base []float64, j, k int) []float64 { return with(with(base, j, base[k]), k, base[j]) }
+	// When two parts of a mixture swap, a share w becomes 1 − w.
+	addSwapped := func(swapped []float64) {
+		changed = append(changed, swapped)
+		for _, j := range searched {
+			if x := theta[j]; 0 < x && x < 1 && swapped[j] == x && len(searched) <= maxMixture {
+				changed = append(changed, with(swapped, j, 1-x))
+			}
+		}
+	}
 	for a, j := range searched {
 		x := theta[j]
 		for _, other := range []float64{-x, x + math.Pi, x - math.Pi, x + 2*math.Pi, x - 2*math.Pi, math.Mod(x, 2*math.Pi)} {
 			changed = append(changed, with(theta, j, other))
 		}
 		for _, k := range searched[a+1:] {
-			changed = append(changed, with(with(theta, j, -x), k, -theta[k]), swap(theta, j, k))
+			changed = append(changed, with(with(theta, j, -x), k, -theta[k]))
+			addSwapped(swap(theta, j, k))
 			changed = append(changed, with(with(theta, j, -x), k, 2*math.Pi-theta[k]), with(with(theta, j, 2*math.Pi-x), k, -theta[k]))
 			for b, m := range searched[a+1:] {
 				for _, n := range searched[a+b+2:] {
 					if m != k && n != k {
-						changed = append(changed, swap(swap(theta, j, k), m, n))
+						addSwapped(swap(swap(theta, j, k), m, n))
 					}
 				}
 			}
