@@ -98,7 +98,9 @@ func (a *admission) ingest(ctx context.Context, m Message, fail func(error)) err
 	src := a.messages
 	a.message = messageMark{m.Sequence, m.Time.UnixNano()}
 	a.handover = a.handover.from(a.message)
-	if a.setKey(src, m.Key); src.findsKeys() {
+	if a.setKey(src, m.Key); a.plan.PartitionStreams { // No other partition sees the message.
+		src.ours = true
+	} else if src.findsKeys() {
 		src.ours = a.keys.partition <= 0 && !a.handover.covers(0, a.message)
 	} else if !src.ours || a.inherited(src.key) {
 		return nil
@@ -136,6 +138,16 @@ func (a *admission) ingest(ctx context.Context, m Message, fail func(error)) err
 	}
 	a.commit()
 	return nil
+}
+
+// passOver deals with a row whose key another partition holds, and answers as admit does.
+func (a *admission) passOver(src *source) (keyed bool, err error) {
+	if !a.plan.PartitionStreams {
+		return false, nil
+	}
+	key := string(src.key)
+	return true, src.reader.Reject(-1, refusal{ReasonMisrouted,
+		fmt.Errorf("the key %q belongs to partition %d, and the row is in the stream of partition %d", key, a.plan.PartitionOf(key), a.keys.partition)})
 }
 
 // inherited reports whether the partition that held a key before a change of partitions had read this message.
@@ -192,7 +204,7 @@ func (a *admission) admit(src *source, at schedule.Origin) (keyed bool, err erro
 	k := src.last
 	if k == nil || k.retired || k.name != string(src.key) {
 		if k = a.keys.lookup(src.key); k == nil && !a.keys.owns(string(src.key)) {
-			return false, nil
+			return a.passOver(src)
 		}
 	}
 	end, width := len(a.stage.values), src.width

@@ -7,6 +7,7 @@ import (
 	"hash/fnv"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -47,9 +48,16 @@ func Partition(key string, partitions int) int {
 	return int(hashKey(key) % uint64(partitions))
 }
 
-// partitionOf goes by the unescaped name, so that a key stays where the first release stored it.
-func (d Description) partitionOf(name string) int {
-	return Partition(unescapeKey(name, len(d.Key)), d.Partitions)
+// PartitionOf returns the partition that holds a key. With a stream for each partition, that is what the NATS server's
+// mapping {{partition(n, …)}} gives for the key's tokens: the 32-bit FNV-1a of the key without its dots, modulo n.
+func (d Description) PartitionOf(key string) int {
+	key = unescapeKey(key, len(d.Key)) // So that a key stays where the first release stored it.
+	if !d.PartitionStreams {
+		return Partition(key, d.Partitions)
+	}
+	h := fnv.New32a()
+	h.Write([]byte(strings.ReplaceAll(key, ".", "")))
+	return int(h.Sum32() % uint32(max(d.Partitions, 1)))
 }
 
 // samplerFor returns the settings of a key's posterior. The empty key has the model's own seed.

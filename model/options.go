@@ -44,7 +44,7 @@ func WithMemory(bytes int64) Option { return func(o *options) { o.memory = bytes
 // WithDir sets the folder for the scratch file. The default is [os.TempDir].
 func WithDir(dir string) Option { return func(o *options) { o.dir = dir } }
 
-// WithPartition keeps only the keys of one partition. Such a Set is still given every message.
+// WithPartition keeps only the keys of one partition. Such a Set is still given every message, unless the spec has PartitionStreams.
 func WithPartition(partition int) Option { return func(o *options) { o.partition = partition } }
 
 // WithPeers lets a Set of one partition reach the others, to export [Spec.Compare].

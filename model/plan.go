@@ -36,6 +36,7 @@ func newPlan(given Spec) (*plan, error) {
 	s.Partitions = cmp.Or(s.Partitions, 1)
 	p := &plan{given: given, spec: s, Description: Description{
 		Name: s.Name, Loss: s.Loss, Subject: s.Subject, Key: s.Key, Watch: s.Watch, Report: s.Report, Partitions: s.Partitions,
+		PartitionStreams: s.PartitionStreams,
 	}}
 	for _, step := range []func() error{
 		p.checkRanges, p.chooseLoss, p.chooseTerms, p.choosePriors, p.configureMonitor, p.configureFading, p.configureSurprise, p.configureSampler,
@@ -67,6 +68,8 @@ func (p *plan) checkRanges() error {
 		return badSetting("particles", "%d is out of range, the limit is %d", s.Particles, particles.MaxParticles)
 	case s.Partitions < 0 || s.Partitions > MaxPartitions:
 		return badSetting("partitions", "%d is out of range, the limit is %d", s.Partitions, MaxPartitions)
+	case s.PartitionStreams && s.Subject != "":
+		return badSetting("partition_streams", "set together with subject; the partitions' subjects are fixed")
 	case s.MaxKeys < 0:
 		return badSetting("max_keys", "%d is negative", s.MaxKeys)
 	case s.MaxExportedKeys < 0:

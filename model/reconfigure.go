@@ -19,6 +19,7 @@ const (
 	NeedsStore        Need = iota // What is stored will do.
 	NeedsWholeHistory             // It will, unless a key has already forgotten rows.
 	NeedsRawRows                  // Only the input will do.
+	NeedsNewInput                 // Not even that will: the rows are in other streams than they would now be.
 )
 
 // A Difference says how one spec's settings differ from another's, and what the change takes.
@@ -58,6 +59,10 @@ func Diff(from, to Spec) (Difference, error) {
 		d.CanRefit = d.CanRefit && canRefit
 	}
 
+	if changed("partition_streams") != "" || p.PartitionStreams && changed("partitions", "key") != "" {
+		need(NeedsNewInput, false, "with partition_streams, the stream that holds a row follows from partitions and key")
+		return d, nil
+	}
 	if name := changed("key", "subject"); name != "" {
 		need(NeedsRawRows, false, "the stored rows were chosen and split by the old %s", name)
 	}

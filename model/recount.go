@@ -31,7 +31,7 @@ func (s Spec) RowCounter() (func(m Message, count func(partition int, observatio
 			if bundler != nil {
 				observations = bundler.Count(values)
 			}
-			count(p.partitionOf(string(e.key)), int64(observations))
+			count(p.PartitionOf(string(e.key)), int64(observations))
 		}
 	}, nil
 }

@@ -112,13 +112,12 @@ func (r Refit) gather(p *plan) (index storedIndex, keys []inheritedKey, err erro
 		}
 		index.Gap, index.LastID = index.Gap || stored.Gap, max(index.LastID, stored.LastID)
 		if partition%p.Partitions == r.Partition { // Counts are not by key, so they go whole to one heir.
-			stored.Counts.Observations = stored.observations()
 			index.Counts.Add(stored.Counts)
 			index.Filtered += stored.Filtered
 		}
 		for _, k := range stored.Keys {
 			switch {
-			case p.partitionOf(k.Name) != r.Partition:
+			case p.PartitionOf(k.Name) != r.Partition:
 			case k.ID <= *cmp.Or(stored.LastUnescapedID, &stored.LastID):
 				unescaped = append(unescaped, inheritedKey{k, from.Storage})
 			default:

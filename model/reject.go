@@ -25,12 +25,13 @@ const (
 	ReasonKey        Reason = "key"        // The key is too long, or not UTF-8.
 	ReasonMaxKeys    Reason = "max_keys"   // The key is new, and there is no room for it.
 	ReasonMaxLevels  Reason = "max_levels" // A level of a category is new, and there is no room for it.
+	ReasonMisrouted  Reason = "misrouted"  // The row is in the stream of another partition than its key's.
 	ReasonTime       Reason = "time"       // The row is dated over a day ahead.
 )
 
 var reasons = [...]Reason{
 	ReasonSyntax, ReasonTooLarge, ReasonMissing, ReasonValue, ReasonExpression,
-	ReasonDomain, ReasonImpossible, ReasonKey, ReasonMaxKeys, ReasonTime, ReasonMaxLevels,
+	ReasonDomain, ReasonImpossible, ReasonKey, ReasonMaxKeys, ReasonTime, ReasonMaxLevels, ReasonMisrouted,
 }
 
 // A Rejection tells of a row that changed nothing. As JSON it is under 4 KiB.

@@ -38,7 +38,7 @@ func (d Description) PartitionFor(q Query) int {
 	if kind, _ := kindNamed(q.Kind); !kind.Keyed {
 		return 0
 	}
-	return d.partitionOf(q.Key)
+	return d.PartitionOf(q.Key)
 }
 
 func askAll[T any](ctx context.Context, partitions int, q Query, ask Asker) ([]T, error) {

@@ -62,3 +62,19 @@ func (s Spec) KeyFinder(r Rows) (func() (string, error), error) {
 		return string(e.key), err
 	}, nil
 }
+
+// Keyer returns a function that gives the key in the current row of r, for a model that takes its keys from its rows.
+// It gives "" for a row that is filtered or has no key, and is not safe for concurrent use.
+func (s Spec) Keyer(r Rows) (func() string, error) {
+	p, err := newPlan(s)
+	if err != nil {
+		return nil, err
+	}
+	e := p.newExtractor(r)
+	return func() string {
+		if wanted, _ := e.choose(); !wanted {
+			return ""
+		}
+		return string(e.key)
+	}, nil
+}

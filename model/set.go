@@ -123,7 +123,7 @@ func (s *Set) newKeyTable() *keyTable {
 		noticed: s.noticed, scoresAll: s.options.onScore != nil && s.Scores}
 	return &keyTable{
 		partition: s.options.partition, maxKeys: s.spec.MaxKeys, room: s.share(s.spec.MaxKeys), ttl: s.spec.KeyTTL, fields: len(s.Key),
-		counts: make([]int, s.Partitions), byName: map[string]*key{}, partitionOf: s.partitionOf,
+		counts: make([]int, s.Partitions), byName: map[string]*key{}, partitionOf: s.PartitionOf,
 		started: func(k *key) {
 			k.view.parked.file = s.scratch
 			k.entry = schedule.NewEntry(&learner{learning: shared, name: k.name, id: k.id, view: &k.view, parked: scratchStore{file: s.scratch}}, k.id)

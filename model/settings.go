@@ -27,6 +27,9 @@ func (p *plan) settings() Settings {
 			settings[setting] = fmt.Sprint(value)
 		}
 	}
+	if s.PartitionStreams {
+		settings["partition_streams"] = "true"
+	}
 	if s.Likelihood {
 		settings["likelihood"] = "true"
 	}
@@ -79,8 +82,16 @@ func describeChanges(was, is Settings) (changes []string) {
 	// A change of loss or features changes priors too, so those are named first.
 	for _, name := range slices.Concat([]string{"loss", "features", "categories", "formula", "expr"}, sortedKeys(is), sortedKeys(was)) {
 		if was[name] != is[name] {
-			changes = appendNew(changes, fmt.Sprintf("%s was %s and is now %s", name, cmp.Or(was[name], "not set"), cmp.Or(is[name], "not set")))
+			changes = appendNew(changes, fmt.Sprintf("%s was %s and is now %s", name, spell(name, was[name]), spell(name, is[name])))
 		}
 	}
 	return changes
+}
+
+// spell returns a setting's value for a user to read.
+func spell(name, value string) string {
+	if name == "where" || name == "expr" || name == "formula" || strings.HasPrefix(name, "derive.") {
+		value = formula.Unspace(value)
+	}
+	return cmp.Or(value, "not set")
 }

@@ -62,6 +62,9 @@ type Spec struct {
 	KeyTTL          time.Duration `json:"key_ttl,omitzero"`           // Drop a key that is silent this long. Zero means never.
 	Partitions      int           `json:"partitions,omitzero"`        // Zero means 1.
 
+	// PartitionStreams gives each partition an input stream of its own, in package stream. See [Description.PartitionOf].
+	PartitionStreams bool `json:"partition_streams,omitzero"`
+
 	// FromNow lets package stream apply a changed setting from now on, where the rows that it needs are gone. By default that is refused.
 	FromNow bool `json:"from_now,omitzero"`
 
@@ -151,6 +154,8 @@ type Description struct {
 	Forgets    bool              `json:"forgets,omitzero"` // Old rows count for less, or not at all.
 	Scores     bool              `json:"-"`                // Its rows can be scored: see [OnScore].
 	Partitions int               `json:"partitions"`
+
+	PartitionStreams bool `json:"partition_streams,omitzero"`
 }
 
 // Describe checks s and describes its model.

@@ -130,6 +130,7 @@ type storedIndex struct {
 	LastMessage uint64          `json:"last_message,omitzero"`
 	Events      *announce.Saved `json:"events,omitzero"`
 
+	Counted  bool     `json:"counted,omitzero"`  // The first release stored no counts of rows, so its keys' own stand in.
 	Handover handover `json:"handover,omitzero"` // Set after a change of partitions, until the input has passed it.
 
 	// The first release did not escape the dots in a key's fields. Keys up to this id are
@@ -150,6 +151,7 @@ type storedKey struct {
 
 func (index storedIndex) encode() ([]byte, error) {
 	slices.SortFunc(index.Keys, func(a, b storedKey) int { return cmp.Compare(a.ID, b.ID) })
+	index.Counted = true
 	payload, err := json.Marshal(index, json.Deterministic(true))
 	if err != nil {
 		return nil, err
@@ -167,6 +169,11 @@ func decodeIndex(data []byte) (index storedIndex, err error) {
 	}
 	if err := json.Unmarshal(payload, &index); err != nil {
 		return index, damaged(err.Error())
+	}
+	if !index.Counted && index.Counts.Observations == 0 {
+		for _, k := range index.Keys {
+			index.Counts.Observations += k.N
+		}
 	}
 	return index, nil
 }

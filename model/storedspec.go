@@ -78,6 +78,7 @@ func (s *Spec) adopt(stored Settings) (err error) {
 	s.Subject, s.Where, s.Time = stored["subject"], formula.Unspace(stored["where"]), stored["time"]
 	s.Tau, s.Delta, s.DF, s.Alpha = number("tau"), number("delta"), number("df"), number("alpha")
 	s.Particles, s.Partitions = int(number("particles")), int(number("partitions"))
+	s.PartitionStreams = stored["partition_streams"] != ""
 	s.HalfLife, s.HalfLifeRows = duration("half_life"), number("half_life")
 	s.Window, s.WindowRows, s.AutoWindow = duration("window"), int(number("window")), stored["window"] == "auto"
 	if s.Seed, err = strconv.ParseUint(stored["seed"], 10, 64); err != nil {
@@ -115,15 +116,7 @@ type IndexSummary struct {
 // SummariseIndex reads an index. Its error matches [particles.ErrNewer] or [particles.ErrCorrupt].
 func SummariseIndex(data []byte) (IndexSummary, error) {
 	index, err := decodeIndex(data)
-	return IndexSummary{index.Settings, index.observations() + index.queuedRows()}, err
-}
-
-// observations counts the rows learnt. The first release stored no count, so its keys' own stand in.
-func (index storedIndex) observations() (n int64) {
-	for _, k := range index.Keys {
-		n += k.N
-	}
-	return max(n, index.Counts.Observations)
+	return IndexSummary{index.Settings, index.Counts.Observations + index.queuedRows()}, err
 }
 
 func (index storedIndex) queuedRows() (rows int64) {

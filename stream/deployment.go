@@ -30,7 +30,7 @@ type runningModel struct {
 	*instruments
 	spec        model.Spec
 	description model.Description
-	source      input.Source
+	sources     []input.Source // One for each partition if each has a stream, and otherwise one for all.
 
 	generation checkpoint.Generation
 	stage      stage
@@ -46,6 +46,11 @@ func (m *runningModel) slots() []checkpoint.Slot { return m.generation.Slots(m.s
 func (m *runningModel) slot(partition int) checkpoint.Slot {
 	return checkpoint.Slot{Model: m.spec.Name, Generation: m.generation.Number, Partition: partition}
 }
+
+// input returns which of the sources a partition reads.
+func (m *runningModel) input(partition int) int { return partition % len(m.sources) }
+
+func (m *runningModel) source(partition int) input.Source { return m.sources[m.input(partition)] }
 
 func (m *runningModel) family() string { return m.slot(0).Family() }
 
@@ -137,9 +142,15 @@ func (s *Service) newModel(w *wish, g checkpoint.Generation, forgotten []input.S
 		return nil, configChanged(spec.Name, err)
 	}
 	m := &runningModel{instruments: w.instruments, spec: spec, generation: g, without: forgotten[:min(g.Spans, len(forgotten))]}
-	m.source = input.Source{JS: s.js, Model: spec.Name, Create: s.cfg.CreateStreams, Replicas: s.cfg.Replicas, Bytes: s.cfg.InputBytes}
+	source := input.Source{JS: s.js, Model: spec.Name, Create: s.cfg.CreateStreams, Replicas: s.cfg.Replicas, Bytes: s.cfg.InputBytes}
 	if m.description, err = spec.Describe(); err == nil {
-		m.source.Pattern, err = input.NewPattern(spec.Name, spec.Subject)
+		source.Pattern, err = input.NewPattern(spec.Name, spec.Subject)
+	}
+	if m.sources = []input.Source{source}; spec.PartitionStreams {
+		m.sources = slices.Repeat(m.sources, m.description.Partitions)
+		for partition := range m.sources {
+			m.sources[partition].Pattern = input.PartitionPattern(spec.Name, partition)
+		}
 	}
 	m.replaced, m.replace = context.WithCancel(context.Background())
 	return m, err

@@ -10,7 +10,6 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"example.com/gibbs/model"
 	"example.com/gibbs/stream/internal/checkpoint"
 	"example.com/gibbs/stream/internal/input"
 	"example.com/gibbs/stream/internal/jet"
@@ -26,7 +25,7 @@ type Forgetting struct {
 
 // Forgotten says what a [Forgetting] has left behind.
 type Forgotten struct {
-	Stream    string    // The model's input, which is not changed.
+	Stream    string    // The model's input, which is not changed. For a span in several streams, the first.
 	HeldSince time.Time // When the oldest message that it holds was stored. The rows from then on are still in it.
 }
 
@@ -49,7 +48,11 @@ func Forget(ctx context.Context, js jetstream.JetStream, f Forgetting) (left For
 	if err != nil {
 		return left, err
 	}
-	info, err := lookAtInput(ctx, m.source, s.lastInput(ctx, f.Model))
+	source := m.sources[0]
+	if f.Key != nil {
+		source = m.source(m.description.PartitionOf(*f.Key))
+	}
+	info, err := lookAtInput(ctx, source, s.lastInput(ctx, f.Model))
 	if err != nil || info == nil {
 		return left, cmp.Or(err, input.ErrNotYet)
 	}
@@ -63,11 +66,8 @@ func Forget(ctx context.Context, js jetstream.JetStream, f Forgetting) (left For
 }
 
 func (s *Service) forgetKey(ctx context.Context, m *runningModel, key string, info *jetstream.StreamInfo) error {
-	name, inSubject := m.spec.Name, key
-	if len(m.spec.Key) > 0 {
-		inSubject = AnyKey(m.spec.Subject)
-	}
-	subject, err := m.source.Pattern.SubjectFor(name, inSubject)
+	name := m.spec.Name
+	subject, err := SubjectOf(m.description, key)
 	if err != nil {
 		return err
 	}
@@ -85,7 +85,7 @@ func (s *Service) forgetKey(ctx context.Context, m *runningModel, key string, in
 		if err != nil || lineage.Next != nil {
 			return false, err
 		}
-		at := m.slot(m.description.PartitionFor(model.Query{Kind: model.KindPosterior, Key: key}))
+		at := m.slot(m.description.PartitionOf(key))
 		i := slices.IndexFunc(heads, func(h checkpoint.StoredHead) bool { return h.Slot == at })
 		if i < 0 {
 			return false, nil
@@ -108,16 +108,19 @@ func (s *Service) forgetSpan(ctx context.Context, m *runningModel, lineage check
 	if err != nil {
 		return err
 	}
-	if !all.replayable(info) {
+	start, err := all.replayStart(ctx, m)
+	if err != nil {
+		return err
+	} else if start == nil {
 		loss, err := countLoss(ctx, m, all)
 		if err != nil {
 			return err
 		}
-		return fmt.Errorf("a span is forgotten by reading the input again, and stream %s no longer holds it all: that would lose %s", info.Config.Name, loss)
+		return fmt.Errorf("a span is forgotten by reading the input again, and NATS no longer holds it all: that would lose %s", loss)
 	}
 	next := *lineage.Serving
 	lineage.Forgotten = append(lineage.Forgotten, span)
-	next.Number, next.Spans, next.Refit, next.Start = lineage.Revision+1, len(lineage.Forgotten), false, all.origin()
+	next.Number, next.Spans, next.Refit, next.Start = lineage.Revision+1, len(lineage.Forgotten), false, start
 	lineage.Next = &next
 	if err := lineage.Write(ctx, s.heads, m.spec.Name); err != nil {
 		return err

@@ -79,15 +79,21 @@ func (s *Service) prepareInput(ctx context.Context, w *wish) error {
 	if err != nil {
 		return err
 	}
-	found, err := m.source.Find(ctx, s.lastInput(ctx, w.spec.Name))
-	if err != nil {
-		return err
+	last := s.lastInput(ctx, w.spec.Name)
+	for _, source := range m.sources {
+		found, err := source.Find(ctx, last)
+		if err != nil {
+			return err
+		}
+		cfg := found.CachedInfo().Config
+		if !source.HoldsAll(cfg) {
+			s.cfg.Logger.Warn("the stream holds only part of the model's subject", "model", w.spec.Name, "stream", cfg.Name, "holds", cfg.Subjects)
+		}
+		if err := source.Resize(ctx, cfg.Name); err != nil {
+			return err
+		}
 	}
-	cfg := found.CachedInfo().Config
-	if !m.source.HoldsAll(cfg) {
-		s.cfg.Logger.Warn("the stream holds only part of the model's subject", "model", w.spec.Name, "stream", cfg.Name, "holds", cfg.Subjects)
-	}
-	return m.source.Resize(ctx, cfg.Name)
+	return nil
 }
 
 // lastInput returns the stream that a model has been reading, if that can be told.

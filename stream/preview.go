@@ -68,7 +68,7 @@ func (p Plan) Err() error {
 	if p.CanFromNow {
 		remedy += `, or set "from_now: true" to leave past rows as they are`
 	}
-	return fmt.Errorf(`model %s: %w: %s; %s, and the input does not hold them all; %s, or start again with "updater reset %[1]s", which loses %[6]s`,
+	return fmt.Errorf(`model %s: %w: %s; %s; %s, or start again with "updater reset %[1]s", which loses %[6]s`,
 		p.Model, ErrConfigChanged, strings.Join(p.Changes, ", "), p.Why, remedy, p.Loss)
 }
 
@@ -114,7 +114,7 @@ func (s *Service) preview(ctx context.Context, w *wish) (Plan, error) {
 	if err != nil {
 		return plan, err
 	}
-	if _, err := lookAtInput(ctx, m.source, s.lastInput(ctx, w.spec.Name)); err != nil {
+	if _, err := lookAtInput(ctx, m.sources[0], s.lastInput(ctx, w.spec.Name)); err != nil {
 		return plan, fmt.Errorf("model %s: %w", plan.Model, err)
 	}
 	if s.heads == nil {
@@ -203,6 +203,7 @@ func (s *Service) openCheckpoint(ctx context.Context, at checkpoint.Slot, h chec
 type stored struct {
 	heads       []checkpoint.Head
 	checkpoints []model.Predecessor
+	rowsOf      []int64
 	rows        int64
 }
 
@@ -217,6 +218,7 @@ func (s *Service) readStored(ctx context.Context, slots []checkpoint.Slot) (all 
 			return all, err
 		}
 		all.heads, all.checkpoints, all.rows = append(all.heads, h), append(all.checkpoints, from), all.rows+summary.Rows
+		all.rowsOf = append(all.rowsOf, summary.Rows)
 	}
 	return all, nil
 }
@@ -229,6 +231,31 @@ func (all stored) origin() (earliest *input.Position) {
 		}
 	}
 	return earliest
+}
+
+// ofInput returns the part that is of the partitions which read one of a model's sources.
+func (all stored) ofInput(m *runningModel, source int) stored {
+	if len(m.sources) == 1 {
+		return all
+	}
+	return stored{all.heads[source:][:1], all.checkpoints[source:][:1], all.rowsOf[source:][:1], all.rowsOf[source]}
+}
+
+// replayStart returns where a replay by m would begin in each of its sources, or nil if any of them has lost messages.
+func (all stored) replayStart(ctx context.Context, m *runningModel) (start []input.Position, err error) {
+	for i, source := range m.sources {
+		part := all.ofInput(m, i)
+		origin := part.origin()
+		if origin == nil {
+			return nil, nil
+		}
+		info, err := lookAtInput(ctx, source, origin.Stream)
+		if err != nil || !part.replayable(info) {
+			return nil, err
+		}
+		start = append(start, *origin)
+	}
+	return start, nil
 }
 
 // replayable reports whether a stream still holds every message that the slots have read.
@@ -281,7 +308,7 @@ func (s *Service) planChange(ctx context.Context, w *wish, lineage checkpoint.Li
 	}
 	if err != nil {
 		return plan, next, err
-	} else if diff.Need != model.NeedsRawRows {
+	} else if diff.Need < model.NeedsRawRows {
 		plan.Action, next.Refit = Refit, true
 		return plan, next, nil
 	}
@@ -290,18 +317,25 @@ func (s *Service) planChange(ctx context.Context, w *wish, lineage checkpoint.Li
 	if err != nil {
 		return plan, next, err
 	}
-	info, err := lookAtInput(ctx, m.source, s.lastInput(ctx, w.spec.Name))
+	if diff.Need == model.NeedsRawRows {
+		next.Start, err = all.replayStart(ctx, m)
+	}
 	switch plan.Why = diff.Why; {
 	case err != nil:
-	case all.replayable(info):
-		plan.Action, next.Start = Replay, all.origin()
+	case next.Start != nil:
+		plan.Action = Replay
 	case all.rows == 0:
 		plan.Action = Start
 	case w.spec.FromNow && diff.CanRefit:
 		plan.Action, plan.FromNow, next.Refit = Refit, true, true
 	default:
 		plan.Action, plan.CanFromNow = Refuse, diff.CanRefit
-		plan.Loss, err = countLoss(ctx, old, all)
+		if plan.Loss = (Loss{Rows: all.rows, Of: all.rows}); diff.Need == model.NeedsRawRows && old.spec.Subject == m.spec.Subject {
+			plan.Loss, err = countLoss(ctx, old, all)
+		}
+		if diff.Need == model.NeedsRawRows {
+			plan.Why += ", and the input does not hold them all"
+		}
 	}
 	return plan, next, err
 }
@@ -310,13 +344,24 @@ func (s *Service) planChange(ctx context.Context, w *wish, lineage checkpoint.Li
 const countingTime = 5 * time.Second
 
 // countLoss counts the rows in a generation's checkpoints that its input no longer holds.
-func countLoss(ctx context.Context, m *runningModel, all stored) (Loss, error) {
+func countLoss(ctx context.Context, m *runningModel, all stored) (total Loss, err error) {
+	for i, source := range m.sources {
+		loss, err := countLossIn(ctx, m, source, all.ofInput(m, i))
+		if err != nil {
+			return total, err
+		}
+		total = Loss{total.Rows + loss.Rows, total.Of + loss.Of, total.Estimated || loss.Estimated}
+	}
+	return total, nil
+}
+
+func countLossIn(ctx context.Context, m *runningModel, source input.Source, all stored) (Loss, error) {
 	loss := Loss{Rows: all.rows, Of: all.rows}
 	origin := all.origin()
 	if origin == nil || all.rows == 0 {
 		return loss, nil
 	}
-	info, err := lookAtInput(ctx, m.source, origin.Stream)
+	info, err := lookAtInput(ctx, source, origin.Stream)
 	if err != nil || info == nil {
 		return loss, err
 	} else if all.replayable(info) {
@@ -335,9 +380,9 @@ func countLoss(ctx context.Context, m *runningModel, all stored) (Loss, error) {
 	if info.State.LastSeq = min(info.State.LastSeq, last); info.State.LastSeq <= first {
 		return loss, nil
 	}
-	read := input.Visit(ctx, m.source, info, m.without, countingTime, func(message model.Message) {
+	read := input.Visit(ctx, source, info, m.without, countingTime/time.Duration(len(m.sources)), func(message model.Message) {
 		count(message, func(partition int, observations int64) {
-			if !message.Time.After(all.checkpoints[partition].Time) {
+			if m.source(partition).Pattern.Is(source.Pattern) && !message.Time.After(all.checkpoints[partition%len(all.checkpoints)].Time) {
 				held += float64(observations)
 			}
 		})

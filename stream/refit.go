@@ -31,7 +31,7 @@ func (t *tenure) refit(ctx context.Context, m *runningModel, store *checkpoint.S
 	}
 	at := parents.resumeAt(t.slot.Partition, m.description.Partitions)
 	// Until the slot has a floor, no input stream is purged.
-	if err := t.Swap(ctx, func(h *checkpoint.Head) { h.Origin = parents.origin() }); err != nil {
+	if err := t.Swap(ctx, func(h *checkpoint.Head) { h.Origin = parents.ofInput(m, m.input(t.slot.Partition)).origin() }); err != nil {
 		return nil, at, err
 	}
 	began, draft := time.Now(), store.Begin(ctx)
@@ -107,7 +107,7 @@ func (c *checkpointer) catchUp(reading, working context.Context) error {
 	round := &c.round
 	if round.began.IsZero() {
 		err := c.faults.Retry(reading, "opening the input", func(ctx context.Context) error {
-			stream, err := c.model.source.Find(ctx, c.committed.Stream)
+			stream, err := c.model.source(c.slot.Partition).Find(ctx, c.committed.Stream)
 			if err == nil {
 				round.horizon, round.began = stream.CachedInfo().State.LastSeq, time.Now()
 			}

@@ -52,7 +52,7 @@ func (t *tenure) origin(ctx context.Context, m *runningModel, stored *checkpoint
 		return *h.Origin, nil
 	}
 	if m.stage == building && m.generation.Start != nil {
-		return *m.generation.Start, nil
+		return m.generation.Start[m.input(t.slot.Partition)], nil
 	}
 	if h.Origin == nil && !h.Reset && m.stage == serving {
 		if orphans, err := t.hasOrphans(ctx, stored); err != nil {
@@ -64,7 +64,7 @@ func (t *tenure) origin(ctx context.Context, m *runningModel, stored *checkpoint
 	var first input.Position
 	var whole bool
 	err := t.faults.Retry(ctx, "opening the input", func(ctx context.Context) error {
-		stream, err := m.source.Find(ctx, "")
+		stream, err := m.source(t.slot.Partition).Find(ctx, "")
 		if err != nil {
 			return err
 		}

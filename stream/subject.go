@@ -3,6 +3,7 @@ package stream
 import (
 	"strings"
 
+	"example.com/gibbs/model"
 	"example.com/gibbs/stream/internal/input"
 )
 
@@ -36,4 +37,16 @@ func Reads(name, configured, subject string) bool {
 // AnyKey returns a key that fills the wildcards of a model's subject setting. It is for a model that takes its keys from its rows.
 func AnyKey(configured string) string {
 	return strings.TrimSuffix(strings.Repeat("updater.", strings.Count(configured, "*")+strings.Count(configured, ">")), ".")
+}
+
+// SubjectOf returns the subject on which rows reach a key of a model, whatever the model's settings.
+func SubjectOf(d model.Description, key string) (string, error) {
+	inSubject := key
+	if len(d.Key) > 0 {
+		inSubject = AnyKey(d.Subject)
+	}
+	if d.PartitionStreams {
+		return input.PartitionPattern(d.Name, d.PartitionOf(key)).SubjectFor(d.Name, inSubject)
+	}
+	return Subject(d.Name, d.Subject, inSubject)
 }

@@ -116,16 +116,16 @@ func faultOf(err error) string {
 	return fault.Model
 }
 
-// newReader returns a reader of the model's input. That of its first partition also purges the input.
+// newReader returns a reader of the model's input. That of the first partition to read a stream also purges it.
 func (t *tenure) newReader(m *runningModel, sink input.Sink, from input.Position) *input.Reader {
 	s := t.service
 	cfg := input.ReaderConfig{
-		Source: m.source, Without: m.without, Sink: sink, Name: t.slot.String(),
+		Source: m.source(t.slot.Partition), Without: m.without, Sink: sink, Name: t.slot.String(),
 		Tick: s.cfg.tick(), HoldLimit: holdLimit * s.cfg.Lease,
 		Furthest: func() *jet.Mark { return t.Head().Furthest },
 		Faults:   t.faults, Log: t.log,
 	}
-	if t.slot.Partition == 0 {
+	if t.slot.Partition == m.input(t.slot.Partition) {
 		cfg.Floors = func(ctx context.Context) ([]input.Floor, error) { return checkpoint.Floors(ctx, s.js, s.heads) }
 	}
 	return input.NewReader(cfg, from)

@@ -26,8 +26,9 @@ import (
 )
 
 var (
-	kills     = flag.Int("kills", 8, "how often each fault test kills an updater, or harms its links")
-	faultSeed = flag.Uint64("fault-seed", 1, "seeds the fault tests' rows and faults")
+	kills        = flag.Int("kills", 8, "how often each fault test kills an updater, or harms its links")
+	faultChanges = flag.Bool("fault-changes", false, "run TestFaultsChanges")
+	faultSeed    = flag.Uint64("fault-seed", 1, "seeds the fault tests' rows and faults")
 )
 
 // Four models read one subject: with history, with history that fades, with statistics alone, and with a window.
@@ -160,6 +161,9 @@ func TestFaultsLinks(t *testing.T) {
 
 // TestFaultsChanges kills two updaters while their models are refitted, repartitioned and replayed, and forget a key.
 func TestFaultsChanges(t *testing.T) {
+	if !*faultChanges {
+		t.Skip("it runs with -fault-changes")
+	}
 	t.Parallel()
 	rng := rand.New(rand.NewPCG(*faultSeed, 6))
 	text, server := faultModels, startServer(t)

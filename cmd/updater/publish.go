@@ -52,10 +52,14 @@ func (c *publishCmd) Validate() error {
 type destination struct {
 	model.Overview
 	subject string
+	key     string        // That is in the subject.
 	fields  []string      // Of every model that reads the subject.
 	others  []*model.Spec // Of the other models that do.
 	fits    func(row []byte) error
 }
+
+// routesRows reports whether a row's subject depends on the key that it holds.
+func (to *destination) routesRows() bool { return to.PartitionStreams && len(to.Key) > 0 }
 
 func (c *publishCmd) Run(ctx context.Context) error {
 	s, err := c.dial()
@@ -67,18 +71,26 @@ func (c *publishCmd) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	writer := s.NewWriter(to.subject)
-	if err := writer.Open(ctx); err != nil {
+	routing := to.Description
+	if !to.routesRows() {
+		routing.Key = nil // Every row goes by to.key.
+	}
+	writer := s.NewRouter(routing)
+	writer.OnFull = sync.OnceFunc(func() { fmt.Fprintln(os.Stderr, "the stream is full: waiting for the service to make room") })
+	first, err := writer.Writer(to.key)
+	if err != nil {
 		return err
 	}
-	to.fits = writer.Check
+	if err := first.Open(ctx); err != nil {
+		return err
+	}
+	to.fits = first.Check
 	if info, err := os.Stat(c.File); err == nil && info.Mode().IsRegular() {
-		if _, err := c.pass(ctx, to, func([]byte) error { return nil }); err != nil {
+		if _, err := c.pass(ctx, to, func(string, []byte) error { return nil }); err != nil {
 			return err
 		}
 	}
 
-	writer.OnFull = sync.OnceFunc(func() { fmt.Fprintln(os.Stderr, "the stream is full: waiting for the service to make room") })
 	skipped, err := c.send(ctx, to, writer)
 	if err != nil {
 		if writer.Sent() > 0 {
@@ -105,13 +117,23 @@ func (c *publishCmd) destination(ctx context.Context, s *session) (to destinatio
 	if to.subject, err = stream.Subject(name, to.Subject, key); err != nil {
 		return to, usageError{err}
 	}
+	switch to.key = key; {
+	case to.routesRows() && to.Spec == nil:
+		return to, fmt.Errorf("model %s is written in Go, so the keys that route its rows cannot be found here; use stream.Router", name)
+	case to.routesRows():
+		to.subject = "gibbs.part." + name + ".*"
+		to.fields = to.Fields
+		return to, nil
+	case to.PartitionStreams:
+		to.subject, _ = stream.SubjectOf(to.Description, key) // The key has just been checked.
+	}
 	var all struct{ Models []model.Overview }
 	if _, err := s.ask(ctx, "", model.Query{Kind: stream.KindModels}, &all); err != nil {
 		return to, err
 	}
 	to.fields = to.Fields
 	for _, other := range all.Models {
-		if other.Name != name && stream.Reads(other.Name, other.Subject, to.subject) {
+		if other.Name != name && !other.PartitionStreams && stream.Reads(other.Name, other.Subject, to.subject) {
 			to.fields, to.others = union(to.fields, other.Fields), append(to.others, other.Spec)
 		}
 	}
@@ -119,7 +141,7 @@ func (c *publishCmd) destination(ctx context.Context, s *session) (to destinatio
 }
 
 // send publishes the file, and flushes by the clock too, for a slow pipe or a low rate.
-func (c *publishCmd) send(ctx context.Context, to destination, writer *stream.Writer) (skips, error) {
+func (c *publishCmd) send(ctx context.Context, to destination, writer *stream.Router) (skips, error) {
 	ctx, fail := context.WithCancelCause(ctx)
 	var writing sync.Mutex
 	flush := func() {
@@ -143,7 +165,7 @@ func (c *publishCmd) send(ctx context.Context, to destination, writer *stream.Wr
 	})
 
 	pace := rate.NewLimiter(rate.Limit(c.Rate), 1+int(min(c.Rate/100, 1e6)))
-	skipped, err := c.pass(ctx, to, func(row []byte) error {
+	skipped, err := c.pass(ctx, to, func(key string, row []byte) error {
 		if c.Rate > 0 {
 			if err := pace.Wait(ctx); err != nil {
 				return err
@@ -151,7 +173,7 @@ func (c *publishCmd) send(ctx context.Context, to destination, writer *stream.Wr
 		}
 		writing.Lock()
 		defer writing.Unlock()
-		err := writer.Write(ctx, row)
+		err := writer.Write(ctx, key, row)
 		if err != nil {
 			fail(err)
 		}
@@ -163,7 +185,7 @@ func (c *publishCmd) send(ctx context.Context, to destination, writer *stream.Wr
 
 // pass reads the file, and emits each row that a model would not reject, as a line of JSON.
 // What counts as skipped, or stops the pass, is for the named model to say.
-func (c *publishCmd) pass(ctx context.Context, to destination, emit func(row []byte) error) (skips, error) {
+func (c *publishCmd) pass(ctx context.Context, to destination, emit func(key string, row []byte) error) (skips, error) {
 	skipped := skips{skipBad: c.SkipBad}
 	in, err := c.open(ctx, c.File, to.fields)
 	if err != nil {
@@ -177,6 +199,12 @@ func (c *publishCmd) pass(ctx context.Context, to destination, emit func(row []b
 	checks, err := rowChecks(encoder, append([]*model.Spec{to.Spec}, to.others...))
 	if err != nil {
 		return skipped, err
+	}
+	keyOf := func() string { return to.key }
+	if to.routesRows() {
+		if keyOf, err = to.Spec.Keyer(in.Reader); err != nil {
+			return skipped, err
+		}
 	}
 	for row := []byte(nil); ; {
 		fault, wanted := in.Next(), false
@@ -199,7 +227,7 @@ func (c *publishCmd) pass(ctx context.Context, to destination, emit func(row []b
 			}
 		}
 		if wanted {
-			if err := emit(row); err != nil {
+			if err := emit(keyOf(), row); err != nil {
 				return skipped, err
 			}
 		}

@@ -21,8 +21,8 @@ type Generation struct {
 	Spans      int            `json:"spans,omitempty"` // How many of the lineage's forgotten spans it leaves out.
 
 	// A later generation either is refitted from the one before, or replays the input from Start. With neither, it starts as a new model does.
-	Refit bool            `json:"refit,omitempty"`
-	Start *input.Position `json:"start,omitempty"`
+	Refit bool             `json:"refit,omitempty"`
+	Start []input.Position `json:"start,omitempty"` // For each partition, if each has a stream. Otherwise there is one.
 }
 
 // Slots returns those of a model's generation.

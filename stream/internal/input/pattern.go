@@ -14,6 +14,9 @@ import (
 // Prefix begins the subjects of the input streams that the service creates.
 const Prefix = "gibbs.obs."
 
+// partitionPrefix begins those of the streams that each hold one partition's rows.
+const partitionPrefix = "gibbs.part."
+
 // reservedPrefix begins all of the service's subjects.
 const reservedPrefix = "gibbs."
 
@@ -37,10 +40,15 @@ func NewPattern(name, subject string) (Pattern, error) {
 			return p, fmt.Errorf("subject %q is not a valid NATS subject", subject)
 		}
 	}
-	if strings.HasPrefix(subject, reservedPrefix) && !IsName(p.inputName()) {
+	if strings.HasPrefix(subject, reservedPrefix) && (!strings.HasPrefix(subject, Prefix) || !IsName(strings.Split(subject, ".")[2])) {
 		return p, fmt.Errorf("subject %q: under %q a model can only read %sNAME and what lies below it", subject, reservedPrefix, Prefix)
 	}
 	return p, nil
+}
+
+// PartitionPattern returns the pattern of a partition that has a stream of its own.
+func PartitionPattern(name string, partition int) Pattern {
+	return Pattern{subject: fmt.Sprintf("%s%s.%d", partitionPrefix, name, partition)}
 }
 
 func isLiteral(token string) bool {
@@ -48,14 +56,16 @@ func isLiteral(token string) bool {
 	return token != "" && token != "*" && token != ">" && !strings.ContainsFunc(token, blank)
 }
 
-// inputName returns NAME for a pattern under gibbs.obs.NAME, and else "".
-func (p Pattern) inputName() string {
-	rest, ok := strings.CutPrefix(p.subject, Prefix)
-	if !ok {
-		return ""
+// ownStream returns the stream that the service creates for a pattern under one of its own prefixes,
+// and the subject at and below which that listens. For any other pattern they are empty.
+func (p Pattern) ownStream() (name, root string) {
+	switch tokens := strings.Split(p.subject, "."); {
+	case strings.HasPrefix(p.subject, Prefix):
+		return streamPrefix + tokens[2], Prefix + tokens[2]
+	case strings.HasPrefix(p.subject, partitionPrefix):
+		return partitionStreamPrefix + tokens[2] + "_" + tokens[3], p.subject
 	}
-	name, _, _ := strings.Cut(rest, ".")
-	return name
+	return "", ""
 }
 
 // Match reports whether the model reads subject, and returns what the wildcards matched.
@@ -146,3 +156,6 @@ func (p Pattern) SubjectFor(name, key string) (string, error) {
 	}
 	return strings.Join(tokens, "."), nil
 }
+
+// Is reports whether two patterns are the same.
+func (p Pattern) Is(other Pattern) bool { return p.subject == other.subject }

@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	streamPrefix = "GIBBS_OBS_"
-	defaultBytes = 1 << 30
+	streamPrefix          = "GIBBS_OBS_"
+	partitionStreamPrefix = "GIBBS_PART_"
+	defaultBytes          = 1 << 30
 )
 
 // ErrNotYet means that a model's stream has yet to be created.
@@ -51,7 +52,9 @@ func (s Source) Resize(ctx context.Context, stream string) error {
 }
 
 // isOurs reports whether an input stream is one that we create, size and purge.
-func isOurs(stream string) bool { return strings.HasPrefix(stream, streamPrefix) }
+func isOurs(stream string) bool {
+	return strings.HasPrefix(stream, streamPrefix) || strings.HasPrefix(stream, partitionStreamPrefix)
+}
 
 // Find returns the stream that holds a model's subject, with fresh information in its cache.
 // It creates the stream if it is ours to create. last is the stream that the model has been reading, if any.
@@ -63,7 +66,7 @@ func (s Source) Find(ctx context.Context, last string) (jetstream.Stream, error)
 		names = append(names, name)
 	}
 	err := lister.Err()
-	if err == nil && len(names) == 0 && s.Pattern.inputName() == "" {
+	if own, _ := s.Pattern.ownStream(); err == nil && len(names) == 0 && own == "" {
 		names, err = findIndirect(ctx, s.JS, s.Pattern, last)
 	}
 	switch {
@@ -130,10 +133,10 @@ func checkInput(cfg jetstream.StreamConfig, reads Pattern) error {
 }
 
 func (s Source) create(ctx context.Context) (jetstream.Stream, error) {
-	name := s.Pattern.inputName()
-	subjects := []string{Prefix + name, Prefix + name + ".>"}
+	name, root := s.Pattern.ownStream()
+	subjects := []string{root, root + ".>"}
 	if name == "" {
-		name, subjects = s.Model, []string{s.Pattern.subject}
+		name, subjects = streamPrefix+s.Model, []string{s.Pattern.subject}
 		if !s.Create {
 			return nil, fmt.Errorf("no JetStream stream holds the subject %[1]s; create one with "+
 				`"nats stream add NAME --subjects '%[1]s' --defaults", or pass --create-streams; `+
@@ -144,13 +147,13 @@ func (s Source) create(ctx context.Context) (jetstream.Stream, error) {
 		return nil, ErrNotYet
 	}
 	stream, err := jet.EnsureStream(ctx, s.JS, jetstream.StreamConfig{
-		Name:        streamPrefix + name,
+		Name:        name,
 		Description: "Rows for the updater",
 		Subjects:    subjects,
 		MaxBytes:    defaultBytes,
 	}, s.sizing())
 	if err == nil && stream.CachedInfo().Config.Subjects[0] != subjects[0] {
-		err = errors.New("the stream " + streamPrefix + name + " holds other subjects; add " + subjects[0] + " to it, or delete it")
+		err = errors.New("the stream " + name + " holds other subjects; add " + subjects[0] + " to it, or delete it")
 	}
 	return stream, err
 }

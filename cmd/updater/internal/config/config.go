@@ -129,6 +129,7 @@ func settings(s *model.Spec) reader {
 		"key":     listOf(&s.Key, text),
 		"time":    one(&s.Time, text),
 
+		"partition_streams": one(&s.PartitionStreams, truth),
 		"from_now":          one(&s.FromNow, truth),
 		"max_keys":          one(&s.MaxKeys, count),
 		"max_exported_keys": one(&s.MaxExportedKeys, count),
