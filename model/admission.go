@@ -113,7 +113,9 @@ func (a *admission) ingest(ctx context.Context, m Message, fail func(error)) err
 		return nil
 	}
 	src.stored, src.arrival = m.Time.UnixNano(), rows.Seconds(m.Time)
-	a.reader.Reset(m.Data)
+	if a.reader.Reset(m.Data); len(m.Values) > 0 {
+		a.reader.ResetNumbers(m.Values)
+	}
 	var giveUpAt time.Time
 	for err := a.reader.Next(); err != io.EOF; err = a.reader.Next() { //nolint:errorlint // EOF is never wrapped.
 		if ctx.Err() != nil {

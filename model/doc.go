@@ -3,10 +3,10 @@
 //
 // A [Spec] describes the model, and [New] starts its [Set]. The caller then:
 //
-//  1. gives it rows as JSON, with [Set.Ingest];
-//  2. asks with [Set.Answer], and hands the Set to [monitor.NewCollector] for metrics;
+//  1. gives it rows, as JSON or as numbers, with [Set.Ingest] or [Set.Offer];
+//  2. asks with [Ask] or [Set.Answer], and hands the Set to package monitor for metrics;
 //  3. calls [Set.Flush] if an answer must cover every row, since otherwise it may be a moment late;
-//  4. to survive a restart, stores what [Set.Cut] yields and resumes [WithStorage];
+//  4. to survive a restart, starts it in package folder, or else stores what [Set.Cut] yields and resumes [WithStorage];
 //  5. calls [Set.Close].
 //
 // A key's result depends only on the spec and on that key's rows in order: never on

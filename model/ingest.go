@@ -3,12 +3,18 @@ package model
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 	"time"
 )
 
 // A Message holds rows: one JSON object, an array of them, JSON Lines, or bare
 // numbers if the model reads one field.
 type Message struct {
+	// Values holds rows of numbers, in place of Data: end to end, each in the order of
+	// [Description.Fields]. NaN is a missing value. It is not kept.
+	Values []float64
+
 	Key      string    // Ignored if the model takes its keys from the rows.
 	Data     []byte    // Not kept.
 	Sequence uint64    // Reported with a rejection.
@@ -25,11 +31,25 @@ type Message struct {
 // After an error, nothing of m has been taken, or else the Set has failed: it fails if ctx
 // ends during a message whose expressions need seconds more, since half a message must never be saved.
 func (s *Set) Ingest(ctx context.Context, m Message) error {
+	if err := s.checkValues(m); err != nil {
+		return err
+	}
 	err := s.admission.ingest(ctx, m, s.fail)
 	if err == nil {
 		s.lastMessage.Store(m.Sequence)
 	}
 	return err
+}
+
+func (p *plan) checkValues(m Message) error {
+	switch {
+	case len(m.Values) == 0:
+	case len(m.Data) > 0:
+		return errors.New("the message has both Data and Values")
+	case len(m.Values)%len(p.Fields) != 0:
+		return fmt.Errorf("the message has %d values, and each row of %s has %d: %s", len(m.Values), p.Name, len(p.Fields), strings.Join(p.Fields, ", "))
+	}
+	return nil
 }
 
 // Feed returns a feed of the rows of r. The rows belong to key, unless the model takes its keys from them.

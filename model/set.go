@@ -42,6 +42,8 @@ type Set struct {
 	rejecting sync.Mutex // Serialises calls of options.onReject.
 	ranking   sync.Mutex // Serialises updates of the standings.
 
+	inbox inbox
+
 	watchers   sync.Pool // Of *watcher.
 	predictors sync.Pool // Of *predictor.
 
@@ -164,6 +166,9 @@ func (s *Set) Err() error { return context.Cause(s.life) }
 // changed, heedless of any CPU budget. It waits for the events
 // that follow, unless their log is failing. It changes no later result.
 func (s *Set) Flush(ctx context.Context) error {
+	if err := s.inbox.await(ctx); err != nil {
+		return err
+	}
 	s.admission.pause()
 	defer s.admission.resume()
 	if err := s.scheduler.Flush(ctx); err != nil {

@@ -14,6 +14,7 @@ type Reader struct {
 	stream  bool // It reads a stream, not messages.
 	place   place
 	walker  walker
+	numbers []float64 // The rows still to come, if they are not JSON.
 
 	// A bad row is passed over only once the next is asked for, since it may have no end.
 	atBadRow bool
@@ -40,6 +41,10 @@ func NewMessageReader(names []string) *Reader {
 func (r *Reader) Reset(data []byte) {
 	*r.in = Window{buf: data, Line: 1}
 	r.place, r.atBadRow, r.row = outsideArray, false, 0
+	if r.numbers != nil {
+		r.numbers = nil
+		clear(r.Cells) // A shape counts on the fields that it lacks being absent.
+	}
 }
 
 // StreamOptions adapt a Reader to a file.
@@ -66,6 +71,9 @@ var (
 // Next moves to the next row. It returns [io.EOF] after the last one, and an
 // [*Error] for a row that cannot be read, after which it may be called again.
 func (r *Reader) Next() error {
+	if r.numbers != nil {
+		return r.nextNumbers()
+	}
 	in := r.in
 	if r.atBadRow {
 		r.atBadRow = false

@@ -50,6 +50,7 @@ func (r *Cursor) Time(field int) (float64, error) {
 // CheckSeconds refuses a field's time if it cannot be in seconds since 1970.
 func (r *Cursor) CheckSeconds(field int, at float64) (float64, error) {
 	if math.Abs(at) >= latestSeconds {
+		r.Cells[field].spell()
 		return 0, r.Reject(field, Faultf(ErrValue, "%s is no recent time in seconds, milliseconds, microseconds or nanoseconds since 1970", Excerpt(r.Cells[field].Text)))
 	}
 	return at, nil

@@ -75,7 +75,7 @@ func (r *Cursor) Numbers(dst []float64, fields []int) (missing error) {
 // Has reports whether the current row has anything in a field, even NA.
 func (r *Cursor) Has(field int) bool {
 	c := &r.Cells[field]
-	return c.Kind == Compound || c.Kind != Absent && len(c.Text) > 0
+	return c.Kind == Compound || c.Kind == Parsed || c.Kind == Spelt && len(c.Text) > 0
 }
 
 // Text returns a field as it is spelt, valid until the next row. Only an empty one is missing: NA may be a name.
@@ -90,6 +90,7 @@ func (r *Cursor) Text(field int) ([]byte, error) {
 
 // CleanText returns a cell without the differences that nobody sees: spaces around it, and decomposed accents.
 func (r *Cursor) CleanText(field int) ([]byte, error) {
+	r.Cells[field].spell()
 	text := bytes.TrimSpace(r.Cells[field].Text)
 	if isASCII(text) {
 		return text, nil
@@ -180,7 +181,7 @@ func (c *Cell) boolean() (truth, ok bool) {
 
 // Missing knows how R, pandas, spreadsheets and databases write "no value".
 func (c *Cell) Missing() bool {
-	return c.Kind == Absent || isOneOf(bytes.TrimSpace(c.Text), "", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", `\n`)
+	return c.Kind == Absent || c.Kind != Parsed && isOneOf(bytes.TrimSpace(c.Text), "", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", `\n`)
 }
 
 func isOneOf(text []byte, words ...string) bool {
