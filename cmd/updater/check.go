@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"example.com/gibbs/cmd/updater/internal/config"
+	"example.com/gibbs/config"
 	"example.com/gibbs/model"
 	"example.com/gibbs/stream"
 )

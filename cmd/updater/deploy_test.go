@@ -11,7 +11,7 @@ import (
 
 	"github.com/goccy/go-yaml"
 
-	"example.com/gibbs/cmd/updater/internal/config"
+	"example.com/gibbs/config"
 )
 
 func needProgram(t *testing.T, name string) {

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/gibbs/cmd/updater/internal/config"
 	"example.com/gibbs/cmd/updater/internal/starter"
+	"example.com/gibbs/config"
 	"example.com/gibbs/model"
 )
 

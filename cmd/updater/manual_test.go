@@ -14,7 +14,7 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/gibbs/cmd/updater/internal/config"
+	"example.com/gibbs/config"
 )
 
 var fencedBlock = regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```")

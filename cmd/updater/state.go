@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/gibbs/cmd/updater/internal/config"
+	"example.com/gibbs/config"
 	"example.com/gibbs/internal/cores"
 	"example.com/gibbs/model"
 	"example.com/gibbs/model/folder"

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"example.com/gibbs/cmd/updater/internal/spelling"
+	"example.com/gibbs/internal/spelling"
 	"example.com/gibbs/model"
 	"example.com/gibbs/particles"
 	"example.com/gibbs/particles/loss"

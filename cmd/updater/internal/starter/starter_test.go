@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"example.com/gibbs/cmd/updater/internal/config"
 	"example.com/gibbs/cmd/updater/internal/files"
+	"example.com/gibbs/config"
 	"example.com/gibbs/model"
 	"example.com/gibbs/particles/prior"
 )

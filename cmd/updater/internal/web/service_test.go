@@ -18,8 +18,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"example.com/gibbs/cmd/updater/internal/broker"
-	"example.com/gibbs/cmd/updater/internal/config"
 	"example.com/gibbs/cmd/updater/internal/web"
+	"example.com/gibbs/config"
 	"example.com/gibbs/model"
 	"example.com/gibbs/stream"
 )

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"example.com/gibbs/cmd/updater/internal/config"
+	"example.com/gibbs/config"
 	"example.com/gibbs/model"
 )
 
@@ -186,7 +186,7 @@ func TestOfSeveralMistakesTheSameIsAlwaysNamed(t *testing.T) {
 }
 
 func TestTheManualsConfigsLoad(t *testing.T) {
-	manual, err := os.ReadFile("../../../../docs/config.md")
+	manual, err := os.ReadFile("../docs/config.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"example.com/gibbs/cmd/updater/internal/spelling"
+	"example.com/gibbs/internal/spelling"
 )
 
 // A setting is a value with its place: its dotted name and the line of that name.
