@@ -96,7 +96,7 @@ func (s *Set) levelPage(ctx context.Context, q Query) (*LevelPage, error) {
 	}
 	page, l, limit := &LevelPage{Heading: s.heading(state, q.Key), Term: s.Terms[t]}, cloud.Levels[t], cmp.Or(q.Limit, defaultLimit)
 	for _, k := range l.ByName() {
-		if !strings.Contains(l.Names[k], q.Contains) {
+		if !q.matches(l.Names[k]) {
 			continue
 		}
 		switch page.Total++; {

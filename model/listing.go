@@ -17,10 +17,15 @@ type KeyPage struct {
 	Next  *string   `json:"next,omitzero"` // The After of the next page; nil on the last.
 }
 
+// matches reports whether a name holds [Query.Contains], in any case.
+func (q Query) matches(name string) bool {
+	return q.Contains == "" || strings.Contains(strings.ToLower(name), strings.ToLower(q.Contains))
+}
+
 func (s *Set) keyPage(_ context.Context, q Query) (KeyPage, error) {
 	page, limit := KeyPage{Model: s.Name}, cmp.Or(q.Limit, defaultLimit)
 	for _, k := range s.keys.list() {
-		if !strings.Contains(k.name, q.Contains) {
+		if !q.matches(k.name) {
 			continue
 		}
 		listed := page.Next == nil && (q.After == nil || k.name > *q.After)
@@ -73,11 +78,14 @@ type Overview struct {
 	Lag          int64 `json:"lag"` // In messages, of the partition that is furthest behind.
 
 	Events []particles.Event `json:"events"` // The sampler's, since each partition was last taken up.
+	// Rejections has the latest bad row for each of up to five causes, newest first, since then too.
+	Rejections []Rejection `json:"rejections,omitempty"`
 }
 
 func (s *Set) overview(context.Context, Query) (Overview, error) {
 	stats := s.Stats()
 	o := Overview{Description: s.Description, Keys: stats.Keys, Observations: stats.Observations, Filtered: stats.Filtered, Lag: stats.Lag, Events: stats.Events}
+	o.Rejections = s.latestRejections.read()
 	for _, n := range stats.Rejected {
 		o.Rejected += n
 	}
@@ -100,6 +108,7 @@ func (d Description) mergeOverviews(ctx context.Context, q Query, ask Asker) (Ov
 		o.Keys, o.Observations, o.Lag = o.Keys+part.Keys, o.Observations+part.Observations, max(o.Lag, part.Lag)
 		o.Filtered, o.Rejected = o.Filtered+part.Filtered, o.Rejected+part.Rejected
 		o.Holding += part.Holding
+		o.Rejections = mergeRejections(append(o.Rejections, part.Rejections...))
 		o.Events = particles.AddEvents(o.Events, part.Events...)
 	}
 	return o, nil

@@ -1,8 +1,11 @@
 package model
 
 import (
+	"cmp"
 	"errors"
+	"slices"
 	"strings"
+	"sync"
 
 	"example.com/gibbs/internal/rows"
 	"example.com/gibbs/model/internal/formula"
@@ -77,9 +80,9 @@ func reasonOf(err error) Reason {
 	return ReasonValue
 }
 
-// tellRejection tells the user's callback of a bad row.
+// tellRejection notes a bad row, and tells the user's callback of it.
 func (s *Set) tellRejection(key string, at schedule.Origin, cause error) {
-	if s.options.onReject == nil || s.life.Err() != nil {
+	if s.life.Err() != nil {
 		return
 	}
 	r := Rejection{Model: s.Name, Key: key, Sequence: at.Sequence, Position: int(at.Position), Reason: reasonOf(cause)}
@@ -87,9 +90,45 @@ func (s *Set) tellRejection(key string, at schedule.Origin, cause error) {
 		r.Field, cause = clip(placed.Field, 64), placed.Err
 	}
 	r.Key, r.Detail = clip(r.Key, MaxKeyBytes), clip(cause.Error(), 300)
-	s.rejecting.Lock()
-	defer s.rejecting.Unlock()
-	s.options.onReject(r)
+	s.latestRejections.add(r)
+	if s.options.onReject != nil {
+		s.rejecting.Lock()
+		defer s.rejecting.Unlock()
+		s.options.onReject(r)
+	}
+}
+
+const keptRejections = 5
+
+// latestRejections keeps the last rejection for each of the latest causes, newest first.
+type latestRejections struct {
+	mu   sync.Mutex
+	list []Rejection
+}
+
+func (l *latestRejections) add(r Rejection) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.list = slices.DeleteFunc(l.list, func(old Rejection) bool { return old.Reason == r.Reason && old.Field == r.Field })
+	l.list = slices.Insert(l.list[:min(len(l.list), keptRejections-1)], 0, r)
+}
+
+func (l *latestRejections) read() []Rejection {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Clone(l.list)
+}
+
+// mergeRejections does the same for what several partitions have kept.
+func mergeRejections(all []Rejection) []Rejection {
+	slices.SortStableFunc(all, func(a, b Rejection) int {
+		return cmp.Or(cmp.Compare(a.Sequence, b.Sequence), cmp.Compare(a.Position, b.Position))
+	})
+	var latest latestRejections
+	for _, r := range all {
+		latest.add(r)
+	}
+	return latest.list
 }
 
 // clip returns at most the first n bytes of text, as valid UTF-8.

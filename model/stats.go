@@ -19,6 +19,8 @@ type counters struct {
 	standings atomic.Pointer[[]wire.Standing]
 	events    eventCounter
 
+	latestRejections latestRejections
+
 	lastMessage atomic.Uint64 // The sequence of the last that was ingested.
 }
 

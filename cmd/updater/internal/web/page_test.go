@@ -29,6 +29,7 @@ models:
 `
 
 func TestPage(t *testing.T) {
+	t.Parallel()
 	b := startBrowser(t)
 	s := startService(t, pageModels)
 	open := func(view string) { b.evaluate(fmt.Sprintf("location.hash = %q", view)) }

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -32,6 +33,9 @@ type service struct {
 	t      testing.TB
 	client *stream.Client
 	stop   func() // Ends the updater, and leaves HTTP and NATS running.
+
+	startUpdater func() *stream.Service // Starts another on the same NATS.
+	stopNATS     func()
 }
 
 func must[T any](value T, err error) T {
@@ -46,22 +50,28 @@ func startService(t testing.TB, models string) *service {
 	folder := must(broker.Lock(t.TempDir()))
 	t.Cleanup(func() { folder.Close() })
 	server := must(broker.Start(folder, broker.Config{Logger: log}))
-	t.Cleanup(server.Close)
+	stopNATS := sync.OnceFunc(server.Close)
+	t.Cleanup(stopNATS)
 	nc := must(nats.Connect("", nats.InProcessServer(server)))
 	t.Cleanup(nc.Close)
 	js := must(jetstream.New(nc))
-	updater := must(stream.New(js, stream.Config{Logger: log, Dir: t.TempDir()}, must(config.Parse("models.yaml", []byte(models)))...))
-
-	ctx, cancel := context.WithCancel(context.Background())
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		if err := updater.Run(ctx); err != nil {
-			t.Error(err)
-		}
-	}()
-	s := &service{t: t, client: stream.NewClient(js), stop: func() { cancel(); <-done }}
-	t.Cleanup(s.stop)
+	s := &service{t: t, client: stream.NewClient(js), stopNATS: stopNATS}
+	s.startUpdater = func() *stream.Service {
+		updater := must(stream.New(js, stream.Config{Logger: log, Dir: t.TempDir()}, must(config.Parse("models.yaml", []byte(models)))...))
+		ctx, cancel := context.WithCancel(context.Background())
+		done := make(chan struct{})
+		go func() {
+			defer close(done)
+			if err := updater.Run(ctx); err != nil {
+				t.Error(err)
+			}
+		}()
+		s.stop = func() { cancel(); <-done }
+		t.Cleanup(s.stop)
+		s.await(updater.Ready)
+		return updater
+	}
+	updater := s.startUpdater()
 
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(updater)
@@ -69,7 +79,6 @@ func startService(t testing.TB, models string) *service {
 		Client: s.client, Metrics: registry, Healthy: updater.Healthy, Ready: updater.Ready, Logger: log, LocalOnly: true,
 	}).Handler)
 	t.Cleanup(s.Close)
-	s.await(updater.Ready)
 	return s
 }
 

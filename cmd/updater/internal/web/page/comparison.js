@@ -1,7 +1,7 @@
 // How a model's keys compare.
 import { bar } from "./chart.js";
 import { html } from "./dom.js";
-import { change, count, keyName, number, probability } from "./format.js";
+import { change, count, counted, keyName, number, probability } from "./format.js";
 import { section, table } from "./parts.js";
 import { link } from "./route.js";
 
@@ -13,17 +13,19 @@ const verdict = ({ verdict, always }) => [
   always && html("small", { class: "optional" }, `${number(always.low, 2)} to ${number(always.high, 2)}`),
 ];
 
-export function comparison(standings, current) {
+const evidence = ({ n, flags }) => [html("small", {}, counted(n, "row")), (flags ?? []).map((flag) => [" ", html("span", { class: "tag bad" }, flag)])];
+
+export function comparison(model, standings, current) {
   if (!standings) return undefined;
   if (standings instanceof Error) return section("comparison", "Comparison", standings.message);
   const { category, best, baseline, total, group, pointwise } = standings;
   const [contender, parameter] = category ? ["level", "effect"] : ["key", standings.parameter];
   if (category) current = undefined;
   const keys = standings.keys.filter(({ key }, rank) => rank < shown || key === current);
-  const columns = [[category ?? "Key", "key"], ["Chance of being best", "wide"], [parameter, "number optional"], ["Expected regret", "number"]];
-  if (baseline) columns.push([`${category ? "Difference from" : "Lift over"} ${baseline}`, "number"], ["Verdict", "number"]);
+  const columns = [[category ?? "Key", "key"], ["Chance of being best", "wide"], [parameter, "number optional"], ["Expected regret", baseline ? "number optional" : "number"]];
+  if (baseline) columns.push([category ? "Difference" : "Lift", "number"], ["Verdict", "number"]);
   const rows = keys.map((k) => [
-    category ? html("bdi", {}, k.key) : html("a", { href: link({ key: k.key }) }, html("bdi", {}, keyName(k.key))),
+    [category ? html("bdi", {}, k.key) : html("a", { href: link({ key: k.key }), "data-name": k.key }, html("bdi", {}, keyName(k.key))), evidence(k)],
     html("span", { class: "gauge" }, bar(k.probability_best), probability(k.probability_best)),
     number(k.mean, 4),
     number(k.expected_regret, 2),
@@ -34,11 +36,14 @@ export function comparison(standings, current) {
   const about = [
     `Which ${contender}${category || group ? ` of ${category ?? group}` : ""} has the ${best === "min" ? "lowest" : "highest"} ${parameter}.`,
     `Expected regret is what choosing a ${contender} is likely to cost.`,
+    baseline && `The baseline is ${baseline}.`,
     baseline && (pointwise
       ? "The model forgets rows, so a verdict holds for one look, not for all looks together."
       : "The verdict, and the range of the difference beside it, hold however often you look."),
   ];
   return section("comparison", "Comparison", about.filter(Boolean).join(" "),
+    model.compare.baseline && !baseline && html("ul", { class: "flags" },
+      html("li", {}, `The baseline “${model.compare.baseline}” has no rows here, so no ${contender} is set against it. Is it spelt as the ${contender} is?`)),
     html("div", { class: "card" }, table(columns, rows, keys.findIndex(({ key }) => key === current)),
       keys.length < total && html("p", { class: "hint" }, `${count(keys.length)} of ${count(total)} ${contender}s`)));
 }

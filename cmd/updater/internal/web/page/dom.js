@@ -19,7 +19,13 @@ export const svg = (tag, attributes = {}, ...children) =>
 // hover and selection outlive an update.
 export function render(parent, ...children) {
   const wanted = html("div", {}, children);
+  const focused = document.activeElement;
+  const name = focused?.dataset?.name;
   patchChildren(parent, wanted);
+  if (name === undefined || (focused.isConnected && focused.dataset.name === name)) return;
+  // The list has changed under the focus, which follows its name.
+  focused.blur();
+  [...parent.querySelectorAll("[data-name]")].find((element) => element.dataset.name === name)?.focus({ preventScroll: true });
 }
 
 function patchChildren(old, wanted) {

@@ -2,11 +2,13 @@
 import { Refusal, ask, compare, explain, listModels, patience, sleep } from "./api.js";
 import { comparison } from "./comparison.js";
 import { concentration } from "./concentration.js";
-import { html, render } from "./dom.js";
+import { render } from "./dom.js";
 import { levels } from "./levels.js";
+import { empty, rejections } from "./intake.js";
 import { keyFilter, keyList, modelList, onKeyFilter } from "./navigation.js";
 import { parameters } from "./parameters.js";
-import { link, route } from "./route.js";
+import { amend, route } from "./route.js";
+import { answered, asking, idle } from "./status.js";
 import { heading, notice, reports, summary, watches } from "./summary.js";
 
 const pause = 1000;
@@ -24,11 +26,11 @@ async function show(signal) {
     render(part("view"), notice(model?.error ?? `No model is named “${name}”.`));
     return;
   }
-  const page = await ask(name, "keys", keyFilter(name), signal);
+  const page = await ask(name, "keys", keyFilter(), signal);
   if (location.hash !== view) return; // A click came meanwhile, and starts a round of its own.
   const key = route().key ?? page.keys[0]?.key;
   // Pin the choice, lest a new key or a search take its place.
-  history.replaceState(null, "", link({ model: name, key }));
+  amend({ model: name, key });
   part("key-browser").hidden = model.keys === 0 || (model.keys === 1 && key === "");
   part("holding-filter").hidden = Object.keys(model.watch ?? {}).length === 0;
   render(part("keys"), keyList(page, key));
@@ -39,7 +41,8 @@ async function show(signal) {
 }
 
 async function posterior(model, key, signal) {
-  if (key === undefined) return notice("No rows yet. Publish some to ", html("code", {}, model.subject ?? `gibbs.obs.${model.name}`), ".");
+  if (model.keys === 0 && !key) return [empty(model), rejections(model)];
+  if (key === undefined) return notice("No key matches the filter.");
   const [answer, standings] = await Promise.all([
     ask(model.name, "posterior", { key, trail: true, density: true }, signal).catch(lastingRefusal),
     model.compare && (model.keys > 1 || model.compare.category) && compare(model.name, model.compare.within || model.compare.category ? { group_of: key } : {}),
@@ -47,12 +50,7 @@ async function posterior(model, key, signal) {
   if (answer instanceof Refusal) return notice(answer.message);
   const flags = await Promise.all(answer.flags.map((flag) => explain(flag, signal)));
   answer.trail = (answer.trail ?? []).filter((point) => point.n > 0);
-  return [summary(model, answer, flags), parameters(model, answer), levels(answer), reports(model, answer), watches(model, answer), comparison(standings, key), concentration(answer)];
-}
-
-function report(problem) {
-  document.body.classList.toggle("stale", Boolean(problem));
-  render(part("status"), problem ?? "Live");
+  return [summary(model, answer, flags), rejections(model), parameters(model, answer), levels(answer), reports(model, answer), watches(model, answer), comparison(model, standings, key), concentration(answer)];
 }
 
 let round;
@@ -61,14 +59,16 @@ let round;
 async function follow() {
   round?.abort();
   const { signal } = (round = new AbortController());
+  if (document.hidden) idle();
   while (!signal.aborted && !document.hidden) {
     const start = performance.now();
+    asking();
     try {
       await show(AbortSignal.any([signal, AbortSignal.timeout(patience)]));
-      report();
+      answered();
     } catch (error) {
       if (signal.aborted) return;
-      report(error.message);
+      answered(error.message);
       if (!(error instanceof Refusal)) console.error(error);
     }
     // A slow answer stretches the pause, so that an open page cannot keep the service busy.

@@ -1,39 +1,50 @@
 // The lists of models and keys. The service searches and pages the keys, so their number does not matter.
 import { html } from "./dom.js";
 import { compact, count, counted, keyName } from "./format.js";
-import { link } from "./route.js";
+import { amend, link, route } from "./route.js";
 
 const pageSize = 20;
-const search = document.getElementById("search");
-const flagged = document.getElementById("flagged");
-const holding = document.getElementById("holding");
+const input = (id) => document.getElementById(id);
+const boxes = ["flagged", "holding"];
+const unfiltered = { search: undefined, flagged: undefined, holding: undefined, pages: undefined };
 
-let listed; // The model whose keys are shown.
-let starts = []; // For each page after the first, the key that it follows.
-
-export function keyFilter(model) {
-  if (model !== listed) [listed, starts, search.value, flagged.checked, holding.checked] = [model, [], "", false, false];
-  return { limit: pageSize, after: starts.at(-1), contains: search.value || undefined, flagged: flagged.checked || undefined, holding: holding.checked || undefined };
+// For each page after the first, the key that it follows. Like the filter, it lives in the address, so Back keeps it.
+function pageStarts() {
+  try {
+    return [...JSON.parse(route().pages ?? "[]")];
+  } catch {
+    return [];
+  }
 }
+
+// Sets the controls from the address, and returns the arguments of the query for keys.
+export function keyFilter() {
+  const { search = "", ...shown } = route();
+  if (input("search").value !== search) input("search").value = search;
+  for (const box of boxes) input(box).checked = box in shown;
+  return { limit: pageSize, after: pageStarts().at(-1), contains: search || undefined, ...ticked() };
+}
+
+const ticked = () => Object.fromEntries(boxes.map((box) => [box, input(box).checked || undefined]));
 
 export function onKeyFilter(changed) {
-  const browser = document.getElementById("key-browser");
-  browser.addEventListener("input", () => {
-    starts = [];
+  const turnTo = (starts) => {
+    amend({ search: input("search").value || undefined, ...ticked(), pages: starts.length > 0 ? JSON.stringify(starts) : undefined });
+    document.querySelector("#keys ul")?.scrollTo(0, 0);
     changed();
-  });
-  browser.addEventListener("click", ({ target }) => {
-    if (target.id === "previous") starts.pop();
-    else if (target.id === "next" && target.value !== starts.at(-1)) starts.push(target.value);
-    else return;
-    changed();
+  };
+  input("key-browser").addEventListener("input", () => turnTo([]));
+  input("key-browser").addEventListener("click", ({ target }) => {
+    const starts = pageStarts();
+    if (target.id === "previous") turnTo(starts.slice(0, -1));
+    else if (target.id === "next" && target.value !== starts.at(-1)) turnTo([...starts, target.value]);
   });
 }
 
-const entry = (href, current, ...children) => html("li", {}, html("a", { href, "aria-current": current }, children));
+const entry = (name, href, current, ...children) => html("li", {}, html("a", { href, "data-name": name, "aria-current": current }, children));
 
 export const modelList = (models, current) =>
-  models.map((model) => entry(link({ model: model.name, key: undefined, all: undefined }), model.name === current,
+  models.map((model) => entry(model.name, link({ model: model.name, key: undefined, all: undefined, ...unfiltered }), model.name === current,
     html("span", { class: "name" }, model.name),
     model.holding > 0 && html("span", { class: "tag holds", title: `A watch holds for ${counted(model.holding, "key")}` }, compact(model.holding)),
     html("small", {}, condition(model))));
@@ -47,10 +58,11 @@ const watchTag = (names) =>
   html("span", { class: "tag holds", title: `Holding: ${names.join(", ")}` }, names.length > 1 ? `${names.length} watches` : names[0]);
 
 export function keyList(page, current) {
+  const starts = pageStarts();
   if (page.keys.length === 0 && starts.length === 0) return html("p", { class: "hint" }, "No key matches.");
   const first = starts.length * pageSize;
   return [
-    html("ul", {}, page.keys.map(({ key, n, flags, holding: watches }) => entry(link({ key }), key === current,
+    html("ul", {}, page.keys.map(({ key, n, flags, holding: watches }) => entry(key, link({ key }), key === current,
       html("bdi", { class: "name", title: key }, keyName(key)),
       watches && watchTag(watches),
       flags.length > 0 && html("span", { class: "dot", role: "img", title: flags.join(", "), "aria-label": "flagged" }),

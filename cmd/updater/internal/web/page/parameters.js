@@ -12,7 +12,7 @@ const shownAtFirst = 12;
 export function parameters(model, answer) {
   const names = route().all ? model.parameters : model.parameters.slice(0, shownAtFirst);
   return section("parameters", "Parameters", "The posterior median, and the interval that holds 90% of the posterior.",
-    names.map((name) => parameter(name, answer)),
+    names.map((name) => parameter(name, meaning(model.spec, name), answer)),
     names.length < model.parameters.length &&
       html("a", { class: "card more", href: link({ all: 1 }) }, `Show all ${model.parameters.length} parameters`));
 }
@@ -20,11 +20,25 @@ export function parameters(model, answer) {
 const step = ({ q05, q95 }) => (q95 - q05) / 20;
 const interval = (q) => `${precise(q.q05, step(q))} to ${precise(q.q95, step(q))}`;
 
-function parameter(name, answer) {
+// What a regression's linear predictor stands for.
+function predicted({ loss, target, tau = 0.5 }) {
+  const mean = `the mean of ${target}`;
+  const quantile = tau === 0.5 ? `the median of ${target}` : `p${Number((100 * tau).toPrecision(12))} of ${target}`;
+  return { quantile, linear: mean, student: mean, logistic: `the log-odds of ${target}`, "poisson-regression": `the log rate of ${target}` }[loss];
+}
+
+function meaning(spec, name) {
+  const what = spec && !spec.formula && predicted(spec);
+  if (what && spec.features?.includes(name)) return `what each unit adds to ${what}`;
+  if (!what || name !== "intercept") return undefined;
+  return spec.features?.length || spec.categories?.length ? `${what}, with all else at 0` : what;
+}
+
+function parameter(name, about, answer) {
   const now = answer.parameters[name];
   return html("article", { class: "card parameter" },
     html("div", { class: "estimate" },
-      html("h3", {}, name),
+      html("h3", {}, name, about && html("small", {}, ` · ${about}`)),
       html("p", { class: "value" }, precise(now.q50, step(now))),
       html("p", { class: "interval" }, interval(now)),
       html("p", { class: "hint" }, `mean ${precise(now.mean, step(now))}, sd ${precise(now.sd, step(now))}`)),

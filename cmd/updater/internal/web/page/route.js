@@ -6,3 +6,8 @@ export const encode = (args) => new URLSearchParams(Object.entries(args).filter(
 
 // The address of the present view with these changes.
 export const link = (changes) => `#${encode({ ...route(), ...changes })}`;
+
+// Changes the present view's address, without adding a step for Back.
+export function amend(changes) {
+  if (link(changes) !== location.hash) history.replaceState(null, "", link(changes));
+}

@@ -17,17 +17,19 @@ export const heading = (model, key) =>
 const tile = (name, value, about, warn) =>
   html("div", { class: warn ? "warn" : undefined, title: about }, html("dt", {}, name), html("dd", {}, value));
 
+const since = (time) => html("time", { datetime: time }, ago(time));
+
 function changeTile({ change, n }) {
   if (!change?.count) return tile("Last change", "none", "No change has been found in this key's rows");
   const about = `${counted(change.count, "change")} so far, the last at row ${count(change.row)}. Each is an upright line in the histories.`;
-  return tile("Last change", change.time ? ago(change.time) : `${compact(n - change.row + 1)} rows ago`, about);
+  return tile("Last change", change.time ? since(change.time) : `${compact(n - change.row + 1)} rows ago`, about);
 }
 
 export const summary = (model, answer, flags) =>
   html("section", { id: "summary" },
     html("dl", { class: "card tiles" },
       tile("Rows", count(answer.n), "Observations that this answer covers"),
-      tile("Last row", ago(answer.last_observation), answer.last_observation),
+      tile("Last row", since(answer.last_observation), answer.last_observation),
       changeTile(answer),
       tile("Lag", model.lag > 0 ? counted(model.lag, "message") : "none", "Stored for this model, but not yet learnt", model.lag > 1000),
       tile("Rejected", count(model.rejected), `Bad rows of this model; see gibbs.rejected.${model.name}`, model.rejected > 0),
