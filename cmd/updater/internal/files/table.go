@@ -80,8 +80,10 @@ func (t *table) next() error {
 			return err
 		}
 	}
-	if err := t.checkTotal(); err != nil {
-		return err
+	if !t.totals.addPlain(t.r.Cells) {
+		if err := t.checkTotal(); err != nil {
+			return err
+		}
 	}
 	if len(t.unsettled) > 0 {
 		t.settleNotations()

@@ -13,7 +13,7 @@ import (
 // A row that is the sum of those around it is no observation. But small counts often add up by
 // chance, so a sum is a total only with a second sign: its label, its size or its place.
 const (
-	summedColumns = 3     // A total shows in any column that is added up, so a few are enough to watch.
+	summedColumns = 2     // A total shows in any column that is added up, so the first two are enough to watch.
 	rounding      = 0.005 // How far, as a share, a labelled total may be from the sum of its rounded terms.
 	exactly       = 1e-9  // The same for a total that has only its value to show.
 	standsOut     = 2.5   // Such a total is this many times its largest term,
@@ -33,12 +33,13 @@ type run struct {
 func (r *run) add(x float64) {
 	r.sum += x
 	r.terms++
-	if size := math.Abs(x); size > r.largest {
-		r.largest = size
+	if x > r.largest || -x > r.largest {
+		r.largest = math.Abs(x)
 	}
 }
 
-func near(x, sum, share float64) bool { return math.Abs(x-sum) < share*math.Abs(sum) }
+// near reports whether x is within a share of sum. It runs on every row, and squares cost less than absolute values.
+func near(x, sum, share float64) bool { return (x-sum)*(x-sum) < share*share*sum*sum }
 
 // A caption is what a row's text says of it.
 type caption uint8
@@ -82,6 +83,23 @@ type totals struct {
 }
 
 var errTotal = rows.Faultf(rows.ErrSyntax, "this row looks like the total of other rows, not an observation; delete it")
+
+// addPlain is checkTotal for the usual row, of plain numbers that sum nothing up. For any other it does nothing, and returns false.
+func (s *totals) addPlain(cells []rows.Cell) bool {
+	tallies := s.tallies
+	for i := range tallies {
+		if c := &cells[tallies[i].field]; c.Kind != rows.Parsed || near(c.Number, tallies[i].sum(), rounding) {
+			return false
+		}
+	}
+	if s.found || len(tallies) == 0 {
+		return false
+	}
+	for i := range tallies {
+		tallies[i].others.add(cells[tallies[i].field].Number)
+	}
+	return true
+}
 
 // checkTotal refuses the current row if it is a total, and else adds it to the tallies.
 func (t *table) checkTotal() error {
