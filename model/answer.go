@@ -61,7 +61,7 @@ func (s *Set) lookUp(ctx context.Context, name string) (*view, error) {
 
 // A Posterior is the answer about one key.
 type Posterior struct {
-	wire.KeyState
+	KeyState
 	// Levels is for the caller to fill from [Set.Levels], since it may be far larger than an answer can be.
 	Levels  map[string]map[string]Level `json:"levels,omitempty"`
 	Trail   []TrailPoint                `json:"trail,omitempty"`
@@ -131,9 +131,9 @@ const densityBins = 48
 // A Density is a histogram of the middle 99.8% of a parameter's posterior, in equal bins
 // from Low to High. Heights are masses per unit, and are empty if all lies at one point.
 type Density struct {
-	Low     wire.Number   `json:"low"`
-	High    wire.Number   `json:"high"`
-	Heights []wire.Number `json:"heights"`
+	Low     Number   `json:"low"`
+	High    Number   `json:"high"`
+	Heights []Number `json:"heights"`
 }
 
 func newDensity(values, weights []float64) Density {

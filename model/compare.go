@@ -28,11 +28,11 @@ type Comparison struct {
 // A Contender is one key in a comparison.
 type Contender struct {
 	Heading
-	Group           string      `json:"group,omitzero"`
-	Mean            wire.Number `json:"mean"`
-	ProbabilityBest wire.Number `json:"probability_best"`
+	Group           string `json:"group,omitzero"`
+	Mean            Number `json:"mean"`
+	ProbabilityBest Number `json:"probability_best"`
 	// ExpectedRegret is the mean shortfall of this key from the best, in the parameter's units.
-	ExpectedRegret wire.Number `json:"expected_regret"`
+	ExpectedRegret Number `json:"expected_regret"`
 
 	// The rest set the key against its group's baseline. They are zero for the baseline, or without one.
 

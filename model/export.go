@@ -20,7 +20,7 @@ const (
 
 // States implements the Source of package monitor. The counts cover every key, and
 // at most [Spec.MaxExportedKeys] keys have series of their own.
-func (s *Set) States() []wire.ModelState {
+func (s *Set) States() []ModelState {
 	stats, published := s.Stats(), s.published()
 	m := wire.ModelState{
 		Name: s.Name, Observations: stats.Observations, Filtered: stats.Filtered, Rejected: map[string]int64{},

@@ -34,10 +34,10 @@ type Fit struct {
 	Fitted Summary `json:"fitted,omitzero"`
 	Next   *Next   `json:"next,omitzero"`
 	// Surprise is the probability of a target as far out as the row's own, if it has one.
-	Surprise *wire.Number `json:"surprise,omitzero"`
+	Surprise *Number `json:"surprise,omitzero"`
 	// Draw is the fitted value at one draw of the posterior, the same for all rows of a query. To act on the
 	// row whose Draw is best is Thompson sampling.
-	Draw *wire.Number `json:"draw,omitzero"`
+	Draw *Number `json:"draw,omitzero"`
 	// Unseen names the terms whose level is new. Its effect is then drawn from the law of all the term's effects.
 	Unseen []string `json:"unseen,omitzero"`
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"time"
 
-	"example.com/gibbs/internal/concentration"
 	"example.com/gibbs/particles"
 	"example.com/gibbs/particles/loss"
 	"example.com/gibbs/particles/prior"
@@ -101,7 +100,7 @@ type MonitorSpec struct {
 	Rho        float64            `json:"rho,omitzero"`
 	Confidence float64            `json:"confidence,omitzero"`
 	Reference  map[string]float64 `json:"reference,omitzero"` // A value for every parameter: the balls' centre.
-	Law        *concentration.Law `json:"-"`                  // In a simulation, whose truth is Reference.
+	Law        *Law               `json:"-"`                  // In a simulation, whose truth is Reference.
 }
 
 // CompareSpec says how to rank keys.

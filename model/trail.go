@@ -15,18 +15,18 @@ const (
 
 // A TrailPoint is a key as it was published at one moment.
 type TrailPoint struct {
-	Time       float64                `json:"time"` // Epoch seconds.
-	N          int64                  `json:"n"`
-	Parameters wire.Parameters        `json:"parameters"`
-	Watch      map[string]wire.Number `json:"watch,omitempty"`
-	Change     wire.Change            `json:"change,omitzero"` // The last so far.
+	Time       float64           `json:"time"` // Epoch seconds.
+	N          int64             `json:"n"`
+	Parameters Parameters        `json:"parameters"`
+	Watch      map[string]Number `json:"watch,omitempty"`
+	Change     Change            `json:"change,omitzero"` // The last so far.
 	*TrailReport
 }
 
 // A TrailReport is the gist of the latest [wire.Report]. A bound that the report lacks is 0.
 type TrailReport struct {
-	DivergenceMean wire.Number `json:"divergence_mean"`
-	DivergenceQ99  wire.Number `json:"divergence_q99"`
+	DivergenceMean Number      `json:"divergence_mean"`
+	DivergenceQ99  Number      `json:"divergence_q99"`
 	MeanDivergence float64     `json:"mean_divergence,omitzero"`
 	Radius         float64     `json:"radius,omitzero"`
 	Balls          []TrailBall `json:"balls"`
@@ -34,9 +34,9 @@ type TrailReport struct {
 
 // A TrailBall is the gist of a [wire.Ball].
 type TrailBall struct {
-	Epsilon      float64     `json:"epsilon"`
-	MassOutside  wire.Number `json:"mass_outside"`
-	LogMassBound wire.Number `json:"log_mass_bound"`
+	Epsilon      float64 `json:"epsilon"`
+	MassOutside  Number  `json:"mass_outside"`
+	LogMassBound Number  `json:"log_mass_bound"`
 }
 
 // A trail is a key's recent past. Its points spread out as it ages, up to
