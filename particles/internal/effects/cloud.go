@@ -1,12 +1,13 @@
 // Package effects draws the posterior of a regression with categories, from the sites of package pool.
 //
 // Given the sds, the sites make θ normal. So it samples the sds by importance from their marginal density,
-// resamples them, and draws θ for each particle. Sweeps of Metropolis-within-Gibbs then move the particles on
-// the exact loss of the held rows and the exact priors, until the cloud stops drifting.
+// resamples them, and draws θ for each particle. The exact loss of the held rows and the exact priors then
+// correct the particles: by weights if that is enough, and else by sweeps of Metropolis-within-Gibbs.
 package effects
 
 import (
 	"math/rand/v2"
+	"slices"
 
 	"example.com/gibbs/internal/vec"
 	"example.com/gibbs/particles/internal/pool"
@@ -82,9 +83,18 @@ func (c *Cloud) store(strip []float64, particle, n int, origin float64) {
 	}
 }
 
-// shuffle puts the particles in random order, so that any few of them are a fair sample.
-func (c *Cloud) shuffle(rng *rand.Rand) {
-	order := rng.Perm(c.N)
+// resample replaces the particles by a sample of them with these weights.
+func (c *Cloud) resample(rng *rand.Rand, w weights) {
+	var order []int
+	for i, count := range w.resample(rng, c.N) {
+		order = append(order, slices.Repeat([]int{i}, count)...)
+	}
+	rng.Shuffle(c.N, func(i, j int) { order[i], order[j] = order[j], order[i] })
+	c.reorder(order)
+}
+
+// reorder makes particle i a copy of what particle order[i] was.
+func (c *Cloud) reorder(order []int) {
 	wide, narrow := make([]float64, c.N), make([]float32, c.N)
 	for _, columns := range [][][]float64{c.Coefficients, c.Spreads} {
 		for _, values := range columns {
@@ -129,7 +139,7 @@ func Draw(w *work.Space, m *pool.Model, r *pool.Result, particles int, seed uint
 	}
 	s := &Sample{Cloud: newCloud(r.Layout, particles), LogZ: spreads.logZ, Losses: vec.Make(particles)}
 	strip, source, next := vec.Make(r.Size*lanes), newNoise(seed, 1), 0
-	for k, count := range spreads.resample(rng, particles) {
+	for k, count := range spreads.weights.resample(rng, particles) {
 		if count == 0 {
 			continue
 		}
@@ -150,12 +160,12 @@ func Draw(w *work.Space, m *pool.Model, r *pool.Result, particles int, seed uint
 			}
 		}
 	}
-	s.shuffle(rng)
+	s.reorder(rng.Perm(particles)) // So that any few are a fair sample.
 	if !normal.Condition(&r.Estimate, &r.Total, r.Spreads) {
 		return nil, pool.ErrSingular
 	}
 	t := newTarget(m, r, normal)
-	s.mix(w, t, spreads, seed)
+	s.mix(w, t, spreads, rng, seed)
 	s.MeanLoss = s.lossAtMean(t)
 	return s, nil
 }

@@ -3,9 +3,9 @@ package effects
 import (
 	"context"
 	"math"
+	"math/rand/v2"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
 	"example.com/gibbs/internal/num"
@@ -14,11 +14,13 @@ import (
 )
 
 const (
-	// firstSweeps is how many every cloud gets, to give each particle sds of its own.
+	// firstSweeps is how many part the copies that resampling makes.
 	firstSweeps = 2
-	// exactEnough is the sd of the log of the target over the law of the draws, below which no more are needed.
+	// exactEnough is the sd of the log of the target over the law of the draws, below which they need no weights.
 	// It bounds the error of any mean, in sds.
 	exactEnough = 0.1
+	// leastEffective is the share of the draws that their weights must leave effective, for resampling to correct them.
+	leastEffective = 1.0 / 3
 
 	// From manyCells values of the sds on, those of exact draws only spread out within their strata, which
 	// pin a tail far better than chance does.
@@ -70,8 +72,8 @@ func (r *round) Do(strip int) error {
 	return nil
 }
 
-// mix sweeps the cloud, in rounds that grow by half, until it is the target's.
-func (s *Sample) mix(w *work.Space, t *target, spreads *weightedSpreads, seed uint64) {
+// mix makes the cloud the target's: by weights if it is near enough, and else by rounds of sweeps that grow by half.
+func (s *Sample) mix(w *work.Space, t *target, spreads *weightedSpreads, rng *rand.Rand, seed uint64) {
 	r := &round{ctx: w.Context(), target: t, sample: s, seed: seed, sweep: (*chain).sweep, excess: make([]float64, s.N)}
 	strips := s.N / lanes
 	run := func(count int) {
@@ -80,15 +82,18 @@ func (s *Sample) mix(w *work.Space, t *target, spreads *weightedSpreads, seed ui
 		s.Sweeps += count
 	}
 	run(0)
-	s.LogZ += floats.LogSumExp(r.excess) - math.Log(float64(s.N))
-	wellWeighted := spreads.effective() >= min(float64(len(spreads.weights))/2, float64(s.N)/4)
-	if stat.StdDev(r.excess, nil) < exactEnough && wellWeighted {
-		if len(spreads.weights) >= manyCells {
-			t.cells, r.sweep = cellsOf(s.Spreads), (*chain).redrawSpreads
-			run(1)
-		} else {
-			run(firstSweeps)
-		}
+	exact := stat.StdDev(r.excess, nil) < exactEnough
+	weights, logMean := normalised(r.excess)
+	s.LogZ += logMean
+	switch {
+	case spreads.weights.effective() < min(float64(len(spreads.weights))/2, manyCells):
+	case exact && len(spreads.weights) >= manyCells:
+		t.cells, r.sweep = cellsOf(s.Spreads), (*chain).redrawSpreads
+		run(1)
+		return
+	case weights.effective() >= leastEffective*float64(s.N):
+		s.resample(rng, weights)
+		run(firstSweeps)
 		return
 	}
 	r.sweep = (*chain).sweepThoroughly

@@ -104,7 +104,7 @@ func (m *marginal) axes(mode []float64, top float64) (axes [][]float64) {
 // A weightedSpreads is an importance sample of the sds.
 type weightedSpreads struct {
 	values  [][]float64
-	weights []float64
+	weights weights
 	logZ    float64
 }
 
@@ -151,20 +151,15 @@ func sampleSpreads(w *work.Space, rng *rand.Rand, model *pool.Model, r *pool.Res
 			logWeights[k] += math.Log(axis[i]) - logDensity
 		}
 	}
-	sample := &weightedSpreads{values: make([][]float64, n), weights: logWeights}
+	sample := &weightedSpreads{values: make([][]float64, n)}
 	for k, u := range points {
 		var logDensity float64
 		sample.values[k], logDensity = m.at(u)
 		logWeights[k] += logDensity
 	}
-	total := floats.LogSumExp(logWeights)
-	if !num.Finite(total) {
+	if sample.weights, sample.logZ = normalised(logWeights); !num.Finite(sample.logZ) {
 		return nil, pool.ErrSingular
 	}
-	for k, logWeight := range logWeights {
-		sample.weights[k] = math.Exp(logWeight - total)
-	}
-	sample.logZ = total - math.Log(float64(n))
 	return sample, nil
 }
 
@@ -179,21 +174,6 @@ func countSpreads(a *arrow.Matrix, particles int, canShare bool) (n, firstStrata
 		return afford(rest), leastSpreads
 	}
 	return n, n
-}
-
-// effective returns the effective number of values, 1/Σw².
-func (s *weightedSpreads) effective() float64 { return 1 / floats.Dot(s.weights, s.weights) }
-
-// resample returns how many of n particles take each value, by systematic resampling.
-func (s *weightedSpreads) resample(rng *rand.Rand, n int) []int {
-	counts, position, given := make([]int, len(s.weights)), rng.Float64(), 0
-	for k, weight := range s.weights {
-		position += weight * float64(n)
-		counts[k] = min(int(position), n) - given
-		given += counts[k]
-	}
-	counts[floats.MaxIdx(s.weights)] += n - given
-	return counts
 }
 
 // A profile is a law on a line, in cells of constant density.
