@@ -83,34 +83,39 @@ func (c *Cloud) store(strip []float64, particle, n int, origin float64) {
 	}
 }
 
-// resample replaces the particles by a sample of them with these weights.
-func (c *Cloud) resample(rng *rand.Rand, w weights) {
+// resample replaces the particles by n that are sampled from them with these weights, in random order.
+func (c *Cloud) resample(rng *rand.Rand, w weights, n int) {
 	var order []int
-	for i, count := range w.resample(rng, c.N) {
+	for i, count := range w.resample(rng, n) {
 		order = append(order, slices.Repeat([]int{i}, count)...)
 	}
-	rng.Shuffle(c.N, func(i, j int) { order[i], order[j] = order[j], order[i] })
-	c.reorder(order)
+	rng.Shuffle(n, func(i, j int) { order[i], order[j] = order[j], order[i] })
+	c.keep(order)
 }
 
-// reorder makes particle i a copy of what particle order[i] was.
-func (c *Cloud) reorder(order []int) {
-	wide, narrow := make([]float64, c.N), make([]float32, c.N)
+// keep makes the cloud these of its particles, which are no more than it has.
+func (c *Cloud) keep(order []int) {
+	n, wide, narrow := len(order), make([]float64, c.N), make([]float32, c.N)
 	for _, columns := range [][][]float64{c.Coefficients, c.Spreads} {
-		for _, values := range columns {
-			permute(values, wide, order)
+		for k, values := range columns {
+			copy(wide, values)
+			columns[k] = pick(values[:n], wide, order)
 		}
 	}
 	for j := range c.Size {
-		permute(c.Effects[j*c.N:][:c.N], narrow, order)
+		copy(narrow, c.Effects[j*c.N:])
+		pick(c.Effects[j*n:][:n], narrow, order)
+	}
+	if c.Effects = c.Effects[:c.Size*n]; n < c.N {
+		c.N, c.Effects = n, slices.Clone(c.Effects)
 	}
 }
 
-func permute[T any](values, room []T, order []int) {
-	copy(room, values)
+func pick[T any](dst, values []T, order []int) []T {
 	for i, from := range order {
-		values[i] = room[from]
+		dst[i] = values[from]
 	}
+	return dst
 }
 
 // Limits on the default number of particles.
@@ -137,8 +142,20 @@ func Draw(w *work.Space, m *pool.Model, r *pool.Result, particles int, seed uint
 	if err != nil {
 		return nil, err
 	}
-	s := &Sample{Cloud: newCloud(r.Layout, particles), LogZ: spreads.logZ, Losses: vec.Make(particles)}
-	strip, source, next := vec.Make(r.Size*lanes), newNoise(seed, 1), 0
+	draw := func(n int) Cloud { return drawGiven(w, rng, r, normal, spreads, n) }
+	s := &Sample{Cloud: draw(particles), LogZ: spreads.logZ, Losses: vec.Make(particles)}
+	if !normal.Condition(&r.Estimate, &r.Total, r.Spreads) {
+		return nil, pool.ErrSingular
+	}
+	t := newTarget(m, r, normal)
+	s.mix(w, t, spreads.weights, rng, draw)
+	s.MeanLoss = s.lossAtMean(t)
+	return s, nil
+}
+
+// drawGiven returns particles whose sds are resampled from these, and whose θ is normal given its sds.
+func drawGiven(w *work.Space, rng *rand.Rand, r *pool.Result, normal *pool.Normal, spreads *weightedSpreads, particles int) Cloud {
+	c, strip, next := newCloud(r.Layout, particles), vec.Make(r.Size*lanes), 0
 	for k, count := range spreads.weights.resample(rng, particles) {
 		if count == 0 {
 			continue
@@ -147,25 +164,19 @@ func Draw(w *work.Space, m *pool.Model, r *pool.Result, particles int, seed uint
 		normal.Condition(&r.Estimate, &r.Total, spreads.values[k])
 		for end := next + count; next < end; {
 			n := min(lanes, end-next)
-			source.normals(strip)
+			noise{rng}.normals(strip)
 			normal.Colour(strip)
 			for j, mean := range normal.Mean {
 				vec.Affine(strip[j*lanes:][:lanes], strip[j*lanes:][:lanes], 1, mean)
 			}
-			s.store(strip, next, n, r.Origin)
+			c.store(strip, next, n, r.Origin)
 			for ; n > 0; n, next = n-1, next+1 {
 				for t, sd := range spreads.values[k] {
-					s.Spreads[t][next] = sd
+					c.Spreads[t][next] = sd
 				}
 			}
 		}
 	}
-	s.reorder(rng.Perm(particles)) // So that any few are a fair sample.
-	if !normal.Condition(&r.Estimate, &r.Total, r.Spreads) {
-		return nil, pool.ErrSingular
-	}
-	t := newTarget(m, r, normal)
-	s.mix(w, t, spreads, rng, seed)
-	s.MeanLoss = s.lossAtMean(t)
-	return s, nil
+	c.keep(rng.Perm(particles)) // So that any few are a fair sample.
+	return c
 }

@@ -21,6 +21,8 @@ const (
 	exactEnough = 0.1
 	// leastEffective is the share of the draws that their weights must leave effective, for resampling to correct them.
 	leastEffective = 1.0 / 3
+	// surplus is how many times as many are drawn, if that should leave enough. It costs less than a few sweeps.
+	surplus = 6
 
 	// From manyCells values of the sds on, those of exact draws only spread out within their strata, which
 	// pin a tail far better than chance does.
@@ -73,28 +75,38 @@ func (r *round) Do(strip int) error {
 }
 
 // mix makes the cloud the target's: by weights if it is near enough, and else by rounds of sweeps that grow by half.
-func (s *Sample) mix(w *work.Space, t *target, spreads *weightedSpreads, rng *rand.Rand, seed uint64) {
-	r := &round{ctx: w.Context(), target: t, sample: s, seed: seed, sweep: (*chain).sweep, excess: make([]float64, s.N)}
-	strips := s.N / lanes
+func (s *Sample) mix(w *work.Space, t *target, spreads weights, rng *rand.Rand, draw func(particles int) Cloud) {
+	r, n := &round{ctx: w.Context(), target: t, sample: s, seed: rng.Uint64(), sweep: (*chain).sweep}, s.N
 	run := func(count int) {
 		r.first, r.count = s.Sweeps, count
-		w.Parallel(r, strips, 8*strips*max(count, 1)*t.sweepCost())
+		w.Parallel(r, s.N/lanes, s.N*max(count, 1)*t.sweepCost()/4)
 		s.Sweeps += count
 	}
-	run(0)
-	exact := stat.StdDev(r.excess, nil) < exactEnough
-	weights, logMean := normalised(r.excess)
+	weigh := func() []float64 {
+		r.excess = make([]float64, s.N)
+		run(0)
+		return r.excess
+	}
+	exact := stat.StdDev(weigh(), nil) < exactEnough
+	byTarget, logMean := normalised(r.excess)
 	s.LogZ += logMean
-	switch {
-	case spreads.weights.effective() < min(float64(len(spreads.weights))/2, manyCells):
-	case exact && len(spreads.weights) >= manyCells:
-		t.cells, r.sweep = cellsOf(s.Spreads), (*chain).redrawSpreads
-		run(1)
-		return
-	case weights.effective() >= leastEffective*float64(s.N):
-		s.resample(rng, weights)
-		run(firstSweeps)
-		return
+	if spreads.effective() >= min(float64(len(spreads))/2, manyCells) {
+		if exact && len(spreads) >= manyCells {
+			t.cells, r.sweep = cellsOf(s.Spreads), (*chain).redrawSpreads
+			run(1)
+			return
+		}
+		enough := leastEffective * float64(n)
+		if effective := byTarget.effective(); effective < enough && effective*surplus > 1.5*enough && surplus*n*s.Size <= mostValues {
+			s.Cloud = draw(surplus * n)
+			byTarget, _ = normalised(weigh())
+		}
+		if byTarget.effective() >= enough {
+			s.resample(rng, byTarget, n)
+			run(firstSweeps)
+			return
+		}
+		s.keep(rng.Perm(n))
 	}
 	r.sweep = (*chain).sweepThoroughly
 	run(firstSweeps)
@@ -105,13 +117,17 @@ func (s *Sample) mix(w *work.Space, t *target, spreads *weightedSpreads, rng *ra
 	for quietRounds := 1; quietRounds > 0 || s.Sweeps < leastSweeps; {
 		before, means := s.named(t), s.mean(0)
 		run(max(firstSweeps, s.Sweeps/2))
-		v := judgeDrift(before, s.named(t))
-		if v.drifted || s.effectsDrifted(means) { // A slow drift may hide behind a fast one.
+		after, effectsDrifted := s.named(t), s.effectsDrifted(means)
+		v := judgeDrift(before, after)
+		if t.slow = nil; !effectsDrifted && leastSweeps == 0 {
+			t.slow = t.slowTerms(before[len(s.Coefficients):], after[len(s.Coefficients):])
+		}
+		if v.drifted || effectsDrifted { // A slow drift may hide behind a fast one.
 			quietRounds = 2
 		} else if v.settled {
 			quietRounds--
 		}
-		if s.Sweeps >= mostSweeps || 1.5*float64(s.Sweeps)*float64(strips*t.sweepCost()) > sweepBudget {
+		if s.Sweeps >= mostSweeps || 1.5*float64(s.Sweeps)*float64(n/lanes*t.sweepCost()) > sweepBudget {
 			s.Unmixed = v.doubtful
 			return
 		}
@@ -143,6 +159,21 @@ func (s *Sample) named(t *target) (columns [][]float64) {
 		}
 	}
 	return columns
+}
+
+// slowTerms marks the terms whose free sds did not settle in a round. It returns nil if there is none.
+func (t *target) slowTerms(before, after [][]float64) []bool {
+	slow, k := make([]bool, len(t.Levels)), 0
+	for term := range slow {
+		if t.model.Spreads[term].Free() {
+			v := judgeDrift(before[k:k+1], after[k:k+1])
+			slow[term], k = v.drifted || !v.settled, k+1
+		}
+	}
+	if !slices.Contains(slow, true) {
+		return nil
+	}
+	return slow
 }
 
 // effectsDrifted reports whether the mean of some effect has moved from these by more than the most that

@@ -17,12 +17,23 @@ func (c *chain) sweep(int) {
 	c.moveNoise()
 }
 
+// Once some terms are known to be slow, their sds take slowRescales steps a sweep, and the other terms move only
+// once in restingSweeps. That is odd, so that they still get every kind of walk.
+const slowRescales, restingSweeps = 3, 3
+
 // sweepThoroughly is for a target that the sites only approximate. It also walks, and moves the coefficients.
 func (c *chain) sweepThoroughly(number int) {
 	for term := range c.Levels {
+		slow := c.slow == nil || c.slow[term]
+		if !slow && number%restingSweeps != 0 {
+			continue
+		}
 		sums := c.moveLevels(term, bySites)
 		if c.rows.Len() > 0 {
 			sums = c.moveLevels(term, c.walks[number%len(c.walks)])
+		}
+		for k := 1; k < slowRescales && c.slow != nil && slow && c.model.Spreads[term].Free(); k++ {
+			c.rescale(term, &sums)
 		}
 		c.moveSpread(term, sums)
 	}
@@ -82,7 +93,8 @@ func (c *chain) rescale(term int, sums *termSums) {
 		if factor[i] = 1 / f; accepted != 0 {
 			factor[i] = 1
 			c.spreads[term][i] *= math.Abs(f)
-			sums.plain[i], sums.squares[i] = f*sums.plain[i], f*f*sums.squares[i]
+			sums.plain[i], sums.pull[i] = f*sums.plain[i], f*sums.pull[i]
+			sums.squares[i], sums.curvature[i], sums.guide[i] = f*f*sums.squares[i], f*f*sums.curvature[i], f*f*sums.guide[i]
 		}
 	}
 	vec.Mul(x, x, factor[:])

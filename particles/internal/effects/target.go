@@ -29,6 +29,7 @@ type target struct {
 	walks      []proposal  // What follows the proposals by the sites, sweep by sweep.
 	directions []direction // One for each coefficient.
 	cells      [][]float64 // If set: for each sd, edges that no move may cross.
+	slow       []bool      // If set: for each term, whether its sd has yet to settle.
 	chains     sync.Pool
 }
 
