@@ -71,7 +71,8 @@ type pace struct {
 }
 
 const (
-	minRest = 100 * time.Millisecond // Between two refreshes, or assessments, of one key.
+	minRest  = 100 * time.Millisecond // Between two refreshes, or assessments, of one key.
+	longRest = time.Second            // Past this, an answer's age matters more than leaving room for other keys.
 
 	// A Scheduler that takes less than one part in modestUse of a budget may run it twice as far
 	// into debt. A model with a few keys then never waits behind one with thousands.
@@ -134,7 +135,7 @@ func (p *pacedQueue) affords(class int, now time.Time) bool {
 }
 
 // finish classes a key by the job that it has just had, and charges the budget if that paid for it.
-// The key then rests so that it takes half the share at most.
+// The key then rests so that it takes half the share at most, or all of it if the rest would be long.
 func (p *pacedQueue) finish(e *Entry, paid bool, start, now time.Time) {
 	cost, pace := now.Sub(start), p.paceOf(e)
 	if was := &p.queues[pace.class]; pace.class != classOf(cost) && was.has(e) {
@@ -145,7 +146,8 @@ func (p *pacedQueue) finish(e *Entry, paid bool, start, now time.Time) {
 		return
 	}
 	p.budget.charge(pace.class, start, cost)
-	pace.next = now.Add(max(minRest, 2*p.budget.earning(cost)))
+	earning := p.budget.earning(cost)
+	pace.next = now.Add(max(minRest, min(2*earning, longRest), earning-cost))
 	ahead := later(p.modesty[pace.class], start).Sub(now) + modestUse*p.budget.earning(cost)
 	p.modesty[pace.class] = now.Add(min(ahead, p.budget.earning(p.budget.burst)))
 }
