@@ -142,12 +142,16 @@ func (p *pacedQueue) finish(e *Entry, paid bool, start, now time.Time) {
 		e.leave(was.kind)
 		p.queues[classOf(cost)].push(e)
 	}
+	earning := p.budget.earning(cost)
+	rested := now.Add(max(minRest, min(2*earning, longRest), earning-cost))
 	if pace.class = classOf(cost); !paid {
+		if rested.Before(pace.next) { // Its jobs have become cheaper.
+			pace.next = rested
+		}
 		return
 	}
 	p.budget.charge(pace.class, start, cost)
-	earning := p.budget.earning(cost)
-	pace.next = now.Add(max(minRest, min(2*earning, longRest), earning-cost))
+	pace.next = rested
 	ahead := later(p.modesty[pace.class], start).Sub(now) + modestUse*p.budget.earning(cost)
 	p.modesty[pace.class] = now.Add(min(ahead, p.budget.earning(p.budget.burst)))
 }
