@@ -161,3 +161,13 @@ func TestWhatCannotBeOpenedIsNamed(t *testing.T) {
 		}
 	}
 }
+
+// The sample was saved by updater fit, from the numbers 1 to 9.
+func TestTheFirstFormatOpens(t *testing.T) {
+	_, set := start(t, folder.Read, "testdata/format1")
+	must(t, set.Flush(t.Context()))
+	answer, err := model.Ask[model.Posterior](t.Context(), set, model.Query{})
+	if must(t, err); answer.N != 9 || answer.Parameters[0].Q05 > 5 || answer.Parameters[0].Q95 < 5 || answer.Parameters[0].SD > 2 {
+		t.Errorf("got %d rows and %v", answer.N, answer.Parameters)
+	}
+}
