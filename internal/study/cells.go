@@ -44,7 +44,7 @@ func cells() (all []cell) {
 		cell{name: "median, fixed α", scenario: median, alpha: 1, centre: monitor.Minimiser, from: 1, to: 1000},
 		cell{name: "p99, α far too high", scenario: lognormalQuantile(0.99, 1000, 0), alpha: 1, centre: monitor.Pinned, from: 1, to: 500},
 		cell{name: "median, half-life 100", scenario: median, alpha: 1, halfLife: 100, centre: monitor.Pinned, from: 1, to: 1000},
-		cell{name: "median, window 200", scenario: median, alpha: 1, window: 200, centre: monitor.Pinned, from: 1, to: 1000},
+		cell{name: "median, window 400", scenario: median, alpha: 1, window: 400, centre: monitor.Pinned, from: 1, to: 1000},
 		cell{name: "logistic, window 500", scenario: logistic(3), window: 500, centre: monitor.Minimiser, from: 300, to: 3000},
 		cell{name: "folded median", scenario: median, alpha: 1, centre: monitor.Pinned, from: 5000, to: 100_000},
 		cell{name: "folded logistic", scenario: logistic(3), alpha: 1, centre: monitor.Minimiser, from: 5000, to: 30_000},
