@@ -56,8 +56,8 @@ func (s *step) rangeGiven(m *calibrate.Sandwich) calibrate.Range {
 
 // fewEvents reports whether a few batches decide the slopes, or the rows rule out part of the prior and leave the rest free.
 func (s *step) fewEvents(m *calibrate.Sandwich) bool {
-	const fewBatches, ruledOut = 1.0 / 8, 0.3 // A share of the batches, and nats.
-	if m.Typical.Units < fewBatches*m.Units {
+	const fewBatches, ruledOut = 1.0 / 8, 0.3                     // A share of the batches, and nats.
+	if m.Typical.Units < fewBatches*m.Units && m.ShowsScatter() { // An event costs a few nats.
 		return true
 	}
 	defer s.w.Release(s.w.Mark())
@@ -132,6 +132,9 @@ func (s *step) tune(within tolerance) calibrate.Sandwich {
 		factor := next / s.alpha
 		if factor > 1 && m.Typical.Value < 2*s.tuning.atom {
 			break
+		}
+		if within == betweenBlocks && factor > 0.5 && limits.Neutral == 0 && m.RestsOnOneRow() && s.Rows <= past.RecentRows {
+			break // More rows will soon say more, and until then a snapshot tries for itself.
 		}
 		if limits.Neutral == 0 && !overshot && m.MayBeFarTooWide() { // The ratio then says little of how far to go.
 			factor, next = maxStep, maxStep*s.alpha

@@ -9,7 +9,7 @@ import (
 // A few streams cannot show 87%, so a target counts as missed only by three standard errors.
 func TestASmallStudyMeetsItsTargets(t *testing.T) {
 	ran, names := 0, []string{
-		"median ×1000", "revenue, squared loss", "collinear features, and predictions", "six rows on a line", "a decay",
+		"median ×1000", "revenue, squared loss", "collinear features, and predictions", "six rows on a line", "a decay", "a line from a Go function, in tiny units",
 		"bundles whose rates differ", "AR(0.5) median", "a level shift", "noise that has just risen 30 times", "sorted labels",
 		"clicks of repeated users", "a half-life, and a category that stops", "a daily cycle", "one pilot store of 30, covered or flagged", "an error rate, the successes sampled",
 	}

@@ -44,17 +44,17 @@ func (s *Sandwich) share(j int, a Axis) float64 {
 	return num.Square(floats.Dot(s.Basis.Row(j), a.Direction[:j+1]) / s.Basis.SD(j))
 }
 
-// showsScatter reports whether the batches' losses differ by more than the cloud's own width explains. That
+// ShowsScatter reports whether the batches' losses differ by more than the cloud's own width explains. That
 // costs about half a nat for each parameter, which the rows share by their leverage.
-func (s *Sandwich) showsScatter() bool { return s.Scatter > float64(len(s.Axes))/2 }
+func (s *Sandwich) ShowsScatter() bool { return s.Scatter > float64(len(s.Axes))/2 }
 
 // MayBeFarTooWide reports whether the rows vary, but so little across the cloud that they hardly show.
 func (s *Sandwich) MayBeFarTooWide() bool {
-	return s.Typical.Value > 0 && (s.Typical.Value < 0.1 || !s.showsScatter() && s.Typical.Value < 1)
+	return s.Typical.Value > 0 && (s.Typical.Value < 0.1 || !s.ShowsScatter() && s.Typical.Value < 1)
 }
 
-// restsOnOneRow reports whether the cloud is held in place by a single row, as a far quantile of few rows is.
-func (s *Sandwich) restsOnOneRow() bool { return !s.Regular && s.Typical.Units < 2 }
+// RestsOnOneRow reports whether the cloud is held in place by a single row, as a far quantile of few rows is.
+func (s *Sandwich) RestsOnOneRow() bool { return !s.Regular && s.Typical.Units < 2 }
 
 // Gains compares the sandwich with one from before α was raised by a factor.
 //
@@ -62,10 +62,10 @@ func (s *Sandwich) restsOnOneRow() bool { return !s.Regular && s.Typical.Units <
 // decides it, by all of it. Scatter that is the rows' own grows as α², and that from the cloud's width not at all.
 func (s *Sandwich) Gains(before *Sandwich, factor float64) (gained, scattered bool) {
 	gain := s.Typical.Value / before.Typical.Value
-	if gained = factor < 2 || gain > math.Sqrt(factor); s.restsOnOneRow() {
+	if gained = factor < 2 || gain > math.Sqrt(factor); s.RestsOnOneRow() {
 		gained = gain > factor
 	}
-	return gained, s.showsScatter() || before.showsScatter() || s.Scatter > math.Pow(factor, 1.5)*before.Scatter
+	return gained, s.ShowsScatter() || before.ShowsScatter() || s.Scatter > math.Pow(factor, 1.5)*before.Scatter
 }
 
 // A Range holds an automatic α to what the kind of loss allows.
@@ -163,7 +163,7 @@ func (s *Sandwich) Unresolved(alpha float64, r Range, clustered bool) bool {
 	usual := 4 * alpha / r.Neutral
 	if r.Neutral == 0 {
 		usual = s.Typical.Value / 2
-		if s.Typical.Value < 0.1 && !s.showsScatter() || s.restsOnOneRow() {
+		if s.Typical.Value < 0.1 && !s.ShowsScatter() || s.RestsOnOneRow() {
 			return true
 		}
 	}
