@@ -37,6 +37,7 @@ func (s *Set) Ingest(ctx context.Context, m Message) error {
 	err := s.admission.ingest(ctx, m, s.fail)
 	if err == nil {
 		s.lastMessage.Store(m.Sequence)
+		s.SetRead(m.Sequence)
 	}
 	return err
 }

@@ -38,15 +38,15 @@ type QueryKind struct {
 // kinds is the one list of queries. NATS, HTTP and [Ask] all follow it, so a new query is a new entry here.
 var kinds = []QueryKind{{
 	Name: KindPosterior, About: "the snapshot", Keyed: true,
-	arguments: []string{"key", "trail", "density"},
+	arguments: []string{"key", "trail", "density", "after"},
 	answer:    reflect.TypeFor[Posterior](), local: encodeLocal((*Set).posterior),
 }, {
 	Name: KindDraws, About: "equally weighted draws", Keyed: true,
-	arguments: []string{"key", "n", "seed"},
+	arguments: []string{"key", "n", "seed", "after"},
 	answer:    reflect.TypeFor[Draws](), local: (*Set).draws,
 }, {
 	Name: KindPredict, About: "the fitted value for a row of features, or for each of several", Keyed: true, TakesRow: true,
-	arguments: []string{"key", "row", "draw", "seed"},
+	arguments: []string{"key", "row", "draw", "seed", "after"},
 	answer:    reflect.TypeFor[Prediction](), local: encodeLocal((*Set).predict),
 }, {
 	Name: KindCompare, About: "each key's probability of being best, its regret, its lift and its verdict",
@@ -101,6 +101,9 @@ func (s *Set) Answer(ctx context.Context, q Query) ([]byte, error) {
 	kind, err := kindNamed(q.Kind)
 	if err == nil {
 		err = q.check()
+	}
+	if paged := slices.Contains(kind.arguments, "limit"); err == nil && q.After != nil && kind.Keyed && !paged {
+		err = s.awaitSequence(ctx, q.Key, *q.After)
 	}
 	if err != nil {
 		return nil, err

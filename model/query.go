@@ -48,7 +48,7 @@ type Query struct {
 
 	// A page of keys, of levels or of a comparison.
 	Term     string  `json:"term,omitzero"`  // Empty means the only one.
-	After    *string `json:"after,omitzero"` // The previous page's Next.
+	After    *string `json:"after,omitzero"` // The previous page's Next. For a posterior, draws or a prediction: the sequence of a message that it must cover.
 	Limit    int     `json:"limit,omitzero"` // Zero means 100.
 	Contains string  `json:"contains,omitzero"`
 	Flagged  bool    `json:"flagged,omitzero"`

@@ -47,6 +47,9 @@ type Set struct {
 	watchers   sync.Pool // Of *watcher.
 	predictors sync.Pool // Of *predictor.
 
+	read    atomic.Uint64 // The input has been taken in up to this sequence.
+	waiters atomic.Int64  // Queries that wait for a later one.
+
 	*counters
 
 	latestClock atomic.Pointer[float64] // Of any key that has been published.

@@ -230,7 +230,7 @@ func TestAnExpiredKeyLetsGoOfASegmentThatDoesNotFit(t *testing.T) {
 	t.Parallel()
 	b, spec, cfg := newBench(t), median("m"), quick
 	spec.Key, spec.KeyTTL = []string{"k"}, 100*time.Millisecond
-	cfg.StateBytes, cfg.CheckpointInterval = 30<<10, time.Hour
+	cfg.StateBytes, cfg.CheckpointInterval = 10<<10, time.Hour
 	r := b.run(cfg, spec)
 	b.publish("gibbs.obs.m", rows(1, 4200, 1))
 	r.awaitFault(fault.StoreFull)

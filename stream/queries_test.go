@@ -3,6 +3,7 @@ package stream
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
@@ -100,4 +101,23 @@ func TestSubjectsAndKeysAgree(t *testing.T) {
 			t.Errorf("%q reads %q", c[0], c[1])
 		}
 	}
+}
+
+func TestAClientCanReadItsOwnWrite(t *testing.T) {
+	t.Parallel()
+	b, spec := newBench(t), keyed("m")
+	spec.Partitions = 2
+	r := b.run(steady, spec)
+	for round := range int64(6) {
+		ack, err := b.js.Publish(t.Context(), "gibbs.obs.m", rows(1, 3000, 3))
+		b.must(err)
+		if round == 3 { // So that the checkpoint may hold rows that are not yet learnt.
+			r.stop()
+			b.run(steady, spec)
+		}
+		var got model.Posterior
+		b.must(b.ask("posterior", "m", fmt.Sprintf(`{"key": "k%d", "after": %d}`, round%3, ack.Sequence), &got))
+		b.must(unless(got.N == 1000*(round+1), "n is %d in round %d", got.N, round))
+	}
+	b.must(mentions(b.ask("draws", "m", `{"key": "k0", "after": "soon"}`, new(any)), "sequence"))
 }

@@ -211,6 +211,17 @@ func (s *Scheduler) Favour(e *Entry) {
 	}
 }
 
+// AwaitPublished returns once a refresh of a key has covered the rows that it has been given so far, or the key has ended.
+func (s *Scheduler) AwaitPublished(ctx context.Context, e *Entry) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	given := e.backlog.learnt + e.backlog.rows + e.unfetchedRows
+	return s.await(ctx, func() bool {
+		e.favour(staleKind)
+		return e.answered >= given || e.dropped
+	})
+}
+
 // Flush returns once every row has been learnt, and every key that changed has been refreshed
 // and assessed, heedless of the budgets. No rows may be enqueued meanwhile.
 func (s *Scheduler) Flush(ctx context.Context) error {

@@ -2,12 +2,15 @@ package checkpoint
 
 import (
 	"bytes"
+	"encoding/binary"
+	"hash/crc32"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync/atomic"
 )
 
-// A cache keeps the blobs that have been read in local files, so that later passes
+// A cache keeps what has been read from blobs in local files, each with a checksum, so that later passes
 // spare NATS. Passes run in order, which defeats eviction: when it is full it takes no more.
 // A file that cannot be written or read is only a miss.
 type cache struct {
@@ -22,6 +25,7 @@ func (c *cache) put(ref BlobRef, data []byte) bool {
 	if c.dir == "" {
 		return false
 	}
+	data = binary.LittleEndian.AppendUint32(slices.Clip(data), checksum(data))
 	if c.room.Add(-int64(len(data))) >= 0 && os.WriteFile(c.path(ref), data, 0o600) == nil {
 		return true
 	}
@@ -47,12 +51,15 @@ func (c *cache) get(ref BlobRef, buf []byte) ([]byte, bool) {
 	defer file.Close()
 	data := bytes.NewBuffer(buf[:0])
 	data.Grow(int(ref.Size) + bytes.MinRead)
-	_, err = data.ReadFrom(file)
-	return data.Bytes(), err == nil && ref.verify(data.Bytes()) == nil
+	if _, err := data.ReadFrom(file); err != nil || data.Len() < crc32.Size {
+		return nil, false
+	}
+	body := data.Next(data.Len() - crc32.Size)
+	return body, checksum(body) == binary.LittleEndian.Uint32(data.Bytes())
 }
 
 func (c *cache) remove(ref BlobRef) {
-	if os.Remove(c.path(ref)) == nil {
-		c.room.Add(int64(ref.Size))
+	if info, err := os.Stat(c.path(ref)); c.dir != "" && err == nil && os.Remove(c.path(ref)) == nil {
+		c.room.Add(info.Size())
 	}
 }

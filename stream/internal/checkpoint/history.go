@@ -14,7 +14,7 @@ import (
 const (
 	// Passes over history run in order, so a segment that must be fetched comes with those after it, up to so many bytes.
 	fetchAheadBytes = 4 << 20
-	// fetchAtOnce is enough of the smallest segments, of 32 KiB, to fill the largest window.
+	// fetchAtOnce is enough segments of one plain column, of 32 KiB, to fill the largest window.
 	fetchAtOnce = jet.MaxWindow / (32 << 10)
 )
 
@@ -27,7 +27,7 @@ type history struct {
 
 func (h *history) Put(ctx context.Context, index int64, data []byte) error {
 	p := Part{h.id, index}
-	return h.uploads.start(ctx, p, data, func(ctx context.Context, data []byte) error { return h.put(ctx, p, data) })
+	return h.uploads.start(ctx, p, data, func(ctx context.Context, data []byte) error { return h.put(ctx, p, pack(data)) })
 }
 
 func (h *history) Get(ctx context.Context, index int64, buf []byte) ([]byte, error) {
@@ -50,7 +50,11 @@ func (h *history) Get(ctx context.Context, index int64, buf []byte) ([]byte, err
 		}
 	}
 	defer delete(h.ahead, ref)
-	return append(buf[:0], h.ahead[ref]...), nil
+	segment, err := unpack(buf, h.ahead[ref])
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", particles.ErrLost, err)
+	}
+	return segment, nil
 }
 
 // following returns the stored segments after one, as far as fetchAheadBytes or the first that is cached.
@@ -76,13 +80,22 @@ func (h *history) fetch(ctx context.Context, wanted BlobRef, following []BlobRef
 		} else if err != nil {
 			return err
 		}
-		if !h.cache.put(ref, data) || ref == wanted {
+		if !h.cacheUnpacked(ref, data) || ref == wanted {
 			mu.Lock()
 			defer mu.Unlock()
 			h.ahead[ref] = data
 		}
 		return nil
 	})
+}
+
+// cacheUnpacked spares later passes the unpacking too. It reports whether the cache took the segment.
+func (h *history) cacheUnpacked(ref BlobRef, packed []byte) bool {
+	if h.cache.room.Load() < columnBytes {
+		return false
+	}
+	segment, err := unpack(nil, packed)
+	return err == nil && h.cache.put(ref, segment)
 }
 
 func (h *history) Delete(ctx context.Context, index int64) error {

@@ -32,6 +32,7 @@ type Sink interface {
 	Ingest(ctx context.Context, m model.Message) error
 	RaiseGap()
 	SetLag(messages int64)
+	SetRead(sequence uint64)
 }
 
 // ReaderConfig holds what a Reader needs.
@@ -270,6 +271,7 @@ func (r *Reader) advance(to Position, gap error) {
 	}
 	r.at = to
 	r.read.Store(to.Sequence)
+	r.cfg.Sink.SetRead(to.Sequence)
 	r.cfg.Sink.SetLag(Distance(to.Sequence, r.last.Load()))
 }
 

@@ -43,5 +43,6 @@ func (v *visitor) Ingest(_ context.Context, m model.Message) error {
 	return nil
 }
 
-func (v *visitor) RaiseGap()    {}
-func (v *visitor) SetLag(int64) { v.moved() }
+func (v *visitor) RaiseGap()      {}
+func (v *visitor) SetLag(int64)   {}
+func (v *visitor) SetRead(uint64) { v.moved() }
