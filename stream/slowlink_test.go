@@ -77,3 +77,21 @@ func TestABacklogOnASlowLinkStarvesNothing(t *testing.T) {
 		t.Errorf("a slow link was called a fault:\n%s", log)
 	}
 }
+
+func TestALastCheckpointThatCannotFinishInTimeIsGivenUpEarly(t *testing.T) {
+	t.Parallel()
+	const keys = 60 // Their states would take 45 s to send.
+	b, spec := newBench(t), keyed("m")
+	spec.Particles = 8192
+	var r *runner
+	link := b.behindLink(func() { r = b.run(Config{CheckpointInterval: time.Hour}, spec) })
+	b.publish("gibbs.obs.m", rows(1, keys, keys))
+	b.await("m", fmt.Sprint("k", keys-1), 1)
+	link.Set(faultlink.Conditions{BytesPerSecond: 256 << 10})
+	began := time.Now()
+	r.stop()
+	if took := time.Since(began); took >= handOverLimit || !strings.Contains(r.log.text(), "without a last checkpoint") {
+		t.Errorf("stopping took %s", took)
+	}
+	link.Set(faultlink.Conditions{})
+}
