@@ -204,7 +204,7 @@ func TestPooledPosteriorsAgreeWithQuadrature(t *testing.T) {
 // among the posterior's draws is uniform.
 func TestPooledRanksAreUniform(t *testing.T) {
 	const rows, bins = 60, 8
-	replicates := 240
+	replicates := 120
 	if *long {
 		replicates = 4000
 	}

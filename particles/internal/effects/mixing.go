@@ -28,8 +28,11 @@ const (
 	// pin a tail far better than chance does.
 	manyCells = 64
 
-	// modeSweeps is the fewest for a loss that is not convex, under which an effect may have several modes.
-	modeSweeps = 40
+	// Weights cannot reach a tail that the draws missed. So they are not relied on where a sweep of the
+	// whole cloud takes under cheapSweep nanoseconds.
+	cheapSweep = 25_000_000
+	// ampleSweeps is the fewest if they are cheap, or if the loss is not convex and an effect may have several modes.
+	ampleSweeps = 40
 
 	mostSweeps  = 1024
 	sweepBudget = 2e10 // In nanoseconds, roughly.
@@ -90,7 +93,8 @@ func (s *Sample) mix(w *work.Space, t *target, spreads weights, rng *rand.Rand, 
 	exact := stat.StdDev(weigh(), nil) < exactEnough
 	byTarget, logMean := normalised(r.excess)
 	s.LogZ += logMean
-	if spreads.effective() >= min(float64(len(spreads))/2, manyCells) {
+	cheap := n/lanes*t.sweepCost() < cheapSweep
+	if spreads.effective() >= min(float64(len(spreads))/2, manyCells) && (exact || !cheap) {
 		if exact && len(spreads) >= manyCells {
 			t.cells, r.sweep = cellsOf(s.Spreads), (*chain).redrawSpreads
 			run(1)
@@ -111,8 +115,8 @@ func (s *Sample) mix(w *work.Space, t *target, spreads weights, rng *rand.Rand, 
 	r.sweep = (*chain).sweepThoroughly
 	run(firstSweeps)
 	leastSweeps := 0
-	if !t.model.Link.Facts().Convex && t.rows.Len() > 0 {
-		leastSweeps = modeSweeps
+	if t.rows.Len() > 0 && (cheap || !t.model.Link.Facts().Convex) {
+		leastSweeps = ampleSweeps
 	}
 	for quietRounds := 1; quietRounds > 0 || s.Sweeps < leastSweeps; {
 		before, means := s.named(t), s.mean(0)
