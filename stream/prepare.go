@@ -18,7 +18,11 @@ import (
 // startPatience outlasts an election in the NATS cluster.
 const startPatience = 20 * time.Second
 
-var startBackoff = jet.Backoff{Timeout: 2*jet.RequestTimeout + countingTime, LongestTimeout: startPatience}
+var (
+	startBackoff = jet.Backoff{Timeout: 2 * jet.RequestTimeout, LongestTimeout: 4 * jet.RequestTimeout}
+	// Planning a change may read the input for a while, and every key's state.
+	planBackoff = jet.Backoff{Timeout: 2*jet.RequestTimeout + countingTime, LongestTimeout: choreLimit}
+)
 
 // prepare sets up the streams, and refuses a config that cannot run, before anything is claimed.
 func (s *Service) prepare(ctx context.Context) error {
@@ -55,7 +59,7 @@ func (s *Service) prepareModels(ctx context.Context, wishes map[string]*wish) (p
 	names := slices.Sorted(maps.Keys(wishes))
 	for _, name := range names {
 		var plan Plan
-		err := patiently(ctx, func(ctx context.Context) (err error) {
+		err := persist(ctx, planBackoff, choreLimit, func(ctx context.Context) (err error) {
 			plan, err = s.preview(ctx, wishes[name])
 			return err
 		})
@@ -121,11 +125,16 @@ func noJetStream(domain string) error {
 // patiently calls op again while its errors may be those of an election, or of a
 // stream that has just been created, which a cluster lists a moment before it can be found.
 func patiently(ctx context.Context, op func(context.Context) error) error {
-	deadline := time.Now().Add(startPatience)
-	return startBackoff.Retry(ctx, op, func(err error) bool {
+	return persist(ctx, startBackoff, startPatience, op)
+}
+
+// persist is patiently with other limits. Only a try that runs out of time is repeated beyond startPatience.
+func persist(ctx context.Context, backoff jet.Backoff, patience time.Duration, op func(context.Context) error) error {
+	began := time.Now()
+	return backoff.Retry(ctx, op, func(err error) bool {
 		passing := jet.IsTransient(err) || errors.Is(err, jetstream.ErrStreamNotFound)
 		// Neither a want of room nor a want of JetStream passes, though both share an outage's status.
-		return passing && !jet.IsFull(err) && !jet.LacksJetStream(err) && time.Now().Before(deadline)
+		return passing && !jet.IsFull(err) && !jet.LacksJetStream(err) && (time.Since(began) < startPatience || errors.Is(err, context.DeadlineExceeded) && time.Since(began) < patience)
 	})
 }
 
