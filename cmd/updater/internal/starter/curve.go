@@ -38,6 +38,9 @@ func (d *Draft) chooseCurvePriors(ctx context.Context, columns []*column) error 
 			unused = append(unused, c.name)
 		}
 	}
+	if _, isParameter := spec.Priors["pi"]; isParameter {
+		return fmt.Errorf("pi is not a constant here, and would be fitted; write %v, or give the parameter another name", math.Pi)
+	}
 	switch len(spec.Priors) {
 	case 0:
 		return fmt.Errorf("the %s has no parameter: every name in it is a column", setting)
@@ -63,15 +66,15 @@ func (d *Draft) chooseCurvePriors(ctx context.Context, columns []*column) error 
 	} else if err != nil {
 		return err
 	}
-	var redundant []string
+	var doubtful []string
 	for j, name := range built.Parameters {
 		if math.Abs(fit.Theta[j]) > runaway && rows.Len() > len(fit.Theta) {
 			return fmt.Errorf("the loss keeps falling as %s grows, so there is no best fit; write the priors by hand, with the range that it may have", name)
-		} else if math.IsInf(fit.SD[j], 1) {
-			redundant = append(redundant, name)
+		} else if math.IsInf(fit.SD[j], 1) || onPlateau(built.Loss, fit, j, rows) {
+			doubtful = append(doubtful, name)
 		}
 	}
-	if err := misspelt(redundant, unused); err != nil {
+	if err := misspelt(doubtful, unused); err != nil {
 		return err
 	}
 	if d.spec.Loss == "huber" {
@@ -79,6 +82,15 @@ func (d *Draft) chooseCurvePriors(ctx context.Context, columns []*column) error 
 	}
 	d.addFitted(built, fit, rows, columns[0])
 	return nil
+}
+
+// onPlateau reports whether parameter j can move by a standard error, one way or the other, and leave the loss as it is.
+func onPlateau(l loss.Loss, fit particles.BestFit, j int, rows loss.Rows) bool {
+	const rounding = 1e-12
+	after := func(steps float64) float64 { return lossWith(l, fit.Theta, j, fit.Theta[j]+steps*fit.SD[j], rows) }
+	least := after(0)
+	same := func(steps float64) bool { return math.Abs(after(steps)-least) <= rounding*math.Abs(least) }
+	return same(1) || same(-1)
 }
 
 // misspelt returns an error if one of some doubtful parameters resembles a column that is not used.

@@ -78,13 +78,15 @@ func TestACurveIsFittedToOneKey(t *testing.T) {
 func TestMistakesInAFormulaGetOneLine(t *testing.T) {
 	const file = "time,temp,site,y\n1,3,a,2\n2,5,b,4.5\n3,1,a,5.9\n4,7,b,8.4\n5,2,a,9.9\n6,6,b,12.1\n"
 	for formula, want := range map[string]string{
-		"a*exp(-b*tine)":  `no column is named "tine"; did you mean "time"?`,
-		"a*time + b*tmep": `no column is named "tmep"; did you mean "temp"?`,
-		"a*q":             `the formula names none of the columns, which are ["time" "temp" "site"]`,
-		"time^2":          "the formula has no parameter",
-		"a*log(-time)":    "the formula is not finite on every row",
-		"y - a*time":      `"y" is the target`,
-		"a*site":          "site",
+		"a*exp(-b*tine)":            `no column is named "tine"; did you mean "time"?`,
+		"a*time + b*tmep":           `no column is named "tmep"; did you mean "temp"?`,
+		"a*q":                       `the formula names none of the columns, which are ["time" "temp" "site"]`,
+		"time^2":                    "the formula has no parameter",
+		"a*log(-time)":              "the formula is not finite on every row",
+		"y - a*time":                `"y" is the target`,
+		"a*sin(pi*time/p)":          "write 3.14159",
+		"a*time*(1 - exp(-tmep/b))": `did you mean "temp"?`,
+		"a*site":                    "site",
 	} {
 		d, _ := New(model.Spec{Name: "m", Loss: "normal", Target: "y", Formula: formula})
 		r, _ := files.Open(strings.NewReader(file), d.Fields(), files.Options{All: true, Lenient: true})
