@@ -48,6 +48,7 @@ func (s *step) rangeGiven(m *calibrate.Sandwich) calibrate.Range {
 	r := calibrate.RangeOf(loss.Facts{Parameters: s.d, LogLikelihood: true}, s.Sizes)
 	next := m.NextAlpha(s.alpha, calibrate.Range{Most: math.Inf(1), Neutral: r.Neutral})
 	agrees := next == r.Neutral && m.Typical.Value > 0 && m.Units >= fewestUnits
+	agrees = agrees || next > r.Neutral && m.Units >= fewestUnits && m.NoisiestAgrees(s.alpha, r.Neutral)
 	if agrees || next >= r.Neutral && s.alpha <= maxStep*r.Neutral && s.fewEvents(m) {
 		return r
 	}

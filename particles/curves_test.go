@@ -194,6 +194,23 @@ func TestCountsThatBeginWithNoEventsKeepTheirAlpha(t *testing.T) {
 	}
 }
 
+func TestAFewEventsThatLieTogetherDoNotRaiseAlpha(t *testing.T) {
+	for _, events := range [][]int{{20, 70}, {5, 41, 88}, {12, 33, 57, 90}, {3, 25, 46, 62, 81, 97}} {
+		rng, rows := newRand(), []float64{}
+		for i := range 100 {
+			if slices.Contains(events, i) {
+				rows = append(rows, 1, 38+4*rng.Float64())
+			} else {
+				rows = append(rows, 0, 18+62*rng.Float64())
+			}
+		}
+		s := problem{config(formula(t, "-y*(a + b*x) + exp(a + b*x)", "a", "b"), 0, vague, vague), rows}.sample(t)
+		if s.Alpha > 1.5 {
+			t.Errorf("%d events: α is %.1f, with flags %v", len(events), s.Alpha, s.Flags)
+		}
+	}
+}
+
 func TestAMixtureKeepsBothLabellings(t *testing.T) {
 	l := formula(t, "-logaddexp(log(w) - (y - a)^2/2, log(1 - w) - (y - b)^2/2)", "a", "b", "w")
 	s := problem{config(l, 1, prior.Normal(3, 5), prior.Normal(3, 5), prior.Beta(2, 2)), append(normals(40, 0, 1), normals(90, 6, 1)...)}.sample(t)

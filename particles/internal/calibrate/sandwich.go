@@ -108,6 +108,20 @@ func (s *Sandwich) NextAlpha(alpha float64, r Range) float64 {
 	return min(max(ideal, r.Least), r.Most)
 }
 
+// NoisiestAgrees reports whether the axis with the highest ratio has the right variance at the neutral α.
+//
+// A few events that happen to lie close together show no scatter along a slope, which then asks for a high α.
+// Their number still varies as a likelihood says, and that shows along the intercept.
+func (s *Sandwich) NoisiestAgrees(alpha, neutral float64) bool {
+	var noisiest Sandwich
+	for k, ratio := range s.Ratios() {
+		if a := s.Axes[k]; a.Prior < 0.5 && ratio > noisiest.Typical.Value {
+			noisiest.Typical = Variance{ratio, a.Units, a.DOF}
+		}
+	}
+	return noisiest.Typical.Value > 0 && noisiest.NextAlpha(alpha, Range{Most: math.Inf(1), Neutral: neutral}) == neutral
+}
+
 // leastFactor limits narrowing, which magnifies the Monte Carlo error of the mean.
 const leastFactor = 1.0 / 6
 
