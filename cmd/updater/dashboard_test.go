@@ -185,7 +185,8 @@ func scrapeDemo(t *testing.T) prometheusServer {
 	})
 	eventually(t, func() error {
 		if !prom.hasData(`min(delta(gibbs_posterior_observations[1m])) > 0 and min(gibbs_monitor_observations{model!="awkward"}) >= 30000` +
-			` and count(delta(gibbs_posterior_observations{model="awkward"}[1m])) == 3`) {
+			` and count(delta(gibbs_posterior_observations{model="awkward"}[1m])) == 3` +
+			` and count(delta(gibbs_monitor_observations{model!="awkward"}[1m])) == count(gibbs_monitor_observations{model!="awkward"})`) {
 			return fmt.Errorf("the demo has not been scraped twice")
 		}
 		return nil

@@ -128,7 +128,8 @@ const leastFactor = 1.0 / 6
 // Factors returns the factor on the cloud's variance along each axis, for the α that was measured.
 //
 // The rows' part of an axis's variance is expected to be that at the neutral α or, for a loss with units, that of a
-// typical parameter with its margin. It is widened readily: any excess counts with the axis's own margin. It is
+// typical parameter with its margin. It is widened readily: an excess counts with the axis's own margin.
+// The part that chance explains counts without one, and only where the cloud is normal. It is
 // narrowed only on evidence, to the variance's upper limit, and only where the cloud is normal and the rows are fresh.
 func (s *Sandwich) Factors(alpha float64, r Range) []float64 {
 	factors := slices.Repeat([]float64{1}, len(s.Axes))
@@ -143,7 +144,13 @@ func (s *Sandwich) Factors(alpha float64, r Range) []float64 {
 		rows := 1 - a.Prior
 		variance := margin * usual * rows
 		if excess := a.Value - usual*rows; excess > 0 {
-			variance += a.margin() * excess
+			byChance := 0.0 // What a model that is right would show.
+			if r.Neutral > 0 {
+				byChance = min((a.chance()-1)*usual*rows, excess)
+			}
+			if variance += a.margin() * (excess - byChance); a.Normal {
+				variance += byChance
+			}
 		} else if a.Value > 0 {
 			variance = max(min(variance, a.upperLimit()), alpha/r.Most*rows)
 		}

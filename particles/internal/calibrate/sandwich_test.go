@@ -46,7 +46,8 @@ func TestFactors(t *testing.T) {
 		alpha, want float64
 	}{
 		"widened":                      {Axis{Variance: known(9), Normal: true}, withUnits, 1, 9},
-		"an excess has a margin":       {Axis{Variance: Variance{3, 3, 9}, Normal: true}, likelihood, 1, 1 + 2*2.25},
+		"an excess has a margin":       {Axis{Variance: Variance{3, 3, 8}, Normal: true}, likelihood, 1, 1 + 1 + 2.25},
+		"chance widens no kink":        {Axis{Variance: Variance{2, 3, 8}}, likelihood, 1, 1},
 		"narrowed":                     {Axis{Variance: known(0.25), Normal: true}, withUnits, 1, 0.25},
 		"not narrowed on one unit":     {Axis{Variance: Variance{0.25, 1, 2}, Normal: true}, withUnits, 1, 1},
 		"not narrowed unless normal":   {Axis{Variance: known(0.25)}, withUnits, 1, 1},
