@@ -173,6 +173,7 @@ var outputToken = regexp.MustCompile(`[-+]?\d+(\.\d+)?(e[-+]\d+)?|\S`)
 // readsAs compares two lines. Spacing does not count, "..." stands for the rest of the line, and
 // numbers may differ as much as two runs on different CPUs do; counts, by a row that nats did not send.
 func readsAs(got, want string) bool {
+	estimates := strings.HasPrefix(want, "  ") // The tables of parameters are indented, and hold no counts.
 	want, open := strings.CutSuffix(strings.TrimSpace(want), "...")
 	a, b := outputToken.FindAllString(got, -1), outputToken.FindAllString(want, -1)
 	if open {
@@ -181,7 +182,7 @@ func readsAs(got, want string) bool {
 	return slices.EqualFunc(a, b, func(a, b string) bool {
 		x, errA := strconv.ParseFloat(a, 64)
 		y, errB := strconv.ParseFloat(b, 64)
-		if count, err := strconv.Atoi(b); err == nil && count > 100 {
+		if count, err := strconv.Atoi(b); err == nil && count > 100 && !estimates {
 			return x == y || x == y-1
 		}
 		return a == b || errA == nil && errB == nil && math.Abs(x-y) <= 0.25*math.Abs(y)+0.005
