@@ -322,3 +322,17 @@ func TestAPanicInCheckRefusesItsRow(t *testing.T) {
 		t.Errorf("took %d rows, with error %v", taken, err)
 	}
 }
+
+// The coefficient fits the last row exactly, so there is no posterior with it either, and that is not its fault.
+func TestARowIsNotRefusedForAPosteriorThatDidNotExistBefore(t *testing.T) {
+	far := prior.Cauchy(0, 100)
+	zeros := slices.Repeat([]float64{0, 0, 0, 0, 1, 0}, 7)
+	cfg := config(loss.Linear(2), 0, far, far, far, prior.HalfCauchy(100))
+	if s := (problem{cfg, slices.Concat(zeros, []float64{2e4, 1, 1.7e4}, normals(3*100, 0, 1))}).sample(t); s.N != 115 {
+		t.Errorf("n = %d, flags %v", s.N, s.Flags)
+	}
+	cfg.Priors[3] = prior.HalfNormal(1)
+	if taken, err := start(t, cfg).Observe(t.Context(), append(zeros, 1e150, 0, 0)); taken != 14 || !errors.Is(err, particles.ErrImpossible) {
+		t.Errorf("a row that nothing explains: took %d rows, with error %v", taken, err)
+	}
+}

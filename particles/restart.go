@@ -129,13 +129,14 @@ func (s *sampler) improper() bool {
 	return modes.Improper(s.w, s.cfg.Loss, s.posterior(), sample, s.wholePast())
 }
 
-// shortAndImproper is improper at a new α, where that is cheap enough to ask of every block.
-func (s *sampler) shortAndImproper(alpha float64) bool {
+// shortAndImproper is improper at a new α and without the last few rows, where that is cheap enough to ask of every block.
+func (s *sampler) shortAndImproper(alpha float64, without int) bool {
 	n := s.Remembered().Len()
 	if s.objective.Facts.Role(s.d-1) != loss.Scale || n > past.RecentRows {
 		return false
 	}
 	defer s.w.Release(s.w.Mark())
 	rows := s.objective.Weigh(s.w, s.logged().Last(s.w, n), s.Clock)
+	rows = rows.Slice(0, max(rows.Len()-without, 0))
 	return modes.Improper(s.w, s.cfg.Loss, smc.Target{Laws: s.cfg.Priors, Alpha: alpha}, rows, s.objective.Held(s.w, rows, 1))
 }

@@ -142,7 +142,7 @@ func (s *sampler) absorb(b *block, alpha float64, faded bool) (info smc.Info, er
 	switch {
 	case faded:
 		err = causeFaded
-	case s.shortAndImproper(alpha):
+	case s.shortAndImproper(alpha, 0):
 		err = causeImproper
 	default:
 		info, err = s.follow(path)

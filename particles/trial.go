@@ -128,8 +128,8 @@ func (s *step) leastLoss(u loss.Points, rows loss.Rows) float64 {
 // particle, the noise may have grown, and an automatic α gives way at once: as far as the prior's own
 // scale, and no further.
 func (s *step) absorbOnTrial() {
-	alpha, before := s.alpha, s.cloud.MeanPotential(s.w)
-	if least := s.leastLoss(s.cloud.U, s.log.Recent(1)); s.cfg.Alpha == 0 && alpha*least > extremeEnergy {
+	alpha, before, least := s.alpha, s.cloud.MeanPotential(s.w), s.leastLoss(s.cloud.U, s.log.Recent(1))
+	if s.cfg.Alpha == 0 && alpha*least > extremeEnergy {
 		alpha = min(alpha, max(extremeEnergy/1000/least, s.priorAlpha()))
 		if s.mayBeLikelihood() && s.Mass > 0 {
 			alpha = min(alpha, s.Span/s.Mass)
@@ -138,8 +138,9 @@ func (s *step) absorbOnTrial() {
 	if alpha < s.alpha {
 		s.schedule.hastened = true
 	}
-	if s.absorb(alpha); s.failed() && s.sampler.improper() {
-		return // The row is not to blame.
+	s.absorb(alpha)
+	if s.failed() && (s.sampler.improper() || alpha*least <= maxAddedEnergy && s.sampler.shortAndImproper(s.alpha, 1)) {
+		return // Equal rows leave no posterior, with this row or before it. It is not to blame.
 	}
 	// The first α is set by the rows' scatter, which this row may decide.
 	if s.failed() || max(s.alpha, min(alpha, s.priorAlpha()))*(s.cloud.MeanPotential(s.w)-before) > maxAddedEnergy {
