@@ -100,9 +100,9 @@ func RangeOf(facts loss.Facts, t past.Sizes) Range {
 func (s *Sandwich) NextAlpha(alpha float64, r Range) float64 {
 	ideal, usual := alpha/s.Typical.Value, r.Neutral
 	if r.Neutral == 0 {
-		ideal, usual = ideal/s.Typical.margin(), alpha
+		ideal, usual = ideal/s.Typical.Margin(), alpha
 	}
-	if chance := s.Typical.chance(); s.Typical.Value == 0 || usual/chance < ideal && ideal < usual*math.Sqrt(chance) {
+	if chance := s.Typical.Chance(); s.Typical.Value == 0 || usual/chance < ideal && ideal < usual*math.Sqrt(chance) {
 		return usual
 	}
 	return min(max(ideal, r.Least), r.Most)
@@ -135,7 +135,7 @@ func (s *Sandwich) Factors(alpha float64, r Range) []float64 {
 	factors := slices.Repeat([]float64{1}, len(s.Axes))
 	usual, margin := alpha/r.Neutral, 1.0
 	if r.Neutral == 0 {
-		usual, margin = s.Typical.Value, s.Typical.margin()
+		usual, margin = s.Typical.Value, s.Typical.Margin()
 	}
 	if usual == 0 {
 		return factors
@@ -146,9 +146,9 @@ func (s *Sandwich) Factors(alpha float64, r Range) []float64 {
 		if excess := a.Value - usual*rows; excess > 0 {
 			byChance := 0.0 // What a model that is right would show.
 			if r.Neutral > 0 {
-				byChance = min((a.chance()-1)*usual*rows, excess)
+				byChance = min((a.Chance()-1)*usual*rows, excess)
 			}
-			if variance += a.margin() * (excess - byChance); a.Normal {
+			if variance += a.Margin() * (excess - byChance); a.Normal {
 				variance += byChance
 			}
 		} else if a.Value > 0 {

@@ -10,14 +10,24 @@ import (
 // exposure. If they are serial it allows for their correlation, but not for a step or a trend, which is no noise.
 func SumVariance(w *work.Space, slopes, exposure []float64, serial bool) Variance {
 	defer w.Release(w.Mark())
-	floats.AddScaled(slopes, -floats.Sum(slopes)/floats.Sum(exposure), exposure)
 	units := effectiveUnits(exposure)
-	if serial && mayHoldChange(slopes) {
-		if residual := withoutChanges(w, slopes, exposure, units); residual != nil {
-			slopes = residual
-		}
-	}
-	v := varianceOf(slopes, units, serial)
+	v := varianceAboutLevel(w, slopes, exposure, units, serial)
 	v.Value *= units / max(units-1, 1)
 	return v
+}
+
+// varianceAboutLevel centres a series, and returns varianceOf what is left without its steps and its trend.
+func varianceAboutLevel(w *work.Space, x, exposure []float64, units float64, serial bool) Variance {
+	subtractShares(x, exposure)
+	if serial {
+		if residual := withoutChanges(w, x, exposure, units); residual != nil {
+			x = residual
+		}
+	}
+	return varianceOf(x, units, serial)
+}
+
+// subtractShares takes from each unit its share of the total, by exposure.
+func subtractShares(x, exposure []float64) {
+	floats.AddScaled(x, -floats.Sum(x)/floats.Sum(exposure), exposure)
 }

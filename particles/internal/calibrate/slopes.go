@@ -55,11 +55,11 @@ func (s *slopes) transform(w *work.Space, directions loss.Points) {
 // A column in which only rounding error is left becomes zero.
 func (s *slopes) centre(scale float64) {
 	const rounding = 1e-12
-	total, size := floats.Sum(s.exposure), floats.Norm(s.levels(), 2)
+	size := floats.Norm(s.levels(), 2)
 	for j := range work.Dim(s.table) {
 		column := s.table.Parameter(j)
 		noise := rounding * (size + floats.Norm(column, 2))
-		floats.AddScaled(column, -floats.Sum(column)/total, s.exposure)
+		subtractShares(column, s.exposure)
 		if floats.Norm(column, 2) > noise {
 			floats.Scale(scale, column)
 		} else {

@@ -18,17 +18,17 @@ type Variance struct {
 	DOF   float64 // Its degrees of freedom (Satterthwaite 1946).
 }
 
-// margin returns the factor that makes up for the variance's own error. Like Student's t, it keeps a 90% interval's
+// Margin returns the factor that makes up for the variance's own error. Like Student's t, it keeps a 90% interval's
 // coverage on a few units, and also where their slopes are skewed, so that a low estimate goes with a large error.
-func (v Variance) margin() float64 { return num.Square(1 + 1.5/v.Units) }
+func (v Variance) Margin() float64 { return num.Square(1 + 1.5/v.Units) }
 
 // upperLimit returns the 75% upper confidence limit, by the χ² law on v.Units degrees of freedom.
 func (v Variance) upperLimit() float64 {
 	return v.Value * v.Units / distuv.ChiSquared{K: v.Units}.Quantile(0.25)
 }
 
-// chance returns the factor by which the variance may be off: two standard errors.
-func (v Variance) chance() float64 { return 1 + 2*math.Sqrt(2/v.DOF) }
+// Chance returns the factor by which the variance may be off: two standard errors.
+func (v Variance) Chance() float64 { return 1 + 2*math.Sqrt(2/v.DOF) }
 
 // effectiveUnits returns how many equal units would give as steady a sum of squares as these: (Σe²)²/Σe⁴.
 func effectiveUnits(exposure []float64) float64 {

@@ -21,10 +21,5 @@ func (m *measurement) youngBatches() (young int) {
 // varianceBeforeChange is varianceOf for the batches before the young ones, about their own level.
 func (m *measurement) varianceBeforeChange(x []float64) Variance {
 	n := len(x) - m.young - 1 // The change is placed late, and may begin in the batch before.
-	before, exposure := m.w.Clone(x[:n]), m.slopes.exposure[:n]
-	floats.AddScaled(before, -floats.Sum(before)/floats.Sum(exposure), exposure)
-	if residual := withoutChanges(m.w, before, exposure, m.units); residual != nil {
-		before = residual
-	}
-	return varianceOf(before, m.units, true)
+	return varianceAboutLevel(m.w, m.w.Clone(x[:n]), m.slopes.exposure[:n], m.units, true)
 }

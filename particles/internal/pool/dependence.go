@@ -108,10 +108,10 @@ func (m *Model) MeasureDependence(w *work.Space, r *Result, step Step, history H
 // fewer units it rests on. One that is to change α must be more than chance would give.
 func beyondChance(v calibrate.Variance, expected float64, changesAlpha bool) float64 {
 	ratio := v.Value / expected
-	if !(ratio > 1 && num.Finite(ratio)) || changesAlpha && ratio < 1+2*math.Sqrt(2/v.DOF) {
+	if !(ratio > 1 && num.Finite(ratio)) || changesAlpha && ratio < v.Chance() {
 		return 1
 	}
-	return 1 + (ratio-1)*num.Square(1+1.5/v.Units)
+	return 1 + (ratio-1)*v.Margin()
 }
 
 // batchSums gathers the rows' slopes along some axes.
