@@ -64,7 +64,7 @@ func (s *step) fewEvents(m *calibrate.Sandwich) bool {
 	defer s.w.Release(s.w.Mark())
 	shape, free := smc.Whiten(s.w, &s.cloud), false
 	for j, law := range s.cfg.Priors {
-		free = free || shape.SD(j) > (law.Coordinate(law.Quantile(0.75))-law.Coordinate(law.Quantile(0.25)))/4
+		free = free || shape.SD(j) > smc.PriorWidth(law)/4
 	}
 	return free && -s.cloud.LogZ-s.alpha*s.cloud.MeanPotential(s.w) > ruledOut
 }

@@ -31,16 +31,21 @@ const (
 // A Kernel moves particles by Metropolis–Hastings sweeps, with proposals that adapt to the cloud.
 type Kernel struct {
 	priors []prior.Prior
-	widths []float64 // The priors' interquartile ranges, in coordinates.
+	widths []float64 // The PriorWidth of each.
 }
 
 // NewKernel returns the kernel for parameters with these priors.
 func NewKernel(priors []prior.Prior) Kernel {
 	k := Kernel{priors: priors}
 	for _, law := range priors {
-		k.widths = append(k.widths, law.Coordinate(law.Quantile(0.75))-law.Coordinate(law.Quantile(0.25)))
+		k.widths = append(k.widths, PriorWidth(law))
 	}
 	return k
+}
+
+// PriorWidth returns a prior's interquartile range, in its coordinate.
+func PriorWidth(law prior.Prior) float64 {
+	return law.Coordinate(law.Quantile(0.75)) - law.Coordinate(law.Quantile(0.25))
 }
 
 // Rejuvenate resamples and moves a cloud at its own target, whatever its weights.
