@@ -25,24 +25,34 @@ func (s *Snapshot) Trusted() bool {
 	return !slices.ContainsFunc(s.Flags, func(f Flag) bool { return f != PriorConflict && f != AlphaUnresolved && f != Changed })
 }
 
-func (s *step) flags(snap *Snapshot, unresolved bool) (flags []Flag) {
-	raise := func(f Flag, raised bool) {
-		if raised {
-			flags = append(flags, f)
+// A flagList holds flags in the order in which they were raised.
+type flagList []Flag
+
+func (l *flagList) raise(f Flag, raised bool) {
+	if raised {
+		*l = append(*l, f)
+	}
+}
+
+func (s *step) flags(snap *Snapshot, unresolved bool) (flags flagList) {
+	flags.raise(PoorMixing, s.cloud.Unmixed || !s.failed() && s.candidates.Threaten(s.w, &s.cloud, s.sampler.posterior()))
+	flags.raise(Moving, s.fold.Moving)
+	flags.raise(Unverified, s.faults.LostUntil > s.First)
+	flags.raise(Failed, s.failed())
+	flags.raise(PriorConflict, anyConflicts(s.cfg.Priors, snap.Uncalibrated, snap.Weights))
+	flags.raise(AlphaUnresolved, unresolved)
+	flags.raise(Changed, s.mixesChange())
+	return flags
+}
+
+// anyConflicts reports whether any parameter conflicts with its prior.
+func anyConflicts(priors []prior.Prior, theta [][]float64, weights []float64) bool {
+	for j, p := range priors {
+		if conflicts(p, theta[j], weights) {
+			return true
 		}
 	}
-	conflict := false
-	for j, p := range s.cfg.Priors {
-		conflict = conflict || conflicts(p, snap.Uncalibrated[j], snap.Weights)
-	}
-	raise(PoorMixing, s.cloud.Unmixed || !s.failed() && s.candidates.Threaten(s.w, &s.cloud, s.sampler.posterior()))
-	raise(Moving, s.fold.Moving)
-	raise(Unverified, s.faults.LostUntil > s.First)
-	raise(Failed, s.failed())
-	raise(PriorConflict, conflict)
-	raise(AlphaUnresolved, unresolved)
-	raise(Changed, s.mixesChange())
-	return flags
+	return false
 }
 
 // farTail is the prior probability beyond which a value is a surprise: 3.7 sds of a normal.

@@ -131,26 +131,13 @@ func (p *pooled) levelsOf(c *effects.Cloud) (all []*Levels) {
 	return all
 }
 
-func (p *pooled) flags(s *pooledState, result *pool.Result, sample *effects.Sample, snap *Snapshot) (flags []Flag) {
-	conflict := false
-	for j, law := range p.cfg.laws() {
-		conflict = conflict || conflicts(law, snap.Theta[j], snap.Weights)
-	}
-	for _, f := range []struct {
-		Flag
-		raised bool
-	}{
-		{PoorMixing, sample.Unmixed || !num.Finite(snap.MeanLoss)},
-		{Approximate, result.Grave > graveShare*s.Mass},
-		{Moving, snap.Misfit > movingError},
-		{Unverified, p.faults.LostUntil > s.First},
-		{Failed, s.failed},
-		{PriorConflict, conflict},
-		{AlphaUnresolved, p.cfg.Alpha == 0 && s.Rows > 0 && p.model.AlphaUnresolved(result, s.Span)},
-	} {
-		if f.raised {
-			flags = append(flags, f.Flag)
-		}
-	}
+func (p *pooled) flags(s *pooledState, result *pool.Result, sample *effects.Sample, snap *Snapshot) (flags flagList) {
+	flags.raise(PoorMixing, sample.Unmixed || !num.Finite(snap.MeanLoss))
+	flags.raise(Approximate, result.Grave > graveShare*s.Mass)
+	flags.raise(Moving, snap.Misfit > movingError)
+	flags.raise(Unverified, p.faults.LostUntil > s.First)
+	flags.raise(Failed, s.failed)
+	flags.raise(PriorConflict, anyConflicts(p.cfg.laws(), snap.Theta, snap.Weights))
+	flags.raise(AlphaUnresolved, p.cfg.Alpha == 0 && s.Rows > 0 && p.model.AlphaUnresolved(result, s.Span))
 	return flags
 }
