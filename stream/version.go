@@ -8,7 +8,7 @@ import (
 // The oldest NATS servers that are supported.
 var (
 	oldestServer = []int{2, 9, 0}
-	// Up to 2.10.22, crashes can make a cluster forget a whole stream (nats-server, issue 6888).
+	// Up to 2.10.22, crashes can make a cluster forget a whole stream.
 	oldestForReplicas = []int{2, 10, 23}
 )
 
