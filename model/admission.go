@@ -154,7 +154,7 @@ func (a *admission) passOver(src *source) (keyed bool, err error) {
 
 // inherited reports whether the partition that held a key before a change of partitions had read this message.
 func (a *admission) inherited(key []byte) bool {
-	return a.handover != nil && a.handover.covers(Partition(unescapeKey(string(key), a.keys.fields), len(a.handover)), a.message)
+	return a.handover != nil && a.handover.covers(partitionByHash(unescapeKey(string(key), a.keys.fields), len(a.handover)), a.message)
 }
 
 func (a *admission) forget(name []byte) {

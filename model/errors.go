@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 )
 
 // A Code says why a query failed. The values are stable.
@@ -50,11 +49,6 @@ func AsError(err error) *Error {
 		return e
 	}
 	return &Error{CodeUnavailable, err.Error()}
-}
-
-// UnknownModel returns the error for a query to a model that is not among those known.
-func UnknownModel(name string, known []string) *Error {
-	return &Error{CodeUnknownModel, fmt.Sprintf("no model %q; there are: %s", clip(name, 64), strings.Join(known, ", "))}
 }
 
 func (d Description) unknownKey(name string) error {

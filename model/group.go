@@ -30,7 +30,7 @@ func (d Description) gatherGroups(q Query, gather gatherer) (spec CompareSpec, g
 		return spec, nil, err
 	}
 	grouping, namesBaseline := d.grouping(), q.Baseline != nil && *q.Baseline != ""
-	request := Query{Kind: KindMarginals, Parameter: spec.Parameter, Group: q.Group, Keys: slices.Clone(q.Keys)}
+	request := Query{Kind: kindMarginals, Parameter: spec.Parameter, Group: q.Group, Keys: slices.Clone(q.Keys)}
 	if q.GroupOf != "" {
 		request.Group, _ = grouping.split(q.GroupOf)
 	}

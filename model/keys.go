@@ -39,9 +39,9 @@ func hashKey(name string) uint64 {
 	return x ^ x>>31
 }
 
-// Partition returns the partition that holds key. It will not change in later releases.
+// partitionByHash returns the partition that holds key. It must never change: stored state depends on it.
 // For a key of several fields, give their values joined with plain dots.
-func Partition(key string, partitions int) int {
+func partitionByHash(key string, partitions int) int {
 	if partitions <= 1 {
 		return 0
 	}
@@ -53,7 +53,7 @@ func Partition(key string, partitions int) int {
 func (d Description) PartitionOf(key string) int {
 	key = unescapeKey(key, len(d.Key)) // So that a key stays where the first release stored it.
 	if !d.PartitionStreams {
-		return Partition(key, d.Partitions)
+		return partitionByHash(key, d.Partitions)
 	}
 	h := fnv.New32a()
 	h.Write([]byte(strings.ReplaceAll(key, ".", "")))

@@ -19,7 +19,7 @@ const (
 	KindLevels    = "levels"
 	KindKeys      = "keys"
 	KindModel     = "model"
-	KindMarginals = "marginals" // One partition's part of a comparison. It is not for users.
+	kindMarginals = "marginals" // One partition's part of a comparison.
 )
 
 // A QueryKind describes one kind of query, for those who carry it.
@@ -64,7 +64,7 @@ var kinds = []QueryKind{{
 	Name: KindModel, About: "its settings and counts",
 	answer: reflect.TypeFor[Overview](), local: encodeLocal((*Set).overview), merged: encodeMerged(Description.mergeOverviews),
 }, {
-	Name:      KindMarginals,
+	Name:      kindMarginals,
 	arguments: []string{"keys", "parameter", "group", "after"},
 	answer:    reflect.TypeFor[[]*marginal](), local: encodeLocal((*Set).marginalPage), merged: encodeMerged(Description.mergeMarginals),
 }}

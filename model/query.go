@@ -179,7 +179,7 @@ func (q Query) check() error {
 		return badRequest("limit is %d, the most is %d", q.Limit, MaxLimit)
 	case q.Group != "" && q.GroupOf != "":
 		return badRequest("give group or group_of, not both")
-	case len(q.Keys) > MaxLimit && q.Kind != KindMarginals: // That adds the baselines.
+	case len(q.Keys) > MaxLimit && q.Kind != kindMarginals: // That adds the baselines.
 		return badRequest("%d keys are named, the limit is %d; name none to compare them all", len(q.Keys), MaxLimit)
 	}
 	names := append([]string{q.Key, q.Contains, q.Parameter, q.Best, q.Group, q.GroupOf}, q.Keys...)

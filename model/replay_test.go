@@ -235,6 +235,6 @@ func TestTheStoredSampleStillOpens(t *testing.T) {
 
 func TestPartitionsNeverChange(t *testing.T) {
 	for key, want := range map[string]int{"": 19, "eu": 49, "checkout.eu": 207} {
-		near(t, "partition of "+key, float64(model.Partition(key, 251)), float64(want), 0)
+		near(t, "partition of "+key, float64(model.Description{Partitions: 251}.PartitionOf(key)), float64(want), 0)
 	}
 }

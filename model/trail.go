@@ -23,7 +23,7 @@ type TrailPoint struct {
 	*TrailReport
 }
 
-// A TrailReport is the gist of the latest [wire.Report]. A bound that the report lacks is 0.
+// A TrailReport is the gist of the latest monitor.Report. A bound that the report lacks is 0.
 type TrailReport struct {
 	DivergenceMean Number      `json:"divergence_mean"`
 	DivergenceQ99  Number      `json:"divergence_q99"`
@@ -32,7 +32,7 @@ type TrailReport struct {
 	Balls          []TrailBall `json:"balls"`
 }
 
-// A TrailBall is the gist of a [wire.Ball].
+// A TrailBall is the gist of a monitor.Ball.
 type TrailBall struct {
 	Epsilon      float64 `json:"epsilon"`
 	MassOutside  Number  `json:"mass_outside"`

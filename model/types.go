@@ -17,6 +17,8 @@ type (
 	Parameters = wire.Parameters
 	// A Change says when a key's rows last changed.
 	Change = wire.Change
+	// A ScoredRow is the row that a surprise event is about.
+	ScoredRow = wire.ScoredRow
 	// A Law describes the distribution of the rows in a simulation.
 	Law = concentration.Law
 )

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -96,7 +97,7 @@ func (s *Service) route(kind, target string, body []byte) answer {
 		case slices.ContainsFunc(s.roster.live(), runsIt):
 			return nil
 		}
-		return refusal(model.UnknownModel(name, s.allModels()))
+		return refusal(&model.Error{Code: model.CodeUnknownModel, Message: fmt.Sprintf("no model %.64q; there are: %s", name, strings.Join(s.allModels(), ", "))})
 	}
 
 	var args url.Values
