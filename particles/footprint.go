@@ -43,7 +43,7 @@ func (c Config) Footprint() (Footprint, error) {
 	working := fixedWork + n*(workByParticle+workByCoordinate*d) + workSegments*past.SegmentRows*stride
 	if sufficient, ok := c.Loss.(loss.Sufficient); ok {
 		resident += mostBatches * int64(sufficient.StatisticSize())
-	} else if terms := d * (d + 1) / 2; d <= fold.MaxParameters && c.Hypotheses == nil {
+	} else if terms := d * (d + 1) / 2; fold.UsesDesign(c.link(), int(d)) && c.Hypotheses == nil {
 		working += workDesigns * terms * terms
 	}
 	if !facts.Finite { // The search for the best fit holds a Jacobian, and a chart holds the powers of each coordinate.

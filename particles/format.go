@@ -25,6 +25,9 @@ func (p *Posterior) code(c *codec) {
 		c.damaged = true
 	}
 
+	if c.version > 1 {
+		codeCloudSize(c, &s.cloud)
+	}
 	c.array(s.cloud.U.Values)
 	c.array(s.cloud.LogW)
 	c.array(s.cloud.Potential)
@@ -77,6 +80,15 @@ func (p *Posterior) code(c *codec) {
 		f.Region = &region
 	}
 	f.Kept.Stride, f.Checks.U.N, s.candidates.U.N = p.problem.objective.Stride, len(f.Checks.Residuals), len(s.candidates.Potential)
+}
+
+func codeCloudSize(c *codec, cloud *smc.Cloud) {
+	n := int64(cloud.U.N)
+	if c.integers(&n); n < 1 || n > int64(cloud.Room()) || n%loss.Lanes != 0 {
+		c.damaged = true
+	} else {
+		cloud.Resize(int(n))
+	}
 }
 
 // codeHistory codes what is left of a log and its reservoir after their rows and counts, and the segments if they are in memory.
@@ -143,7 +155,7 @@ func (p *Posterior) potentialConsistent() bool {
 	s, f, d, needsHistory := &p.state, &p.state.fold, p.problem.d, p.problem.needsHistory()
 	whole := func(w smc.Whitening) bool { return len(w.Mean) == d && len(w.Factor) == d*d }
 	unfolded := !f.Folded() && f.Region == nil
-	folded := d <= fold.MaxParameters && needsHistory && whole(f.Quadratic.Basis) && f.Region != nil && whole(f.Region.Anchor) &&
+	folded := p.problem.mayFold() && whole(f.Quadratic.Basis) && f.Region != nil && whole(f.Region.Anchor) &&
 		len(f.Quadratic.Terms) == fold.TermCount(d) && f.Checks.U.N == loss.Lanes && len(f.Checks.U.Values) == d*loss.Lanes
 	return (unfolded || folded) && f.Screening.Every <= s.Rows &&
 		s.exact.To <= s.Rows && (s.exact.Len() <= 0 || needsHistory && s.exact.From >= s.First) &&

@@ -2,13 +2,16 @@ package particles
 
 import (
 	"math/rand/v2"
+	"slices"
 
 	"example.com/gibbs/internal/num"
 	"example.com/gibbs/particles/internal/conjugate"
+	"example.com/gibbs/particles/internal/fold"
 	"example.com/gibbs/particles/internal/past"
 	"example.com/gibbs/particles/internal/smc"
 	"example.com/gibbs/particles/internal/work"
 	"example.com/gibbs/particles/loss"
+	"example.com/gibbs/particles/prior"
 )
 
 // A problem is what follows from a Config. It never changes.
@@ -37,6 +40,22 @@ func (c Config) schema(l loss.Loss) past.Schema {
 	fading := past.Fading{HalfLife: c.HalfLife, Window: c.Window, TrustTimes: c.TrustTimes}
 	return past.NewSchema(l, fading, past.Extras{Weight: c.Weighted, Cluster: c.Clustered, Time: c.Timed})
 }
+
+// link returns nil unless the loss is a convex function of an η that is linear in the coordinates.
+func (c Config) link() *loss.Link {
+	bounded := func(p prior.Prior) bool {
+		low, high := p.Support()
+		return num.Finite(low) || num.Finite(high)
+	}
+	if !c.Loss.Facts().Convex || slices.ContainsFunc(c.Priors, bounded) {
+		return nil
+	}
+	link, _ := loss.LinkOf(c.Loss)
+	return link
+}
+
+// mayFold reports whether a long enough past may be folded.
+func (p *problem) mayFold() bool { return p.needsHistory() && fold.Possible(p.d, fold.LeastRows) }
 
 // finite reports whether θ is one of a finite set of hypotheses.
 func (p *problem) finite() bool { return p.cfg.Hypotheses != nil }

@@ -32,6 +32,9 @@ func Possible(parameters int, rows int64) bool {
 	return parameters <= MaxParameters && rows >= LeastRows
 }
 
+// UsesDesign reports whether the rows of a loss with this link, which may be nil, are folded at the points of a design.
+func UsesDesign(_ *loss.Link, parameters int) bool { return parameters <= MaxParameters }
+
 // A Site is where folding is done: a loss, and the cloud across which it must be right.
 type Site struct {
 	Objective *past.Objective

@@ -39,6 +39,14 @@ func ScratchCloud(w *work.Space, n, d int) Cloud {
 // Dim returns the number of coordinates.
 func (c *Cloud) Dim() int { return work.Dim(c.U) }
 
+// Room returns the most particles that the cloud can hold.
+func (c *Cloud) Room() int { return cap(c.LogW) }
+
+// Resize sets the number of particles, and leaves their values undefined.
+func (c *Cloud) Resize(n int) {
+	c.U, c.LogW, c.Potential = loss.Points{Values: c.U.Values[:n*c.Dim()], N: n}, c.LogW[:n], c.Potential[:n]
+}
+
 // Keep adds the cloud's arrays to the undo log.
 func (c *Cloud) Keep(w *work.Space) { w.Keep(c.U.Values, c.LogW, c.Potential) }
 
