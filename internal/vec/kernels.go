@@ -10,6 +10,8 @@ func product(dst *float64, bias *float64, a *float64, b *float64, dstStep int, a
 		productAVX512(dst, bias, a, b, dstStep, aStep, bStep, rows, inner)
 	case avx2:
 		productAVX2(dst, bias, a, b, dstStep, aStep, bStep, rows, inner)
+	case neon:
+		productNEON(dst, bias, a, b, dstStep, aStep, bStep, rows, inner)
 	case portable:
 		productPortable(dst, bias, a, b, dstStep, aStep, bStep, rows, inner)
 	}
@@ -23,6 +25,8 @@ func gather(dst *float64, a *float64, b *float64, columns *int32, inner int) {
 		gatherAVX512(dst, a, b, columns, inner)
 	case avx2:
 		gatherAVX2(dst, a, b, columns, inner)
+	case neon:
+		gatherNEON(dst, a, b, columns, inner)
 	case portable:
 		gatherPortable(dst, a, b, columns, inner)
 	}
@@ -38,6 +42,8 @@ func Add(dst []float64, a []float64, b []float64) {
 		addAVX512(first(dst), rows, first(a), aStep, first(b), bStep)
 	case avx2:
 		addAVX2(first(dst), rows, first(a), aStep, first(b), bStep)
+	case neon:
+		addNEON(first(dst), rows, first(a), aStep, first(b), bStep)
 	case portable:
 		addPortable(first(dst), rows, first(a), aStep, first(b), bStep)
 	}
@@ -53,6 +59,8 @@ func Sub(dst []float64, a []float64, b []float64) {
 		subAVX512(first(dst), rows, first(a), aStep, first(b), bStep)
 	case avx2:
 		subAVX2(first(dst), rows, first(a), aStep, first(b), bStep)
+	case neon:
+		subNEON(first(dst), rows, first(a), aStep, first(b), bStep)
 	case portable:
 		subPortable(first(dst), rows, first(a), aStep, first(b), bStep)
 	}
@@ -68,6 +76,8 @@ func Mul(dst []float64, a []float64, b []float64) {
 		mulAVX512(first(dst), rows, first(a), aStep, first(b), bStep)
 	case avx2:
 		mulAVX2(first(dst), rows, first(a), aStep, first(b), bStep)
+	case neon:
+		mulNEON(first(dst), rows, first(a), aStep, first(b), bStep)
 	case portable:
 		mulPortable(first(dst), rows, first(a), aStep, first(b), bStep)
 	}
@@ -83,6 +93,8 @@ func Div(dst []float64, a []float64, b []float64) {
 		divAVX512(first(dst), rows, first(a), aStep, first(b), bStep)
 	case avx2:
 		divAVX2(first(dst), rows, first(a), aStep, first(b), bStep)
+	case neon:
+		divNEON(first(dst), rows, first(a), aStep, first(b), bStep)
 	case portable:
 		divPortable(first(dst), rows, first(a), aStep, first(b), bStep)
 	}
@@ -99,6 +111,8 @@ func MulAdd(dst []float64, a []float64, b []float64, c []float64) {
 		mulAddAVX512(first(dst), rows, first(a), aStep, first(b), bStep, first(c), cStep)
 	case avx2:
 		mulAddAVX2(first(dst), rows, first(a), aStep, first(b), bStep, first(c), cStep)
+	case neon:
+		mulAddNEON(first(dst), rows, first(a), aStep, first(b), bStep, first(c), cStep)
 	case portable:
 		mulAddPortable(first(dst), rows, first(a), aStep, first(b), bStep, first(c), cStep)
 	}
@@ -113,6 +127,8 @@ func Affine(dst []float64, x []float64, scale float64, shift float64) {
 		affineAVX512(first(dst), rows, first(x), xStep, scale, shift)
 	case avx2:
 		affineAVX2(first(dst), rows, first(x), xStep, scale, shift)
+	case neon:
+		affineNEON(first(dst), rows, first(x), xStep, scale, shift)
 	case portable:
 		affinePortable(first(dst), rows, first(x), xStep, scale, shift)
 	}
@@ -128,6 +144,8 @@ func scaleAdd(dst []float64, x []float64, scale float64, y []float64) {
 		scaleAddAVX512(first(dst), rows, first(x), xStep, scale, first(y), yStep)
 	case avx2:
 		scaleAddAVX2(first(dst), rows, first(x), xStep, scale, first(y), yStep)
+	case neon:
+		scaleAddNEON(first(dst), rows, first(x), xStep, scale, first(y), yStep)
 	case portable:
 		scaleAddPortable(first(dst), rows, first(x), xStep, scale, first(y), yStep)
 	}
@@ -142,6 +160,8 @@ func Broadcast(dst []float64, c Column) {
 		broadcastAVX512(first(dst), rows, first(c.Values), cStep)
 	case avx2:
 		broadcastAVX2(first(dst), rows, first(c.Values), cStep)
+	case neon:
+		broadcastNEON(first(dst), rows, first(c.Values), cStep)
 	case portable:
 		broadcastPortable(first(dst), rows, first(c.Values), cStep)
 	}
@@ -156,6 +176,8 @@ func Abs(dst []float64, x []float64) {
 		absAVX512(first(dst), rows, first(x), xStep)
 	case avx2:
 		absAVX2(first(dst), rows, first(x), xStep)
+	case neon:
+		absNEON(first(dst), rows, first(x), xStep)
 	case portable:
 		absPortable(first(dst), rows, first(x), xStep)
 	}
@@ -170,6 +192,8 @@ func Sqrt(dst []float64, x []float64) {
 		sqrtAVX512(first(dst), rows, first(x), xStep)
 	case avx2:
 		sqrtAVX2(first(dst), rows, first(x), xStep)
+	case neon:
+		sqrtNEON(first(dst), rows, first(x), xStep)
 	case portable:
 		sqrtPortable(first(dst), rows, first(x), xStep)
 	}
@@ -184,6 +208,8 @@ func Exp(dst []float64, x []float64) {
 		expAVX512(first(dst), rows, first(x), xStep)
 	case avx2:
 		expAVX2(first(dst), rows, first(x), xStep)
+	case neon:
+		expNEON(first(dst), rows, first(x), xStep)
 	case portable:
 		expPortable(first(dst), rows, first(x), xStep)
 	}
@@ -198,6 +224,8 @@ func Expm1(dst []float64, x []float64) {
 		expm1AVX512(first(dst), rows, first(x), xStep)
 	case avx2:
 		expm1AVX2(first(dst), rows, first(x), xStep)
+	case neon:
+		expm1NEON(first(dst), rows, first(x), xStep)
 	case portable:
 		expm1Portable(first(dst), rows, first(x), xStep)
 	}
@@ -212,6 +240,8 @@ func Tanh(dst []float64, x []float64) {
 		tanhAVX512(first(dst), rows, first(x), xStep)
 	case avx2:
 		tanhAVX2(first(dst), rows, first(x), xStep)
+	case neon:
+		tanhNEON(first(dst), rows, first(x), xStep)
 	case portable:
 		tanhPortable(first(dst), rows, first(x), xStep)
 	}
@@ -226,6 +256,8 @@ func Atan(dst []float64, x []float64) {
 		atanAVX512(first(dst), rows, first(x), xStep)
 	case avx2:
 		atanAVX2(first(dst), rows, first(x), xStep)
+	case neon:
+		atanNEON(first(dst), rows, first(x), xStep)
 	case portable:
 		atanPortable(first(dst), rows, first(x), xStep)
 	}
@@ -240,6 +272,8 @@ func Erf(dst []float64, x []float64) {
 		erfAVX512(first(dst), rows, first(x), xStep)
 	case avx2:
 		erfAVX2(first(dst), rows, first(x), xStep)
+	case neon:
+		erfNEON(first(dst), rows, first(x), xStep)
 	case portable:
 		erfPortable(first(dst), rows, first(x), xStep)
 	}
@@ -254,6 +288,8 @@ func Erfc(dst []float64, x []float64) {
 		erfcAVX512(first(dst), rows, first(x), xStep)
 	case avx2:
 		erfcAVX2(first(dst), rows, first(x), xStep)
+	case neon:
+		erfcNEON(first(dst), rows, first(x), xStep)
 	case portable:
 		erfcPortable(first(dst), rows, first(x), xStep)
 	}
@@ -268,6 +304,8 @@ func Log(dst []float64, x []float64) {
 		logAVX512(first(dst), rows, first(x), xStep)
 	case avx2:
 		logAVX2(first(dst), rows, first(x), xStep)
+	case neon:
+		logNEON(first(dst), rows, first(x), xStep)
 	case portable:
 		logPortable(first(dst), rows, first(x), xStep)
 	}
@@ -282,6 +320,8 @@ func Log1p(dst []float64, x []float64) {
 		log1pAVX512(first(dst), rows, first(x), xStep)
 	case avx2:
 		log1pAVX2(first(dst), rows, first(x), xStep)
+	case neon:
+		log1pNEON(first(dst), rows, first(x), xStep)
 	case portable:
 		log1pPortable(first(dst), rows, first(x), xStep)
 	}
@@ -296,6 +336,8 @@ func Softplus(dst []float64, x []float64) {
 		softplusAVX512(first(dst), rows, first(x), xStep)
 	case avx2:
 		softplusAVX2(first(dst), rows, first(x), xStep)
+	case neon:
+		softplusNEON(first(dst), rows, first(x), xStep)
 	case portable:
 		softplusPortable(first(dst), rows, first(x), xStep)
 	}
@@ -311,6 +353,8 @@ func Pow(dst []float64, a []float64, b []float64) {
 		powAVX512(first(dst), rows, first(a), aStep, first(b), bStep)
 	case avx2:
 		powAVX2(first(dst), rows, first(a), aStep, first(b), bStep)
+	case neon:
+		powNEON(first(dst), rows, first(a), aStep, first(b), bStep)
 	case portable:
 		powPortable(first(dst), rows, first(a), aStep, first(b), bStep)
 	}
@@ -325,6 +369,8 @@ func sin(dst []float64, x []float64) {
 		sinAVX512(first(dst), rows, first(x), xStep)
 	case avx2:
 		sinAVX2(first(dst), rows, first(x), xStep)
+	case neon:
+		sinNEON(first(dst), rows, first(x), xStep)
 	case portable:
 		sinPortable(first(dst), rows, first(x), xStep)
 	}
@@ -339,6 +385,8 @@ func cos(dst []float64, x []float64) {
 		cosAVX512(first(dst), rows, first(x), xStep)
 	case avx2:
 		cosAVX2(first(dst), rows, first(x), xStep)
+	case neon:
+		cosNEON(first(dst), rows, first(x), xStep)
 	case portable:
 		cosPortable(first(dst), rows, first(x), xStep)
 	}
@@ -353,6 +401,8 @@ func logGamma(dst []float64, x []float64) {
 		logGammaAVX512(first(dst), rows, first(x), xStep)
 	case avx2:
 		logGammaAVX2(first(dst), rows, first(x), xStep)
+	case neon:
+		logGammaNEON(first(dst), rows, first(x), xStep)
 	case portable:
 		logGammaPortable(first(dst), rows, first(x), xStep)
 	}
@@ -368,6 +418,8 @@ func Larger(dst []float64, a []float64, b []float64) {
 		largerAVX512(first(dst), rows, first(a), aStep, first(b), bStep)
 	case avx2:
 		largerAVX2(first(dst), rows, first(a), aStep, first(b), bStep)
+	case neon:
+		largerNEON(first(dst), rows, first(a), aStep, first(b), bStep)
 	case portable:
 		largerPortable(first(dst), rows, first(a), aStep, first(b), bStep)
 	}
@@ -383,6 +435,8 @@ func Smaller(dst []float64, a []float64, b []float64) {
 		smallerAVX512(first(dst), rows, first(a), aStep, first(b), bStep)
 	case avx2:
 		smallerAVX2(first(dst), rows, first(a), aStep, first(b), bStep)
+	case neon:
+		smallerNEON(first(dst), rows, first(a), aStep, first(b), bStep)
 	case portable:
 		smallerPortable(first(dst), rows, first(a), aStep, first(b), bStep)
 	}
@@ -398,6 +452,8 @@ func Less(dst []float64, a []float64, b []float64) {
 		lessAVX512(first(dst), rows, first(a), aStep, first(b), bStep)
 	case avx2:
 		lessAVX2(first(dst), rows, first(a), aStep, first(b), bStep)
+	case neon:
+		lessNEON(first(dst), rows, first(a), aStep, first(b), bStep)
 	case portable:
 		lessPortable(first(dst), rows, first(a), aStep, first(b), bStep)
 	}
@@ -413,6 +469,8 @@ func AtMost(dst []float64, a []float64, b []float64) {
 		atMostAVX512(first(dst), rows, first(a), aStep, first(b), bStep)
 	case avx2:
 		atMostAVX2(first(dst), rows, first(a), aStep, first(b), bStep)
+	case neon:
+		atMostNEON(first(dst), rows, first(a), aStep, first(b), bStep)
 	case portable:
 		atMostPortable(first(dst), rows, first(a), aStep, first(b), bStep)
 	}
@@ -428,6 +486,8 @@ func Equal(dst []float64, a []float64, b []float64) {
 		equalAVX512(first(dst), rows, first(a), aStep, first(b), bStep)
 	case avx2:
 		equalAVX2(first(dst), rows, first(a), aStep, first(b), bStep)
+	case neon:
+		equalNEON(first(dst), rows, first(a), aStep, first(b), bStep)
 	case portable:
 		equalPortable(first(dst), rows, first(a), aStep, first(b), bStep)
 	}
@@ -444,6 +504,8 @@ func Select(dst []float64, test []float64, yes []float64, no []float64) {
 		selectAVX512(first(dst), rows, first(test), testStep, first(yes), yesStep, first(no), noStep)
 	case avx2:
 		selectAVX2(first(dst), rows, first(test), testStep, first(yes), yesStep, first(no), noStep)
+	case neon:
+		selectNEON(first(dst), rows, first(test), testStep, first(yes), yesStep, first(no), noStep)
 	case portable:
 		selectPortable(first(dst), rows, first(test), testStep, first(yes), yesStep, first(no), noStep)
 	}
@@ -458,6 +520,8 @@ func AddRows(acc []float64, rows int, x []float64, weight Column) {
 		addRowsAVX512(&(*[Lanes]float64)(acc)[0], rows, first(x), xStep, first(weight.Values), weightStep)
 	case avx2:
 		addRowsAVX2(&(*[Lanes]float64)(acc)[0], rows, first(x), xStep, first(weight.Values), weightStep)
+	case neon:
+		addRowsNEON(&(*[Lanes]float64)(acc)[0], rows, first(x), xStep, first(weight.Values), weightStep)
 	case portable:
 		addRowsPortable(&(*[Lanes]float64)(acc)[0], rows, first(x), xStep, first(weight.Values), weightStep)
 	}
@@ -472,6 +536,8 @@ func addProducts(acc []float64, rows int, a []float64, b []float64) {
 		addProductsAVX512(&(*[Lanes]float64)(acc)[0], rows, first(a), aStep, first(b), bStep)
 	case avx2:
 		addProductsAVX2(&(*[Lanes]float64)(acc)[0], rows, first(a), aStep, first(b), bStep)
+	case neon:
+		addProductsNEON(&(*[Lanes]float64)(acc)[0], rows, first(a), aStep, first(b), bStep)
 	case portable:
 		addProductsPortable(&(*[Lanes]float64)(acc)[0], rows, first(a), aStep, first(b), bStep)
 	}
@@ -485,6 +551,8 @@ func raise(acc []float64, rows int, x []float64, scale float64) {
 		raiseAVX512(&(*[Lanes]float64)(acc)[0], rows, first(x), xStep, scale)
 	case avx2:
 		raiseAVX2(&(*[Lanes]float64)(acc)[0], rows, first(x), xStep, scale)
+	case neon:
+		raiseNEON(&(*[Lanes]float64)(acc)[0], rows, first(x), xStep, scale)
 	case portable:
 		raisePortable(&(*[Lanes]float64)(acc)[0], rows, first(x), xStep, scale)
 	}
@@ -500,6 +568,8 @@ func Logistic(dst []float64, eta []float64, y Column) {
 		logisticAVX512(first(dst), rows, first(eta), etaStep, first(y.Values), yStep)
 	case avx2:
 		logisticAVX2(first(dst), rows, first(eta), etaStep, first(y.Values), yStep)
+	case neon:
+		logisticNEON(first(dst), rows, first(eta), etaStep, first(y.Values), yStep)
 	case portable:
 		logisticPortable(first(dst), rows, first(eta), etaStep, first(y.Values), yStep)
 	}
@@ -515,6 +585,8 @@ func AddLogistic(acc []float64, rows int, eta []float64, y Column, weight Column
 		addLogisticAVX512(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(weight.Values), weightStep)
 	case avx2:
 		addLogisticAVX2(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(weight.Values), weightStep)
+	case neon:
+		addLogisticNEON(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(weight.Values), weightStep)
 	case portable:
 		addLogisticPortable(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(weight.Values), weightStep)
 	}
@@ -531,6 +603,8 @@ func Binomial(dst []float64, eta []float64, y Column, n Column) {
 		binomialAVX512(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, first(n.Values), nStep)
 	case avx2:
 		binomialAVX2(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, first(n.Values), nStep)
+	case neon:
+		binomialNEON(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, first(n.Values), nStep)
 	case portable:
 		binomialPortable(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, first(n.Values), nStep)
 	}
@@ -547,6 +621,8 @@ func AddBinomial(acc []float64, rows int, eta []float64, y Column, n Column, wei
 		addBinomialAVX512(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(n.Values), nStep, first(weight.Values), weightStep)
 	case avx2:
 		addBinomialAVX2(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(n.Values), nStep, first(weight.Values), weightStep)
+	case neon:
+		addBinomialNEON(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(n.Values), nStep, first(weight.Values), weightStep)
 	case portable:
 		addBinomialPortable(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(n.Values), nStep, first(weight.Values), weightStep)
 	}
@@ -562,6 +638,8 @@ func Hinge(dst []float64, eta []float64, y Column) {
 		hingeAVX512(first(dst), rows, first(eta), etaStep, first(y.Values), yStep)
 	case avx2:
 		hingeAVX2(first(dst), rows, first(eta), etaStep, first(y.Values), yStep)
+	case neon:
+		hingeNEON(first(dst), rows, first(eta), etaStep, first(y.Values), yStep)
 	case portable:
 		hingePortable(first(dst), rows, first(eta), etaStep, first(y.Values), yStep)
 	}
@@ -577,6 +655,8 @@ func AddHinge(acc []float64, rows int, eta []float64, y Column, weight Column) {
 		addHingeAVX512(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(weight.Values), weightStep)
 	case avx2:
 		addHingeAVX2(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(weight.Values), weightStep)
+	case neon:
+		addHingeNEON(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(weight.Values), weightStep)
 	case portable:
 		addHingePortable(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(weight.Values), weightStep)
 	}
@@ -592,6 +672,8 @@ func ZeroOne(dst []float64, eta []float64, y Column) {
 		zeroOneAVX512(first(dst), rows, first(eta), etaStep, first(y.Values), yStep)
 	case avx2:
 		zeroOneAVX2(first(dst), rows, first(eta), etaStep, first(y.Values), yStep)
+	case neon:
+		zeroOneNEON(first(dst), rows, first(eta), etaStep, first(y.Values), yStep)
 	case portable:
 		zeroOnePortable(first(dst), rows, first(eta), etaStep, first(y.Values), yStep)
 	}
@@ -607,6 +689,8 @@ func AddZeroOne(acc []float64, rows int, eta []float64, y Column, weight Column)
 		addZeroOneAVX512(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(weight.Values), weightStep)
 	case avx2:
 		addZeroOneAVX2(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(weight.Values), weightStep)
+	case neon:
+		addZeroOneNEON(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(weight.Values), weightStep)
 	case portable:
 		addZeroOnePortable(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(weight.Values), weightStep)
 	}
@@ -622,6 +706,8 @@ func Poisson(dst []float64, eta []float64, y Column) {
 		poissonAVX512(first(dst), rows, first(eta), etaStep, first(y.Values), yStep)
 	case avx2:
 		poissonAVX2(first(dst), rows, first(eta), etaStep, first(y.Values), yStep)
+	case neon:
+		poissonNEON(first(dst), rows, first(eta), etaStep, first(y.Values), yStep)
 	case portable:
 		poissonPortable(first(dst), rows, first(eta), etaStep, first(y.Values), yStep)
 	}
@@ -637,6 +723,8 @@ func AddPoisson(acc []float64, rows int, eta []float64, y Column, weight Column)
 		addPoissonAVX512(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(weight.Values), weightStep)
 	case avx2:
 		addPoissonAVX2(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(weight.Values), weightStep)
+	case neon:
+		addPoissonNEON(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(weight.Values), weightStep)
 	case portable:
 		addPoissonPortable(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(weight.Values), weightStep)
 	}
@@ -653,6 +741,8 @@ func Exposed(dst []float64, eta []float64, y Column, exposure Column) {
 		exposedAVX512(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, first(exposure.Values), exposureStep)
 	case avx2:
 		exposedAVX2(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, first(exposure.Values), exposureStep)
+	case neon:
+		exposedNEON(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, first(exposure.Values), exposureStep)
 	case portable:
 		exposedPortable(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, first(exposure.Values), exposureStep)
 	}
@@ -669,6 +759,8 @@ func AddExposed(acc []float64, rows int, eta []float64, y Column, exposure Colum
 		addExposedAVX512(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(exposure.Values), exposureStep, first(weight.Values), weightStep)
 	case avx2:
 		addExposedAVX2(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(exposure.Values), exposureStep, first(weight.Values), weightStep)
+	case neon:
+		addExposedNEON(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(exposure.Values), exposureStep, first(weight.Values), weightStep)
 	case portable:
 		addExposedPortable(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(exposure.Values), exposureStep, first(weight.Values), weightStep)
 	}
@@ -684,6 +776,8 @@ func Pinball(dst []float64, eta []float64, y Column, tau float64) {
 		pinballAVX512(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, tau)
 	case avx2:
 		pinballAVX2(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, tau)
+	case neon:
+		pinballNEON(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, tau)
 	case portable:
 		pinballPortable(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, tau)
 	}
@@ -699,6 +793,8 @@ func AddPinball(acc []float64, rows int, eta []float64, y Column, tau float64, w
 		addPinballAVX512(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, tau, first(weight.Values), weightStep)
 	case avx2:
 		addPinballAVX2(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, tau, first(weight.Values), weightStep)
+	case neon:
+		addPinballNEON(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, tau, first(weight.Values), weightStep)
 	case portable:
 		addPinballPortable(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, tau, first(weight.Values), weightStep)
 	}
@@ -714,6 +810,8 @@ func Huber(dst []float64, eta []float64, y Column, delta float64) {
 		huberAVX512(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, delta)
 	case avx2:
 		huberAVX2(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, delta)
+	case neon:
+		huberNEON(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, delta)
 	case portable:
 		huberPortable(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, delta)
 	}
@@ -729,6 +827,8 @@ func AddHuber(acc []float64, rows int, eta []float64, y Column, delta float64, w
 		addHuberAVX512(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, delta, first(weight.Values), weightStep)
 	case avx2:
 		addHuberAVX2(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, delta, first(weight.Values), weightStep)
+	case neon:
+		addHuberNEON(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, delta, first(weight.Values), weightStep)
 	case portable:
 		addHuberPortable(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, delta, first(weight.Values), weightStep)
 	}
@@ -746,6 +846,8 @@ func Squared(dst []float64, eta []float64, y Column, inverse []float64, base []f
 		squaredAVX512(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, first(inverse), inverseStep, first(base), baseStep)
 	case avx2:
 		squaredAVX2(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, first(inverse), inverseStep, first(base), baseStep)
+	case neon:
+		squaredNEON(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, first(inverse), inverseStep, first(base), baseStep)
 	case portable:
 		squaredPortable(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, first(inverse), inverseStep, first(base), baseStep)
 	}
@@ -763,6 +865,8 @@ func AddSquared(acc []float64, rows int, eta []float64, y Column, inverse []floa
 		addSquaredAVX512(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(inverse), inverseStep, first(base), baseStep, first(weight.Values), weightStep)
 	case avx2:
 		addSquaredAVX2(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(inverse), inverseStep, first(base), baseStep, first(weight.Values), weightStep)
+	case neon:
+		addSquaredNEON(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(inverse), inverseStep, first(base), baseStep, first(weight.Values), weightStep)
 	case portable:
 		addSquaredPortable(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(inverse), inverseStep, first(base), baseStep, first(weight.Values), weightStep)
 	}
@@ -780,6 +884,8 @@ func Student(dst []float64, eta []float64, y Column, inverse []float64, base []f
 		studentAVX512(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, first(inverse), inverseStep, first(base), baseStep, power)
 	case avx2:
 		studentAVX2(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, first(inverse), inverseStep, first(base), baseStep, power)
+	case neon:
+		studentNEON(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, first(inverse), inverseStep, first(base), baseStep, power)
 	case portable:
 		studentPortable(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, first(inverse), inverseStep, first(base), baseStep, power)
 	}
@@ -797,6 +903,8 @@ func AddStudent(acc []float64, rows int, eta []float64, y Column, inverse []floa
 		addStudentAVX512(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(inverse), inverseStep, first(base), baseStep, power, first(weight.Values), weightStep)
 	case avx2:
 		addStudentAVX2(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(inverse), inverseStep, first(base), baseStep, power, first(weight.Values), weightStep)
+	case neon:
+		addStudentNEON(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(inverse), inverseStep, first(base), baseStep, power, first(weight.Values), weightStep)
 	case portable:
 		addStudentPortable(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(inverse), inverseStep, first(base), baseStep, power, first(weight.Values), weightStep)
 	}
@@ -812,6 +920,8 @@ func OffsetPinball(dst []float64, eta []float64, y Column, tau float64) {
 		offsetPinballAVX512(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, tau)
 	case avx2:
 		offsetPinballAVX2(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, tau)
+	case neon:
+		offsetPinballNEON(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, tau)
 	case portable:
 		offsetPinballPortable(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, tau)
 	}
@@ -827,6 +937,8 @@ func OffsetHuber(dst []float64, eta []float64, y Column, delta float64) {
 		offsetHuberAVX512(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, delta)
 	case avx2:
 		offsetHuberAVX2(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, delta)
+	case neon:
+		offsetHuberNEON(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, delta)
 	case portable:
 		offsetHuberPortable(first(dst), rows, first(eta), etaStep, first(y.Values), yStep, delta)
 	}
@@ -842,6 +954,8 @@ func MulStudent(acc []float64, rows int, eta []float64, y Column, inverse []floa
 		mulStudentAVX512(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(inverse), inverseStep)
 	case avx2:
 		mulStudentAVX2(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(inverse), inverseStep)
+	case neon:
+		mulStudentNEON(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(inverse), inverseStep)
 	case portable:
 		mulStudentPortable(&(*[Lanes]float64)(acc)[0], rows, first(eta), etaStep, first(y.Values), yStep, first(inverse), inverseStep)
 	}
@@ -857,6 +971,8 @@ func SplitLogistic(linear []float64, factors []float64, rows int, eta []float64,
 		splitLogisticAVX512(&(*[Lanes]float64)(linear)[0], &(*[Lanes]float64)(factors)[0], rows, first(eta), etaStep, first(y.Values), yStep)
 	case avx2:
 		splitLogisticAVX2(&(*[Lanes]float64)(linear)[0], &(*[Lanes]float64)(factors)[0], rows, first(eta), etaStep, first(y.Values), yStep)
+	case neon:
+		splitLogisticNEON(&(*[Lanes]float64)(linear)[0], &(*[Lanes]float64)(factors)[0], rows, first(eta), etaStep, first(y.Values), yStep)
 	case portable:
 		splitLogisticPortable(&(*[Lanes]float64)(linear)[0], &(*[Lanes]float64)(factors)[0], rows, first(eta), etaStep, first(y.Values), yStep)
 	}

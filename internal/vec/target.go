@@ -2,42 +2,47 @@ package vec
 
 import (
 	"os"
-	"slices"
+	"runtime"
 
 	"golang.org/x/sys/cpu"
 )
 
-// The targets, slowest first.
 const (
 	portable = iota
+	neon
 	avx2
 	avx512
 )
 
 var (
-	targetNames = []string{"portable", "avx2", "avx512"}
-	target      = choose(fastest(), os.Getenv("GIBBS_VECTOR"))
+	targetNames = []string{"portable", "neon", "avx2", "avx512"}
+	target      = choose(available(), os.Getenv("GIBBS_VECTOR"))
 )
 
-func fastest() int {
+// available lists the targets that the CPU runs, fastest first.
+func available() []int {
 	switch {
+	case runtime.GOARCH == "arm64":
+		return []int{neon, portable}
 	case cpu.X86.HasAVX512F && cpu.X86.HasAVX512DQ:
-		return avx512
+		return []int{avx512, avx2, portable}
 	case cpu.X86.HasAVX2 && cpu.X86.HasFMA:
-		return avx2
+		return []int{avx2, portable}
 	}
-	return portable
+	return []int{portable}
 }
 
-// choose returns the named target if it is no higher than limit, and otherwise limit.
-func choose(limit int, name string) int {
-	if named := slices.Index(targetNames, name); named >= 0 {
-		return min(named, limit)
+// choose returns the named one of the targets, or else the first.
+func choose(targets []int, name string) int {
+	for _, t := range targets {
+		if targetNames[t] == name {
+			return t
+		}
 	}
-	return limit
+	return targets[0]
 }
 
-// Target names the code in use: "avx512", "avx2" or "portable". It is the
+// Target names the code in use: "avx512", "avx2", "neon" or "portable". It is the
 // fastest that the CPU runs, unless GIBBS_VECTOR names a slower one.
 func Target() string { return targetNames[target] }
 
@@ -45,6 +50,9 @@ func Target() string { return targetNames[target] }
 // It is for tests and benchmarks: nothing else may be using the package.
 func EachTarget(yield func(name string) bool) {
 	defer func(chosen int) { target = chosen }(target)
-	for target = fastest(); target >= portable && yield(Target()); target-- {
+	for _, target = range available() {
+		if !yield(Target()) {
+			return
+		}
 	}
 }

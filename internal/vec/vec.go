@@ -1,4 +1,4 @@
-// Package vec is float64 vector arithmetic in AVX-512, AVX2 or portable Go,
+// Package vec is float64 vector arithmetic in AVX-512, AVX2, NEON or portable Go,
 // chosen at start-up.
 //
 // A vector's length is a multiple of [Lanes], so it is also a strip: rows of

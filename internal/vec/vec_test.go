@@ -244,13 +244,14 @@ func TestMakeAligns(t *testing.T) {
 }
 
 func TestTheEnvironmentOnlyLowersTheTarget(t *testing.T) {
+	x86, arm := []int{avx512, avx2, portable}, []int{neon, portable}
 	for _, c := range []struct {
-		limit int
-		name  string
-		want  int
-	}{{avx512, "", avx512}, {avx512, "avx2", avx2}, {avx2, "portable", portable}, {avx2, "avx512", avx2}} {
-		if got := choose(c.limit, c.name); got != c.want {
-			t.Errorf("choose(%d, %q) = %d, want %d", c.limit, c.name, got, c.want)
+		targets []int
+		name    string
+		want    int
+	}{{x86, "", avx512}, {x86, "avx2", avx2}, {x86, "neon", avx512}, {x86[1:], "avx512", avx2}, {arm, "avx2", neon}, {arm, "portable", portable}} {
+		if got := choose(c.targets, c.name); got != c.want {
+			t.Errorf("choose(%v, %q) = %d, want %d", c.targets, c.name, got, c.want)
 		}
 	}
 }

@@ -2,10 +2,14 @@ package main
 
 import (
 	"bytes"
+	endian "encoding/binary"
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"testing"
+
+	"golang.org/x/arch/arm64/arm64asm"
 )
 
 func TestCommittedKernelsAreCurrent(t *testing.T) {
@@ -23,7 +27,7 @@ func TestCommittedKernelsAreCurrent(t *testing.T) {
 // An AVX-512 machine would run such code without complaint.
 func TestAVX2KernelsNeedNoAVX512(t *testing.T) {
 	all := kernels()
-	code, _ := assembly(all)
+	code := x86Code(all)
 	functions := regexp.MustCompile(`(?s)// func \w+AVX2\(.*?RET`).FindAll(code, -1)
 	if len(functions) != len(all) {
 		t.Fatalf("found %d AVX2 functions, want %d", len(functions), len(all))
@@ -32,6 +36,23 @@ func TestAVX2KernelsNeedNoAVX512(t *testing.T) {
 	for _, f := range functions {
 		if found := avx512Only.Find(f); found != nil {
 			t.Errorf("%s uses %s", f[:bytes.IndexByte(f, '(')], found)
+		}
+	}
+}
+
+func TestNEONWordsAreWhatTheirCommentsSay(t *testing.T) {
+	code := neonCode(kernels())
+	words := regexp.MustCompile(`WORD \$(\w+) // (.*)`).FindAllSubmatch(code, -1)
+	if want := bytes.Count(code, []byte("WORD")); len(words) != want || want == 0 {
+		t.Fatalf("found %d words with comments, want %d", len(words), want)
+	}
+	for _, w := range words {
+		decoded, err := arm64asm.Decode(endian.LittleEndian.AppendUint32(nil, uint32(must(strconv.ParseUint(string(w[1]), 0, 32)))))
+		if err != nil {
+			t.Fatalf("%s: %v", w[0], err)
+		}
+		if got := arm64asm.GNUSyntax(decoded); got != string(w[2]) {
+			t.Fatalf("%s is %s", w[0], got)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"math"
 
 	"github.com/mmcloughlin/avo/ir"
@@ -25,6 +26,7 @@ type address struct {
 	cursor    string
 	offset    int
 	lanes     bool // It holds a value for each lane, not one for them all.
+	firstLane bool // Its one value is wanted only in the first lane.
 }
 
 type instruction func(...operand.Op) (*ir.Instruction, error)
@@ -36,8 +38,12 @@ type operation struct {
 	vex       instruction // AVX2's instruction, where it differs.
 	immediate operand.Op
 	onto      instruction // Of a fused multiply-add: the form that overwrites the addend.
-	chooses   bool        // It compares two arguments to pick one of the next two.
+	neon      encoding
+	subtracts bool // Of a fused multiply-add: it negates the addend.
+	chooses   bool // It compares two arguments to pick one of the next two.
 }
+
+func (o *operation) fused() bool { return o.onto != nil }
 
 func (o *operation) of(args ...*node) *node { return &node{op: o, args: args} }
 
@@ -53,41 +59,41 @@ func (o operation) ternary() func(a, b, c *node) *node {
 	return func(a, b, c *node) *node { return o.of(a, b, c) }
 }
 
-func choice(comparison string, predicate operand.U8) func(a, b, yes, no *node) *node {
-	o := operation{golang: "pick(%s " + comparison + " %s, %s, %s)", immediate: predicate, chooses: true}
+func choice(comparison string, predicate operand.U8, reversed encoding) func(a, b, yes, no *node) *node {
+	o := operation{golang: "pick(%s " + comparison + " %s, %s, %s)", immediate: predicate, neon: reversed, chooses: true}
 	return func(a, b, yes, no *node) *node { return o.of(a, b, yes, no) }
 }
 
 func roundVEX(o ...operand.Op) (*ir.Instruction, error) { return x86.VROUNDPD(o[0], o[1], o[2]) }
 
 var (
-	add   = operation{golang: "%s + %s", x86: x86.VADDPD}.binary()
-	sub   = operation{golang: "%s - %s", x86: x86.VSUBPD}.binary()
-	mul   = operation{golang: "%s * %s", x86: x86.VMULPD}.binary()
-	div   = operation{golang: "%s / %s", x86: x86.VDIVPD}.binary()
-	sqrt  = operation{golang: "math.Sqrt(%s)", x86: x86.VSQRTPD}.unary()
-	round = operation{golang: "math.RoundToEven(%s)", x86: x86.VRNDSCALEPD, vex: roundVEX, immediate: operand.U8(8)}.unary()
+	add   = operation{golang: "%s + %s", x86: x86.VADDPD, neon: fadd}.binary()
+	sub   = operation{golang: "%s - %s", x86: x86.VSUBPD, neon: fsub}.binary()
+	mul   = operation{golang: "%s * %s", x86: x86.VMULPD, neon: fmul}.binary()
+	div   = operation{golang: "%s / %s", x86: x86.VDIVPD, neon: fdiv}.binary()
+	sqrt  = operation{golang: "math.Sqrt(%s)", x86: x86.VSQRTPD, neon: fsqrt}.unary()
+	round = operation{golang: "math.RoundToEven(%s)", x86: x86.VRNDSCALEPD, vex: roundVEX, immediate: operand.U8(8), neon: frintn}.unary()
 
 	// Portable code may round the product, since math.FMA is slow where it is emulated.
-	mulAdd = operation{golang: "%s*%s + %s", x86: x86.VFMADD213PD, onto: x86.VFMADD231PD}.ternary()
-	mulSub = operation{golang: "%s*%s - %s", x86: x86.VFMSUB213PD, onto: x86.VFMSUB231PD}.ternary()
+	mulAdd = operation{golang: "%s*%s + %s", x86: x86.VFMADD213PD, onto: x86.VFMADD231PD, neon: fmla}.ternary()
+	mulSub = operation{golang: "%s*%s - %s", x86: x86.VFMSUB213PD, onto: x86.VFMSUB231PD, neon: fmla, subtracts: true}.ternary()
 
 	// A NaN is sure to come through only as the second argument.
-	larger  = operation{golang: "max(%s, %s)", x86: x86.VMAXPD}.binary()
-	smaller = operation{golang: "min(%s, %s)", x86: x86.VMINPD}.binary()
+	larger  = operation{golang: "max(%s, %s)", x86: x86.VMAXPD, neon: fmax}.binary()
+	smaller = operation{golang: "min(%s, %s)", x86: x86.VMINPD, neon: fmin}.binary()
 
-	ifLess   = choice("<", 0x11)
-	ifAtMost = choice("<=", 0x12)
-	ifEqual  = choice("==", 0x00)
+	ifLess   = choice("<", 0x11, fcmgt)
+	ifAtMost = choice("<=", 0x12, fcmge)
+	ifEqual  = choice("==", 0x00, fcmeq)
 
 	// These treat a lane as 64 bits.
-	and          = operation{golang: "float(bits(%s) & bits(%s))", x86: x86.VANDPD}.binary()
-	or           = operation{golang: "float(bits(%s) | bits(%s))", x86: x86.VORPD}.binary()
-	xor          = operation{golang: "float(bits(%s) ^ bits(%s))", x86: x86.VXORPD}.binary()
-	addBits      = operation{golang: "float(bits(%s) + bits(%s))", x86: x86.VPADDQ}.binary()
-	toSign       = operation{golang: "float(bits(%s) << 63)", x86: x86.VPSLLQ, immediate: operand.U8(63)}.unary()
-	toExponent   = operation{golang: "float(bits(%s) << 52)", x86: x86.VPSLLQ, immediate: operand.U8(52)}.unary()
-	fromExponent = operation{golang: "float(bits(%s) >> 52)", x86: x86.VPSRLQ, immediate: operand.U8(52)}.unary()
+	and          = operation{golang: "float(bits(%s) & bits(%s))", x86: x86.VANDPD, neon: vand}.binary()
+	or           = operation{golang: "float(bits(%s) | bits(%s))", x86: x86.VORPD, neon: vorr}.binary()
+	xor          = operation{golang: "float(bits(%s) ^ bits(%s))", x86: x86.VXORPD, neon: veor}.binary()
+	addBits      = operation{golang: "float(bits(%s) + bits(%s))", x86: x86.VPADDQ, neon: vadd}.binary()
+	toSign       = operation{golang: "float(bits(%s) << 63)", x86: x86.VPSLLQ, immediate: operand.U8(63), neon: shl(63)}.unary()
+	toExponent   = operation{golang: "float(bits(%s) << 52)", x86: x86.VPSLLQ, immediate: operand.U8(52), neon: shl(52)}.unary()
+	fromExponent = operation{golang: "float(bits(%s) >> 52)", x86: x86.VPSRLQ, immediate: operand.U8(52), neon: ushr(52)}.unary()
 
 	// Only AVX-512 has these. ldexp rounds its exponent down. lookUp indexes a table
 	// by the low three bits. pastEighth subtracts the nearest multiple of ⅛. The
@@ -111,6 +117,24 @@ func again(n *node) *node {
 		c.args = append(c.args, again(a))
 	}
 	return &c
+}
+
+// fixed names a node that is the same throughout a call: a constant or a scalar parameter. Of any other it is empty.
+func (n *node) fixed() string {
+	switch {
+	case n.constant != nil:
+		return fmt.Sprintf("%x", bitsOf(n.constant))
+	case n.source != nil && n.source.cursor == "":
+		return n.source.parameter
+	}
+	return ""
+}
+
+func bitsOf(values []float64) (bits []uint64) {
+	for _, x := range values {
+		bits = append(bits, math.Float64bits(x))
+	}
+	return bits
 }
 
 // shortcut is general, except on AVX-512.

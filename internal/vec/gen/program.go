@@ -11,13 +11,25 @@ type target struct {
 	name      string
 	width     int // Lanes in a register.
 	registers int
-	blockRows int // Rows of a matrix product that are computed together.
+	blockRows int      // Rows of a matrix product that are computed together.
+	layouts   []layout // Best first.
+}
+
+// A layout is a way to spend registers.
+type layout struct {
+	unroll  int
+	cramped bool // Leave in memory whatever can be read again.
 }
 
 var (
-	avx512   = target{"AVX512", 8, 32, 4}
-	avx2     = target{"AVX2", 4, 16, 2}
-	portable = target{"Portable", 1, 15, 2}
+	upToFour = []layout{{4, false}, {4, true}, {2, false}, {2, true}, {1, false}, {1, true}}
+
+	avx512   = &target{"AVX512", 8, 32, 4, upToFour}
+	avx2     = &target{"AVX2", 4, 16, 2, upToFour}
+	neon     = &target{"NEON", 2, 32, 4, []layout{{8, false}, {4, false}, {4, true}, {2, false}, {2, true}}} // It moves registers in pairs.
+	portable = &target{"Portable", 1, 15, 2, upToFour}
+
+	amd64 = []*target{avx512, avx2}
 )
 
 // A backend writes the steps of a program for one target. Vector registers go
@@ -50,6 +62,7 @@ type value struct {
 type step struct {
 	result     *value
 	args       []*value
+	reusable   []*value // The arguments that the result may overwrite.
 	needsSpare bool
 	spare      int // A register to work in.
 	emit       func(b backend, part, spare int)
@@ -60,26 +73,45 @@ func (v *value) register(part int) int { return v.registers[part%len(v.registers
 // A program is a kernel laid out for one target. Each operation is repeated on
 // several registers in turn, which hides its latency.
 type program struct {
-	target  target
-	unroll  int
-	cramped bool // Leave in memory whatever can be read again.
-	steps   []step
-	values  map[*node]*value
-	names   int
+	layout
+	target *target
+	steps  []step
+	values map[*node]*value
+	kept   map[string]*value // Fixed nodes that are loaded once, before any loop.
+	fixed  []*node           // Those that are loaded where they are used.
+	names  int
 }
 
-// compile unrolls the kernel as far as the target's registers allow.
-func compile(k kernel, t target, b backend) {
-	for unroll := 4; unroll > 0; unroll /= 2 {
-		for _, cramped := range []bool{false, true} {
-			p := &program{target: t, unroll: unroll, cramped: cramped, values: map[*node]*value{}}
-			if k.body(p); p.allocate() {
-				p.emit(b)
-				return
+// compile unrolls the kernel as far as the target's registers allow. On NEON, which
+// takes no operand from memory, those that are left over keep constants.
+func compile(k kernel, t *target, b backend) {
+	for _, l := range t.layouts {
+		p := layOut(k, t, l, nil)
+		if !p.allocate() {
+			continue
+		}
+		for fixed := p.fixed; t == neon && len(fixed) > 0; fixed = fixed[:len(fixed)-1] {
+			if keeping := layOut(k, t, l, fixed); keeping.allocate() {
+				p = keeping
+				break
 			}
 		}
+		p.emit(b)
+		return
 	}
 	panic(k.name + " needs more registers than " + t.name + " has")
+}
+
+func layOut(k kernel, t *target, l layout, keep []*node) *program {
+	p := &program{layout: l, target: t, values: map[*node]*value{}, kept: map[string]*value{}}
+	for _, n := range keep {
+		p.kept[n.fixed()] = p.evaluate(n)
+	}
+	k.body(p)
+	for _, v := range p.kept {
+		v.lastUse = len(p.steps)
+	}
+	return p
 }
 
 func (p *program) emit(b backend) {
@@ -110,8 +142,8 @@ func (p *program) allocate() bool {
 	}
 	for now, s := range p.steps {
 		if v := s.result; v != nil && v.registers == nil {
-			if i := slices.IndexFunc(s.args, func(a *value) bool { return a.lastUse == now && a.wide == v.wide }); i >= 0 {
-				v.registers = s.args[i].registers
+			if i := slices.IndexFunc(s.reusable, func(a *value) bool { return a.lastUse == now && a.wide == v.wide }); i >= 0 {
+				v.registers = s.reusable[i].registers
 			}
 			for len(v.registers) < p.parts(v) {
 				v.registers = append(v.registers, take(now))
@@ -158,6 +190,11 @@ func (p *program) part(at address, part int) address {
 // evaluate computes n unless it has been already. Only a variable may be
 // computed outside a loop and used within it.
 func (p *program) evaluate(n *node) *value {
+	if name := n.fixed(); p.kept[name] != nil {
+		return p.kept[name]
+	} else if name != "" {
+		p.fixed = append(p.fixed, n)
+	}
 	if p.values[n] == nil || p.cramped && n.source != nil {
 		p.values[n] = p.compute(&value{}, n)
 	}
@@ -176,14 +213,21 @@ func (p *program) compute(v *value, n *node) *value {
 		v.wide = v.wide || n.source.lanes
 		s.emit = func(b backend, part, _ int) { b.load(v.register(part), p.part(*n.source, part)) }
 	default:
-		s.args, s.needsSpare = p.arguments(n), n.op.chooses
+		op := n.op
+		if op.fused() && p.target == neon {
+			op, s.args = p.accumulation(n)
+			s.reusable, s.needsSpare = s.args[2:], true
+		} else {
+			s.args = p.arguments(n.args)
+			s.reusable, s.needsSpare = s.args, op.chooses
+		}
 		v.wide = v.wide || slices.ContainsFunc(s.args, func(a *value) bool { return a.wide })
 		s.emit = func(b backend, part, spare int) {
 			var args []int
 			for _, a := range s.args {
 				args = append(args, a.register(part))
 			}
-			b.apply(v.register(part), n.op, args, spare)
+			b.apply(v.register(part), op, args, spare)
 		}
 	}
 	p.add(s)
@@ -191,16 +235,33 @@ func (p *program) compute(v *value, n *node) *value {
 }
 
 // arguments evaluates constants and loads last, so that they hold a register briefly.
-func (p *program) arguments(n *node) (args []*value) {
-	for _, a := range n.args {
+func (p *program) arguments(nodes []*node) (args []*value) {
+	for _, a := range nodes {
 		if a.op != nil {
 			p.evaluate(a)
 		}
 	}
-	for _, a := range n.args {
+	for _, a := range nodes {
 		args = append(args, p.evaluate(a))
 	}
 	return args
+}
+
+// accumulation evaluates the arguments of x·y ± z for NEON, which can only overwrite z. Its loads
+// run beside its arithmetic, but its copies may not. So a constant z is loaded afresh for each part,
+// and a y from a column is left in one lane.
+func (p *program) accumulation(n *node) (*operation, []*value) {
+	op, nodes := *n.op, slices.Clone(n.args)
+	if y := nodes[1]; y.source != nil && !y.source.lanes && y.fixed() == "" {
+		at := *y.source
+		at.firstLane = true
+		op.neon, nodes[1] = fmlaByLane, &node{source: &at}
+	}
+	if nodes[2].constant == nil {
+		return &op, p.arguments(nodes)
+	}
+	args := p.arguments(nodes[:2])
+	return &op, append(args, p.compute(&value{wide: args[0].wide || args[1].wide}, nodes[2]))
 }
 
 // variable returns a node that assign can change. It must be read after any loop that does so.

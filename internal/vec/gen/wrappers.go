@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-func (k kernel) symbol(t target) string { return strings.ToLower(k.name[:1]) + k.name[1:] + t.name }
+func (k kernel) symbol(t *target) string { return strings.ToLower(k.name[:1]) + k.name[1:] + t.name }
 
 // A lowering is how a kernel's Go function checks its arguments and hands them to a target.
 type lowering struct {
@@ -54,7 +54,7 @@ func wrappers(all []kernel) []byte {
 		l := k.lowered()
 		fmt.Fprintf(&out, "\n// %s %s.\n", k.name, strings.ReplaceAll(k.doc, "\n", "\n// "))
 		fmt.Fprintf(&out, "func %s(%s) {\n%s\nswitch target {\n", k.name, l.declared, l.checks)
-		for _, t := range []target{avx512, avx2, portable} {
+		for _, t := range []*target{avx512, avx2, neon, portable} {
 			fmt.Fprintf(&out, "case %s:\n%s(%s)\n", strings.ToLower(t.name), k.symbol(t), l.arguments)
 		}
 		out.WriteString("}\n}\n")
@@ -62,13 +62,22 @@ func wrappers(all []kernel) []byte {
 	return goFile("", out.String())
 }
 
-// absentAssembly lets the wrappers compile where there is no assembly to choose.
-func absentAssembly(all []kernel) []byte {
+// declarations returns the Go declarations of the targets' assembly.
+func declarations(all []kernel, targets ...*target) []byte {
+	return goFile("", signatures("//go:noescape\nfunc %s(%s)", all, targets))
+}
+
+// absent lets the wrappers compile on every architecture but that of the targets.
+func absent(all []kernel, architecture string, targets ...*target) []byte {
+	return goFile("//go:build !"+architecture+"\n\n", signatures(`func %s(%s) { panic("unreachable") }`, all, targets))
+}
+
+func signatures(format string, all []kernel, targets []*target) string {
 	var out strings.Builder
 	for _, k := range all {
-		for _, t := range []target{avx512, avx2} {
-			fmt.Fprintf(&out, "\nfunc %s(%s) { panic(\"unreachable\") }\n", k.symbol(t), k.lowered().parameters)
+		for _, t := range targets {
+			fmt.Fprintf(&out, "\n"+format+"\n", k.symbol(t), k.lowered().parameters)
 		}
 	}
-	return goFile("//go:build !amd64\n\n", out.String())
+	return out.String()
 }

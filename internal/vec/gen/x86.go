@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 
@@ -15,11 +14,11 @@ import (
 	"github.com/mmcloughlin/avo/x86"
 )
 
-// assembler is the backend for AVX-512 and AVX2. It leaves only the integer
+// x86Writer is the backend for AVX-512 and AVX2. It leaves only the integer
 // registers to avo, which would hand AVX2 code registers that AVX2 lacks.
-type assembler struct {
+type x86Writer struct {
 	*build.Context
-	target    target
+	target    *target
 	integers  map[string]reg.Register
 	constants []uint64
 	offsets   map[string]int // Of the constants, by their bits.
@@ -27,15 +26,13 @@ type assembler struct {
 	labels    int
 }
 
-// assembly returns the assembly file and its Go declarations.
-func assembly(all []kernel) (code, declarations []byte) {
-	a := &assembler{Context: build.NewContext(), offsets: map[string]int{}}
+func x86Code(all []kernel) []byte {
+	a := &x86Writer{Context: build.NewContext(), offsets: map[string]int{}}
 	for _, k := range all {
-		for _, a.target = range []target{avx512, avx2} {
+		for _, a.target = range amd64 {
 			a.integers, a.labels = map[string]reg.Register{}, 0
 			a.Function(k.symbol(a.target))
 			a.Attributes(attr.NOSPLIT)
-			a.Pragma("noescape")
 			a.SignatureExpr("func(" + k.lowered().parameters + ")")
 			compile(k, a.target, a)
 			a.VZEROUPPER()
@@ -49,13 +46,12 @@ func assembly(all []kernel) (code, declarations []byte) {
 	}
 	file := must(a.Result())
 	check(pass.Compile.Execute(file))
-	config := printer.Config{Name: generator, Pkg: "vec"}
-	return must(printer.NewGoAsm(config).Print(file)), must(printer.NewStubs(config).Print(file))
+	return must(printer.NewGoAsm(printer.Config{Name: generator, Pkg: "vec"}).Print(file))
 }
 
-func (a *assembler) parameter(name string) operand.Mem { return must(a.Param(name).Resolve()).Addr }
+func (a *x86Writer) parameter(name string) operand.Mem { return must(a.Param(name).Resolve()).Addr }
 
-func (a *assembler) integer(text string) operand.Op {
+func (a *x86Writer) integer(text string) operand.Op {
 	if n, err := strconv.Atoi(text); err == nil {
 		return operand.U32(n)
 	}
@@ -65,9 +61,9 @@ func (a *assembler) integer(text string) operand.Op {
 	return a.parameter(text)
 }
 
-func (a *assembler) point(cursor, parameter string) { a.set(cursor, parameter) }
+func (a *x86Writer) point(cursor, parameter string) { a.set(cursor, parameter) }
 
-func (a *assembler) pointAtRow(cursor, number address) {
+func (a *x86Writer) pointAtRow(cursor, number address) {
 	r := a.GP64()
 	a.MOVLQSX(a.memory(number), r)
 	a.IMUL3Q(operand.U32(rowBytes), r, r)
@@ -75,16 +71,16 @@ func (a *assembler) pointAtRow(cursor, number address) {
 	a.integers[cursor.cursor] = r
 }
 
-func (a *assembler) set(variable, integer string) {
+func (a *x86Writer) set(variable, integer string) {
 	a.integers[variable] = a.GP64()
 	a.MOVQ(a.integer(integer), a.integers[variable])
 }
 
-func (a *assembler) increase(variable, integer string) {
+func (a *x86Writer) increase(variable, integer string) {
 	a.ADDQ(a.integer(integer), a.integers[variable])
 }
 
-func (a *assembler) open(_ string, _ int) {
+func (a *x86Writer) open(_ string, _ int) {
 	a.labels++
 	label := fmt.Sprint("loop", a.labels)
 	a.loops = append(a.loops, label)
@@ -92,7 +88,7 @@ func (a *assembler) open(_ string, _ int) {
 	a.Label(label)
 }
 
-func (a *assembler) close(counter string, step int) {
+func (a *x86Writer) close(counter string, step int) {
 	label := a.loops[len(a.loops)-1]
 	a.loops = a.loops[:len(a.loops)-1]
 	a.SUBQ(operand.U8(step), a.integers[counter])
@@ -101,7 +97,7 @@ func (a *assembler) close(counter string, step int) {
 	a.JGE(operand.LabelRef(label))
 }
 
-func (a *assembler) vector(number int) operand.Op {
+func (a *x86Writer) vector(number int) operand.Op {
 	size := reg.S256
 	if a.target == avx512 {
 		size = reg.S512
@@ -109,7 +105,7 @@ func (a *assembler) vector(number int) operand.Op {
 	return reg.Vector.Lookup(reg.Index(number), size)
 }
 
-func (a *assembler) memory(at address) operand.Mem {
+func (a *x86Writer) memory(at address) operand.Mem {
 	if at.cursor == "" {
 		return a.parameter(at.parameter)
 	}
@@ -120,7 +116,7 @@ func (a *assembler) memory(at address) operand.Mem {
 	return m
 }
 
-func (a *assembler) constant(dst int, values []float64) {
+func (a *x86Writer) constant(dst int, values []float64) {
 	key := fmt.Sprintf("%x", bitsOf(values))
 	if _, ok := a.offsets[key]; !ok {
 		a.offsets[key] = 8 * len(a.constants)
@@ -129,16 +125,9 @@ func (a *assembler) constant(dst int, values []float64) {
 	a.read(dst, operand.NewDataAddr(operand.NewStaticSymbol("constants"), a.offsets[key]), len(values) > 1)
 }
 
-func bitsOf(values []float64) (bits []uint64) {
-	for _, x := range values {
-		bits = append(bits, math.Float64bits(x))
-	}
-	return bits
-}
+func (a *x86Writer) load(dst int, from address) { a.read(dst, a.memory(from), from.lanes) }
 
-func (a *assembler) load(dst int, from address) { a.read(dst, a.memory(from), from.lanes) }
-
-func (a *assembler) read(dst int, from operand.Mem, whole bool) {
+func (a *x86Writer) read(dst int, from operand.Mem, whole bool) {
 	if whole {
 		a.VMOVUPD(from, a.vector(dst))
 	} else {
@@ -146,10 +135,10 @@ func (a *assembler) read(dst int, from operand.Mem, whole bool) {
 	}
 }
 
-func (a *assembler) store(to address, src int) { a.VMOVUPD(a.vector(src), a.memory(to)) }
+func (a *x86Writer) store(to address, src int) { a.VMOVUPD(a.vector(src), a.memory(to)) }
 
 // emit takes registers in Intel's order, the destination first.
-func (a *assembler) emit(i instruction, immediate operand.Op, registers ...int) {
+func (a *x86Writer) emit(i instruction, immediate operand.Op, registers ...int) {
 	var operands []operand.Op
 	if immediate != nil {
 		operands = append(operands, immediate)
@@ -160,7 +149,7 @@ func (a *assembler) emit(i instruction, immediate operand.Op, registers ...int) 
 	a.Instruction(must(i(operands...)))
 }
 
-func (a *assembler) apply(dst int, op *operation, args []int, spare int) {
+func (a *x86Writer) apply(dst int, op *operation, args []int, spare int) {
 	switch {
 	case op.chooses && a.target == avx512:
 		a.VCMPPD(op.immediate, a.vector(args[1]), a.vector(args[0]), reg.K1)
@@ -168,7 +157,7 @@ func (a *assembler) apply(dst int, op *operation, args []int, spare int) {
 	case op.chooses:
 		a.emit(x86.VCMPPD, op.immediate, spare, args[0], args[1])
 		a.VBLENDVPD(a.vector(spare), a.vector(args[2]), a.vector(args[3]), a.vector(dst))
-	case op.onto != nil:
+	case op.fused():
 		a.fused(dst, op, args[0], args[1], args[2])
 	case op.vex != nil && a.target == avx2:
 		a.emit(op.vex, op.immediate, append([]int{dst}, args...)...)
@@ -178,7 +167,7 @@ func (a *assembler) apply(dst int, op *operation, args []int, spare int) {
 }
 
 // fused emits x·y ± z, which must overwrite one of the three.
-func (a *assembler) fused(dst int, op *operation, x, y, z int) {
+func (a *x86Writer) fused(dst int, op *operation, x, y, z int) {
 	switch dst {
 	case z:
 		a.emit(op.onto, nil, z, x, y)
