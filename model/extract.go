@@ -116,8 +116,10 @@ func (e *extractor) read(dst []float64) error {
 		}
 		dst[last+levelValues], values = values[last], values[:last]
 	}
-	if err := e.levels.read(e.binding, dst[len(values):]); err != nil {
-		return err
+	if levelValues > 0 {
+		if err := e.levels.read(e.binding, dst[len(values):]); err != nil {
+			return err
+		}
 	}
 	if e.cluster != nil {
 		name, err := e.text(*e.cluster)
@@ -143,6 +145,21 @@ func (e *extractor) read(dst []float64) error {
 		dst[e.width-1] = e.time
 	}
 	return nil
+}
+
+// takesRowsAsRead reports whether the sampler's row is just the reader's fields, in their order, with no filter, key or time.
+func (e *extractor) takesRowsAsRead() bool {
+	for j, index := range e.values.indexes {
+		if index != j {
+			return false
+		}
+	}
+	return len(e.values.indexes) == e.width && !e.weighted && e.where == nil && !e.findsKeys() && e.clock == nil
+}
+
+// fits reports whether read would accept such a row.
+func (e *extractor) fits(row []float64) bool {
+	return e.checker == nil || checkRow(e.checker, row) == nil
 }
 
 // suggestCategories adds the remedy to the error of a feature whose value is a word.

@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
+
+	"example.com/gibbs/model/internal/schedule"
 )
 
 // A Message holds rows: one JSON object, an array of them, JSON Lines, or bare
@@ -62,7 +65,15 @@ func (s *Set) Feed(r Rows, key string) *Feed {
 	if setting, length := s.spec.lengthOfTime(); length > 0 && f.source.clock == nil {
 		f.unfit = errors.New(s.Name + ": " + setting + " is a length of time, so a file needs the setting time, naming the field that dates each row")
 	}
+	if runs, ok := r.(runReader); ok && f.source.takesRowsAsRead() && !f.source.numbersRows {
+		f.runs, f.fits = runs, f.source.fits
+	}
 	return f
+}
+
+// A runReader may be able to give the rows after the current one at less cost, if they are plain numbers on lines of their own.
+type runReader interface {
+	AppendRun(dst []float64, width int, fits func(row []float64) bool) []float64
 }
 
 // A Feed takes rows into a Set from a file's reader, one at a time.
@@ -70,13 +81,35 @@ type Feed struct {
 	admission *admission
 	source    *source
 	unfit     error // Why no row of the file can be taken.
+
+	runs runReader // Nil unless the model has a use for them.
+	fits func(row []float64) bool
 }
 
 // Add takes the reader's current row. For a bad row it returns what [Rows.Reject] does;
 // any other error is final. A row that the sampler refuses later goes to [OnReject].
+// If the reader allows it, Add also takes the good rows that follow, and moves the reader past them.
 func (f *Feed) Add(ctx context.Context) error {
 	if f.unfit != nil {
 		return f.unfit
 	}
-	return f.admission.addFileRow(ctx, f.source)
+	err := f.admission.addFileRow(ctx, f.source)
+	if err == nil && f.runs != nil {
+		f.addRun()
+	}
+	return err
+}
+
+// addRun fills the stage with the rows that follow one just taken, which go to the same key.
+func (f *Feed) addRun() {
+	src, stage := f.source, &f.admission.stage
+	start := len(stage.values)
+	if src.last == nil || start >= stageValues {
+		return
+	}
+	end := stageValues + src.width
+	stage.values = f.runs.AppendRun(slices.Grow(stage.values, end-start)[:start:end], src.width, f.fits)
+	if count := int64(len(stage.values)-start) / int64(src.width); count > 0 {
+		stage.add(src.last, schedule.Origin{Position: int64(src.reader.Line()) - count + 1, Rows: count})
+	}
 }

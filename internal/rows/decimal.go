@@ -6,10 +6,14 @@ import (
 	"math/bits"
 )
 
-// DecimalSlack is how many bytes shortDecimal may look at.
+// DecimalSlack is how many bytes ShortDecimal may look at.
 const DecimalSlack = 40
 
-var powersOfTen = [20]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19}
+var (
+	powersOfTen = [20]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19}
+	signs       = [2]float64{1, -1}
+	signedScale = [2]float64{1e8, -1e8}
+)
 
 // ShortDecimal reads [-]digits[mark digits], if that has no leading zero and is
 // short enough for integer arithmetic, and returns its length, which is 0 for
@@ -20,54 +24,48 @@ func ShortDecimal(b *[DecimalSlack]byte, mark int) (x float64, length int) {
 	if b[0] == '-' {
 		minus = 1
 	}
-	digits := uint64(b[minus] - '0')
-	if digits > 9 {
+	whole, i := uint64(b[minus])-'0', minus+1
+	if whole > 9 {
 		return 0, 0
 	}
-	i := minus + 1
-	for ; i < 15 && IsDigit(b[i]); i++ {
-		if digits == 0 {
+	if IsDigit(b[i]) {
+		more, count := eightDigits(wordAt(b, i))
+		if whole == 0 {
 			return 0, 0
 		}
-		digits = 10*digits + uint64(b[i]-'0')
+		for whole, i = whole*powersOfTen[count]+more, i+count; IsDigit(b[i]); i++ {
+			if i == 14 {
+				return 0, 0
+			}
+			whole = 10*whole + uint64(b[i]-'0')
+		}
 	}
-	if i >= 15 {
+	if i &= 15; int(b[i]) != mark {
+		return signs[minus] * float64(int64(whole)), int(i)
+	}
+	word := wordAt(b, i+1)
+	stops := nonDigits(word)
+	if byte(stops) != 0 {
 		return 0, 0
 	}
-	sign := uint64(minus) << 63
-	if int(b[i]) != mark {
-		return signed(float64(int64(digits)), sign), int(i)
+	if stops == 0 || i > 7 {
+		return longDecimal(b, minus, i, whole)
 	}
-	fraction, places := eightDigits(binary.LittleEndian.Uint64(b[i+1:]))
-	if places == 0 {
-		return 0, 0
-	}
-	if places < 8 && i <= 8 { // Both sides of the division are exact.
-		scale := powersOfTen[places]
-		return signed(float64(int64(digits*scale+fraction))/float64(int64(scale)), sign), int(i + 1 + places)
-	}
-	if x, places = longFraction(digits, i-minus, b[i+1:]); places == 0 {
-		return 0, 0
-	}
-	return signed(x, sign), int(i + 1 + places)
+	// With its fraction padded to eight places the number is an integer below 2⁵³, so only the division rounds.
+	padded := whole*1e8 + valueOfDigits(word&((stops^(stops-1))>>8))
+	return float64(int64(padded)) / signedScale[minus], int(i) + 1 + bits.TrailingZeros64(stops)/8
 }
 
-func signed(x float64, sign uint64) float64 { return math.Float64frombits(math.Float64bits(x) | sign) }
-
-// longFraction adds the decimal places that start b to a whole number of so many digits, up to 19 digits in all.
-func longFraction(digits uint64, count uint, b []byte) (x float64, places uint) {
-	if digits == 0 {
-		count = 0
+// longDecimal is ShortDecimal for up to 19 digits, given the whole part and the place of the mark.
+func longDecimal(b *[DecimalSlack]byte, minus, mark uint, whole uint64) (x float64, length int) {
+	first, places := eightDigits(wordAt(b, mark+1))
+	second, some := eightDigits(wordAt(b, mark+9) | (uint64(places/8) - 1)) // After a word that is not full, all bits are set.
+	third, more := eightDigits(wordAt(b, mark+17) | (uint64(some/8) - 1))
+	if places += some + more; places+(mark-minus)*uint(min(whole, 1)) > 19 {
+		return 0, 0
 	}
-	for more := uint(8); more == 8; {
-		var value uint64
-		value, more = eightDigits(binary.LittleEndian.Uint64(b[places:]))
-		if places += more; count+places > 19 {
-			return 0, 0
-		}
-		digits = digits*powersOfTen[more] + value
-	}
-	return quotient(digits, powersOfTen[places]), places
+	fraction := (first*powersOfTen[some]+second)*powersOfTen[more] + third
+	return signs[minus] * quotient(whole*powersOfTen[places]+fraction, powersOfTen[places]), int(mark + 1 + places)
 }
 
 // quotient is a/b, correctly rounded: 62 bits of it, and one more if anything remains.
@@ -78,14 +76,25 @@ func quotient(a, b uint64) float64 {
 	return float64(int64(q|min(remainder, 1))) * math.Float64frombits(uint64(1023-62+shiftB-shiftA)<<52)
 }
 
-// eightDigits returns the value and count of the digits that start eight bytes of text, without branching.
-func eightDigits(word uint64) (value uint64, count uint) {
-	word ^= 0x3030303030303030
-	count = uint(bits.TrailingZeros64((word+0x7676767676767676|word)&0x8080808080808080)) / 8
-	word <<= 64 - 8*count
+// wordAt returns eight bytes of text, the first lowest, with each digit turned into its value.
+func wordAt(b *[DecimalSlack]byte, i uint) uint64 {
+	return binary.LittleEndian.Uint64(b[i&31:]) ^ 0x3030303030303030
+}
+
+// nonDigits sets the top bit of the first byte of a word that is no digit, and of none before it.
+func nonDigits(word uint64) uint64 { return (word + 0x7676767676767676 | word) & 0x8080808080808080 }
+
+// valueOfDigits reads a word of eight digits, by joining neighbours three times.
+func valueOfDigits(word uint64) uint64 {
 	word = word * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff
 	word = word * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff
-	return word * (10000<<32 + 1) >> 32, count
+	return word * (10000<<32 + 1) >> 32
+}
+
+// eightDigits returns the value and count of the digits that start a word, without branching.
+func eightDigits(word uint64) (value uint64, count uint) {
+	count = uint(bits.TrailingZeros64(nonDigits(word))) / 8
+	return valueOfDigits(word << (64 - 8*count)), count
 }
 
 // NumberLength returns the length of the JSON number that starts b, or 0.

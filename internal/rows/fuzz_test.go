@@ -29,9 +29,24 @@ func TestShortDecimalsMatchStrconv(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	for range 300_000 {
 		text := strconv.FormatFloat(rng.NormFloat64()*math.Pow10(rng.IntN(22)-4), 'f', rng.IntN(22), 64)
-		digits := len(strings.NewReplacer("-", "", ".", "").Replace(text))
+		digits := len(text) - strings.Count(text, "-") - strings.Count(text, ".")
 		if length := checkShortDecimal(t, text+",9"); digits <= 19 && len(strings.Split(text, ".")[0]) < 15 && length != len(text) {
 			t.Fatalf("%s missed the fast path", text)
+		}
+	}
+}
+
+func TestPlainLengthStopsAtTheFirstByteThatIsNotPlain(t *testing.T) {
+	for c := range 256 {
+		for at := range 16 {
+			text := []byte("a b!c#d+e-f~g[h]")
+			want := len(text)
+			if text[at] = byte(c); c < ' ' || c > 127 || c == '"' || c == ',' {
+				want = at
+			}
+			if got := PlainLength(text, '"', ','); got != want {
+				t.Fatalf("%q: %d, want %d", text, got, want)
+			}
 		}
 	}
 }

@@ -2,6 +2,7 @@ package rows
 
 import (
 	"bytes"
+	"encoding/binary"
 	"slices"
 	"unicode/utf8"
 
@@ -15,10 +16,11 @@ import (
 type shape struct {
 	text   []byte // All that lies between the values.
 	gaps   []gap
-	filled []bool // By field: whether a gap holds it.
-	lines  int    // Line ends in it.
-	read   int    // How much of the row has been cut up.
-	unfit  bool   // A wanted field is an object or an array.
+	end    literal // After the last gap.
+	filled []bool  // By field: whether a gap holds it.
+	lines  int     // Line ends in it.
+	read   int     // How much of the row has been cut up.
+	unfit  bool    // A wanted field is an object or an array.
 	ready  bool
 
 	unquoted []byte // The matched row's strings that had escapes.
@@ -26,8 +28,28 @@ type shape struct {
 
 // A gap is the place of one value.
 type gap struct {
-	at    int // In shape.text.
+	after literal
 	field int // -1 if not wanted.
+}
+
+// A literal is text that a row must have. Most fit in a word, and are compared at once.
+type literal struct {
+	text       []byte
+	word, mask uint64
+}
+
+func newLiteral(text []byte) literal {
+	var padded [8]byte
+	n := copy(padded[:], text)
+	return literal{text, binary.LittleEndian.Uint64(padded[:]), 1<<(8*n) - 1}
+}
+
+// starts reports whether b starts with the literal.
+func (l *literal) starts(b []byte) bool {
+	if len(l.text) <= 8 && len(b) >= 8 {
+		return binary.LittleEndian.Uint64(b)&l.mask == l.word
+	}
+	return bytes.HasPrefix(b, l.text)
 }
 
 func (s *shape) reset() {
@@ -37,8 +59,7 @@ func (s *shape) reset() {
 
 // addValue cuts out row[start:end].
 func (s *shape) addValue(row []byte, start, end, field int) {
-	s.text = append(s.text, row[s.read:start]...)
-	s.gaps = append(s.gaps, gap{len(s.text), field})
+	s.gaps = append(s.gaps, gap{s.keep(row[s.read:start]), field})
 	s.read = end
 	if field >= len(s.filled) {
 		s.filled = slices.Grow(s.filled, field+1)[:field+1]
@@ -48,10 +69,15 @@ func (s *shape) addValue(row []byte, start, end, field int) {
 	}
 }
 
+func (s *shape) keep(text []byte) literal {
+	s.text = append(s.text, text...)
+	return newLiteral(s.text[len(s.text)-len(text):])
+}
+
 func (s *shape) fills(field int) bool { return field < len(s.filled) && s.filled[field] }
 
 func (s *shape) finish(row []byte) {
-	s.text = append(s.text, row[s.read:]...)
+	s.end = s.keep(row[s.read:])
 	s.lines, s.ready = bytes.Count(s.text, []byte("\n")), !s.unfit
 }
 
@@ -63,37 +89,39 @@ func (s *shape) match(cells []Cell, b []byte) int {
 	}
 	s.unquoted = s.unquoted[:0]
 	var unwanted Cell
-	i, from := 0, 0
-	for _, gap := range s.gaps {
-		if !bytes.HasPrefix(b[i:], s.text[from:gap.at]) {
+	i := 0
+	for k := range s.gaps {
+		gap := &s.gaps[k]
+		if !gap.after.starts(b[i:]) {
 			return 0
 		}
-		i += gap.at - from
-		from = gap.at
+		i += len(gap.after.text)
 		c := &unwanted
 		if gap.field >= 0 {
 			c = &cells[gap.field]
 		}
-		length := s.readScalar(c, b[i:])
+		rest := b[i:]
+		if len(rest) >= DecimalSlack {
+			if x, n := ShortDecimal((*[DecimalSlack]byte)(rest), '.'); n > 0 && rest[n]|0x20 != 'e' {
+				c.Set(rest[:n], x, Parsed)
+				i += n
+				continue
+			}
+		}
+		length := s.readScalar(c, rest)
 		if length == 0 {
 			return 0
 		}
 		i += length
 	}
-	if !bytes.HasPrefix(b[i:], s.text[from:]) || len(s.text) == 0 && i < len(b) && (b[i] == '.' || b[i]|0x20 == 'e') {
+	if !s.end.starts(b[i:]) || len(s.text) == 0 && i < len(b) && (b[i] == '.' || b[i]|0x20 == 'e') {
 		return 0
 	}
-	return i + len(s.text) - from
+	return i + len(s.end.text)
 }
 
-// readScalar reads the number, literal or string that starts b, and returns its length, or 0.
+// readScalar reads the number, word or string that starts b, and returns its length, or 0.
 func (s *shape) readScalar(c *Cell, b []byte) (length int) {
-	if len(b) >= DecimalSlack {
-		if x, n := ShortDecimal((*[DecimalSlack]byte)(b), '.'); n > 0 && b[n]|0x20 != 'e' {
-			c.Set(b[:n], x, Parsed)
-			return n
-		}
-	}
 	if len(b) > 0 && b[0] == '"' {
 		return s.readString(c, b)
 	}
@@ -117,7 +145,7 @@ func (s *shape) readScalar(c *Cell, b []byte) (length int) {
 
 // readString leaves to jsontext all but printable ASCII without escapes.
 func (s *shape) readString(c *Cell, b []byte) (length int) {
-	end, plain := 1, true
+	end, plain := 1+PlainLength(b[1:], '"', '\\'), true
 	for ; end < len(b) && b[end] != '"'; end++ {
 		if b[end] == '\\' {
 			end++

@@ -90,11 +90,11 @@ func (r *Cursor) Text(field int) ([]byte, error) {
 
 // CleanText returns a cell without the differences that nobody sees: spaces around it, and decomposed accents.
 func (r *Cursor) CleanText(field int) ([]byte, error) {
-	r.Cells[field].spell()
-	text := bytes.TrimSpace(r.Cells[field].Text)
-	if isASCII(text) {
-		return text, nil
+	c := &r.Cells[field]
+	if c.spell(); isASCII(c.Text) {
+		return Trim(c.Text), nil
 	}
+	text := bytes.TrimSpace(c.Text)
 	if !utf8.Valid(text) {
 		return nil, r.Reject(field, ErrEncoding)
 	}

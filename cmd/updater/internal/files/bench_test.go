@@ -83,7 +83,7 @@ func BenchmarkEvents(b *testing.B) {
 	}
 }
 
-// BenchmarkRecord sets the two ways in which a table reads a plain record beside encoding/csv with strconv.
+// BenchmarkRecord sets the ways in which a table reads a plain record beside encoding/csv with strconv.
 func BenchmarkRecord(b *testing.B) {
 	const count, columns = 20_000, 8
 	data, names := rowstest.Sample("csv", "%.6g", columns, count)
@@ -98,6 +98,13 @@ func BenchmarkRecord(b *testing.B) {
 	run("one-pass", func() {
 		r, _ := Open(bytes.NewReader(data), names, Options{})
 		drain(b, r, count)
+	})
+	run("runs", func() {
+		r, _ := Open(bytes.NewReader(data), names, Options{})
+		r.AllowRuns()
+		for values := make([]float64, 0, 4096); r.Next() == nil; {
+			r.AppendRun(values, columns, func([]float64) bool { return true })
+		}
 	})
 	run("split", func() {
 		r, _ := Open(bytes.NewReader(data), names, Options{})

@@ -22,8 +22,21 @@ const (
 	subtotalLabels labelSet = 7 << 19  // These never label an observation.
 )
 
+// labelStarts has, for two letters, a bit for each length of a label that starts with them, with or without a colon.
+var labelStarts = func() (starts [32][32]uint16) {
+	for _, label := range summaryLabels {
+		starts[label[0]&31][label[1]&31] |= 3 << len(label)
+	}
+	return starts
+}()
+
+// mayBeLabel rules out nearly all other text, and is cheap enough to run on every cell.
+func mayBeLabel(text []byte) bool {
+	return len(text) > 1 && labelStarts[text[0]&31][text[1]&31]>>len(text)&1 != 0
+}
+
 func labelOf(text []byte) labelSet {
-	if len(text) < 2 || len(text) > len("grand total:") || text[0] < 'A' {
+	if !mayBeLabel(text) {
 		return 0
 	}
 	text = bytes.TrimSuffix(text, []byte(":"))

@@ -141,7 +141,7 @@ func (t *table) label(field int, y float64) (float64, error) {
 			n.no = noIsMinusOne
 		}
 	}
-	switch {
+	switch t.oddLabels = n.no != noIsZero; {
 	case n.no == noIsMinusOne && y == -1:
 		return 0, nil
 	case n.no == noIsMinusOne && y == 0:

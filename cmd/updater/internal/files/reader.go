@@ -8,6 +8,9 @@ type Reader struct {
 	*rows.Cursor
 	json  *rows.Reader // Exactly one of json
 	table *table       // and table is set.
+
+	runs    bool // They are allowed.
+	nextRun int  // The row from which another may be tried.
 }
 
 // Next moves to the next row. It returns [io.EOF] after the last one, and a [*rows.Error]

@@ -60,19 +60,19 @@ func cut(b []byte, separator int) (text []byte, length int) {
 		i++
 	}
 	if ends(i) || b[i] != '"' {
-		for !ends(i) {
+		for i += rows.PlainLength(b[i:], byte(separator), 0); !ends(i); {
 			i++
 		}
-		return bytes.TrimSpace(b[:i]), i
+		return rows.Trim(b[:i]), i
 	}
 	start := i + 1
-	for i = start; i < len(b) && b[i] != '"' && !rows.IsLineEnd(b[i]); {
+	for i = start + rows.PlainLength(b[start:], '"', 0); i < len(b) && b[i] != '"' && !rows.IsLineEnd(b[i]); {
 		i++
 	}
 	if i == len(b) || b[i] != '"' {
 		return nil, -1
 	}
-	text = bytes.TrimSpace(b[start:i])
+	text = rows.Trim(b[start:i])
 	for i++; !ends(i); i++ {
 		if b[i] != ' ' {
 			return nil, -1

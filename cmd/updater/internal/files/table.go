@@ -29,6 +29,7 @@ type table struct {
 	notations []notation // By field.
 	unsettled []int      // The fields whose notation is not known yet.
 	neverBare []int      // Those in which a bare number would be ambiguous.
+	oddLabels bool       // A column of labels has yet to show a 0.
 
 	mark      int // The decimal mark, once known.
 	plainMark int // The same, unless it is the separator too.
@@ -98,44 +99,55 @@ func (t *table) next() error {
 // that splits it. On anything unusual it consumes nothing and returns false.
 // It is about six times as fast as encoding/csv with strconv (BenchmarkRecord).
 func (t *table) nextPlain() bool {
-	r := t.r
-	b, cells := t.in.Rest(), r.Cells
-	i, last := 0, len(t.fields)-1
+	r, b := t.r, t.in.Rest()
+	i := 0
 	for column, field := range t.fields {
 		if len(b)-i < rows.DecimalSlack {
 			return false
 		}
-		x, length := 0.0, 0
+		rest, length := (*[rows.DecimalSlack]byte)(b[i:]), 0
 		if field >= 0 {
-			x, length = rows.ShortDecimal((*[rows.DecimalSlack]byte)(b[i:]), t.plainMark)
+			var x float64
+			x, length = rows.ShortDecimal(rest, t.plainMark)
+			r.Cells[field].Set(rest[:length], x, rows.Parsed)
 		}
-		if end := i + length; length > 0 && (int(b[end]) == t.separator || rows.IsLineEnd(b[end])) {
-			cells[field].Set(b[i:end], x, rows.Parsed)
-			i = end
-		} else {
-			text, length := cut(b[i:], t.separator)
-			if i += length; length < 0 || i+1 >= len(b) || column == 0 && (len(text) == 0 || text[0] == '`' || text[0] == '#') || labelOf(text)&^t.footer.ordinary != 0 {
+		if length > 0 && int(rest[length]) == t.separator {
+			i += length + 1
+			continue
+		}
+		if length == 0 || !rows.IsLineEnd(rest[length]) {
+			if length = t.cutPlain(b[i:], column); length < 0 {
 				return false
 			}
-			if field >= 0 {
-				cells[field].Set(text, 0, rows.Spelt)
-			}
 		}
-		if (int(b[i]) == t.separator) == (column == last) {
-			return false
+		if i += length + 1; int(b[i-1]) != t.separator {
+			return column == len(t.fields)-1 && t.takeLine(b, i-1)
 		}
-		i++
 	}
-	if i > rows.MaxRowBytes {
-		return false
+	return false
+}
+
+// cutPlain takes the cell that starts b as text, and returns its length, or -1 if its row needs a closer look.
+func (t *table) cutPlain(b []byte, column int) int {
+	text, length := cut(b, t.separator)
+	if length < 0 || length+1 >= len(b) || column == 0 && (len(text) == 0 || text[0] == '`' || text[0] == '#') || mayBeLabel(text) && labelOf(text)&^t.footer.ordinary != 0 {
+		return -1
 	}
-	r.StartRow(t.in.Line)
-	r.Raw = b[:i-1]
-	if b[i-1] == '\r' && b[i] == '\n' {
-		i++
+	if field := t.fields[column]; field >= 0 {
+		t.r.Cells[field].Set(text, 0, rows.Spelt)
 	}
-	t.in.Advance(i, 1)
-	return true
+	return length
+}
+
+// takeLine makes a row of the line that starts b, and ends at end, unless it is too long.
+func (t *table) takeLine(b []byte, end int) bool {
+	length := lineLength(b, end)
+	if length > 0 {
+		t.r.StartRow(t.in.Line)
+		t.r.Raw = b[:end]
+		t.in.Advance(length, 1)
+	}
+	return length > 0
 }
 
 func (t *table) nextRecord() error {

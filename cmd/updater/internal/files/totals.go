@@ -33,8 +33,8 @@ type run struct {
 func (r *run) add(x float64) {
 	r.sum += x
 	r.terms++
-	if x > r.largest || -x > r.largest {
-		r.largest = math.Abs(x)
+	if size := math.Abs(x); size > r.largest {
+		r.largest = size
 	}
 }
 
@@ -86,17 +86,27 @@ var errTotal = rows.Faultf(rows.ErrSyntax, "this row looks like the total of oth
 
 // addPlain is checkTotal for the usual row, of plain numbers that sum nothing up. For any other it does nothing, and returns false.
 func (s *totals) addPlain(cells []rows.Cell) bool {
-	tallies := s.tallies
-	for i := range tallies {
-		if c := &cells[tallies[i].field]; c.Kind != rows.Parsed || near(c.Number, tallies[i].sum(), rounding) {
-			return false
-		}
-	}
-	if s.found || len(tallies) == 0 {
+	if !s.isCalm() {
 		return false
 	}
-	for i := range tallies {
-		tallies[i].others.add(cells[tallies[i].field].Number)
+	x, y := &cells[s.tallies[0].field], &cells[s.last().field]
+	return x.Kind == rows.Parsed && y.Kind == rows.Parsed && s.addNumbers(x.Number, y.Number)
+}
+
+// isCalm reports whether there have been observations, and no total.
+func (s *totals) isCalm() bool { return !s.found && len(s.tallies) > 0 }
+
+// last returns the second tally, or the only one.
+func (s *totals) last() *tally { return &s.tallies[len(s.tallies)-1] }
+
+// addNumbers is addPlain, given the numbers for the first tally and the last.
+func (s *totals) addNumbers(x, y float64) bool {
+	first, last := &s.tallies[0], s.last()
+	if near(x, first.sum(), rounding) || near(y, last.sum(), rounding) {
+		return false
+	}
+	if first.others.add(x); last != first {
+		last.others.add(y)
 	}
 	return true
 }
