@@ -43,6 +43,9 @@ func (s *step) calibrate() (c calibration) {
 	limits := s.rangeGiven(&m)
 	c = calibration{sandwich: describe(m), unresolved: m.Unresolved(s.alpha, limits, s.cfg.Clustered) || s.restsOnFewRows()}
 	factors := m.Factors(s.alpha, limits)
+	if s.objective.Facts.Convex && limits.Neutral == 0 && s.Remembered().Len() <= shortPast {
+		m.SpanKinks(s.w, s.sampler.posterior(), s.sampler.potential(), s.sampler.wholePast(), factors)
+	}
 	if s.objective.Facts.Threshold {
 		for k, factor := range factors {
 			factors[k] = max(factor, 1)

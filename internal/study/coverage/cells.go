@@ -76,6 +76,16 @@ func quantileCells() (all []cell) {
 			sample: independent(func(rng *rand.Rand) []float64 { return normals(rng, 1) }),
 		})
 	}
+	for _, spread := range []float64{10, 100} {
+		all = append(all, cell{
+			name: fmt.Sprintf("p90 of two groups, one %g times as spread", spread), Config: wide(loss.Quantile(1, 0.9), 1000), rows: 3000,
+			truth: []float64{z90, (spread - 1) * z90},
+			sample: independent(func(rng *rand.Rand) []float64 {
+				slow := coin(rng, 0.3)
+				return []float64{rng.NormFloat64() * (1 + (spread-1)*slow), slow}
+			}),
+		})
+	}
 	return append(all, cell{
 		name: "median of 12 rows", Config: wide(loss.Quantile(0, 0.5), 1000), rows: 12, truth: []float64{0}, widest: 1.6,
 		sample: independent(func(rng *rand.Rand) []float64 { return normals(rng, 1) }),
