@@ -19,6 +19,8 @@ type Cut struct {
 	checkpoint *schedule.Checkpoint // Nil if the Set has no Storage.
 	index      storedIndex          // Without what the checkpoint has yet to count.
 	ledger     *announce.Ledger     // Or nil.
+
+	finish func(context.Context) error // Saves what must follow the keys' states, or is nil.
 }
 
 var errNoStorage = errors.New("a cut needs a Storage: without WithStorage, the keys' history would not outlast the Set")
@@ -59,6 +61,11 @@ func (c *Cut) Wait(ctx context.Context) (err error) {
 	}
 	if err := c.checkpoint.Wait(ctx); err != nil || c.Index != nil {
 		return err
+	}
+	if c.finish != nil {
+		if err := c.finish(ctx); err != nil {
+			return err
+		}
 	}
 	c.index.Counts.Add(c.checkpoint.Counts)
 	for i, k := range c.index.Keys {

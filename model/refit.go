@@ -33,6 +33,7 @@ type Predecessor struct {
 type Refit struct {
 	From, To     Spec
 	Predecessors []Predecessor // One for each partition of From.
+	Without      *Span         // The rows that were stored in it are left out. See [Predecessor.CountSpan].
 
 	Partition int                                 // Of To.
 	History   func(id uint64) particles.Store     // Takes a key's past rows.
@@ -43,7 +44,9 @@ type Refit struct {
 // An inheritedKey is a key of a predecessor.
 type inheritedKey struct {
 	storedKey
-	storage Storage
+	partition int
+	newID     uint64
+	without   particles.Rows // Counted from the end of its backlog.
 }
 
 // Run returns the new index, once every key has been saved.
@@ -60,43 +63,61 @@ func (r Refit) Run(ctx context.Context) ([]byte, error) {
 	if missing != "" {
 		return nil, fmt.Errorf("%w: the stored rows lack %s", particles.ErrMismatch, missing)
 	}
-	index, keys, err := r.gather(p)
+	index, keys, err := r.gather(ctx, old, p)
 	if err != nil {
 		return nil, err
 	}
 
 	var saving sync.Mutex
-	group, ctx := errgroup.WithContext(ctx)
+	group, working := errgroup.WithContext(ctx)
 	memory := cmp.Or(r.Memory, int64(p.share(DefaultMemory)))
 	group.SetLimit(min(cores.Count(), int(max(memory/(old.workerMemory()+p.workerMemory()), 1))))
-	for i, k := range keys {
-		id := index.LastID - uint64(len(keys)-1-i)
+	inStep := true
+	for _, k := range keys {
 		group.Go(func() error {
-			from := old.learnerOf(ctx, k.Name, k.ID, k.storage)
-			to := p.learnerOf(ctx, k.Name, id, historyOnly(r.History))
-			counts, err := to.inherit(ctx, from, k.Pages, columns)
+			from := old.learnerOf(working, k.Name, k.ID, r.Predecessors[k.partition].Storage)
+			to := p.learnerOf(working, k.Name, k.newID, historyOnly(r.History))
+			counts, err := to.inherit(working, from, k, columns)
 			if err != nil {
 				return err
 			}
-			state, err := to.Save(ctx, schedule.Batch{})
+			state, err := to.Save(working, schedule.Batch{})
 			if err != nil {
 				return err
 			}
 			saving.Lock()
 			defer saving.Unlock()
 			index.Counts.Add(counts)
-			index.Keys = append(index.Keys, storedKey{ID: id, Name: k.Name, Seen: k.Seen, Time: k.Time, N: to.posterior.N()})
-			return r.Save(id, state)
+			if inStep = inStep && counts.Rejected == nil; to.posterior.N() == 0 && k.without.Len() > 0 {
+				return nil
+			}
+			index.Keys = append(index.Keys, storedKey{ID: k.newID, Name: k.Name, Seen: k.Seen, Time: k.Time, Leap: k.Leap.with(columns), N: to.posterior.N()})
+			return r.Save(k.newID, state)
 		})
 	}
-	if err := group.Wait(); err != nil {
+	if err = group.Wait(); err == nil && p.sampler.KeepsRows() {
+		err = r.inheritJournal(ctx, old, p, keys, index, inStep)
+	}
+	if err != nil {
 		return nil, err
 	}
 	return index.encode()
 }
 
+// with returns the leap with only some columns of its row.
+func (l *leap) with(columns []int) *leap {
+	if l == nil {
+		return nil
+	}
+	kept := leap{Time: l.Time, Origin: l.Origin}
+	for _, column := range columns {
+		kept.Values = append(kept.Values, l.Values[8*column:][:8]...)
+	}
+	return &kept
+}
+
 // gather returns the new index without its keys, and the keys that fall to the partition, oldest first.
-func (r Refit) gather(p *plan) (index storedIndex, keys []inheritedKey, err error) {
+func (r Refit) gather(ctx context.Context, old, p *plan) (index storedIndex, keys []inheritedKey, err error) {
 	index.Settings = p.settings()
 	var unescaped []inheritedKey // These must have the lowest ids: see [storedIndex].
 	for partition, from := range r.Predecessors {
@@ -110,18 +131,24 @@ func (r Refit) gather(p *plan) (index storedIndex, keys []inheritedKey, err erro
 		if err != nil {
 			return index, nil, err
 		}
+		var without map[uint64]particles.Rows
+		if r.Without != nil {
+			if without, err = from.locate(ctx, old, *r.Without); err != nil {
+				return index, nil, err
+			}
+		}
 		index.Gap, index.LastID = index.Gap || stored.Gap, max(index.LastID, stored.LastID)
 		if partition%p.Partitions == r.Partition { // Counts are not by key, so they go whole to one heir.
 			index.Counts.Add(stored.Counts)
 			index.Filtered += stored.Filtered
 		}
 		for _, k := range stored.Keys {
-			switch {
+			switch inherited := (inheritedKey{storedKey: k, partition: partition, without: without[k.ID]}); {
 			case p.PartitionOf(k.Name) != r.Partition:
 			case k.ID <= *cmp.Or(stored.LastUnescapedID, &stored.LastID):
-				unescaped = append(unescaped, inheritedKey{k, from.Storage})
+				unescaped = append(unescaped, inherited)
 			default:
-				keys = append(keys, inheritedKey{k, from.Storage})
+				keys = append(keys, inherited)
 			}
 		}
 	}
@@ -130,7 +157,10 @@ func (r Refit) gather(p *plan) (index storedIndex, keys []inheritedKey, err erro
 	if index.LastUnescapedID = new(uint64); len(unescaped) > 0 {
 		*index.LastUnescapedID = index.LastID + uint64(len(unescaped))
 	}
-	index.LastID += uint64(len(keys)) // Events are ordered by id, so none may fall.
+	for i := range keys { // Events are ordered by id, so none may fall.
+		index.LastID++
+		keys[i].newID = index.LastID
+	}
 	return index, keys, nil
 }
 
@@ -150,8 +180,8 @@ func (p *plan) learnerOf(ctx context.Context, name string, id uint64, storage St
 	}}
 }
 
-// inherit has l learn all that another learner has stored, with its backlog and pages. It returns what that adds to the counts.
-func (l *learner) inherit(ctx context.Context, from *learner, pages []schedule.Page, columns []int) (counts schedule.Counts, err error) {
+// inherit has l learn all that another learner has stored of a key, with its backlog and pages. It returns what that adds to the counts.
+func (l *learner) inherit(ctx context.Context, from *learner, k inheritedKey, columns []int) (counts schedule.Counts, err error) {
 	if err := ctx.Err(); err != nil {
 		return counts, err
 	}
@@ -159,11 +189,16 @@ func (l *learner) inherit(ctx context.Context, from *learner, pages []schedule.P
 	if err != nil {
 		return counts, err
 	}
+	width, pages := from.plan.stride(), k.Pages
+	unlearnt := int64(len(backlog.Values) / width)
+	for _, page := range pages {
+		unlearnt += page.Rows
+	}
 	var refused int64
-	if l.plan.samplerDiffers(from.plan) {
-		l.posterior, refused, err = particles.Relearn(ctx, from.posterior, l.config(), columns)
-	} else {
+	if k.without.Len() == 0 && !l.plan.samplerDiffers(from.plan) {
 		err = l.takeOver(ctx, from)
+	} else if err = from.checkInStep(); err == nil || k.without.Len() == 0 {
+		l.posterior, refused, err = particles.Relearn(ctx, from.posterior, l.config(), columns, particles.Rows{From: k.without.From + unlearnt, To: k.without.To + unlearnt})
 	}
 	if err != nil {
 		return counts, l.named(err)
@@ -171,15 +206,17 @@ func (l *learner) inherit(ctx context.Context, from *learner, pages []schedule.P
 	counts.Observations = l.posterior.N() - from.posterior.N()
 	counts.Reject(string(ReasonDomain), refused)
 
-	width := from.plan.stride()
 	for {
-		for backlog.Values = selectColumns(backlog.Values, width, columns); !backlog.Empty(); {
-			rows := schedule.Batch{Values: backlog.Values, Origins: slices.Clone(backlog.Origins)}
-			taken, more, err := l.Learn(ctx, rows, time.Now().Add(time.Hour))
+		rows := int64(len(backlog.Values) / width)
+		cut := k.without.Within(-unlearnt, rows)
+		values := selectColumns(slices.Delete(backlog.Values, int(cut.From)*width, int(cut.To)*width), width, columns)
+		for unlearnt -= rows; len(values) > 0; {
+			batch := schedule.Batch{Values: values, Origins: []schedule.Origin{{Rows: int64(len(values) / len(columns))}}} // Nobody is told of its origin.
+			taken, more, err := l.Learn(ctx, batch, time.Now().Add(time.Hour))
 			if counts.Add(more); err != nil {
 				return counts, err
 			}
-			backlog.Advance(taken, len(columns))
+			values = values[taken*len(columns):]
 		}
 		if len(pages) == 0 {
 			return counts, nil

@@ -17,12 +17,29 @@ func (c Config) KeepsRows() bool {
 // KeepsBatches reports whether a posterior that has only a statistic also has that of each batch, as an automatic α needs.
 func (c Config) KeepsBatches() bool { return new(newProblem(c, new(past.Faults))).measured() }
 
-// Relearn returns the posterior under cfg of what old has observed, and how many of its rows cfg refuses.
+// Rows are those of a posterior's history from From up to To. They are counted from its end, so −1 is the last.
+type Rows struct{ From, To int64 }
+
+// Len returns how many there are.
+func (r Rows) Len() int64 { return r.To - r.From }
+
+// Within returns those among the n rows from first on, counted from there.
+func (r Rows) Within(first, n int64) Rows {
+	return Rows{min(max(r.From-first, 0), n), min(max(r.To-first, 0), n)}
+}
+
+// Late returns how many rows were dated too long ago to weigh anything, and so are not in the history.
+func (p *Posterior) Late() int64 {
+	log, _, _ := p.remembered()
+	return log.Late
+}
+
+// Relearn returns the posterior under cfg of what old has observed, less some rows, and how many of its rows cfg refuses.
 // It may share memory with old, which is of no further use. Value j of a row under cfg is value columns[j] of the row as old observed it.
 //
-// If old keeps its rows, the result is that of observing them, as far back as it remembers. Otherwise cfg must have
+// If old keeps its rows, the result is that of observing them, as far back as it remembers. Otherwise none can be left out, and cfg must have
 // the same loss, or for a [loss.Projector] fewer features, and the same kind of clock. It may need batches only if old has them.
-func Relearn(ctx context.Context, old *Posterior, cfg Config, columns []int) (p *Posterior, refused int64, err error) {
+func Relearn(ctx context.Context, old *Posterior, cfg Config, columns []int, without Rows) (p *Posterior, refused int64, err error) {
 	if p, err = New(cfg); err != nil {
 		return nil, 0, err
 	}
@@ -33,10 +50,14 @@ func Relearn(ctx context.Context, old *Posterior, cfg Config, columns []int) (p 
 	if err != nil {
 		return nil, 0, err
 	}
-	p.countUnseen(forgotten)
+	log, _, first := old.remembered()
+	p.countUnseen(forgotten - without.Within(-log.Len(), first).Len())
 	var values []float64
+	next := first - log.Len()
 	err = old.reread(ctx, func(rows loss.Rows) error {
-		values = past.Select(values[:0], rows, columns)
+		cut := without.Within(next, int64(rows.Len()))
+		next += int64(rows.Len())
+		values = past.Select(past.Select(values[:0], rows.Slice(0, int(cut.From)), columns), rows.Slice(int(cut.To), rows.Len()), columns)
 		for rest := values; len(rest) > 0; {
 			taken, err := p.Observe(ctx, rest)
 			if errors.Is(err, ErrBadRow) {

@@ -349,6 +349,44 @@ func TestAForgottenSpanIsLeftOutForGood(t *testing.T) {
 
 	r.awaitCommitted()
 	b.must(b.stream("GIBBS_OBS_m").Purge(t.Context(), jetstream.WithPurgeSequence(2)))
+	if again, err := PreviewForget(t.Context(), b.js, poisoned); err != nil || *again.Rows != 0 || !again.FromHistory {
+		t.Errorf("forgetting it again would do %+v (%v)", again, err)
+	}
+}
+
+func TestASpanIsForgottenFromTheHistoryOnceTheInputIsGone(t *testing.T) {
+	t.Parallel()
+	b, spec := newBench(t), keyed("m")
+	spec.Partitions = 2
+	statistic := model.Spec{Name: "s", Loss: "normal", Target: "y", Subject: "gibbs.obs.m", Priors: map[string]string{"mean": "normal(0, 1)", "sd": "halfnormal(1)"}}
+	r := b.run(steady, spec, statistic)
+	sent := [][]byte{rows(1, 9000, 2), rows(2, 300, 3)}
+	b.publish("gibbs.obs.m", sent[0])
+	from := time.Now()
+	b.publish("gibbs.obs.m", slices.Repeat([]byte(`{"k":"k0","y":0.123456789}`+"\n"), 50), []byte(`{"k":"only here","y":1}`))
+	poisoned := Forgetting{Model: "m", From: from, To: time.Now()}
+	b.publish("gibbs.obs.m", sent[1])
+	b.await("m", "k2", 100)
+
+	r.awaitCommitted()
+	b.purgeInput()
+	spec.Partitions = 3 // The record of arrivals must move with the keys.
+	_, err := r.Reload(t.Context(), spec, statistic)
+	b.must(err)
+	b.awaitSettings(spec, r)
+	stop := b.pester("m", "k0")
+	left, err := Forget(t.Context(), b.js, poisoned)
+	b.must(err)
+	b.must(unless(*left.Rows == 51 && left.FromHistory && left.HeldSince.IsZero(), "it says %+v", left))
+	b.expect(spec, sent...)
+	stop()
+
+	poisoned.Model = "s"
 	_, err = Forget(t.Context(), b.js, poisoned)
-	b.must(mentions(err, "no longer holds", "100 of its 200 rows"))
+	b.must(mentions(err, "only statistics", "forget whole keys", "9351 of its 9351 rows"))
+	b.must(Reset(t.Context(), b.js, "s"))
+	b.eventually(func() error {
+		value := binary.LittleEndian.AppendUint64(nil, math.Float64bits(0.123456789))
+		return unless(!b.storeHolds(value) && !b.storeHolds([]byte("only here")), "the span's rows are still stored")
+	})
 }

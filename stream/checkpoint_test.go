@@ -221,8 +221,8 @@ func TestNoCheckpointGoesAheadOfItsHistory(t *testing.T) {
 	b.expect(spec, rows(1, 4200, 1))
 	limitMessages(-1) // The segment waits for its next try, and the last checkpoint could overtake it.
 	r.stop()
-	if parts := b.manifest(firstSlot, b.head("m.0").Current).Parts; len(parts) != 2 {
-		t.Errorf("the checkpoint names %v, want a state and a segment", parts)
+	if parts := b.manifest(firstSlot, b.head("m.0").Current).Parts; len(parts) != 3 {
+		t.Errorf("the checkpoint names %v, want a state, a segment and the record of arrivals", parts)
 	}
 }
 
@@ -238,8 +238,8 @@ func TestAnExpiredKeyLetsGoOfASegmentThatDoesNotFit(t *testing.T) {
 	b.publish("gibbs.obs.m", []byte(`{"k": "later", "y": 1}`))
 	b.awaitRead(2) // A query could come too late, as this key expires too.
 	r.stop()
-	if c := b.head("m.0").Current; c == nil || len(b.manifest(firstSlot, c).Parts) != 1 {
-		t.Errorf("the checkpoint is %v, want one of the later key alone", c)
+	if c := b.head("m.0").Current; c == nil || len(b.manifest(firstSlot, c).Parts) != 2 {
+		t.Errorf("the checkpoint is %v, want only the later key and the record of arrivals", c)
 	}
 }
 

@@ -34,7 +34,7 @@ type runningModel struct {
 
 	generation checkpoint.Generation
 	stage      stage
-	without    []input.Span
+	without    []model.Span
 	parent     *runningModel // The generation that it is to replace, while it is building.
 
 	replaced context.Context
@@ -136,7 +136,7 @@ func (w *wish) fulfilledBy(g *checkpoint.Generation) bool {
 }
 
 // newModel returns a generation of a wished-for model, under the generation's own settings.
-func (s *Service) newModel(w *wish, g checkpoint.Generation, forgotten []input.Span) (*runningModel, error) {
+func (s *Service) newModel(w *wish, g checkpoint.Generation, forgotten []model.Span) (*runningModel, error) {
 	spec, err := w.spec.Under(g.Settings)
 	if err != nil {
 		return nil, configChanged(spec.Name, err)

@@ -36,11 +36,18 @@ func (t *tenure) refit(ctx context.Context, m *runningModel, store *checkpoint.S
 	}
 	began, draft := time.Now(), store.Begin(ctx)
 	defer draft.Close()
-	index, err := model.Refit{
+	job := model.Refit{
 		From: m.parent.spec, To: m.spec, Predecessors: parents.checkpoints,
 		Partition: t.slot.Partition, History: store.History, Save: draft.Save, Memory: t.service.memoryOf(m),
-	}.Run(ctx)
+	}
+	if len(m.without) > len(m.parent.without) {
+		job.Without = &m.without[len(m.parent.without)]
+	}
+	index, err := job.Run(ctx)
 	if err != nil {
+		if job.Without != nil && ctx.Err() == nil { // No config can be put back to call this off.
+			t.giveUp(ctx, m, err.Error())
+		}
 		// What is amiss is in the old generation, so the remedies for this one's own state do not apply.
 		return nil, at, fmt.Errorf("refitting from the stored rows: %v; undo the change if this goes on", err) //nolint:errorlint
 	}
@@ -83,10 +90,7 @@ func (all stored) resumeAt(partition, partitions int) (earliest input.Position) 
 		heads = heads[partition:][:1]
 	}
 	for i, h := range heads {
-		at := h.Origin
-		if h.Current != nil {
-			at = &h.Current.Position
-		}
+		at := h.Reached()
 		if i == 0 || cmp.Or(cmp.Compare(at.Time, earliest.Time), cmp.Compare(at.Sequence, earliest.Sequence)) < 0 {
 			earliest = *at
 		}
@@ -121,7 +125,8 @@ func (c *checkpointer) catchUp(reading, working context.Context) error {
 		return nil
 	}
 	if c.set.HasGap() && c.model.generation.Start != nil {
-		return c.giveUpReplay(reading)
+		c.giveUp(reading, c.model, "the input lost messages before they were read again")
+		return nil
 	}
 	if err := c.set.Flush(reading); err != nil {
 		return err
@@ -138,17 +143,13 @@ func (c *checkpointer) catchUp(reading, working context.Context) error {
 	return nil
 }
 
-// giveUpReplay ends a generation that has missed rows which the one before may have.
-func (c *checkpointer) giveUpReplay(ctx context.Context) error {
-	d := c.service.deployed()[c.slot.Model]
-	if d == nil || d.next != c.model {
-		return nil
+// giveUp ends a generation that cannot be built. If that fails, the cause will come up again.
+func (t *tenure) giveUp(ctx context.Context, m *runningModel, why string) {
+	d := t.service.deployed()[t.slot.Model]
+	if d == nil || d.next != m {
+		return
 	}
-	err := jet.Attempt(ctx, jet.RequestTimeout, func(ctx context.Context) error {
-		return c.service.abandon(ctx, d.lineage, c.slot.Model, "the input lost messages before they were read again")
-	})
-	if err == nil {
-		c.service.wake()
+	if jet.Attempt(ctx, jet.RequestTimeout, func(ctx context.Context) error { return t.service.abandon(ctx, d.lineage, t.slot.Model, why) }) == nil {
+		t.service.wake()
 	}
-	return nil // If it failed, the next tick tries again.
 }

@@ -19,7 +19,7 @@ type session struct {
 	model  *runningModel
 	dir    string
 	store  *checkpoint.Store
-	set    *model.Set
+	set    *model.DatedSet
 	reader *input.Reader
 
 	caughtUp atomic.Bool             // It is fit to answer.
@@ -34,7 +34,7 @@ func (t *tenure) open(ctx context.Context, m *runningModel) (_ *session, at inpu
 	}
 	var index []byte
 	if s.store, index, at, err = t.restore(ctx, m, s.dir); err == nil {
-		s.set, err = t.newSet(m, s.store, index, s.dir)
+		s.set, err = t.newSet(ctx, m, s.store, index, s.dir)
 	}
 	if err != nil {
 		s.close()

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"context"
 	"encoding/json"
 
 	"example.com/gibbs/model"
@@ -14,7 +15,7 @@ const (
 )
 
 // newSet returns the posteriors of one partition, as of the checkpoint that index is from.
-func (t *tenure) newSet(m *runningModel, store model.Storage, index []byte, dir string) (*model.Set, error) {
+func (t *tenure) newSet(ctx context.Context, m *runningModel, store model.Storage, index []byte, dir string) (*model.DatedSet, error) {
 	s := t.service
 	options := []model.Option{
 		model.WithPartition(t.slot.Partition),
@@ -26,7 +27,7 @@ func (t *tenure) newSet(m *runningModel, store model.Storage, index []byte, dir 
 	if m.stage == serving { // One that is building would only repeat what the one before has said.
 		options = append(options, model.WithPeers(s.asker(m)), model.WithEventLog(t.eventLog()), model.OnReject(func(r model.Rejection) { s.reject(m, r) }))
 	}
-	return model.New(m.spec, options...)
+	return model.NewDated(ctx, m.spec, options...)
 }
 
 // memoryOf returns the share of one partition, or 0 for the default.

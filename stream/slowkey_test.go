@@ -57,5 +57,7 @@ func TestASlowKeysBacklogOverflowsIntoCheckpoints(t *testing.T) {
 	slow.Store(false)
 	b.run(quick, spec)
 	b.expect(spec, sent...)
-	b.eventually(func() error { return unless(states() == 2, "%d states and pages are left for 2 keys", states()) })
+	b.eventually(func() error {
+		return unless(states() == 3, "%d states and pages are left for 2 keys and their arrivals", states())
+	})
 }

@@ -189,7 +189,7 @@ func (t *tenure) answering() (*model.Set, error) {
 	case live != nil && !live.caughtUp.Load():
 		return nil, errCatchingUp
 	case live != nil:
-		return live.set, nil
+		return live.set.Set, nil
 	}
 	if err := t.faults.Err(); err != nil {
 		return nil, err

@@ -24,6 +24,7 @@ type forgetCmd struct {
 func (*forgetCmd) Help() string {
 	return `The rows leave the model's answers, checkpoints and history, and the command returns once they have. The service must be running.
 The input stream is not changed: it holds the rows until it is purged.
+A model that keeps only statistics can forget a span only while its input holds every row, and a key at any time.
 
 Examples:
 
@@ -33,13 +34,10 @@ Examples:
 
 func (c *forgetCmd) Run(ctx context.Context) error {
 	name, key := splitTarget(c.Target)
-	f, what := stream.Forgetting{Model: name, From: c.From, To: c.To}, ""
-	switch {
-	case key != "" && c.From.IsZero() && c.To.IsZero():
-		f.Key, what = &key, fmt.Sprintf("the key %q", key)
-	case key == "" && !c.From.IsZero() && !c.To.IsZero():
-		what = fmt.Sprintf("the rows stored from %s to %s", c.From.Format(time.RFC3339Nano), c.To.Format(time.RFC3339Nano))
-	default:
+	f := stream.Forgetting{Model: name, From: c.From, To: c.To}
+	if key != "" && c.From.IsZero() && c.To.IsZero() {
+		f.Key = &key
+	} else if key != "" || c.From.IsZero() || c.To.IsZero() {
 		return usagef("name either MODEL.KEY, or MODEL with both --from and --to")
 	}
 	return c.with(func(store *openStore) error {
@@ -49,19 +47,39 @@ func (c *forgetCmd) Run(ctx context.Context) error {
 		if err := requireKnown(ctx, stream.NewClient(store.js), f); err != nil {
 			return err
 		}
-		if !c.Yes && !confirm(ctx, fmt.Sprintf("Remove %s from model %s, in %s? This cannot be undone.", what, name, c.name())) {
-			return errors.New("nothing was forgotten; answer y, or pass --yes")
+		if !c.Yes {
+			plan, err := stream.PreviewForget(ctx, store.js, f)
+			if err != nil {
+				return err
+			}
+			if !confirm(ctx, fmt.Sprintf("Remove %s from model %s, in %s? This cannot be undone.", describeForgetting(f, plan), name, c.name())) {
+				return errors.New("nothing was forgotten; answer y, or pass --yes")
+			}
 		}
 		left, err := stream.Forget(ctx, store.js, f)
 		if err != nil {
 			return err
 		}
-		fmt.Printf("removed %s from the answers, checkpoints and history of model %s\n", what, name)
+		fmt.Printf("removed %s from the answers, checkpoints and history of model %s\n", describeForgetting(f, left), name)
+		if left.FromHistory {
+			fmt.Println("the model was refitted from its history; rows that a window or a half-life had already dropped have not come back")
+		}
 		if !left.HeldSince.IsZero() {
 			fmt.Printf("stream %s still holds any such rows that were stored since %s, until it is purged\n", left.Stream, left.HeldSince.UTC().Format(time.RFC3339))
 		}
 		return nil
 	})
+}
+
+func describeForgetting(f stream.Forgetting, plan stream.Forgotten) string {
+	if f.Key != nil {
+		return fmt.Sprintf("the key %q", *f.Key)
+	}
+	rows := "rows"
+	if plan.Rows != nil {
+		rows = plural(int(*plan.Rows), "row")
+	}
+	return fmt.Sprintf("the %s stored from %s to %s", rows, f.From.Format(time.RFC3339Nano), f.To.Format(time.RFC3339Nano))
 }
 
 // requireKnown refuses a model that no service runs, and a misspelt key, which would otherwise seem to have been forgotten.

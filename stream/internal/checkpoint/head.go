@@ -59,6 +59,14 @@ func (h Head) Floor() *input.Position {
 	return h.Origin
 }
 
+// Reached returns the position from which the slot's next owner would read, or nil before it has one.
+func (h Head) Reached() *input.Position {
+	if h.Current != nil {
+		return &h.Current.Position
+	}
+	return h.Origin
+}
+
 type sealedHead struct {
 	Version  int             `json:"version"`
 	Checksum uint32          `json:"crc32c"`

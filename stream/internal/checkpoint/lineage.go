@@ -42,7 +42,8 @@ func (g Generation) Slots(model string) []Slot {
 type Lineage struct {
 	Serving   *Generation  `json:"serving,omitempty"` // Nil for a model that is new, reset, or stored by the first release.
 	Next      *Generation  `json:"next,omitempty"`
-	Forgotten []input.Span `json:"forgotten,omitempty"` // Messages stored in these spans are left out.
+	Forgotten []model.Span `json:"forgotten,omitempty"` // Messages stored in these spans are left out.
+	Base      uint64       `json:"base,omitempty"`      // The highest number that was used in another bucket, before a restore.
 
 	Revision uint64 `json:"-"` // Of what was read.
 }
@@ -51,6 +52,9 @@ type Lineage struct {
 func (l Lineage) Has(generation uint64) bool {
 	return l.Serving != nil && l.Serving.Number == generation || l.Next != nil && l.Next.Number == generation
 }
+
+// NextNumber returns the number of a generation that is added to the lineage as it was read.
+func (l Lineage) NextNumber() uint64 { return l.Base + l.Revision + 1 }
 
 func lineageKey(model string) string { return model + ".lineage.json" }
 
@@ -203,7 +207,7 @@ func Reset(ctx context.Context, js jetstream.JetStream, heads jetstream.KeyValue
 		if err != nil && !IsUnreadable(err) {
 			return true, err
 		}
-		fresh := Lineage{Forgotten: old.Forgotten, Revision: old.Revision}
+		fresh := Lineage{Forgotten: old.Forgotten, Base: old.Base, Revision: old.Revision}
 		if err := fresh.Write(ctx, heads, model); !IsConflict(err) {
 			return true, err
 		} else if old.Revision == 0 { // The server hides a record that fails its own checksum.

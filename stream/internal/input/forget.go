@@ -2,8 +2,6 @@ package input
 
 import (
 	"net/url"
-	"slices"
-	"time"
 
 	"github.com/nats-io/nats.go"
 )
@@ -29,14 +27,4 @@ func keyToForget(header nats.Header, model string) *string {
 		return nil
 	}
 	return &key
-}
-
-// A Span is the times from From up to, but not including, To.
-type Span struct {
-	From time.Time `json:"from"`
-	To   time.Time `json:"to"`
-}
-
-func anyHolds(spans []Span, t time.Time) bool {
-	return slices.ContainsFunc(spans, func(s Span) bool { return !t.Before(s.From) && t.Before(s.To) })
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -39,8 +40,8 @@ type Sink interface {
 type ReaderConfig struct {
 	Source  Source
 	Sink    Sink
-	Without []Span // Rows stored in these are passed over.
-	Name    string // For the description of its consumers.
+	Without []model.Span // Rows stored in these are passed over.
+	Name    string       // For the description of its consumers.
 
 	Tick      time.Duration // How often it looks at the stream.
 	HoldLimit time.Duration // How long the sink may hold one message up before that is a fault.
@@ -245,7 +246,7 @@ func (r *Reader) take(ctx context.Context, message jetstream.Msg, meta *jetstrea
 	next.pass(taken)
 	if key, ok := r.cfg.Source.Pattern.Match(message.Subject()); ok && next.Time > next.After {
 		m := model.Message{Key: key, Data: message.Data(), Sequence: next.Sequence, Time: meta.Timestamp}
-		if m.Forget = keyToForget(message.Headers(), r.cfg.Source.Model); anyHolds(r.cfg.Without, m.Time) {
+		if m.Forget = keyToForget(message.Headers(), r.cfg.Source.Model); slices.ContainsFunc(r.cfg.Without, func(s model.Span) bool { return s.Holds(m.Time) }) {
 			m.Data = nil
 		}
 		if err := r.cfg.Sink.Ingest(ctx, m); err != nil {

@@ -14,7 +14,7 @@ import (
 
 // Visit hands over the messages that a stream now holds, oldest first, for as long as it
 // is patient. It returns the last sequence that it read.
-func Visit(ctx context.Context, source Source, info *jetstream.StreamInfo, without []Span, patience time.Duration, visit func(model.Message)) uint64 {
+func Visit(ctx context.Context, source Source, info *jetstream.StreamInfo, without []model.Span, patience time.Duration, visit func(model.Message)) uint64 {
 	ctx, stop := context.WithTimeout(ctx, patience)
 	defer stop()
 	from := FreshStart(info)

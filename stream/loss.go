@@ -1,0 +1,96 @@
+package stream
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"example.com/gibbs/model"
+	"example.com/gibbs/stream/internal/input"
+)
+
+// A Loss counts the rows that a model has learnt, and that its input no longer holds.
+type Loss struct {
+	Rows, Of  int64
+	Estimated bool // The input was too long to read to its end.
+}
+
+func (l Loss) String() string {
+	if l.Estimated {
+		return fmt.Sprintf("about %d of its %d rows", l.Rows, l.Of)
+	}
+	return fmt.Sprintf("%d of its %d rows", l.Rows, l.Of)
+}
+
+// countingTime is how long the input is read to count its rows. The rest is then estimated.
+const countingTime = 5 * time.Second
+
+// countLoss counts the rows in a generation's checkpoints that its input no longer holds.
+func countLoss(ctx context.Context, m *runningModel, all stored) (total Loss, err error) {
+	for i, source := range m.sources {
+		loss, err := countLossIn(ctx, m, source, all.ofInput(m, i))
+		if err != nil {
+			return total, err
+		}
+		total = Loss{total.Rows + loss.Rows, total.Of + loss.Of, total.Estimated || loss.Estimated}
+	}
+	return total, nil
+}
+
+func countLossIn(ctx context.Context, m *runningModel, source input.Source, all stored) (Loss, error) {
+	loss := Loss{Rows: all.rows, Of: all.rows}
+	origin := all.origin()
+	if origin == nil || all.rows == 0 {
+		return loss, nil
+	}
+	info, err := lookAtInput(ctx, source, origin.Stream)
+	if err != nil || info == nil {
+		return loss, err
+	} else if all.replayable(info) {
+		return Loss{Of: all.rows}, nil
+	}
+	count, err := m.spec.RowCounter()
+	if err != nil {
+		return loss, err
+	}
+	var held float64
+	var last uint64
+	for _, from := range all.checkpoints {
+		last = max(last, from.Sequence)
+	}
+	first := input.Start(info).Sequence
+	if info.State.LastSeq = min(info.State.LastSeq, last); info.State.LastSeq <= first {
+		return loss, nil
+	}
+	read := input.Visit(ctx, source, info, m.without, countingTime/time.Duration(len(m.sources)), func(message model.Message) {
+		count(message, func(partition int, observations int64) {
+			if m.source(partition).Pattern.Is(source.Pattern) && !message.Time.After(all.checkpoints[partition%len(all.checkpoints)].Time) {
+				held += float64(observations)
+			}
+		})
+	})
+	if loss.Estimated = read < info.State.LastSeq; loss.Estimated {
+		held *= float64(info.State.LastSeq-first) / float64(max(input.Distance(first, read), 1))
+	}
+	loss.Rows = max(all.rows-int64(held), 0)
+	return loss, ctx.Err()
+}
+
+// CountLoss says how many of a model's rows [Reset] would lose, as of its last checkpoints.
+func CountLoss(ctx context.Context, js jetstream.JetStream, name string) (Loss, error) {
+	s, err := look(ctx, js, name)
+	if err != nil {
+		return Loss{}, err
+	}
+	m, _, err := s.storedModel(ctx, name)
+	if err != nil {
+		return Loss{}, err
+	}
+	all, err := s.readStored(ctx, m.slots())
+	if err != nil {
+		return Loss{}, err
+	}
+	return countLoss(ctx, m, all)
+}
