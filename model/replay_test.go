@@ -68,7 +68,9 @@ func TestResultsDependOnlyOnAKeysRows(t *testing.T) {
 }
 
 func TestKeysWithTheSameRowsHaveTheirOwnRandomness(t *testing.T) {
-	r := start(t, median())
+	spec := median()
+	spec.Loss, spec.Priors = "student", map[string]string{"intercept": "normal(0, 10)", "sd": "halfnormal(5)"}
+	r := start(t, spec)
 	r.send("a", "[1, 2, 3]")
 	r.send("b", "[1, 2, 3]")
 	r.flush()

@@ -47,7 +47,7 @@ func TestZeroOneMatchesQuadrature(t *testing.T) {
 // Most of these steps only reweight, and some resample: log Z must hold across both.
 func TestBernoulliMatchesTheBetaLawAtEveryStep(t *testing.T) {
 	const alpha = 0.7
-	p := problem{config(loss.Bernoulli(), alpha, prior.Beta(2, 3)), regression(300, 0, label, steady)}
+	p := problem{config(loss.Bernoulli(), alpha, tempered(prior.Beta(2, 3))), regression(300, 0, label, steady)}
 	resampled, reweighted, ess := 0, 0, math.Inf(1)
 	p.follow(t, 300, func(p problem, s *particles.Snapshot) {
 		ones := floats.Sum(p.rows)

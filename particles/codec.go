@@ -2,6 +2,7 @@ package particles
 
 import (
 	"encoding/binary"
+	"math"
 
 	"example.com/gibbs/particles/internal/past"
 )
@@ -69,21 +70,58 @@ func (c *codec) array(values []float64) {
 	}
 }
 
+// Most numbers in a small state are whole, or are readings with few decimals. From format 2 such a number is
+// an integer: four times its digits, plus the index of its scale. Any other is the integer spelt, and then its 8 bytes.
+const spelt = 3
+
+var scales = [spelt]float64{1, 100, 1e4}
+
 func (c *codec) floats(fields ...*float64) {
 	for _, field := range fields {
-		v := [1]float64{*field}
-		c.array(v[:])
-		*field = v[0]
+		c.float(field)
 	}
+}
+
+func (c *codec) float(field *float64) {
+	short := int64(spelt)
+	if c.version > 1 && c.reading {
+		c.integers(&short)
+	} else if c.version > 1 {
+		short = shorten(*field)
+		c.data = binary.AppendVarint(c.data, short)
+	}
+	switch {
+	case short&3 != spelt:
+		if c.reading {
+			*field = float64(short>>2) / scales[short&3]
+		}
+	case !c.reading:
+		c.data = binary.LittleEndian.AppendUint64(c.data, math.Float64bits(*field))
+	default:
+		if data := c.consume(8); !c.damaged {
+			*field = math.Float64frombits(binary.LittleEndian.Uint64(data))
+		}
+	}
+}
+
+func shorten(x float64) int64 {
+	for k, scale := range scales {
+		if digits := math.RoundToEven(x * scale); math.Abs(digits) < 1<<45 && math.Float64bits(float64(int64(digits))/scale) == math.Float64bits(x) {
+			return int64(digits)<<2 | int64(k)
+		}
+	}
+	return spelt
 }
 
 // slice codes a length and then float64s. An empty slice reads back as nil.
 func (c *codec) slice(fields ...*[]float64) {
 	for _, field := range fields {
-		if n := c.length(len(*field), 8); c.reading {
+		if n := c.length(len(*field), 1); c.reading {
 			*field = append([]float64(nil), make([]float64, n)...)
 		}
-		c.array(*field)
+		for i := range *field {
+			c.float(&(*field)[i])
+		}
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"example.com/gibbs/internal/num"
 	"example.com/gibbs/particles/internal/fold"
 	"example.com/gibbs/particles/internal/past"
+	"example.com/gibbs/particles/internal/quadrature"
 	"example.com/gibbs/particles/internal/smc"
 	"example.com/gibbs/particles/loss"
 )
@@ -25,12 +26,7 @@ func (p *Posterior) code(c *codec) {
 		c.damaged = true
 	}
 
-	if c.version > 1 {
-		codeCloudSize(c, &s.cloud)
-	}
-	c.array(s.cloud.U.Values)
-	c.array(s.cloud.LogW)
-	c.array(s.cloud.Potential)
+	p.codeCloud(c)
 	c.floats(&s.cloud.LogZ, &s.coveredWeight)
 	c.integers(&s.coveredCount)
 	c.booleans(&s.cloud.Unmixed)
@@ -58,7 +54,8 @@ func (p *Posterior) code(c *codec) {
 	c.booleans(&s.candidates.Contested)
 	c.slice(&s.candidates.U.Values, &s.candidates.Potential)
 
-	c.slice(&p.gate.ordinary, &s.batches.Batches.Values, &p.reservoir.Rows.Values, &p.log.Tail)
+	c.slice(&p.gate.ordinary, &s.batches.Batches.Values)
+	p.codeRows(c)
 	c.integers(&s.batches.Batches.Length, &p.log.Sealed, &p.log.TailFrom, &p.log.Count)
 	codeHistory(c, &p.log, &p.reservoir, p.memory)
 
@@ -89,6 +86,51 @@ func codeCloudSize(c *codec, cloud *smc.Cloud) {
 	} else {
 		cloud.Resize(int(n))
 	}
+}
+
+// codeRows codes those of the reservoir and of the log's tail. At first they are the same.
+func (p *Posterior) codeRows(c *codec) {
+	sample := &p.reservoir.Rows.Values
+	same := c.version > 1 && slices.Equal(*sample, p.log.Tail)
+	if c.version > 1 {
+		c.booleans(&same)
+	}
+	if !same {
+		c.slice(sample)
+	}
+	if c.slice(&p.log.Tail); same && c.reading {
+		*sample = slices.Clone(p.log.Tail)
+	}
+}
+
+// codeCloud codes the particles, unless they can be made again from what is in memory.
+func (p *Posterior) codeCloud(c *codec) {
+	s, n, remade := &p.state, p.problem.cfg.Particles, p.remakeable()
+	if c.version > 1 {
+		c.floats(&s.guess.Centre, &s.guess.Scale)
+		c.booleans(&remade)
+	}
+	if remade {
+		return
+	}
+	if s.condensed() {
+		n = quadrature.Nodes
+	}
+	if c.reading {
+		s.cloud = smc.NewCloud(n, p.problem.d)
+	}
+	if c.version > 1 && !s.condensed() {
+		codeCloudSize(c, &s.cloud)
+	}
+	c.array(s.cloud.U.Values)
+	c.array(s.cloud.LogW)
+	c.array(s.cloud.Potential)
+}
+
+// remakeable reports whether the cloud follows from the rest of the state, with no rows from the store.
+func (p *Posterior) remakeable() bool {
+	s := &p.state
+	return s.condensed() && !s.failed() && (s.statistic != nil || s.First >= p.log.TailFrom)
 }
 
 // codeHistory codes what is left of a log and its reservoir after their rows and counts, and the segments if they are in memory.
@@ -135,6 +177,7 @@ func (p *Posterior) consistent() bool {
 	}
 	s := &p.state
 	return p.logConsistent() && p.potentialConsistent() && p.samplesConsistent() && p.lookoutConsistent() &&
+		(s.cloud.U.N > 0 || p.remakeable()) && (!s.condensed() || p.problem.integrable() && !s.fold.Folded()) &&
 		s.alpha > 0 && 0 <= s.Span && s.Span <= float64(s.Rows) &&
 		num.Finite(s.Clock) && num.Finite(p.log.Clock) && len(p.gate.ordinary) == len(newGate(p.problem.objective).ordinary)
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 
 	"example.com/gibbs/particles/internal/past"
+	"example.com/gibbs/particles/internal/quadrature"
+	"example.com/gibbs/particles/internal/smc"
 	"example.com/gibbs/particles/loss"
 )
 
@@ -35,16 +37,19 @@ func New(cfg Config) (*Posterior, error) {
 		return p, err
 	}
 	return p, p.transact(context.Background(), func(s *step) {
-		if s.finite() {
+		s.scheduleBlock(s.problem)
+		if s.integrable() && s.sampler.integrate() == nil {
+			return
+		}
+		if s.cloud, s.guess = smc.NewCloud(s.cfg.Particles, s.d), (quadrature.Place{}); s.finite() {
 			weighHypotheses(s.w, &s.cloud, s.cfg.Hypotheses, s.alpha)
 		} else {
 			s.cloud.Draw(&s.rng, s.cfg.Priors)
 		}
-		s.scheduleBlock(s.problem)
 	})
 }
 
-// allocate returns a posterior with room for its state, and no cloud drawn yet.
+// allocate returns a posterior with no cloud yet.
 func allocate(cfg Config) (*Posterior, error) {
 	cfg, err := cfg.checked()
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"example.com/gibbs/particles/internal/past"
+	"example.com/gibbs/particles/internal/work"
 )
 
 // Why Restore refuses a saved posterior.
@@ -81,6 +82,11 @@ func Restore(ctx context.Context, r io.Reader, cfg Config) (*Posterior, error) {
 		return nil, err
 	} else if err := saved.match(now); err != nil {
 		return nil, err
+	}
+	if p.pooled == nil && p.state.cloud.U.N == 0 {
+		if err := p.transact(ctx, func(s *step) { work.AbortOn(s.sampler.condense()) }); err != nil {
+			return nil, err
+		}
 	}
 	if c.version == 1 { // Its open rows are scored against a centre, which it did not store.
 		p.refreshLookout()

@@ -122,7 +122,7 @@ func (s *state) scheduleMeasurement() {
 
 // reviewDue reports whether the potential is due a look, although the cloud has not strayed.
 func (c *core) reviewDue(p *problem) bool {
-	return c.forgettingDue(p) || c.foldable(p) && c.Rows >= c.fold.ReviewAt || c.fold.Overfull()
+	return !c.condensed() && (c.forgettingDue(p) || c.foldable(p) && c.Rows >= c.fold.ReviewAt || c.fold.Overfull())
 }
 
 func (c *core) foldable(p *problem) bool {

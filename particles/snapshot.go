@@ -94,8 +94,11 @@ func (p *Posterior) Snapshot(ctx context.Context) (snap *Snapshot, err error) {
 	}
 	err = p.transact(ctx, func(s *step) {
 		s.catchUp()
-		snap = s.snapshot(s.calibrate())
-		snap.Forecast = p.forecast(s.w)
+		calibrated := s.calibrate()
+		forecast := p.forecast(s.w)
+		s.expand(&calibrated)
+		snap = s.snapshot(calibrated)
+		snap.Forecast = forecast
 		s.rollBack(&s.start)
 	})
 	return snap, err

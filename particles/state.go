@@ -9,6 +9,7 @@ import (
 	"example.com/gibbs/particles/internal/fold"
 	"example.com/gibbs/particles/internal/modes"
 	"example.com/gibbs/particles/internal/past"
+	"example.com/gibbs/particles/internal/quadrature"
 	"example.com/gibbs/particles/internal/smc"
 	"example.com/gibbs/particles/internal/work"
 )
@@ -43,6 +44,7 @@ type core struct {
 	alpha  float64
 	source rand.PCG
 	cloud  smc.Cloud
+	guess  quadrature.Place // Where the quadrature that made the cloud began. Zero if none did.
 
 	// The cloud's potential is the first of these that is set.
 	statistic []float64
@@ -52,7 +54,7 @@ type core struct {
 
 func newState(p *problem) state {
 	s := state{
-		core:    core{alpha: cmp.Or(p.cfg.Alpha, 1), source: *p.generator(forSampling), cloud: smc.NewCloud(p.cfg.Particles, p.d)},
+		core:    core{alpha: cmp.Or(p.cfg.Alpha, 1), source: *p.generator(forSampling)},
 		batches: calibrate.NewState(p.objective),
 	}
 	s.fold.ReviewAt, s.Edge, s.oldest = fold.LeastRows, math.Inf(-1), math.Inf(1)
@@ -92,6 +94,7 @@ func (b *backup) oldCloud() smc.Cloud { return b.cloud.AsKept(b.arrays) }
 // rollBackCloud returns to the backup's cloud and α alone.
 func (s *state) rollBackCloud(b *backup) {
 	old := b.oldCloud()
+	s.cloud, s.guess = b.cloud, b.guess
 	s.cloud.CopyFrom(&old)
 	s.alpha, s.coveredCount, s.coveredWeight = b.alpha, b.coveredCount, b.coveredWeight
 }

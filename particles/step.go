@@ -20,7 +20,7 @@ type step struct {
 	*state
 	w        *work.Space
 	rng      rand.Rand
-	sampler  sampler
+	sampler  integrator
 	start    backup  // The state when the step began.
 	overhang float64 // The share of a window by which its edge may stay behind.
 
@@ -51,7 +51,7 @@ func (p *Posterior) newStep(w *work.Space) *step {
 		problem: &p.problem, state: &p.state, w: w, rng: *rand.New(&p.state.source), start: p.state.backUp(w),
 		log: &p.log, reservoir: &p.reservoir, lookout: &p.lookout, overhang: overhang,
 	})
-	s.sampler = sampler{s.problem, &s.core, w, &s.rng, &p.events, s.log, s.reservoir, &s.start.core}
+	s.sampler.sampler = sampler{s.problem, &s.core, w, &s.rng, &p.events, s.log, s.reservoir, &s.start.core}
 	return s
 }
 
@@ -116,7 +116,7 @@ func (s *step) catchUp() {
 	}
 	s.Count = s.log.Count // With any rows that came too late.
 	switch {
-	case s.finite() || s.Weight == 0:
+	case s.finite() || s.Weight == 0 || s.condensed() && !s.failed():
 	case s.failed():
 		if cheap := s.statistic != nil || s.Rows <= past.RecentRows; cheap && s.log.Varies() {
 			s.restart(causeRetry)

@@ -11,7 +11,7 @@ import (
 )
 
 // A witness tells one loss or prior from another, where they are Go code and have no text to compare.
-// It holds their sizes at the first few particles, and for the loss on the last few rows.
+// It holds their sizes at the first few particles or across a quadrature, and for the loss on the last few rows.
 type witness struct{ loss, priors float64 }
 
 func (p *Posterior) witness(ctx context.Context) (found witness, err error) {
@@ -21,7 +21,11 @@ func (p *Posterior) witness(ctx context.Context) (found witness, err error) {
 	err = work.Run(ctx, func(w *work.Space) {
 		o, u, density := p.problem.objective, w.Points(loss.Lanes, p.problem.d), w.Take(loss.Lanes)
 		for i := range u.N {
-			work.CopyPoint(u, i, p.state.cloud.U, i)
+			if s := &p.state; s.condensed() {
+				u.Values[i] = s.guess.Centre + s.guess.Scale*float64(i-u.N/2)/8
+			} else {
+				work.CopyPoint(u, i, s.cloud.U, i)
+			}
 		}
 		found.loss = sizeOf(o.Each(w, o.Constrain(w, u), p.log.Recent(loss.Lanes)))
 		for j, law := range o.Priors {

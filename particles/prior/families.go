@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"strconv"
 	"strings"
+	"sync"
 
 	"gonum.org/v1/gonum/mathext"
 	"gonum.org/v1/gonum/stat/distuv"
@@ -152,6 +153,13 @@ func (p Prior) named(family string, valid bool, rule string, arguments ...float6
 	if !valid {
 		p.err = fmt.Errorf("prior %s: want %s", p.name, rule)
 	}
+	law := p
+	p.landmarks = sync.OnceValue(func() (u [3]float64) {
+		for k, level := range [...]float64{0.16, 0.5, 0.84} {
+			u[k] = law.Coordinate(law.Quantile(level))
+		}
+		return u
+	})
 	return p
 }
 

@@ -28,6 +28,7 @@ type Prior struct {
 	low, high  float64
 	draw       func(*rand.Rand) float64 // of u
 	logDensity func(dst, u []float64)   // of u, Jacobian included
+	landmarks  func() [3]float64        // Nil for a law that is not one of the families.
 	err        error
 }
 
@@ -61,6 +62,16 @@ func (p Prior) String() string { return p.name }
 
 // Support returns the least and greatest possible values.
 func (p Prior) Support() (low, high float64) { return p.low, p.high }
+
+// Landmarks returns the coordinates of the median and, were the law normal, of one sd to each side, in order.
+// They are known only for the families of this package, whose coordinates have a single peak.
+func (p Prior) Landmarks() (coordinates [3]float64, known bool) {
+	if p.landmarks == nil {
+		return coordinates, false
+	}
+	coordinates = p.landmarks()
+	return coordinates, coordinates[0] < coordinates[2] && coordinates[2]-coordinates[0] < inf
+}
 
 // Draw returns the coordinate of a random value.
 func (p Prior) Draw(rng *rand.Rand) float64 { return p.draw(rng) }
