@@ -62,7 +62,7 @@ const farTail = 1e-4
 // its prior. Next to a natural end of the support, a small tail alone is no
 // conflict: a rate of 1e-6 is at ease under beta(1, 1).
 func conflicts(p prior.Prior, values, weights []float64) bool {
-	mean, _ := moments(values, weights)
+	mean, _ := meanOf(values, weights)
 	below := p.CDF(mean)
 	if farTail <= below && below <= 1-farTail {
 		return false

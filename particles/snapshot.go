@@ -185,7 +185,7 @@ func (s *step) mode() Mode {
 func (s *Snapshot) Mean() []float64 {
 	mean := make([]float64, len(s.Theta))
 	for j, values := range s.Theta {
-		mean[j], _ = moments(values, s.Weights)
+		mean[j], _ = meanOf(values, s.Weights)
 	}
 	return mean
 }

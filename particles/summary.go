@@ -2,6 +2,9 @@ package particles
 
 import (
 	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
 
 	"example.com/gibbs/internal/num"
 )
@@ -16,35 +19,50 @@ func Summarize(values, weights []float64) Summary {
 	return Summary{mean, sd, q[0], q[1], q[2]}
 }
 
-// moments returns the mean and sd. It works about one of the values and on the
-// scale of their range, so that neither a large offset nor a large spread hurts.
-func moments(values, weights []float64) (mean, sd float64) {
-	var origin, total, sum, reach float64
+// meanOf returns the mean and the total weight. It works about one of the values, so that a large offset does not hurt.
+func meanOf(values, weights []float64) (mean, total float64) {
+	first := slices.IndexFunc(weights, func(weight float64) bool { return weight > 0 })
+	if first < 0 {
+		return math.NaN(), 0
+	}
+	origin, sum := values[first], 0.0
 	for i, weight := range weights {
 		if weight > 0 {
-			if total == 0 {
-				origin = values[i]
-			}
 			total, sum = total+weight, sum+weight*(values[i]-origin)
-			if gap := math.Abs(values[i] - origin); gap > reach {
-				reach = gap
+		}
+	}
+	return origin + sum/total, total
+}
+
+// moments returns the mean and sd. If the squares would leave the range of a float64, it scales them.
+func moments(values, weights []float64) (mean, sd float64) {
+	mean, total := meanOf(values, weights)
+	scaled := func(scale float64) float64 {
+		sum := 0.0
+		for i, weight := range weights {
+			if weight > 0 {
+				sum += weight * num.Square((values[i]-mean)*scale)
 			}
 		}
+		return math.Sqrt(sum/total) / scale
 	}
-	if mean = origin + sum/total; reach == 0 {
+	switch sd = scaled(1); {
+	case total == 0:
 		return mean, 0
+	case sd < 0x1p-400:
+		return mean, scaled(0x1p600)
+	case math.IsInf(sd, 1):
+		return mean, scaled(0x1p-600)
 	}
-	for i, weight := range weights {
-		if weight > 0 {
-			sd += weight * num.Square((values[i]-mean)/reach)
-		}
-	}
-	return mean, reach * math.Sqrt(sd/total)
+	return mean, sd
 }
 
 // Quantiles returns, for each level, the least value of a weighted sample with at
 // least that share of the weight at or below it; or NaN if there is no weight.
 func Quantiles(values, weights []float64, levels ...float64) []float64 {
+	if ascending(values) && ascending(levels) {
+		return sortedQuantiles(values, weights, levels)
+	}
 	sample, total := make([]weightedValue, 0, len(values)), 0.0
 	for i, weight := range weights {
 		if weight > 0 {
@@ -54,6 +72,30 @@ func Quantiles(values, weights []float64, levels ...float64) []float64 {
 	quantiles := make([]float64, len(levels))
 	for k, level := range levels {
 		quantiles[k] = selectByWeight(sample, level*total)
+	}
+	return quantiles
+}
+
+func ascending(x []float64) bool {
+	for i := 1; i < len(x); i++ {
+		if !(x[i-1] <= x[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+// sortedQuantiles is Quantiles for values and levels that are in order, as stratified particles are.
+func sortedQuantiles(values, weights, levels []float64) []float64 {
+	quantiles, total := make([]float64, len(levels)), floats.Sum(weights)
+	i, below, value := 0, 0.0, math.NaN()
+	for k, level := range levels {
+		for want := level * total; i < len(weights) && (below < want || below == 0); i++ {
+			if weights[i] > 0 {
+				below, value = below+weights[i], values[i]
+			}
+		}
+		quantiles[k] = value
 	}
 	return quantiles
 }

@@ -40,6 +40,7 @@ type assessment struct {
 	sample     loss.Rows // Single observations.
 	shares     []float64 // Their weights, which sum to 1.
 	sampleSize float64   // Their effective number.
+	kinds      kinds
 
 	fitted basePoint // The posterior mean, or the best particle if there is no whitening.
 	centre basePoint // The reference, or else the same.
@@ -151,6 +152,7 @@ func (a *assessment) takeSample() bool {
 	}
 	floats.Scale(1/floats.Sum(a.shares), a.shares)
 	a.sampleSize = 1 / floats.Dot(a.shares, a.shares)
+	a.kinds = kindsOf(a.sample, a.shares)
 	return len(a.shares) > 0
 }
 
@@ -166,10 +168,11 @@ func (a *assessment) locate() (secants, series) {
 	}
 	// Summing differences keeps the digits that the bounds need.
 	best := floats.MinIdx(all.losses)
+	least, excess := all.losses[best], 0.0
 	for i, w := range a.posterior.weights {
-		a.terms.Loss += w * (a.posterior.losses[i] - all.losses[best])
+		excess += w * (a.posterior.losses[i] - least)
 	}
-	a.terms.Loss += all.losses[best]
+	a.terms.Loss = least + excess
 
 	// A mean that fits worse than its particles do lies between modes.
 	mean := a.posterior.mean()

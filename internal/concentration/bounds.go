@@ -111,9 +111,13 @@ func (t Terms) ZhangMass(complexity, epsilon float64) float64 {
 func (t Terms) ZhangRate(logBall func(epsilon float64) float64) float64 {
 	low, high := 1e-6/t.N, 1e6/t.N
 	for high > 1.0001*low {
-		if mid := math.Sqrt(low * high); t.N*mid < -logBall(mid) {
-			low = mid
-		} else {
+		mid := math.Sqrt(low * high)
+		switch other := -logBall(mid) / t.N; { // A ball's mass grows with ε, so the root lies between the two.
+		case mid < other:
+			low, high = mid, min(high, other)
+		case other > low:
+			low, high = other, mid
+		default:
 			high = mid
 		}
 	}

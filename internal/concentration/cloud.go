@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"example.com/gibbs/internal/num"
 )
 
 // A cloud is a weighted set of parameter vectors.
@@ -30,10 +32,11 @@ func (c cloud) len() int { return len(c.theta[0]) }
 func (c cloud) mean() []float64 {
 	mean := make([]float64, len(c.theta))
 	for j, column := range c.theta {
+		sum, origin := 0.0, column[0]
 		for i, w := range c.weights {
-			mean[j] += w * (column[i] - column[0])
+			sum += w * (column[i] - origin)
 		}
-		mean[j] += column[0]
+		mean[j] = origin + sum
 	}
 	return mean
 }
@@ -76,7 +79,7 @@ func (c cloud) subset(indices []int) cloud {
 
 // live drops the points without weight, whose losses may be infinite.
 func (c cloud) live() cloud {
-	if slices.Min(c.weights) > 0 {
+	if !slices.Contains(c.weights, 0) {
 		return c
 	}
 	var indices []int
@@ -96,32 +99,47 @@ func (c cloud) thin(size int) cloud {
 	if c.len() <= size {
 		return c
 	}
-	order := make([]int, c.len())
-	for i := range order {
-		order[i] = i
-	}
-	slices.SortFunc(order, func(i, j int) int { return cmp.Compare(c.losses[j], c.losses[i]) })
-	var (
-		indices []int
-		weights []float64
-		above   float64
-	)
-	group := func() int { return min(size-1, int(float64(size)*math.Sqrt(above))) }
-	for len(order) > 0 {
-		g, start, n := group(), above, 0
-		for ; n < len(order) && group() == g; n++ {
+	order, indices, weights, above := c.worstFirst(), make([]int, 0, size), make([]float64, 0, size), 0.0
+	for next := 0; len(order) > 0; {
+		start, end, n := above, math.Inf(1), 0
+		for next++; next < size && num.Square(float64(next)/float64(size)) <= above; {
+			next++
+		}
+		if next < size {
+			end = num.Square(float64(next) / float64(size))
+		}
+		for ; n < len(order) && (n == 0 || above < end); n++ {
 			above += c.weights[order[n]]
 		}
 		middle, mass := 0, above-start
 		for left := mass/2 - c.weights[order[0]]; left > 0 && middle < n-1; left -= c.weights[order[middle]] {
 			middle++
 		}
-		indices, weights = append(indices, order[middle]), append(weights, mass)
+		indices, weights = append(indices, int(order[middle])), append(weights, mass)
 		order = order[n:]
 	}
 	out := c.subset(indices)
 	out.weights = weights
 	return out
+}
+
+// worstFirst returns the indices of the points by falling loss. It takes the worse of the two ends each time,
+// which leaves nothing to sort if the points lie in order along a convex loss.
+func (c cloud) worstFirst() []int32 {
+	order, losses, sorted, last := make([]int32, c.len()), c.losses, true, math.Inf(1)
+	for k, left, right := 0, 0, c.len()-1; k < len(order); k++ {
+		i := left
+		if losses[left] >= losses[right] {
+			left++
+		} else {
+			i, right = right, right-1
+		}
+		order[k], sorted, last = int32(i), sorted && losses[i] <= last, losses[i]
+	}
+	if !sorted {
+		slices.SortFunc(order, func(i, j int32) int { return cmp.Compare(losses[j], losses[i]) })
+	}
+	return order
 }
 
 // mass returns the weight of the points whose values pass the test.

@@ -2,6 +2,7 @@ package concentration
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -18,7 +19,9 @@ const chunkRows = 32
 // each row. Their number is padded to a multiple of loss.Lanes, and visit may change them.
 func forEachRow(l rowLoss, c cloud, rows loss.Rows, visit func(first, row int, losses []float64)) {
 	width := min(loss.Tile, num.Pad(c.len()))
-	points, out := vec.Make(width*len(c.theta)), vec.Make(width*chunkRows)
+	s := vec.Borrow()
+	defer s.Release()
+	points, out := s.Take(width*len(c.theta)), s.Take(width*chunkRows)
 	for first := 0; first < c.len(); first += loss.Tile {
 		tile := loss.Gather(points, c.theta, first, min(first+loss.Tile, c.len()))
 		for from := 0; from < rows.Len(); from += chunkRows {
@@ -42,6 +45,27 @@ func evaluate(dst []float64, l rowLoss, tile loss.Points, rows loss.Rows) {
 		}
 	}()
 	l.each(dst, tile, rows)
+}
+
+// kinds is a sample in which equal rows are merged, as far as they equal one of the first few.
+type kinds struct {
+	rows   loss.Rows
+	shares []float64
+	first  []int // Of each kind, its place in the sample.
+}
+
+func kindsOf(sample loss.Rows, shares []float64) kinds {
+	const few = 8
+	k := kinds{rows: loss.Rows{Stride: sample.Stride}}
+	for i, share := range shares {
+		same := func(first int) bool { return slices.Equal(sample.Row(first), sample.Row(i)) }
+		if kind := slices.IndexFunc(k.first[:min(few, len(k.first))], same); kind >= 0 {
+			k.shares[kind] += share
+		} else {
+			k.rows.Values, k.shares, k.first = append(k.rows.Values, sample.Row(i)...), append(k.shares, share), append(k.first, i)
+		}
+	}
+	return k
 }
 
 // A basePoint is a point from which divergences are measured.
@@ -78,9 +102,9 @@ func (a *assessment) estimateDivergences(c cloud, from basePoint, rho float64) (
 	n, effect := num.Pad(c.len()), a.clustering.mean
 	shift, sum, squares, exps, square := vec.Make(n), vec.Make(n), vec.Make(n), vec.Make(n), vec.Make(loss.Tile)
 	copy(shift, a.excessRisk(c, from)) // Near E D, so the exponentials do not all underflow.
-	forEachRow(a.loss, c, a.sample, func(first, row int, x []float64) {
-		w, last := a.shares[row], first+len(x)
-		vec.Affine(x, x, 1, -from.onSample[row])
+	forEachRow(a.loss, c, a.kinds.rows, func(first, kind int, x []float64) {
+		w, last := a.kinds.shares[kind], first+len(x)
+		vec.Affine(x, x, 1, -from.onSample[a.kinds.first[kind]])
 		vec.Sub(x, x, shift[first:last])
 		vec.AddScaled(sum[first:last], x, w)
 		vec.Mul(square[:len(x)], x, x)
@@ -90,9 +114,13 @@ func (a *assessment) estimateDivergences(c cloud, from basePoint, rho float64) (
 		vec.AddScaled(exps[first:last], x, w)
 	})
 	d, variance = shift[:c.len()], squares[:c.len()]
+	for i, mean := range exps {
+		exps[i] = min(mean, math.MaxFloat64)
+	}
+	vec.Log(exps, exps)
 	for i := range d {
 		variance[i] = effect * max(0, squares[i]-sum[i]*sum[i])
-		d[i] -= math.Log(min(exps[i], math.MaxFloat64)) / (rho * effect)
+		d[i] -= exps[i] / (rho * effect)
 		if c.losses != nil {
 			d[i] -= sum[i]
 		}

@@ -1,11 +1,10 @@
 package concentration
 
 import (
-	"math"
-
 	"gonum.org/v1/gonum/floats"
 
 	"example.com/gibbs/internal/num"
+	"example.com/gibbs/internal/vec"
 	"example.com/gibbs/internal/wire"
 )
 
@@ -29,10 +28,13 @@ func (a *assessment) floor() wire.Bound {
 		return estimate
 	}
 	logPrior := a.logPriors()
-	lowest := floats.Min(logPrior)
+	inverse := vec.Make(num.Pad(len(logPrior)))
+	copy(inverse, logPrior)
+	vec.Affine(inverse, inverse, -1, floats.Min(logPrior))
+	vec.Exp(inverse, inverse)
 	var sum, squares, above float64
 	for i, w := range c.weights {
-		w *= math.Exp(lowest - logPrior[i])
+		w *= inverse[i]
 		sum, squares, above = sum+w, squares+w*w, above+w*(c.losses[i]-best)
 	}
 	if !(sum*sum/squares >= a.ESS/2) { // The prior still matters, so the weights are too uneven to trust.
@@ -44,9 +46,23 @@ func (a *assessment) floor() wire.Bound {
 // logPriors returns the log prior density at each of the posterior's particles. It must not be changed.
 func (a *assessment) logPriors() []float64 {
 	if a.cachedLogPriors == nil {
-		a.cachedLogPriors = a.posterior.apply(a.logPrior)
+		a.cachedLogPriors = a.logPriorsAt(a.posterior)
 	}
 	return a.cachedLogPriors
+}
+
+// logPriorsAt is logPrior for every point of a cloud.
+func (a *assessment) logPriorsAt(c cloud) []float64 {
+	s := vec.Borrow()
+	defer s.Release()
+	n := num.Pad(c.len())
+	sum, x, logs := vec.Make(n), s.Take(n), s.Take(n)
+	for j, p := range a.Config.Priors {
+		num.Fill(x[copy(x, c.theta[j]):], c.theta[j][0])
+		p.LogProbs(logs, x)
+		vec.Add(sum, sum, logs)
+	}
+	return sum[:c.len()]
 }
 
 func (a *assessment) logPrior(theta []float64) float64 {

@@ -3,11 +3,12 @@ package concentration
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
 
 	"example.com/gibbs/internal/num"
+	"example.com/gibbs/internal/vec"
 )
 
 const (
@@ -99,6 +100,8 @@ type rays struct {
 	origin []float64
 	steps  [][]float64 // Unit vectors of the whitening, in parameter space.
 	curves []float64   // Near the origin, d ≈ curve·r²/2 along each step.
+	depths []float64   // U^(1/k), for each step.
+	inside cloud       // Room for a point on each ray.
 }
 
 func (a *assessment) rays(rho float64) rays {
@@ -107,27 +110,31 @@ func (a *assessment) rays(rho float64) rays {
 		r.origin = a.centre.theta
 	}
 	k, rng := len(r.origin), fixedRandom()
-	u := mat.NewVecDense(k, nil)
-	for range rayPairs {
+	u := make([]float64, k)
+	r.steps, r.curves, r.depths = make([][]float64, 0, 2*rayPairs), make([]float64, 0, 2*rayPairs), make([]float64, 0, 2*rayPairs)
+	for pair := range rayPairs {
 		for j := range k {
-			u.SetVec(j, rng.NormFloat64())
+			u[j] = rng.NormFloat64()
 		}
-		u.ScaleVec(1/u.Norm(2), u)
-		step := make([]float64, k)
+		floats.Scale(1/math.Sqrt(floats.Dot(u, u)), u)
+		step, curve := make([]float64, k), 1/(a.Alpha*a.Weight)
 		for j, axis := range a.whitening.axes {
-			floats.AddScaled(step, u.AtVec(j), axis)
+			floats.AddScaled(step, u[j], axis)
+			upper := a.whitening.scores.RawSymmetric().Data[j*k+j : (j+1)*k]
+			curve -= rho * u[j] * (2*floats.Dot(upper, u[j:]) - upper[0]*u[j])
 		}
-		curve := 1/(a.Alpha*a.Weight) - rho*mat.Inner(u, a.whitening.scores, u)
 		r.steps = append(r.steps, step, floats.ScaleTo(make([]float64, k), -1, step))
-		r.curves = append(r.curves, curve, curve)
+		depth := math.Pow((float64(pair)+0.5)/rayPairs, 1/float64(k))
+		r.curves, r.depths = append(r.curves, curve, curve), append(r.depths, depth, depth)
 	}
+	r.inside.theta = slices.Collect(slices.Chunk(make([]float64, k*len(r.steps)), len(r.steps)))
 	return r
 }
 
 // logMass returns the log prior mass of {d ≤ delta}. The unit ball's volume is π^(k/2)/Γ(k/2 + 1).
 func (r rays) logMass(delta float64) float64 {
 	k := float64(len(r.origin))
-	theta, logs := make([]float64, len(r.origin)), make([]float64, len(r.steps))
+	theta, edges := make([]float64, len(r.origin)), vec.Make(len(r.steps))
 	for i, step := range r.steps {
 		edge := math.Sqrt(2 * delta / r.curves[i])
 		if law := r.cfg.Law; law != nil {
@@ -136,12 +143,23 @@ func (r rays) logMass(delta float64) float64 {
 				return num.Finite(r.logPrior(theta)) && law.Divergence(theta, r.rho) <= delta
 			})
 		}
-		depth := math.Pow((float64(i/2)+0.5)/rayPairs, 1/k)
-		logs[i] = k*math.Log(edge) + r.logPrior(floats.AddScaledTo(theta, r.origin, edge*depth, step))
+		edges[i] = edge
+		for j, x := range r.origin {
+			r.inside.theta[j][i] = x + edge*r.depths[i]*step[j]
+		}
 	}
+	logs := r.logPriorsAt(r.inside)
+	vec.Log(edges, edges)
+	vec.AddScaled(logs, edges, k)
+	top := vec.Max(logs)
+	if math.IsInf(top, 0) {
+		return min(0, top)
+	}
+	vec.Affine(logs, logs, 1, -top)
+	vec.Exp(logs, logs)
 	logGamma, _ := math.Lgamma(k/2 + 1)
 	logVolume := k/2*math.Log(math.Pi) - logGamma + r.whitening.logDet
-	return min(0, logVolume+floats.LogSumExp(logs)-math.Log(2*rayPairs))
+	return min(0, logVolume+top+math.Log(vec.Sum(logs)/(2*rayPairs)))
 }
 
 // lastInside finds the edge of an interval from 0, to 1 part in 1,000 and from

@@ -24,16 +24,16 @@ type whitening struct {
 // 0 to j. Axis 0 is then a regression's intercept alone, and the slopes along it are the residuals.
 func whiteningOf(c cloud, mean []float64) *whitening {
 	k, n := len(mean), num.Pad(c.len())
-	roots := make([]float64, c.len())
-	for i, w := range c.weights {
-		roots[i] = math.Sqrt(w)
-	}
-	columns, factor := vec.Make(k*n), make([]float64, k*k)
+	s := vec.Borrow()
+	defer s.Release()
+	roots, columns, factor := s.Take(n), s.Take(k*n), make([]float64, k*k)
+	clear(roots[copy(roots, c.weights):])
+	vec.Sqrt(roots, roots)
 	for j, values := range c.theta {
-		column := columns[(k-1-j)*n:]
-		for i, x := range values {
-			column[i] = roots[i] * (x - mean[j])
-		}
+		column := columns[(k-1-j)*n:][:n]
+		clear(column[copy(column, values):])
+		vec.Affine(column, column, 1, -mean[j])
+		vec.Mul(column, column, roots)
 	}
 	num.Orthonormalise(columns, k, factor)
 	f := &whitening{axes: make([][]float64, k)}

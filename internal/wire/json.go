@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"math"
+	"strconv"
 )
 
 // A Number is a float64 that may be undefined. NaN and ±Inf are null in JSON
@@ -20,6 +21,9 @@ func (n Number) Defined() bool { return !math.IsNaN(float64(n)) && !math.IsInf(f
 func (n Number) MarshalJSON() ([]byte, error) {
 	if !n.Defined() {
 		return []byte("null"), nil
+	}
+	if size := math.Abs(float64(n)); size == 0 || 1e-6 <= size && size < 1e21 { // As package json spells it, without its overhead.
+		return strconv.AppendFloat(make([]byte, 0, 24), float64(n), 'f', -1, 64), nil
 	}
 	return json.Marshal(float64(n))
 }

@@ -80,6 +80,40 @@ func (p Prior) Draw(rng *rand.Rand) float64 { return p.draw(rng) }
 // a multiple of 32, and they do not overlap.
 func (p Prior) LogDensity(dst, u []float64) { p.logDensity(dst, u) }
 
+// LogProbs sets dst to the log density of each value in x. Their length is a multiple of 32, and they do not overlap.
+func (p Prior) LogProbs(dst, x []float64) {
+	s := vec.Borrow()
+	defer s.Release()
+	u, logGap, logJacobian := s.Take(len(x)), s.Take(len(x)), s.Take(len(x))
+	hasLow, hasHigh := p.ends()
+	copy(u, x)
+	clear(logJacobian)
+	if hasLow {
+		vec.Affine(u, x, 1, -p.low)
+		vec.Log(u, u)
+		copy(logJacobian, u)
+	}
+	if hasHigh {
+		vec.Affine(logGap, x, -1, p.high)
+		vec.Log(logGap, logGap)
+		if vec.Add(logJacobian, logJacobian, logGap); hasLow {
+			vec.Sub(u, u, logGap)
+			vec.Affine(logJacobian, logJacobian, 1, -math.Log(p.high-p.low))
+		} else {
+			copy(u, logGap)
+		}
+	}
+	p.LogDensity(dst, u)
+	vec.Sub(dst, dst, logJacobian)
+	for i, v := range dst {
+		if x[i] < p.low || x[i] > p.high {
+			dst[i] = -inf
+		} else if !(math.Abs(v) < inf) { // At an end, which has no coordinate.
+			dst[i] = p.LogProb(x[i])
+		}
+	}
+}
+
 // Coordinate returns the coordinate of the value x.
 func (p Prior) Coordinate(x float64) float64 {
 	switch hasLow, hasHigh := p.ends(); {
