@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"example.com/gibbs/internal/faultlink"
+	"example.com/gibbs/model"
 	"example.com/gibbs/stream/internal/jet"
 )
 
@@ -21,11 +22,17 @@ func (b *bench) behindLink(do func()) *faultlink.Link {
 	return link
 }
 
+// heavy returns a keyed model whose states take 200 kB each.
+func heavy(name string) model.Spec {
+	spec := keyed(name)
+	spec.Loss, spec.Particles, spec.Priors = "student", 6144, map[string]string{"intercept": "normal(0, 10)", "sd": "lognormal(0, 1)"}
+	return spec
+}
+
 func TestACheckpointOnASlowLinkStarvesNothing(t *testing.T) {
 	t.Parallel()
 	const keys = 20 // Their states take 4 s to send.
-	b, spec := newBench(t), median("m")
-	spec.Key, spec.Particles = []string{"k"}, 8192
+	b, spec := newBench(t), heavy("m")
 	var r *runner
 	link := b.behindLink(func() { r = b.run(Config{CheckpointInterval: time.Second}, spec) })
 	link.Set(faultlink.Conditions{BytesPerSecond: 1 << 20, RoundTrip: 20 * time.Millisecond})
@@ -81,8 +88,7 @@ func TestABacklogOnASlowLinkStarvesNothing(t *testing.T) {
 func TestALastCheckpointThatCannotFinishInTimeIsGivenUpEarly(t *testing.T) {
 	t.Parallel()
 	const keys = 60 // Their states would take 45 s to send.
-	b, spec := newBench(t), keyed("m")
-	spec.Particles = 8192
+	b, spec := newBench(t), heavy("m")
 	var r *runner
 	link := b.behindLink(func() { r = b.run(Config{CheckpointInterval: time.Hour}, spec) })
 	b.publish("gibbs.obs.m", rows(1, keys, keys))
