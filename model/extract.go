@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 	"unicode"
 	"unicode/utf8"
@@ -169,7 +170,8 @@ func (e *extractor) suggestCategories(err error) error {
 		return err
 	}
 	text, _ := e.text(e.values.fields[1+slices.Index(e.features, bad.Field)])
-	if first, _ := utf8.DecodeRune(text); !unicode.IsLetter(first) {
+	first, _ := utf8.DecodeRune(text)
+	if _, failure := strconv.ParseFloat(string(text), 64); failure == nil || !unicode.IsLetter(first) { // Inf is no word.
 		return err
 	}
 	hinted := *bad

@@ -17,10 +17,11 @@ import (
 
 // inputFlags settle what a table leaves open.
 type inputFlags struct {
-	Separator string       `group:"Tables:" enum:"auto,comma,semicolon,tab,pipe,space" default:"auto" help:"What parts the cells: ${enum}."`
-	Decimal   string       `group:"Tables:" enum:"auto,point,comma" default:"auto" help:"The decimal mark: ${enum}."`
-	Dates     string       `group:"Tables:" enum:"auto,dmy,mdy,ymd,serial,seconds" default:"auto" help:"How times are written: ${enum}."`
-	Encoding  textEncoding `group:"Tables:" placeholder:"NAME" help:"The encoding of a file that is not UTF-8 or UTF-16, such as windows-1252 or shift_jis."`
+	Separator  string       `group:"Tables:" enum:"auto,comma,semicolon,tab,pipe,space" default:"auto" help:"What parts the cells: ${enum}."`
+	Decimal    string       `group:"Tables:" enum:"auto,point,comma" default:"auto" help:"The decimal mark: ${enum}."`
+	Dates      string       `group:"Tables:" enum:"auto,dmy,mdy,ymd,serial,seconds" default:"auto" help:"How times are written: ${enum}."`
+	Encoding   textEncoding `group:"Tables:" placeholder:"NAME" help:"The encoding of a file that is not UTF-8 or UTF-16, such as windows-1252 or shift_jis."`
+	KeepTotals bool         `group:"Tables:" help:"Take every row for an observation, even one that looks like a total."`
 }
 
 // A textEncoding is a flag that names one.
@@ -35,7 +36,10 @@ func (e *textEncoding) UnmarshalText(name []byte) (err error) {
 
 func (f inputFlags) options() files.Options {
 	marks := map[string]string{"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|", "space": " ", "point": "."}
-	return files.Options{Separator: marks[f.Separator], Decimal: marks[f.Decimal], Dates: strings.TrimPrefix(f.Dates, "auto"), Encoding: f.Encoding.Encoding}
+	return files.Options{
+		Separator: marks[f.Separator], Decimal: marks[f.Decimal], Dates: strings.TrimPrefix(f.Dates, "auto"),
+		Encoding: f.Encoding.Encoding, KeepTotals: f.KeepTotals,
+	}
 }
 
 // An input is an open file of rows, with a progress bar.

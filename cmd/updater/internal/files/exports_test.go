@@ -52,6 +52,25 @@ func TestTotalsAreNoObservations(t *testing.T) {
 	expect(t, "y k", map[string]string{"k,y|a,1|b,2|Subtotal,3|c,4": "1 a | 2 b | 3 Subtotal | 4 c"})
 }
 
+func TestAnAnswerThatSaysAllIsNoTotal(t *testing.T) {
+	expect(t, "y", map[string]string{
+		"k,y|a,1|b,1|not at all,2|a,4|not at all,1|b,3|not at all,5|a,2": "1 | 1 | 2 | 4 | 1 | 3 | 5 | 2",
+		"k,y|a,1|b,1|All,2|a,4|All,4|Overall,6|a,3|b,2|All,5|c,1":        "1 | 1 | syntax@4 | 4 | syntax@6 | syntax@7 | 3 | 2 | syntax@10 | 1",
+	})
+}
+
+func TestTotalsMayBeKept(t *testing.T) {
+	for _, content := range []string{"a,10|b,10|a,10|b,10|a,10|x,50", "World,50|a,10|b,10|a,10|b,10|a,10", "Total,50|a,10|b,10|Subtotal,20|Mean,10|Total,0"} {
+		content = "k,y\n" + strings.ReplaceAll(content, "|", "\n")
+		if got := readFile(t, content, "y", Options{}); !strings.ContainsAny(got, "@S") {
+			t.Errorf("%q has no total: %s", content, got)
+		}
+		if got := readFile(t, content, "y", Options{KeepTotals: true}); strings.ContainsAny(got, "@S") || strings.Count(got, "|") != 5 {
+			t.Errorf("%q: got %s", content, got)
+		}
+	}
+}
+
 func TestChanceSumsAreRarelyTakenForTotals(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
 	laws := []func() float64{
@@ -83,6 +102,8 @@ func TestCommentsAndSecondTables(t *testing.T) {
 		"# y in ms|{\"y\":1}|# b|{\"y\":2}": "1 | 2",
 		"k,y|a,1||# Pages|page,views|/a,90": "1 | STOP line 5: a second table",
 		"k,y|a,1|Pages,|page,views|/a,90":   "1 | missing@3 | STOP line 4: a second table",
+		"x,y|1,2|3,4|y,x|6,5":               "2 | 4 | STOP line 4: a second table",
+		"x,y|1,2|x,y|3,4|a,b|5,6":           "2 | value@3 | 4 | value@5 | 6",
 		"k,y|a,1||k,y|b,2":                  "1 | value@4 | 2",
 		"k,y|a,1||Source,us":                "1 | value@4",
 		"k,y|a,1||b,NA|c,2":                 "1 | missing@4 | 2",
@@ -96,11 +117,19 @@ func TestRowNamesAndAlignedColumns(t *testing.T) {
 		"    k     y|    a     5|   bb    16":          "a 5 | bb 16",
 		"   k   y|0  a   5|1  b  16":                   "a 5 | b 16",
 		" k y|0 a 5|1 b 6":                             "a 5 | b 6",
+		"    k  y|001 a  5|002 b  6":                   "a 5 | b 6",
+		"  k y|  1 5 6":                                "syntax@2",
+		"k    y x|a\t5\t  0|b\t6 0":                    "a 5 | b 6",
+		"'k' 'y'|a 5":                                  "a 5",
 		"# k y|a 5|b 6":                                "a 5 | b 6",
 		"k x y|a  5|b 1 6":                             "a 5 | b 6",
 		`"k","y"|"a",5,5|"b",6,5`:                      "syntax@2 | syntax@3",
 		"k\ty|1\t5\t7":                                 "syntax@2",
 	})
+}
+
+func TestANameWithNoLettersMatchesNoEmptyCell(t *testing.T) {
+	expect(t, "#", map[string]string{"Title||,#|a,5": "5", "# note||0 1|1 2": "STOP no column"})
 }
 
 func TestSignsAndLabels(t *testing.T) {

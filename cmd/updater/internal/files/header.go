@@ -102,14 +102,14 @@ func rate(line []byte, separator int, wanted map[string]bool) candidate {
 	return c
 }
 
-// fold removes what people vary in a column's name: case, spaces, _ and -, and NumPy's leading #.
+// fold removes what people vary in a column's name: case, spaces, _, - and ', and NumPy's leading #. A name such as # is left as it is.
 func fold(name string) string {
-	return strings.Map(func(c rune) rune {
-		if unicode.IsSpace(c) || c == '_' || c == '-' {
+	return cmp.Or(strings.Map(func(c rune) rune {
+		if unicode.IsSpace(c) || c == '_' || c == '-' || c == '\'' {
 			return -1
 		}
 		return unicode.ToLower(c)
-	}, norm.NFC.String(strings.TrimPrefix(name, "#")))
+	}, norm.NFC.String(strings.TrimPrefix(name, "#"))), name)
 }
 
 // readHeader consumes the header and finds each field's column.
@@ -119,7 +119,7 @@ func (t *table) readHeader() error {
 	if err := t.readRecord(); err != nil {
 		return fmt.Errorf("line %d: %w", t.headerLine, err)
 	}
-	if t.headerStart = r.Raw[0]; t.separator == ' ' && t.headerIsAligned() {
+	if t.headerText = bytes.Clone(r.Raw); t.separator == ' ' && t.headerIsAligned() {
 		t.record = withoutEmpty(t.record)
 		if len(t.record) > 1 && string(t.record[0]) == "#" {
 			t.record = t.record[1:]

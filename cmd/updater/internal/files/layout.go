@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"unicode/utf8"
 
 	"example.com/gibbs/internal/rows"
 )
@@ -36,9 +37,18 @@ func (t *table) hasNumber(record [][]byte) bool {
 // titleRows is how many rows after a gap may still be the header of another table.
 const titleRows = 3
 
-// checkSecondTable stops at a row of words after a gap, if rows that could be taken for the first table's follow.
-func (t *table) checkSecondTable() error {
-	if t.r.Row() > t.gapUntil || t.totals.firstLine == 0 || t.hasNumber(t.record) || t.isHeader(t.record) {
+// checkOtherHeader is checkSecondTable for a row that follows no gap, as when files are joined. It must then share a title with the header.
+func (t *table) checkOtherHeader() error {
+	record := t.currentRecord()
+	if !slices.ContainsFunc(record, func(text []byte) bool { return len(text) > 0 && slices.Contains(t.header, string(text)) }) {
+		return nil
+	}
+	return t.checkSecondTable(record)
+}
+
+// checkSecondTable stops at a row of words, if rows that could be taken for the first table's follow.
+func (t *table) checkSecondTable(record [][]byte) error {
+	if t.totals.firstLine == 0 || t.hasNumber(record) || t.isHeader(record) {
 		return nil
 	}
 	for _, s := range t.totals.tallies {
@@ -47,7 +57,7 @@ func (t *table) checkSecondTable() error {
 		}
 	}
 	for next := range t.nextRecords(1) {
-		if len(next) == len(t.record) && t.hasNumber(next) {
+		if len(next) == len(record) && t.hasNumber(next) {
 			return fmt.Errorf("line %d: a second table seems to start here, with other columns than on line %d; save each table in a file of its own", t.r.Line(), t.headerLine)
 		}
 	}
@@ -59,19 +69,21 @@ func (t *table) isHeader(record [][]byte) bool {
 }
 
 // hasRowNames reports whether the first row starts with a name that the header has no cell for.
-// R writes that in quotes, as it does the header, and pandas as a 0 under an indented header.
+// R writes that in quotes, as it does the header. R and pandas print it to the left of an indented header.
 func (t *table) hasRowNames() bool {
 	row := t.r.Raw
 	if len(t.record) != len(t.header)+1 || isBlank(t.record[len(t.header):]) || len(t.header) == 1 {
 		return false
 	}
-	if t.headerStart == ' ' && t.separator == ' ' {
-		return string(t.record[0]) == "0"
+	if indent := leadingSpaces(t.headerText); indent > 0 && t.separator == ' ' {
+		return leadingSpaces(row)+utf8.RuneCount(t.record[0]) <= indent
 	}
 	_, numbered := rows.ParseFloat(t.record[0])
 	allQuoted := bytes.Count(row, []byte(`"`)) >= 2*len(t.record)
-	return t.headerStart == '"' && row[0] == '"' && !allQuoted && (numbered || t.separator != ',')
+	return bytes.HasPrefix(t.headerText, []byte(`"`)) && row[0] == '"' && !allQuoted && (numbered || t.separator != ',')
 }
+
+func leadingSpaces(line []byte) int { return len(line) - len(bytes.TrimLeft(line, " ")) }
 
 // addRowNames puts a column with no title before the others.
 func (t *table) addRowNames() {

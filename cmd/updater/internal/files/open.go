@@ -26,12 +26,13 @@ const bufferBytes = 128 << 10
 
 // Options settle what a table leaves open. Whatever is left empty is worked out from the file.
 type Options struct {
-	Separator string            // One character.
-	Decimal   string            // "." or ",".
-	Dates     string            // "dmy", "mdy", "ymd", "serial" (a spreadsheet's days) or "seconds".
-	Encoding  encoding.Encoding // Of any file. Nil means UTF-8. A byte-order mark overrides it.
-	All       bool              // Read every other field too, after those named. No names implies it.
-	Lenient   bool              // With All, leave out a column whose name is repeated or is not UTF-8.
+	Separator  string            // One character.
+	Decimal    string            // "." or ",".
+	Dates      string            // "dmy", "mdy", "ymd", "serial" (a spreadsheet's days) or "seconds".
+	Encoding   encoding.Encoding // Of any file. Nil means UTF-8. A byte-order mark overrides it.
+	KeepTotals bool              // Take rows that look like totals for observations.
+	All        bool              // Read every other field too, after those named. No names implies it.
+	Lenient    bool              // With All, leave out a column whose name is repeated or is not UTF-8.
 }
 
 // Open returns a Reader of these fields in a table, a JSON array or JSON Lines,

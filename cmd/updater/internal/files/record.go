@@ -39,6 +39,9 @@ func (t *table) readRecord() error {
 // It is no faster than encoding/csv. It is here because it reads one line without consuming
 // it, under any separator, and allows what people type: 5" disk, or a space after a quote.
 func split(record [][]byte, line []byte, separator int) ([][]byte, bool) {
+	if separator == ' ' && bytes.IndexByte(line, '\t') >= 0 {
+		line = bytes.ReplaceAll(line, []byte("\t"), []byte(" "))
+	}
 	for {
 		text, length := cut(line, separator)
 		if length < 0 {

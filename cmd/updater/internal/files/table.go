@@ -17,14 +17,14 @@ const noMark = -1
 
 // A table reads rows of separated values under a header.
 type table struct {
-	r           *rows.Cursor
-	in          *rows.Window
-	separator   int // noMark in a table of one column.
-	header      []string
-	headerLine  int
-	fields      []int // By column; -1 if not wanted.
-	named       int   // How many of the fields were asked for by name.
-	headerStart byte
+	r          *rows.Cursor
+	in         *rows.Window
+	separator  int // noMark in a table of one column.
+	header     []string
+	headerText []byte // As it was written.
+	headerLine int
+	fields     []int // By column; -1 if not wanted.
+	named      int   // How many of the fields were asked for by name.
 
 	notations []notation // By field.
 	unsettled []int      // The fields whose notation is not known yet.
@@ -53,6 +53,7 @@ func newTable(in *rows.Window, names []string, options Options) (*table, error) 
 	t := &table{r: r, in: in, mark: noMark, plainMark: noMark, dates: options.Dates, named: len(names)}
 	r.ParseNumber = func(field int) (float64, bool, error) { return t.localNumber(field, r.Cells[field].Text) }
 	r.ParseOther = t.notedNumber
+	t.totals.kept = options.KeepTotals
 	t.dateSpellings = slices.Concat(orderedDates[t.dates], shortDates[t.dates])
 	if err := t.findHeader(options.Separator); err != nil {
 		return nil, err
@@ -130,7 +131,11 @@ func (t *table) nextPlain() bool {
 // cutPlain takes the cell that starts b as text, and returns its length, or -1 if its row needs a closer look.
 func (t *table) cutPlain(b []byte, column int) int {
 	text, length := cut(b, t.separator)
-	if length < 0 || length+1 >= len(b) || column == 0 && (len(text) == 0 || text[0] == '`' || text[0] == '#') || mayBeLabel(text) && labelOf(text)&^t.footer.ordinary != 0 {
+	switch {
+	case length < 0 || length+1 >= len(b),
+		column == 0 && (len(text) == 0 || text[0] == '`' || text[0] == '#'),
+		mayBeLabel(text) && labelOf(text)&^t.footer.ordinary != 0,
+		t.separator == ' ' && bytes.IndexByte(b[:length], '\t') >= 0:
 		return -1
 	}
 	if field := t.fields[column]; field >= 0 {
@@ -194,7 +199,10 @@ func (t *table) nextRecord() error {
 			r.Cells[field] = rows.Cell{Text: t.record[column], Kind: rows.Spelt}
 		}
 	}
-	return t.checkSecondTable()
+	if r.Row() > t.gapUntil {
+		return nil
+	}
+	return t.checkSecondTable(t.record)
 }
 
 // noteGap has the next few rows looked at closely.
@@ -212,8 +220,11 @@ func (t *table) checkRecord() error {
 	if startsAsRemark(t.r.Raw) && !t.isNamed(0) && !bytes.HasPrefix(t.r.Raw, []byte("# of ")) {
 		return t.r.Reject(-1, rows.Faultf(rows.ErrSyntax, "this line could be a row or a comment; delete it, or its #"))
 	}
+	if t.totals.kept {
+		return nil
+	}
 	if t.inFooter() {
-		return cmp.Or(t.checkGrandTotal(), t.r.Reject(-1, rows.Faultf(rows.ErrSyntax, "this row at the table's end looks like a total or an average, not an observation; delete it")))
+		return cmp.Or(t.checkGrandTotal(), t.r.Reject(-1, errFooter))
 	}
 	if t.isSubtotal() {
 		return t.rejectTotal()

@@ -20,6 +20,7 @@ const (
 	fewestTerms   = 5     // and has this many of them,
 	longNumber    = 1000  // unless it is this large, and not round.
 	keptMarks     = 256   // How many totals back a total of totals may reach.
+	wordsTried    = 20    // How many rows show what a word such as "all" means in a table.
 )
 
 var totalWord = regexp.MustCompile(`(?i)(^|\PL)((sub)?totals?|sum|all|overall)(\PL|$)`)
@@ -78,11 +79,17 @@ type totals struct {
 	tallies   []tally
 	firstLine int       // Of the first observation; zero until there is one.
 	usual     []caption // By column, of that row. What it shares with an observation marks no total.
+	kept      bool      // The user says that no row is a total.
 	found     bool      // Some row was a total.
 	leading   bool      // The first row was one, so others may stand above their rows too.
 }
 
-var errTotal = rows.Faultf(rows.ErrSyntax, "this row looks like the total of other rows, not an observation; delete it")
+const orKeep = ", or pass --keep-totals if every row is an observation"
+
+var (
+	errTotal  = rows.Faultf(rows.ErrSyntax, "this row looks like the total of other rows; delete it"+orKeep)
+	errFooter = rows.Faultf(rows.ErrSyntax, "this row at the table's end looks like a total or an average; delete it"+orKeep)
+)
 
 // addPlain is checkTotal for the usual row, of plain numbers that sum nothing up. For any other it does nothing, and returns false.
 func (s *totals) addPlain(cells []rows.Cell) bool {
@@ -122,11 +129,16 @@ func (t *table) checkTotal() error {
 	for i := range s.tallies {
 		c := &t.r.Cells[s.tallies[i].field]
 		if values[i] = c.Number; c.Kind != rows.Parsed {
-			values[i], _ = t.roughNumber(c)
+			var isNumber bool
+			if values[i], isNumber = t.roughNumber(c); !isNumber && !c.Missing() {
+				if err := t.checkOtherHeader(); err != nil {
+					return err
+				}
+			}
 		}
 		suspect = suspect || near(values[i], s.tallies[i].sum(), rounding)
 	}
-	if suspect && t.isTotal(values) {
+	if suspect && !s.kept && t.isTotal(values) {
 		return t.rejectTotal()
 	}
 	for i := range s.tallies {
@@ -156,7 +168,8 @@ func (t *table) startTallies() error {
 	if len(tallies) == 0 {
 		return nil
 	}
-	if slices.ContainsFunc(tallies, func(s tally) bool { return t.headsItsRows(record, s.field, s.first) }) || t.isLoneTotal(record) {
+	heads := func(s tally) bool { return t.headsItsRows(record, s.field, s.first) }
+	if !s.kept && (slices.ContainsFunc(tallies, heads) || t.isLoneTotal(record)) {
 		s.found, s.leading = true, true
 		return t.r.Reject(-1, errTotal)
 	}
@@ -182,7 +195,7 @@ func (t *table) isTotal(values [summedColumns]float64) bool {
 		}
 		x, above := values[i], s.others
 		above.add(s.first)
-		if above.hasTotal(x, c) && (c == saysTotal || t.totals.found || t.atEnd() || t.totalFollows(s.field, c)) {
+		if above.hasTotal(x, c) && (t.totals.found || t.atEnd() || c == saysTotal && !t.wordMisleads(s.field, x) || t.totalFollows(s.field, c)) {
 			return true
 		}
 		sumsSection := func(mark float64) bool {
@@ -247,6 +260,29 @@ func (t *table) totalFollows(field int, c caption) bool {
 	return false
 }
 
+// wordMisleads reports whether over a quarter of the next rows with a word such as "all" are no sums, as when it is part of an answer: "not at all".
+// The current row has such a word too, and x is its value.
+func (t *table) wordMisleads(field int, x float64) bool {
+	sum, marks, sums := x, []float64{0, x}, 0
+	for record := range t.nextRecords(math.MaxInt) {
+		y, ok := t.numberIn(record, t.r.Columns[field])
+		if !ok {
+			continue
+		}
+		if t.captionOf(record) != saysTotal {
+			sum += y
+			continue
+		}
+		if slices.ContainsFunc(marks, func(mark float64) bool { return y == sum-mark || near(y, sum-mark, rounding) }) {
+			sums++
+		}
+		if marks = append(marks, sum); len(marks) == wordsTried+2 {
+			break
+		}
+	}
+	return 4*sums < 3*(len(marks)-2)
+}
+
 // headsItsRows reports whether a captioned row's x is the sum of the rows below, up to another such row or the end.
 func (t *table) headsItsRows(record [][]byte, field int, x float64) bool {
 	c := t.captionOf(record)
@@ -287,8 +323,8 @@ func (t *table) isLoneTotal(first [][]byte) bool {
 
 // checkFirstRow runs at the end of a table. Only then does it show whether a first row with a name of its own, such as World, was a total.
 func (t *table) checkFirstRow() error {
-	if s := t.totals.tallies; len(s) > 0 && s[0].others.hasTotal(s[0].first, ordinary) && !t.readsText() {
-		return fmt.Errorf("line %d: this row is the sum of all those below it, so it is a total, not an observation; delete it", t.totals.firstLine)
+	if s := t.totals.tallies; len(s) > 0 && s[0].others.hasTotal(s[0].first, ordinary) && !t.readsText() && !t.totals.kept {
+		return fmt.Errorf("line %d: this row is the sum of all those below it, so it looks like a total; delete it"+orKeep, t.totals.firstLine)
 	}
 	return nil
 }
@@ -297,7 +333,7 @@ func (t *table) checkFirstRow() error {
 func (t *table) checkGrandTotal() error {
 	for _, s := range t.totals.tallies {
 		if x, ok := t.numberIn(t.record, t.r.Columns[s.field]); ok && labelsOf(t.record)&totalLabels != 0 && s.others.terms > 1 && near(2*x, s.sum(), exactly) && !t.readsText() {
-			return fmt.Errorf("line %d: the rows add up to twice this total, so some of them are subtotals; delete those", t.r.Line())
+			return fmt.Errorf("line %d: the rows add up to twice this total, so some of them are subtotals; delete those"+orKeep, t.r.Line())
 		}
 	}
 	return nil

@@ -23,7 +23,7 @@ func (d *Draft) firstFields() (fields []string) {
 	return fields
 }
 
-// readLevel notes a value that is not a number.
+// readLevel notes a value that is not written in digits.
 func (c *column) readLevel(r *files.Reader, field int) {
 	text, err := r.Text(field)
 	if err != nil {
@@ -31,7 +31,7 @@ func (c *column) readLevel(r *files.Reader, field int) {
 	}
 	if c.texts++; c.levels == nil {
 		_, err := r.Time(field)
-		c.levels, c.dated = map[string]bool{}, err == nil
+		c.levels, c.dated = map[string]bool{}, err == nil && c.words == 0
 	}
 	if len(c.levels) <= particles.MaxLevels && !c.levels[string(text)] {
 		c.levels[string(text)] = true
@@ -47,11 +47,11 @@ func (c *column) unfitAsCategory(rows float64, chosen []*column) string {
 	switch {
 	case c.texts == 0:
 		return "not numbers"
-	case c.texts+c.count <= rows/2:
+	case c.texts+c.count-c.words <= rows/2:
 		return "mostly missing"
 	case c.dated:
 		return "times"
-	case len(c.levels) == 1 && c.count == 0:
+	case len(c.levels) == 1 && c.count == c.words:
 		return "constant"
 	case c.looksLikeCluster():
 		return "an identifier"

@@ -84,6 +84,17 @@ func TestASpreadsheetsDatesAreNoFeature(t *testing.T) {
 	}
 }
 
+func TestColumnsThatMixWordsAndNumbers(t *testing.T) {
+	file := "y,sex,answer,member,dose,x\n" + strings.Repeat("1,F,yes,yes,<0.1,1\n", 3) + "1,F,yes,yes,1,#REF!\n"
+	for i := range 20 {
+		file += fmt.Sprintf("%d,%c,%s,%t,%d,%d\n", i%3, "FFFM"[i%4], []string{"yes", "no", "no", "maybe"}[i%4], i%5 > 0, i%7, i%6)
+	}
+	spec := draft(t, model.Spec{Name: "m", Loss: "linear", Target: "y"}, file)
+	if got := fmt.Sprint(spec.Features, spec.Categories); got != "[member x] [sex answer]" {
+		t.Errorf("features and categories: %s", got)
+	}
+}
+
 func TestAnIdentifierThatRepeatsIsPointedOut(t *testing.T) {
 	file := "y,orderId,user_id,device,paid,w\n"
 	for i := range 200 {

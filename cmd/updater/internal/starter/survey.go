@@ -26,8 +26,9 @@ type column struct {
 	values      []float64 // Kept for the first column alone, which is the target.
 	problem     error     // Why the first value that is not a number is not.
 
-	levels map[string]bool // The first distinct values that are not numbers.
+	levels map[string]bool // The first distinct values that are not written in digits.
 	texts  float64         // How many values are not.
+	words  float64         // How many of those are read as numbers all the same, such as yes, or the F of F and M.
 	dated  bool            // The first of them is a time.
 
 	ids     map[string]bool // The first values of a field that is named like an identifier; else nil.
@@ -86,7 +87,7 @@ func (c *column) robustScale() float64 {
 
 var timeName = regexp.MustCompile(`(?i)(^|[ ._-])(at|ts|time|timestamp|date)$`)
 
-func (c *column) isText(rows float64) bool { return c.count <= rows/2 && c.problem != nil }
+func (c *column) isText(rows float64) bool { return c.count-c.words <= rows/2 && c.problem != nil }
 
 // unfit says why a column of a file with this many rows is no feature, or returns "".
 func (c *column) unfit(rows float64) string {
@@ -95,6 +96,8 @@ func (c *column) unfit(rows float64) string {
 		return "not numbers"
 	case c.count <= rows/2:
 		return "mostly missing"
+	case c.texts-c.words > max(2, rows/20): // A few may be stray lines, such as one of units. To skip many would choose the rows by this column.
+		return "many values are not numbers"
 	case c.sum2 == 0:
 		return "constant"
 	case !c.falls && c.count >= 10 && (c.first == 0 || c.first == 1) && c.last-c.first == c.count-1 && c.mean*2 == c.first+c.last:
@@ -155,6 +158,10 @@ func (c *column) read(r *files.Reader, field int) error {
 	case err == nil:
 		if c.add(x); field == 0 {
 			c.values = append(c.values, x)
+		}
+		if !slices.ContainsFunc(r.Cells[field].Text, rows.IsDigit) {
+			c.words++
+			c.readLevel(r, field)
 		}
 	case errors.Is(err, rows.ErrMissing):
 		return nil
