@@ -3,7 +3,10 @@ package particles
 import (
 	"context"
 	"fmt"
+	"math"
+	"slices"
 
+	"example.com/gibbs/particles/internal/change"
 	"example.com/gibbs/particles/internal/past"
 	"example.com/gibbs/particles/internal/pool"
 	"example.com/gibbs/particles/internal/work"
@@ -20,6 +23,7 @@ type pooled struct {
 	model     pool.Model
 	objective *past.Objective // Of rows whose levels are numbers.
 	gate      gate
+	scoring   *problem
 
 	state     pooledState
 	faults    past.Faults
@@ -28,6 +32,7 @@ type pooled struct {
 	reservoir past.Reservoir
 	levels    []dictionary // For each term.
 	events    *eventLog
+	lookout   pooledLookout
 
 	numbered []float64 // Room for a row whose levels are numbers.
 }
@@ -38,6 +43,8 @@ func newPooled(cfg Config, events *eventLog) (*pooled, error) {
 		return nil, err
 	}
 	p := &pooled{cfg: cfg, model: model, events: events, levels: make([]dictionary, len(cfg.Terms))}
+	p.scoring, p.lookout.changes.Roles = scoring(&model), slices.Repeat([]change.Role{change.Feature}, model.Link.Features())
+	p.state.Edge, p.state.oldest = math.Inf(-1), math.Inf(1)
 	l := levelled{cfg.Loss, cfg.Loss.Facts().Fields, len(cfg.Terms)}
 	schema := cfg.schema(l)
 	schema.Bundler, _ = cfg.Loss.(loss.Bundler)
@@ -64,16 +71,28 @@ func (p *pooled) observe(ctx context.Context, rows []float64) (taken int, err er
 	if all.Len()*all.Stride != len(rows) {
 		return 0, fmt.Errorf("%d values are not whole rows of %d", len(rows), all.Stride)
 	}
-	for {
+	for p.lookout.notices = p.lookout.notices[:0]; ; {
 		if err := p.settle(ctx); err != nil || taken == all.Len() {
 			return taken, err
 		}
-		for room := p.state.blockEnd() - p.log.Len(); room > 0 && taken < all.Len(); room, taken = room-1, taken+1 {
+		for logged := p.log.Len(); taken < all.Len() && logged < p.nextStop(); taken++ {
 			if err := p.admit(all.Row(taken)); err != nil {
 				return taken, err
 			}
+			if p.looksOut() && p.log.Len() > logged {
+				p.look(taken)
+			}
+			logged = p.log.Len()
 		}
 	}
+}
+
+// nextStop returns the number of rows at which settle has work to do.
+func (p *pooled) nextStop() int64 {
+	if p.looksOut() {
+		return min(max(p.lookout.estimateAt, firstEstimate), p.state.blockEnd())
+	}
+	return p.state.blockEnd()
 }
 
 // admit logs a row with its levels as numbers, or refuses it and changes nothing.
@@ -131,7 +150,7 @@ func (p *pooled) settle(ctx context.Context) error {
 	if p.log.Len() >= p.state.blockEnd() {
 		var next pooledState
 		faults := p.faults
-		if err := work.Run(ctx, func(w *work.Space) { next, _ = p.advance(w, false) }); err != nil {
+		if err := work.Run(ctx, func(w *work.Space) { next, _ = p.advance(w, toKeep) }); err != nil {
 			p.faults = faults
 			return err
 		}
@@ -140,13 +159,15 @@ func (p *pooled) settle(ctx context.Context) error {
 				p.levels[t].forget(next.First)
 			}
 		}
+		p.reservoir, next.sample = *p.sampleOf(&next), nil
 		p.state, p.log.Doubted = next, false // An absorbed row keeps its clock.
 	}
-	for {
-		if err := p.log.Seal(ctx, p.state.Remembered()); err != nil || p.log.Sealed >= p.state.Rows/past.SegmentRows {
+	for sealed := false; !sealed; sealed = p.log.Sealed >= p.state.Rows/past.SegmentRows {
+		if err := p.log.Seal(ctx, p.state.Remembered()); err != nil {
 			return err
 		}
 	}
+	return p.refreshLookout(ctx)
 }
 
 // sizes returns the number of effects of each term. One with no level yet has the effect that its first will get.
@@ -158,8 +179,9 @@ func (p *pooled) sizes() (sizes []int) {
 }
 
 func (p *pooled) bytes() int {
-	const fixed, perLevel = 2048, 112
-	values := cap(p.log.Tail) + cap(p.reservoir.Rows.Values) + cap(p.reservoir.Numbers)
+	const fixed, perLevel = 2048, 128
+	values := cap(p.log.Tail) + cap(p.reservoir.Rows.Values) + cap(p.reservoir.Numbers) +
+		cap(p.lookout.ranked) + cap(p.lookout.unranked) + cap(p.lookout.signals) + cap(p.lookout.changes.Values) + cap(p.lookout.changes.Blocks)
 	bytes := fixed + 8*values + p.state.fold.Bytes() + p.memory.Bytes()
 	for _, n := range p.sizes() {
 		bytes += perLevel * n

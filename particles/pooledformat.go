@@ -8,6 +8,7 @@ import (
 
 	"example.com/gibbs/internal/num"
 	"example.com/gibbs/particles/internal/arrow"
+	"example.com/gibbs/particles/internal/change"
 	"example.com/gibbs/particles/internal/past"
 	"example.com/gibbs/particles/internal/pool"
 	"example.com/gibbs/particles/loss"
@@ -48,7 +49,7 @@ func (p *pooled) witness() (found witness) {
 func (p *pooled) code(c *codec) {
 	s := &p.state
 	c.integers(&s.Rows, &s.First, &s.Count, &s.rebuiltRows, &s.coveredCount, &p.faults.LostUntil)
-	c.floats(&s.Span, &s.Weight, &s.Mass, &s.Exposure, &s.SquaredWeights, &s.LeastWeight, &s.Clock, &s.rebuiltSpan, &s.rebuiltClock, &s.coveredWeight)
+	c.floats(&s.Span, &s.Weight, &s.Mass, &s.Exposure, &s.SquaredWeights, &s.LeastWeight, &s.Clock, &s.rebuiltSpan, &s.rebuiltClock, &s.coveredWeight, &s.Edge, &s.oldest)
 	started := s.fold.Started()
 	if c.booleans(&s.failed, &started); started {
 		p.codeFold(c, &s.fold)
@@ -70,6 +71,39 @@ func (p *pooled) code(c *codec) {
 	c.slice(&p.reservoir.Rows.Values, &p.log.Tail)
 	c.integers(&p.log.Sealed, &p.log.TailFrom, &p.log.Count)
 	codeHistory(c, &p.log, &p.reservoir, p.memory)
+	p.codeLookout(c)
+}
+
+func (p *pooled) codeLookout(c *codec) {
+	l, f := &p.lookout, &p.lookout.filter
+	d, v, filtering := &l.changes, &l.interval, f.Means != nil
+	c.integers(&d.Count, &d.Start, &d.Seen, &d.Cells, &d.RefitAt, &l.last.Count, &l.last.Row, &l.start, &l.estimateAt)
+	c.integers(&v.Group.Rows, &v.Group.Below, &v.Group.Above, &v.Group.Lean)
+	c.floats(&d.Clock, &l.last.Time, &v.Low, &v.Mid, &v.High, &v.Scale, &v.Covered, &v.Scored, &v.Group.Distance, &f.Centre, &f.Precision, &f.Information, &f.Leverage)
+	c.slice(&d.Values, &d.Blocks, &l.ranked, &l.unranked, &l.signals, &f.Coefficients, &f.Spreads)
+	if c.booleans(&v.Ready, &filtering); c.reading && filtering {
+		f.Means, f.Variances = make([][]float64, len(p.levels)), make([][]float64, len(p.levels))
+	}
+	for t := range f.Means {
+		c.slice(&f.Means[t], &f.Variances[t])
+	}
+	if !c.reading {
+		return
+	}
+	if l.rank(); !p.looksOut() { // Surprises may have been asked for until now.
+		*l = pooledLookout{}
+	}
+}
+
+func (p *pooled) lookoutConsistent() bool {
+	l, rows := &p.lookout, p.log.Len()
+	if l.filter.Means != nil && p.cfg.AutoWindow {
+		readable := int64(len(l.signals)) >= min(rows-l.changes.Start, change.ReferenceRows+rows-l.changes.Seen)
+		if !readable || !l.changes.Consistent(rows) {
+			return false
+		}
+	}
+	return l.interval.Consistent() && 0 <= l.start && l.start <= rows && (l.filter.Means == nil || p.model.FilterConsistent(&l.filter))
 }
 
 func (p *pooled) codeFold(c *codec, f *pool.State) {
@@ -105,7 +139,7 @@ func (p *pooled) consistent() bool {
 		}
 	}
 	sealedRows := l.Sealed * past.SegmentRows
-	return (!s.fold.Started() || p.model.Consistent(&s.fold)) &&
+	return (!s.fold.Started() || p.model.Consistent(&s.fold)) && p.lookoutConsistent() &&
 		0 <= l.Oldest() && l.Oldest() <= s.First/past.SegmentRows && l.Sealed < 1<<40 && l.TailFrom == max(0, sealedRows-past.RecentRows) &&
 		len(l.Tail)%p.objective.Stride == 0 && num.AllFinite(l.Tail) && 0 <= s.Span && s.Span <= float64(s.Rows) && s.Rows%past.SegmentRows == 0 &&
 		slices.IsSorted([]int64{0, s.First, s.Rows}) && slices.IsSorted([]int64{sealedRows, s.Rows, l.Len(), s.blockEnd()}) &&

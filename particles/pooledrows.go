@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"example.com/gibbs/particles/internal/effects"
-	"example.com/gibbs/particles/internal/past"
+	"example.com/gibbs/particles/internal/work"
 	"example.com/gibbs/particles/loss"
 )
 
@@ -12,7 +12,7 @@ import (
 const tabulatedParticles = 256
 
 // onRows returns a snapshot as one whose parameters are the η of the sampled rows and the recent ones.
-func (p *pooled) onRows(s *pooledState, snap Snapshot, sample *effects.Sample) *Snapshot {
+func (p *pooled) onRows(w *work.Space, s *pooledState, snap Snapshot, sample *effects.Sample) *Snapshot {
 	n := min(sample.N, tabulatedParticles)
 	snap.Theta, snap.Levels = nil, nil
 	tabulate := func(rows loss.Rows) loss.Rows {
@@ -26,7 +26,7 @@ func (p *pooled) onRows(s *pooledState, snap Snapshot, sample *effects.Sample) *
 		}
 		return table
 	}
-	snap.Sample, snap.Recent = tabulate(p.reservoir.Before(s.Rows, s.Clock)), tabulate(p.log.Recent(past.RecentRows))
+	snap.Sample, snap.Recent = tabulate(p.sampleOf(s).Before(s.Rows, s.Clock)), tabulate(p.recent(w, s))
 	snap.Config.Loss, snap.Config.Priors, snap.Config.Terms = p.model.Link.Tabulated(len(snap.Theta)), nil, nil
 	if p.model.Link.Scaled() {
 		snap.Theta = append(snap.Theta, sample.Spreads[len(p.levels)][:n])

@@ -32,7 +32,7 @@ func (p *pooled) snapshot(ctx context.Context) (snap *Snapshot, err error) {
 	}
 	defer func(faults past.Faults) { p.faults = faults }(p.faults)
 	err = work.Run(ctx, func(w *work.Space) {
-		s, result := p.advance(w, true)
+		s, result := p.advance(w, toPublish)
 		sample := p.draw(w, &s, result)
 		if sample != nil && p.passedAKink(w, &s, result, sample) {
 			step := p.stepTo(s.Sizes)
@@ -86,10 +86,10 @@ func (p *pooled) describe(w *work.Space, s *pooledState, result *pool.Result, sa
 		KL: max(0, -sample.LogZ-result.Alpha*stat.Mean(sample.Losses, nil)), Mode: Pooled, Misfit: p.model.Audit(&result.State),
 		Theta: p.parameters(&sample.Cloud), Weights: slices.Repeat([]float64{1 / float64(n)}, n), Losses: sample.Losses, MeanLoss: sample.MeanLoss,
 		MinLoss: math.NaN(), ReferenceLoss: math.NaN(), Regret: Regret{math.NaN(), math.NaN()}, Config: p.cfg,
-		Clock: s.Clock, Record: Record{math.NaN(), math.NaN()},
+		Clock: s.Clock, Change: p.lookout.last, Record: Record{math.NaN(), p.lookout.interval.Coverage()},
 	}
 	snap.Config.Particles, snap.Uncalibrated, snap.Flags = n, snap.Theta, p.flags(s, result, sample, snap)
-	snap.OnRows = p.onRows(s, *snap, sample)
+	snap.OnRows = p.onRows(w, s, *snap, sample)
 	if p.cfg.Alpha == 0 && snap.Weight > 0 {
 		sample.Stretch(w, result)
 		snap.Theta = p.parameters(&sample.Cloud)
@@ -97,7 +97,7 @@ func (p *pooled) describe(w *work.Space, s *pooledState, result *pool.Result, sa
 	for j, values := range snap.Theta {
 		snap.Calibration = append(snap.Calibration, stat.StdDev(values, nil)/stat.StdDev(snap.Uncalibrated[j], nil))
 	}
-	snap.Levels = p.levelsOf(&sample.Cloud)
+	snap.Levels = p.levelsOf(&sample.Cloud, s.First)
 	return snap
 }
 
@@ -115,12 +115,12 @@ func (p *pooled) parameters(c *effects.Cloud) [][]float64 {
 	return theta
 }
 
-// levelsOf names a cloud's effects. It closes the gaps that forgotten levels leave in it.
-func (p *pooled) levelsOf(c *effects.Cloud) (all []*Levels) {
+// levelsOf names a cloud's effects, of the levels that have a row from the first on. It closes the gaps that the others leave.
+func (p *pooled) levelsOf(c *effects.Cloud, first int64) (all []*Levels) {
 	for t, d := range p.levels {
 		l := &Levels{Names: make([]string, 0, len(d.numbers)), Counts: make([]int64, 0, len(d.numbers)), SD: c.Spreads[t]}
 		for number, name := range d.names {
-			if name != "" {
+			if name != "" && d.last[number] >= first {
 				copy(c.Effect(t, len(l.Names)), c.Effect(t, number))
 				l.Names, l.Counts = append(l.Names, name), append(l.Counts, d.counts[number])
 			}

@@ -30,6 +30,9 @@ type pooledState struct {
 	rebuiltRows               int64 // When every site was last set.
 	rebuiltSpan, rebuiltClock float64
 
+	oldest float64         // The least clock in a fixed window.
+	sample *past.Reservoir // Of a window that has just moved. Nil once the state is the posterior's.
+
 	// While the fold has failed it stays as it was, and covers only so many observations, of this weight.
 	failed        bool
 	coveredCount  int64
@@ -41,22 +44,34 @@ func (s *pooledState) blockEnd() int64 {
 	return s.Rows + min(max(int64(s.Span)/past.SegmentRows, 1)*past.SegmentRows, longestBlock)
 }
 
+// A use is what a state is made for.
+type use int
+
+const (
+	toKeep use = iota
+	toPredict
+	toPublish
+)
+
 // advance returns the state after the open rows, and its fold, which is nil if that has failed. A state that
-// will only be published does no upkeep that its answer can do without.
-func (p *pooled) advance(w *work.Space, publishing bool) (pooledState, *pool.Result) {
-	s, o := p.state, p.objective
+// will be thrown away does no upkeep that it can do without.
+func (p *pooled) advance(w *work.Space, use use) (pooledState, *pool.Result) {
+	s, o, passing := p.state, p.objective, use != toKeep
 	block, carry := o.Weigh(w, p.log.Since(s.Rows), p.log.Clock), 1.0
 	if s.Rows > 0 {
 		carry = o.Decay(p.log.Clock - s.Clock)
 	}
 	s.Rows, s.Count, s.Clock = p.log.Len(), p.log.Count, p.log.Clock
 	s.Extend(carry, o.Sizes(block))
+	slid := p.slide(w, &s, block, passing)
 	step := p.stepTo(s.Sizes)
-	step.Drawing = publishing
+	step.Drawing = use == toPublish
 
 	var result *pool.Result
 	var why error
 	switch {
+	case slid:
+		why = causeForgetting
 	case s.failed:
 		if why = causeRetry; !s.short() && !s.doubled() {
 			return s, nil
@@ -69,13 +84,13 @@ func (p *pooled) advance(w *work.Space, publishing bool) (pooledState, *pool.Res
 				s.rebuiltRows, s.rebuiltSpan, s.rebuiltClock = s.Rows, s.Span, s.Clock
 			}
 			s.fold = result.State
-			why = p.rebuildDue(&s, publishing)
+			why = p.rebuildDue(&s, passing)
 		}
 	}
 	if why != nil {
 		result = p.rebuild(w, &s, step, why)
 	}
-	if p.cfg.Alpha == 0 && (s.rebuiltRows == s.Rows || publishing && s.short()) {
+	if p.cfg.Alpha == 0 && use != toPredict && (s.rebuiltRows == s.Rows || passing && s.short()) {
 		result = p.allowForDependence(w, &s, step, result)
 	}
 	if s.failed = result == nil; !s.failed {
@@ -94,19 +109,19 @@ func (p *pooled) faded(s *pooledState) bool {
 
 // rebuildDue returns why every site should be set afresh, or nil. On a long stream that drifts, it waits
 // for an eighth more rows, which bounds the cost of a row.
-func (p *pooled) rebuildDue(s *pooledState, publishing bool) error {
+func (p *pooled) rebuildDue(s *pooledState, passing bool) error {
 	switch {
-	case p.faded(s) && (!publishing || s.short()):
+	case p.faded(s) && (!passing || s.short()):
 		return causeForgetting
 	case s.rebuiltRows == s.Rows || p.model.Exact():
 		return nil
-	case s.doubled() && !publishing:
+	case s.doubled() && !passing:
 		return causeGrowth
-	case !s.short() && (publishing || float64(s.Rows-s.rebuiltRows) < s.Span/8):
+	case !s.short() && (passing || float64(s.Rows-s.rebuiltRows) < s.Span/8):
 		return nil
 	case p.model.Audit(&s.fold) > rebuildError:
 		return causeMisfit
-	case p.cfg.Alpha == 0 && p.cfg.Clustered && !publishing: // Clusters grow, and with them what they cost.
+	case p.cfg.Alpha == 0 && p.cfg.Clustered && !passing: // Clusters grow, and with them what they cost.
 		return causeGrowth
 	}
 	return nil
@@ -133,12 +148,17 @@ func (p *pooled) rebuild(w *work.Space, s *pooledState, step pool.Step, why erro
 // history returns the rows that a state remembers.
 func (p *pooled) history(w *work.Space, s *pooledState) pool.History {
 	logged := p.objective.Logged(w, &p.log, s.Remembered())
-	return pool.History{Len: logged.Len(), Recent: p.log.Recent(past.RecentRows), Rows: func(visit func(loss.Rows)) {
+	return pool.History{Len: logged.Len(), Recent: p.recent(w, s), Rows: func(visit func(loss.Rows)) {
 		logged.Scan(w, func(_ int64, rows loss.Rows) bool {
 			visit(rows)
 			return true
 		})
 	}}
+}
+
+// recent returns the last rows that count in a state that has absorbed them all.
+func (p *pooled) recent(w *work.Space, s *pooledState) loss.Rows {
+	return p.objective.Logged(w, &p.log, s.Remembered()).Last(w, past.RecentRows)
 }
 
 // stepTo describes the rows so far, which have these sizes.

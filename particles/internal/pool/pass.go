@@ -208,10 +208,12 @@ const halfInformation, halfRows = 10, 30
 // about kinkMargin/√n to its error's variance. The figure is from simulations of a 90th percentile.
 const kinkMargin = 2
 
+// mostLeverage keeps a row that alone decides its η from counting without bound.
+const mostLeverage = 0.9
+
 // measure sets a site's score and its part in the balance. A fitted row's slope of a
 // smooth loss is smaller than its error's by the leverage (MacKinnon and White 1985).
 func (p *pass) measure(s *site, row []float64, weight, variance, squaredSlope float64) {
-	const mostLeverage = 0.9
 	b := &s.balance
 	alpha, facts, curvature := p.Estimate.Alpha, p.Link.Facts(), s.curvature/num.Square(p.Noise())
 	unfitted := 1.0
