@@ -69,7 +69,7 @@ func (s *scorer) restart(w *work.Space, p *problem, recent loss.Rows) {
 
 func (s *scorer) sortedResiduals(w *work.Space, p *problem, rows loss.Rows) []float64 {
 	x := slices.DeleteFunc(p.fitter.residuals(w, s.centre, rows), func(v float64) bool { return !num.Finite(v) })
-	slices.Sort(x)
+	num.Sort(x)
 	return x
 }
 

@@ -131,6 +131,21 @@ func TestAnAutomaticWindowKeepsTheRowsSinceTheChange(t *testing.T) {
 	}
 }
 
+func TestAnAutomaticWindowKeepsRecurringStalls(t *testing.T) {
+	cfg := config(loss.Quantile(0, 0.99), 0, wide)
+	cfg.AutoWindow = true
+	rows := normals(20_000, 0, 1)
+	for i := range rows {
+		if i%1200 < 30 { // One row in 40, so the p99 lies among them.
+			rows[i] += 10
+		}
+	}
+	want := slices.Sorted(slices.Values(rows))[len(rows)*99/100]
+	if s := (problem{cfg, rows}).sample(t); math.Abs(s.Summary(0).Q50-want) > 0.5 {
+		t.Errorf("the p99 is %+v, want %v; %+v", s.Summary(0), want, s.Change)
+	}
+}
+
 func TestChangedClearsWhenTheOldRowsHaveFaded(t *testing.T) {
 	cfg := config(loss.Normal(), 1, wide, prior.HalfCauchy(1))
 	fading := cfg

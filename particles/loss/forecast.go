@@ -1,8 +1,6 @@
 package loss
 
 import (
-	"gonum.org/v1/gonum/blas/blas64"
-
 	"example.com/gibbs/internal/num"
 	"example.com/gibbs/internal/vec"
 )
@@ -49,13 +47,27 @@ func (l *regression) Fit(dst, theta []float64, rows Rows) {
 				dst[row+r] = eta[r*Lanes]
 			}
 		})
-	} else if n > 0 {
-		for j, coefficient := range theta[1:][:k] {
-			blas64.Implementation().Daxpy(n, coefficient, rows.Values[1+j:], rows.Stride, dst, 1)
-		}
+	} else if k > 0 {
+		addProducts(dst, theta[1:][:k], rows)
 	}
 	for from := 0; l.fit != nil && from < len(dst); from += Tile {
 		tile := dst[from:min(from+Tile, len(dst))]
 		l.fit(tile, tile)
+	}
+}
+
+// addProducts adds each row's features times the coefficients to dst. It takes four rows at a time, so that no sum
+// waits for another. The last row fills any places that are left.
+func addProducts(dst, coefficients []float64, rows Rows) {
+	last := rows.Len() - 1
+	features := func(r int) []float64 { return rows.Values[min(r, last)*rows.Stride+1:][:len(coefficients)] }
+	for r := 0; r <= last; r += 4 {
+		sums := (*[4]float64)(dst[r:])
+		a, b, c, d := features(r), features(r+1), features(r+2), features(r+3)
+		sumA, sumB, sumC, sumD := sums[0], sums[1], sums[2], sums[3]
+		for j, x := range coefficients {
+			sumA, sumB, sumC, sumD = sumA+x*a[j], sumB+x*b[j], sumC+x*c[j], sumD+x*d[j]
+		}
+		sums[0], sums[1], sums[2], sums[3] = sumA, sumB, sumC, sumD
 	}
 }

@@ -8,7 +8,7 @@ import (
 
 const (
 	burstLevels = 7    // Bursts are allowed for in blocks of up to 1,024 rows. Anything that lasts longer is a change.
-	burstMemory = 2048 // Pairs of blocks.
+	burstMemory = 1024 // Pairs of blocks.
 	burstMargin = 2    // A block is judged by those up to four times as long, since neighbours understate its variance.
 )
 
@@ -25,22 +25,23 @@ func (b bursts) at(level int) []float64 {
 	return b[level*size:][:size]
 }
 
-// learn takes the summed scores of two neighbouring blocks, each followed by its time.
-func (b bursts) learn(level int, one, other []float64) {
-	if level >= burstLevels {
-		return
-	}
+// young reports whether a level has seen so few pairs that it needs the overlapping ones too.
+func (b bursts) young(level int) bool { return b.at(level)[0] < burstMemory/4 }
+
+// learn takes the running sums of the scores before two neighbouring blocks, between them and after them.
+func (b bursts) learn(level int, before, between, after []float64) {
 	const keep = 1 - 1.0/burstMemory
 	sums, perRow := b.at(level), 1/float64(int(2*CellRows)<<level)
-	sums[0] = keep*sums[0] + 1
-	for k := range sums[1:] {
-		sums[1+k] = keep*sums[1+k] + perRow*num.Square(one[k]-other[k]) + 1e-100 // Never a slow subnormal.
-	}
 	if level == 0 {
-		squares, added := b[len(b)-tails:], one[len(one)-1-tails:]
+		squares, first := b[len(b)-tails:], len(after)-tails
 		for k := range squares {
-			squares[k] = keep*squares[k] + added[k]/CellRows + 1e-100
+			squares[k] = keep*squares[k] + perRow*(after[first+k]-before[first+k]) + 1e-100
 		}
+	}
+	sums[0], sums = keep*sums[0]+1, sums[1:]
+	before, between, after = before[:len(sums)], between[:len(sums)], after[:len(sums)]
+	for k, sum := range sums {
+		sums[k] = keep*sum + perRow*num.Square(after[k]-2*between[k]+before[k]) + 1e-100 // Never a slow subnormal.
 	}
 }
 

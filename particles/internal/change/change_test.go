@@ -172,3 +172,65 @@ func TestAFitThatExtrapolatesBadlyIsNoChange(t *testing.T) {
 		t.Errorf("changes %v", found)
 	}
 }
+
+// stalling returns a series in which, from row 10,000, runs of about so many extreme rows come at random.
+func stalling(seed, n, length, gap int, after func(i int, z float64) float64) series {
+	rng, until := rand.New(rand.NewPCG(uint64(seed), 1)), 0
+	return series{residuals: noise(seed, n, 0, func(i int, z, _ float64) float64 {
+		if i > 10_000 && rng.IntN(gap) == 0 {
+			until = i + length/2 + rng.IntN(length)
+		}
+		if i < until {
+			z += 4
+		}
+		return after(i, z)
+	}).residuals}
+}
+
+func TestRecurringStallsAreNoChangesButHideNone(t *testing.T) {
+	const at = 100_000
+	for _, c := range []struct{ length, gap, within int }{{12, 3000, 200}, {30, 1200, 600}, {60, 10_000, 600}, {200, 5000, 4000}} {
+		var counts, delays []int
+		for seed := range streams(5) {
+			found := append(stalling(seed, at+8000, c.length, c.gap, func(i int, z float64) float64 {
+				if i >= at {
+					return z + 1.15
+				}
+				return z
+			}).changes(t), finding{found: math.MaxInt32})
+			n := slices.IndexFunc(found, func(f finding) bool { return f.found > at })
+			counts, delays = append(counts, n), append(delays, int(found[n].found-at))
+		}
+		slices.Sort(counts)
+		slices.Sort(delays)
+		count, delay := counts[len(counts)/2], delays[len(delays)/2]
+		t.Logf("%d rows in every %d: %d changes (worst %d), then a shift is found after %d rows", c.length, c.gap, count, slices.Max(counts), delay)
+		if count > 4 || delay > c.within {
+			t.Errorf("%+v: changes %v, delays %v", c, counts, delays)
+		}
+	}
+}
+
+func TestARampTeachesNoPatience(t *testing.T) {
+	found := noise(1, 12_000, 0, func(i int, z, _ float64) float64 {
+		if i >= 9000 {
+			return z
+		}
+		return z + 4*float64(min(max(i-5000+300, 0)/300, 3))
+	}).changes(t)
+	if last := found[len(found)-1]; len(found) != 4 || last.found > 9000+3*change.CellRows {
+		t.Errorf("three steps up and one down: %v", found)
+	}
+}
+
+func BenchmarkDetector(b *testing.B) {
+	s := noise(1, 200_000, 0, func(_ int, z, _ float64) float64 { return z })
+	for name, s := range map[string]series{"steady": {residuals: s.residuals}, "feature": s, "young": {residuals: s.residuals[:2000]}} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				s.changes(b)
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N*len(s.residuals)), "ns/row")
+		})
+	}
+}

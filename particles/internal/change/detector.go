@@ -1,9 +1,9 @@
 // Package change finds the rows at which a stream stops being as it was.
 //
 // Each row gets a few bounded scores: for the level, the spread and the two tails of its residual, and for the
-// loss's slope along each parameter. For m = 16, 32, 64, 96, 128, … the latest m rows are compared with the rest
-// since the last change, allowing for the stream's own bursts. Sums over blocks of doubling length make that
-// a constant cost per row.
+// loss's slope along each parameter. For m = 16, 32, 48, 64, 96, … the latest m rows are compared with the rest
+// since the last change, allowing for the stream's own bursts and blips. Running sums, kept at the starts of blocks
+// of doubling length, make that a constant cost per row.
 //
 // The package changes only its own [Detector]. It reads rows through a [Source], in whole cells, so that
 // nothing depends on how they were batched.
@@ -13,8 +13,6 @@ import (
 	"math/bits"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
-
 	"example.com/gibbs/particles/internal/work"
 )
 
@@ -23,9 +21,9 @@ const (
 	ReferenceRows = 1024 // The most rows that a yardstick is fitted to, and that a Source must give again.
 
 	firstReference = 2 * CellRows
-	levels         = 14 // The longest block has 131,072 rows.
+	levels         = 15 // The longest split has 524,288 rows.
+	wildRows       = 4  // In the tails of one cell, which one in thirty has by chance.
 	never          = 1 << 61
-	keptBlocks     = 3 // Of each level.
 )
 
 // A Source measures rows, by their numbers.
@@ -51,14 +49,14 @@ type Detector struct {
 	RefitAt int64 // The age since Start at which the yardstick is next fitted.
 
 	Fit    []float64 // At which rows are read.
-	Values []float64 // The yardstick, the bursts, and the summed scores of the cells.
-	Blocks []float64 // For each level, the summed scores of its last blocks, each followed by its first row's time.
+	Values []float64 // The yardstick, the bursts, the blips, and the summed scores of the cells.
+	Blocks []float64 // Those sums where each level's last two blocks began, each followed by the time of that row.
 }
 
 // sizes returns the length of Values, and that of each level in Blocks.
 func (d *Detector) sizes() (values, level int) {
 	k := len(d.Roles)
-	return yardstickSize(k) + burstsSize(rankScores+k) + scoreCount(k), keptBlocks * (scoreCount(k) + 1)
+	return yardstickSize(k) + burstsSize(rankScores+k) + len(blips{}) + scoreCount(k), 2 * (scoreCount(k) + 1)
 }
 
 // MostValues returns the number of float64s that a detector with so many side columns may come to hold.
@@ -70,15 +68,32 @@ func MostValues(columns int) int {
 // Consistent reports whether a detector that was read has the shapes that the code relies on.
 func (d *Detector) Consistent(rows int64) bool {
 	values, level := d.sizes()
-	shaped := len(d.Values) == values && len(d.Blocks) == level*min(levels, bits.Len64(uint64(d.Cells)))
-	return (d.Cells == 0 && (len(d.Values) == 0 || len(d.Values) == values) || shaped) && d.Seen%CellRows == 0 &&
-		d.Cells <= rows && slices.IsSorted([]int64{0, d.Cells * CellRows, d.Seen, rows, d.Seen + CellRows - 1}) && 0 <= d.Start && d.Start <= rows
+	if len(d.Values) != values {
+		return len(d.Values) == 0 && d.Cells == 0 && len(d.Blocks) == 0 && d.placed(rows)
+	}
+	wait := d.judge().blips[patience]
+	return d.placed(rows) && len(d.Blocks) == level*d.levels() && 0 <= wait && wait <= mostPatience
+}
+
+func (d *Detector) placed(rows int64) bool {
+	return d.Seen%CellRows == 0 && 0 <= d.Cells && d.Cells <= rows && 0 <= d.Start && d.Start <= rows &&
+		slices.IsSorted([]int64{d.Cells * CellRows, d.Seen, rows, d.Seen + CellRows - 1})
 }
 
 func (d *Detector) judge() judge {
-	k := len(d.Roles)
-	rest := d.Values[yardstickSize(k):]
-	return judge{yardstickIn(d.Values, d.Roles), rest[:burstsSize(rankScores+k)], rest[burstsSize(rankScores+k):], float64(d.Cells * CellRows)}
+	k, values := len(d.Roles), cursor(d.Values)
+	return judge{
+		yardstickIn(&values, d.Roles), values.next(burstsSize(rankScores + k)), (*blips)(values.next(len(blips{}))),
+		values, float64(d.Cells * CellRows),
+	}
+}
+
+// A cursor hands out the parts of a slice in turn.
+type cursor []float64
+
+func (c *cursor) next(n int) (part []float64) {
+	part, *c = (*c)[:n], (*c)[n:]
+	return part
 }
 
 // Advance judges the whole cells among the rows before end. It stops early, and returns true, at a change.
@@ -103,94 +118,111 @@ func (d *Detector) Advance(w *work.Space, from Source, end int64) (changed bool)
 // compare adds cells, and tests the latest rows after each.
 func (d *Detector) compare(w *work.Space, from Source, end int64) bool {
 	j, first := d.judge(), d.Seen
-	reading, block := from.Read(w, d.Fit, first, end), w.Take(j.scores()+1)
+	reading := from.Read(w, d.Fit, first, end)
 	for d.Seen < end {
-		at := int(d.Seen - first)
-		j.sum(block, reading.slice(at, at+CellRows))
-		block[j.scores()] = from.Clock(d.Seen)
+		outlying := d.push(&j, &reading, int(d.Seen-first), from.Clock(d.Seen))
 		d.Seen += CellRows
-		suspect := false
-		for level := range d.push(&j, block) {
-			if d.Cells>>level >= keptBlocks {
-				j.bursts.learn(level, d.block(&j, level, 1), d.block(&j, level, 2))
+		round := bits.TrailingZeros64(uint64(d.Cells))
+		for level := 0; level <= round && level < burstLevels && d.Cells > 2<<level; level++ {
+			if level < round || j.bursts.young(level) {
+				j.bursts.learn(level, d.before(&j, d.Cells-2<<level), d.before(&j, d.Cells-1<<level), j.total)
 			}
-			d.splits(&j, level, block, func(s split) { suspect = suspect || s.evidence > threshold })
 		}
-		if suspect && d.locate(w, from, &j, j.each(w, from.Read(w, d.Fit, d.Seen-d.recent(), d.Seen))) {
+		if d.suspects(&j, round, outlying >= wildRows) && d.locate(w, from, &j) {
 			return true
 		}
 	}
 	return false
 }
 
-// recent returns the number of compared rows that can be read again.
-func (d *Detector) recent() int64 { return min(ReferenceRows, d.Cells*CellRows) }
+// A block of level l begins at each odd multiple of 2^l cells, and at the top level at every multiple.
+func levelAt(cell int64) int { return min(bits.TrailingZeros64(uint64(cell)), levels-1) }
 
-// block returns one of a level's last blocks, counted back from the latest.
-func (d *Detector) block(j *judge, level, back int) []float64 {
-	size, place := j.scores()+1, int((d.Cells>>level-int64(back))%keptBlocks)
-	return d.Blocks[(level*keptBlocks+place)*size:][:size]
+// levels returns the number at which a block has begun. None begins at the first cell.
+func (d *Detector) levels() int { return min(bits.Len64(uint64(max(d.Cells-1, 0))), levels) }
+
+// before returns the summed scores of the cells before one, then its time. One of its level's last two blocks must begin there.
+func (d *Detector) before(j *judge, cell int64) []float64 {
+	level, size := levelAt(cell), len(j.total)+1
+	return d.Blocks[(2*level+int(cell>>min(level+1, levels-1)&1))*size:][:size]
 }
 
-// push adds a cell, and returns the number of levels at which that completes a block.
-func (d *Detector) push(j *judge, cell []float64) (completed int) {
-	d.Cells++
-	j.rows += CellRows
-	floats.Add(j.total, cell[:len(j.total)])
-	completed = min(levels, 1+bits.TrailingZeros64(uint64(d.Cells)))
-	if short := completed*keptBlocks*len(cell) - len(d.Blocks); short > 0 {
+// push adds the cell that begins at a row of a reading, and returns how many of its rows lie in a tail.
+func (d *Detector) push(j *judge, r *Reading, at int, clock float64) (outlying int) {
+	cell := d.Cells
+	d.Cells, j.rows = cell+1, j.rows+CellRows
+	if short := 2*d.levels()*(len(j.total)+1) - len(d.Blocks); short > 0 {
 		d.Blocks = append(d.Blocks, make([]float64, short)...)
 	}
-	copy(d.block(j, 0, 0), cell)
-	for level := 1; level < completed; level++ {
-		joined, earlier, later := d.block(j, level, 0), d.block(j, level-1, 1), d.block(j, level-1, 0)
-		copy(joined, earlier)
-		floats.Add(joined[:len(j.total)], later[:len(j.total)])
+	if cell > 0 {
+		sums := d.before(j, cell)
+		sums[copy(sums, j.total)] = clock
 	}
-	return completed
+	return j.add(j.total, r, at, at+CellRows)
 }
 
-// splits visits those before the last blocks of a level that has just completed one. It overwrites sums.
-func (d *Detector) splits(j *judge, level int, sums []float64, visit func(split)) {
-	blocks := min(keptBlocks, d.Cells>>level/2)
-	if level == 0 { // Two cells wait for the next level, which halves the cost of the tests.
-		blocks = min(blocks, 1)
-	}
-	for back := range int(blocks) {
-		block, rows := d.block(j, level, back), int64(back+1)*CellRows<<level
-		if back == 0 {
-			copy(sums, block)
-		} else {
-			floats.Add(sums, block[:len(sums)])
-		}
-		if back > 0 || level <= 1 { // The level below has tested one block as two of its own.
-			visit(split{rows, block[len(j.total)], j.evidence(sums, float64(rows))})
-		}
-	}
+// starts returns the cells at which the third and fourth latest blocks of 2^level cells began.
+func (d *Detector) starts(level int) [2]int64 {
+	latest := (d.Cells - 1) >> level
+	return [2]int64{(latest - 2) << level, (latest - 3) << level}
 }
 
-// locate looks for the best split: before each of the recent rows, whose scores it is given, and before longer blocks.
-func (d *Detector) locate(w *work.Space, from Source, j *judge, scores []float64) bool {
-	var splits []split
-	note := func(s split) {
-		if s.evidence > 0 {
-			splits = append(splits, s)
+// suspects tests the splits that are due when the cells are a multiple of 2^round. A level's turn comes every
+// 2^(2 + level/3) cells, so long splits are tested many times in their own length, at little cost. A wild cell has the
+// shortest tested at once.
+func (d *Detector) suspects(j *judge, round int, wild bool) bool {
+	suspect := func(cell int64) bool {
+		return 2*cell >= d.Cells && j.evidence(d.before(j, cell), float64(cell*CellRows)) > threshold
+	}
+	due := min(3*round-3, levels-1)
+	if wild {
+		if suspect(d.Cells-1) || suspect(d.Cells-2) {
+			return true
+		}
+		due = max(due, 1)
+	}
+	for level := range due {
+		if starts := d.starts(level); suspect(starts[0]) || suspect(starts[1]) {
+			return true
 		}
 	}
-	sums := w.Zeros(j.scores())
-	for rows := int64(1); rows <= d.recent(); rows++ {
-		floats.Add(sums, scores[len(scores)-int(rows)*len(sums):][:len(sums)])
-		note(split{rows, from.Clock(d.Seen - rows), j.evidence(sums, float64(rows))})
+	return false
+}
+
+// locate looks for the best split: before each of the rows that can be read again, and before longer blocks.
+func (d *Detector) locate(w *work.Space, from Source, j *judge) bool {
+	defer w.Release(w.Mark())
+	recent := min(ReferenceRows, d.Cells*CellRows)
+	sums := j.running(w, from.Read(w, d.Fit, d.Seen-recent, d.Seen))
+	chosen, ok := choose(d.splits(from, j, sums))
+	if !ok || !j.admit(chosen, sums, d.Seen, d.Seen-chosen.rows-d.Start) {
+		return false
 	}
-	for level := range min(levels, 1+bits.TrailingZeros64(uint64(d.Cells))) {
-		d.splits(j, level, sums, note)
+	d.Count, d.Start, d.Clock = d.Count+1, d.Seen-chosen.rows, chosen.clock
+	d.Cells, d.RefitAt, d.Blocks = 0, 0, d.Blocks[:0]
+	return true
+}
+
+// splits returns those that have some evidence, given the running sums before each recent row and after the last.
+func (d *Detector) splits(from Source, j *judge, sums []float64) (splits []split) {
+	note := func(before []float64, earlier, clock float64) {
+		if evidence := j.evidence(before, earlier); evidence > 0 {
+			splits = append(splits, split{int64(j.rows - earlier), clock, evidence, before})
+		}
 	}
-	chosen, ok := choose(splits)
-	if ok {
-		d.Count, d.Start, d.Clock = d.Count+1, d.Seen-chosen.rows, chosen.clock
-		d.Cells, d.RefitAt, d.Blocks = 0, 0, d.Blocks[:0]
+	recent := len(sums)/len(j.total) - 1
+	for i := range recent {
+		note(sums[i*len(j.total):], j.rows-float64(recent-i), from.Clock(d.Seen-int64(recent-i)))
 	}
-	return ok
+	for level := range levels - 1 {
+		for _, cell := range d.starts(level) {
+			if 2*cell >= d.Cells && (d.Cells-cell)*CellRows > ReferenceRows {
+				before := d.before(j, cell)
+				note(before, float64(cell*CellRows), before[len(j.total)])
+			}
+		}
+	}
+	return splits
 }
 
 // refit fits the yardstick to the latest rows, at the present fit, and starts the comparison again from them.
@@ -211,13 +243,17 @@ func (d *Detector) refit(w *work.Space, from Source) bool {
 	}
 	d.Fit, d.Cells, d.Blocks = append(d.Fit[:0], from.Fit(w)...), 0, d.Blocks[:0]
 	j, first := d.judge(), d.Seen-min(age/CellRows*CellRows, ReferenceRows)
-	reading, cell := from.Read(w, d.Fit, first, d.Seen), w.Take(j.scores()+1)
-	scores := j.fit(w, reading)
+	reading, suspect := from.Read(w, d.Fit, first, d.Seen), false
+	j.fit(w, &reading)
 	clear(j.total)
+	size := len(j.total)
+	sums := w.Take(len(reading.Main) / CellRows * size)
 	for at := 0; at < len(reading.Main); at += CellRows {
-		j.sum(cell, reading.slice(at, at+CellRows))
-		cell[j.scores()] = from.Clock(first + int64(at))
-		d.push(&j, cell)
+		copy(sums[at/CellRows*size:], j.total)
+		d.push(&j, &reading, at, from.Clock(first+int64(at)))
 	}
-	return d.locate(w, from, &j, scores)
+	for cell := 1; cell < int(d.Cells) && !suspect; cell++ { // A split within a cell may have far more evidence than one at its edge.
+		suspect = j.worthWeighing(sums[cell*size:], float64(cell*CellRows))
+	}
+	return suspect && d.locate(w, from, &j)
 }

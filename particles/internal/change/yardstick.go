@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
 
@@ -18,11 +19,7 @@ type Reading struct {
 	Stride int
 }
 
-func (r Reading) slice(from, to int) Reading {
-	return Reading{r.Main[from:to], r.Sides[min(from*r.Stride, len(r.Sides)):], r.Stride}
-}
-
-func (r Reading) column(w *work.Space, j int) []float64 {
+func (r *Reading) column(w *work.Space, j int) []float64 {
 	x := w.Take(len(r.Main))
 	for i := range x {
 		x[i] = r.Sides[i*r.Stride+j]
@@ -66,25 +63,20 @@ const (
 // so that the scores of a steady stream are steady too. It is a view of a Detector's values.
 type yardstick struct {
 	roles []Role
-	cuts  *[bins]float64              // A signal's bin is the number of cuts that it exceeds. The last is not used.
-	table *[bins * rankScores]float64 // Each bin's scores.
+	cuts  *[bins]float64 // A signal's bin is the number of cuts that it exceeds. The last is not used.
+	z     *[bins]float64 // Each bin's normal score.
 
 	mean, inverseSD, isFeature []float64 // Of each side column.
 	variance, skew, jump       []float64 // Of each tested score. A jump is the size of its rare large values.
 }
 
-func yardstickSize(columns int) int { return bins*(1+rankScores) + 3*columns + 3*(rankScores+columns) }
+func yardstickSize(columns int) int { return 2*bins + 3*columns + 3*(rankScores+columns) }
 
-func yardstickIn(values []float64, roles []Role) yardstick {
-	next := func(n int) []float64 {
-		head := values[:n]
-		values = values[n:]
-		return head
-	}
+func yardstickIn(c *cursor, roles []Role) yardstick {
 	k, tested := len(roles), rankScores+len(roles)
 	return yardstick{
-		roles, (*[bins]float64)(next(bins)), (*[bins * rankScores]float64)(next(bins * rankScores)),
-		next(k), next(k), next(k), next(tested), next(tested), next(tested),
+		roles, (*[bins]float64)(c.next(bins)), (*[bins]float64)(c.next(bins)),
+		c.next(k), c.next(k), c.next(k), c.next(tested), c.next(tested), c.next(tested),
 	}
 }
 
@@ -93,20 +85,15 @@ func (y *yardstick) scores() int { return scoreCount(len(y.roles)) }
 
 func scoreCount(columns int) int { return rankScores + 2*columns + tails }
 
-func above(x, cut float64) (one int) {
-	if x > cut {
-		one = 1
+// rank sets z to the normal scores of some signals, by a search with no branch to mispredict.
+func (y *yardstick) rank(z, signals []float64) {
+	cuts, table := y.cuts, y.z
+	z = z[:len(signals)]
+	for i, x := range signals {
+		b := 8 * (num.Above(x, cuts[7]) + num.Above(x, cuts[15]) + num.Above(x, cuts[23]))
+		b += 2 * (num.Above(x, cuts[b+1]) + num.Above(x, cuts[b+3]) + num.Above(x, cuts[b+5]))
+		z[i] = table[b+num.Above(x, cuts[b])]
 	}
-	return one
-}
-
-// bin is a binary search with no branch to mispredict.
-func (y *yardstick) bin(x float64) int {
-	b := 16 * above(x, y.cuts[15])
-	b += 8 * above(x, y.cuts[b+7])
-	b += 4 * above(x, y.cuts[b+3])
-	b += 2 * above(x, y.cuts[b+1])
-	return b + above(x, y.cuts[b])
 }
 
 func clip(x, limit float64) float64 {
@@ -118,30 +105,44 @@ func clip(x, limit float64) float64 {
 	return -limit // And NaN.
 }
 
-// sum sets dst to the summed scores of up to a cell of rows.
-func (y *yardstick) sum(dst []float64, r Reading) {
-	var z [CellRows]float64
-	var levels, spreads, uppers, lowers, inUppers, inLowers, upperSquares, lowerSquares float64
-	for i, x := range r.Main {
-		scores := (*[rankScores]float64)(y.table[rankScores*y.bin(x):])
-		z[i] = scores[level]
-		levels, spreads, uppers, lowers = levels+scores[level], spreads+scores[spread], uppers+scores[upper], lowers+scores[lower]
-		inUppers, inLowers = inUppers+scores[inUpper], inLowers+scores[inLower]
-		upperSquares, lowerSquares = upperSquares+scores[upper]*scores[upper], lowerSquares+scores[lower]*scores[lower]
-	}
-	dst[inUpper], dst[inLower], dst[y.scores()-2], dst[y.scores()-1] = inUppers, inLowers, upperSquares, lowerSquares
-	dst[level], dst[spread], dst[upper], dst[lower] = levels, spreads, uppers, lowers
+// add adds to sums the scores of the rows [from, to), which are at most a cell. It returns how many lie in a tail.
+func (y *yardstick) add(sums []float64, r *Reading, from, to int) (outlying int) {
+	var cell [CellRows]float64
+	z := cell[:to-from]
+	y.rank(z, r.Main[from:to])
+	outlying = addRankScores(sums, z)
 	for j, role := range y.roles {
-		factors := z[:len(r.Main)]
+		factors := z
 		if role != Feature {
-			factors = ones[:len(r.Main)]
+			factors = ones[:len(z)]
 		}
-		slopes, values := sumColumn(r.Sides[j:], r.Stride, factors, y.mean[j], y.inverseSD[j])
-		if role == Field {
-			slopes = 0
+		slopes, values := sumColumn(r.Sides[from*r.Stride+j:], r.Stride, factors, y.mean[j], y.inverseSD[j])
+		if role != Field {
+			sums[rankScores+j] += slopes
 		}
-		dst[rankScores+j], dst[y.tested()+j] = slopes, values*y.isFeature[j]
+		sums[y.tested()+j] += values * y.isFeature[j]
 	}
+	return outlying
+}
+
+// addRankScores adds those that follow from up to a cell of normal scores. Few lie in a tail, so those are set aside first.
+func addRankScores(sums, z []float64) (outlying int) {
+	var outer [CellRows]float64
+	levels, spreads, n := 0.0, 0.0, uint(0)
+	for _, z := range z {
+		size := math.Abs(z)
+		levels, spreads, outer[n%CellRows] = levels+z, spreads+size, z
+		n += uint(num.Above(size, tailStart))
+	}
+	sums[level], sums[spread] = sums[level]+levels, sums[spread]+spreads
+	for _, z := range outer[:n] {
+		side, size := num.Above(0, z), math.Abs(z)
+		depth := num.Square(size - tailStart)
+		sums[upper+side] += depth
+		sums[inUpper+side] += float64(num.Above(size, outerHalf))
+		sums[len(sums)-tails+side] += depth * depth
+	}
+	return int(n)
 }
 
 var ones = slices.Repeat([]float64{1}, CellRows)
@@ -160,18 +161,26 @@ func sumColumn(column []float64, stride int, factors []float64, mean, inverseSD 
 	return slopes, values
 }
 
-// each returns every row's scores, row after row.
-func (y *yardstick) each(w *work.Space, r Reading) []float64 {
-	scores := w.Take(len(r.Main) * y.scores())
-	for i := range r.Main {
-		y.sum(scores[i*y.scores():], r.slice(i, i+1))
+// fit makes these rows the reference.
+func (y *yardstick) fit(w *work.Space, r *Reading) {
+	defer w.Release(w.Mark())
+	counts := y.fitRanks(w, r.Main)
+	var scores [rankScores][bins]float64
+	for b := range bins {
+		var one [rankScores + tails]float64
+		addRankScores(one[:], y.z[b:b+1])
+		for k := range scores {
+			scores[k][b] = one[k]
+		}
 	}
-	return scores
-}
-
-// fit makes these rows the reference, and returns their scores.
-func (y *yardstick) fit(w *work.Space, r Reading) []float64 {
-	y.fitRanks(w, r.Main)
+	for k := range scores {
+		y.fitMoments(k, scores[k][:], counts[:])
+	}
+	if len(y.roles) == 0 {
+		return
+	}
+	z := w.Take(len(r.Main))
+	y.rank(z, r.Main)
 	for j, role := range y.roles {
 		x := r.column(w, j)
 		mean, sd := stat.MeanStdDev(x, nil)
@@ -179,12 +188,17 @@ func (y *yardstick) fit(w *work.Space, r Reading) []float64 {
 		if role == Feature || role == Field && sorted(x) {
 			y.isFeature[j] = 1
 		}
+		for i := range x {
+			x[i] = clip((x[i]-mean)*y.inverseSD[j], maxSlope)
+		}
+		switch role {
+		case Feature:
+			floats.Mul(x, z)
+		case Field:
+			clear(x)
+		}
+		y.fitMoments(rankScores+j, x, nil)
 	}
-	scores := y.each(w, r)
-	for k := range y.tested() {
-		y.fitMoments(k, scores, len(r.Main))
-	}
-	return scores
 }
 
 func sorted(x []float64) bool {
@@ -195,33 +209,43 @@ func sorted(x []float64) bool {
 	return slices.IsSorted(x)
 }
 
-// fitRanks cuts at evenly spaced normal scores. Each bin gets the normal score of its middle rank, which allows for ties.
-func (y *yardstick) fitRanks(w *work.Space, signals []float64) {
+// cutShares holds the share of the reference that lies below each cut. Their normal scores are evenly spaced.
+var cutShares = func() (shares [bins - 1]float64) {
+	for b := range shares {
+		shares[b] = distuv.UnitNormal.CDF(lastCut * (float64(b)/(bins/2-1) - 1))
+	}
+	return shares
+}()
+
+// fitRanks gives each bin the normal score of its middle rank, which allows for ties. It returns the signals in each.
+func (y *yardstick) fitRanks(w *work.Space, signals []float64) (counts [bins]float64) {
 	ordered, n := w.Clone(signals), float64(len(signals))
-	slices.Sort(ordered)
-	for b := range bins - 1 {
-		z := lastCut * (float64(b)/(bins/2-1) - 1)
-		if y.cuts[b] = ordered[int(n*distuv.UnitNormal.CDF(z))]; z < 0 { // A tie goes to the inner bin.
-			y.cuts[b] = math.Nextafter(y.cuts[b], math.Inf(-1))
+	for i, x := range ordered {
+		if math.IsNaN(x) {
+			ordered[i] = math.Inf(-1)
 		}
 	}
-	var counts [bins]float64
-	for _, x := range signals {
-		counts[y.bin(x)]++
+	num.Sort(ordered)
+	for b, share := range cutShares {
+		if y.cuts[b] = ordered[int(n*share)]; b < bins/2-1 { // A tie goes to the inner bin.
+			y.cuts[b] = min(math.Nextafter(y.cuts[b], math.Inf(-1)), y.cuts[b]-1e-100) // Never a slow subnormal.
+		}
 	}
-	below := 0.0
-	for b, count := range counts {
-		z := distuv.UnitNormal.Quantile((below + count/2 + 0.5) / (n + 1))
-		copy(y.table[b*rankScores:], []float64{
-			z, math.Abs(z), num.Square(max(0, z-tailStart)), num.Square(max(0, -z-tailStart)),
-			float64(above(z, outerHalf)), float64(above(-z, outerHalf)),
-		})
-		below += count
+	below := 0
+	for b := range bins {
+		first := below
+		for below < len(ordered) && (b == bins-1 || num.Above(ordered[below], y.cuts[b]) == 0) {
+			below++
+		}
+		counts[b] = float64(below - first)
+		y.z[b] = distuv.UnitNormal.Quantile((float64(first+below)/2 + 0.5) / (n + 1))
 	}
+	return counts
 }
 
-// fitMoments describes one score. It adds one extreme row to the reference, for those too rare to have come yet.
-func (y *yardstick) fitMoments(k int, scores []float64, n int) {
+// fitMoments describes one score, from its values and how often each came, or nil for once. It adds one extreme row
+// to the reference, for those too rare to have come yet.
+func (y *yardstick) fitMoments(k int, values, counts []float64) {
 	extreme, sign := float64(maxSlope), 0.0 // The sign is 0 if it may lie on either side.
 	switch {
 	case k == upper || k == lower:
@@ -231,15 +255,15 @@ func (y *yardstick) fitMoments(k int, scores []float64, n int) {
 	case k >= rankScores && y.roles[k-rankScores] == Feature:
 		extreme *= 2
 	}
-	mean := 0.0
-	for i := range n {
-		mean += scores[i*y.scores()+k] / float64(n)
-	}
+	mean, n := stat.Mean(values, counts), 0.0
 	m2, m3, m4 := extreme*extreme, sign*extreme*extreme*extreme, num.Square(extreme*extreme)
-	for i := range n {
-		x := scores[i*y.scores()+k] - mean
-		m2, m3, m4 = m2+x*x, m3+x*x*x, m4+x*x*x*x
+	for i, x := range values {
+		count := 1.0
+		if x -= mean; counts != nil {
+			count = counts[i]
+		}
+		n, m2, m3, m4 = n+count, m2+count*x*x, m3+count*x*x*x, m4+count*x*x*x*x
 	}
-	y.variance[k], y.skew[k] = m2/float64(n), m3/math.Sqrt(m2*m4)
+	y.variance[k], y.skew[k] = m2/n, m3/math.Sqrt(m2*m4)
 	y.jump[k] = max(math.Abs(m3)/m2, math.Sqrt(max(0, m4/m2-3*y.variance[k])))
 }

@@ -61,43 +61,32 @@ func (v *Interval) Coverage() float64 { return v.Covered / v.Scored }
 
 // Add takes values in order.
 func (v *Interval) Add(values []float64) {
-	for v.Ready && len(values) > 0 {
-		n := min(len(values), groupRows-int(v.Group.Rows))
-		if v.tally(values[:n]); v.Group.Rows == groupRows {
+	const wild = 10 // One value may count as so many times the scale, so that it cannot rule the steps.
+	for g := &v.Group; v.Ready && len(values) > 0; {
+		n := min(len(values), groupRows-int(g.Rows))
+		low, mid, high, limit := v.Low, v.Mid, v.High, wild*v.Scale
+		if limit == 0 {
+			limit = math.MaxFloat64 / groupRows
+		}
+		below, above, lean, sum := 0, 0, 0, g.Distance
+		for _, x := range values[:n] {
+			below, above, lean = below+num.Above(low, x), above+num.Above(x, high), lean+num.Above(x, mid)-num.Above(mid, x)
+			if distance := math.Abs(x - mid); distance <= limit {
+				sum += distance
+			} else {
+				sum += wild * v.Scale
+			}
+		}
+		g.Below, g.Above, g.Lean, g.Distance = g.Below+int64(below), g.Above+int64(above), g.Lean+int64(lean), sum
+		if g.Rows, values = g.Rows+int64(n), values[n:]; g.Rows == groupRows {
 			v.step()
 		}
-		values = values[n:]
 	}
-}
-
-func one(holds bool) (n int64) {
-	if holds {
-		n = 1
-	}
-	return n
-}
-
-func (v *Interval) tally(values []float64) {
-	const wild = 10 // One value may count as so many times the scale, so that it cannot rule the steps.
-	g, limit := v.Group, wild*v.Scale
-	if limit == 0 {
-		limit = math.MaxFloat64 / groupRows
-	}
-	for _, x := range values {
-		g.Below, g.Above, g.Lean = g.Below+one(x < v.Low), g.Above+one(x > v.High), g.Lean+one(x > v.Mid)-one(x < v.Mid)
-		if distance := math.Abs(x - v.Mid); distance <= limit {
-			g.Distance += distance
-		} else {
-			g.Distance += wild * v.Scale
-		}
-	}
-	g.Rows += int64(len(values))
-	v.Group = g
 }
 
 func (v *Interval) step() {
 	const fade = 1 - float64(groupRows)/CoverageRows
-	g, size := v.Group, stepSize*v.Scale
+	g, size := &v.Group, stepSize*v.Scale
 	v.Mid += size / 4 * float64(g.Lean)
 	if v.Low += size * (Tail*groupRows - float64(g.Below)); v.Low > v.Mid {
 		v.Low = v.Mid
@@ -108,7 +97,8 @@ func (v *Interval) step() {
 	if v.Scale += (g.Distance - groupRows*v.Scale) / scaleMemory; v.Scale < 1e-200 { // Never a slow subnormal.
 		v.Scale = 0
 	}
-	v.Covered, v.Scored, v.Group = fade*v.Covered+float64(groupRows-g.Below-g.Above), fade*v.Scored+groupRows, Group{}
+	v.Covered, v.Scored = fade*v.Covered+float64(groupRows-g.Below-g.Above), fade*v.Scored+groupRows
+	*g = Group{}
 }
 
 // Consistent reports whether an interval that was read can take more values.
