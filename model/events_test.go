@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -208,6 +209,42 @@ func TestVerdictsAreAnnouncedOnceEvenWhileTheBaselineReplays(t *testing.T) {
 	log.expect(r, model.VerdictEvent)
 	r.send("old", outcomes(220, 820))
 	log.expect(r, model.VerdictEvent, "new undecided")
+}
+
+func TestAVerdictWaitsForNoPartitionButItsBaselines(t *testing.T) {
+	spec := with(rate(), func(s *model.Spec) { s.Partitions, s.Compare = 2, &model.CompareSpec{Baseline: "old"} })
+	log, parts := &eventLog{}, make(cluster, spec.Partitions)
+	var listing atomic.Bool
+	for p := range parts {
+		parts[p] = start(t, spec, model.WithPartition(p), model.WithEventLog(log), model.WithPeers(func(ctx context.Context, p int, q model.Query) ([]byte, error) {
+			if len(q.Keys) == 0 && !listing.Load() {
+				return nil, errors.New("too busy to list the keys")
+			}
+			return parts.ask(ctx, p, q)
+		}))
+	}
+	canary := "new"
+	for parts[0].PartitionOf(canary) == parts[0].PartitionOf("old") {
+		canary += "er"
+	}
+	send := func(key string, ones, zeros int) {
+		for _, r := range parts {
+			r.send(key, outcomes(ones, zeros))
+		}
+	}
+	listing.Store(true)
+	send("old", 20, 20)
+	send(canary, 500, 500)
+	eventually(t, "a comparison", func() bool {
+		standings := parts[parts[0].PartitionOf(canary)].States()[0].Standings
+		return len(standings) == 1 && standings[0].Verdict == model.Undecided
+	})
+	listing.Store(false)
+	send("old", 800, 200)
+	eventually(t, "a verdict", func() bool { return len(log.all(model.VerdictEvent)) > 0 })
+	if e := log.all(model.VerdictEvent)[0]; e.Key != canary || e.State != string(model.Worse) {
+		t.Errorf("the event is %+v", e)
+	}
 }
 
 func TestAStormIsBoundedAndLosesNoFinalState(t *testing.T) {

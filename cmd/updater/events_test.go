@@ -108,7 +108,8 @@ func BenchmarkEventDelay(b *testing.B) {
 		keys, partitions int
 	}{
 		{model.WatchEvent, 10, 1}, {model.WatchEvent, 200, 1}, {model.WatchEvent, 2000, 1},
-		{model.VerdictEvent, 10, 1}, {model.VerdictEvent, 10, 2}, {model.SurpriseEvent, 200, 1},
+		{model.VerdictEvent, 10, 1}, {model.VerdictEvent, 10, 2}, {model.VerdictEvent, 200, 4},
+		{model.SurpriseEvent, 200, 1},
 	} {
 		b.Run(fmt.Sprintf("%s/keys=%d/partitions=%d", c.kind, c.keys, c.partitions), func(b *testing.B) {
 			rows, slowRows, setting := 64, 500, "watch: {slow: intercept > 100}"
