@@ -30,6 +30,9 @@ type Difference struct {
 
 	// CanRefit says whether [Refit] can make the change at all. If the need is not met, the change then holds from now on.
 	CanRefit bool
+
+	// Moves says that the rows to come are in other streams than those that have been learnt, since partition_streams differs.
+	Moves bool
 }
 
 // Diff compares the settings of two specs of one model.
@@ -43,7 +46,7 @@ func Diff(from, to Spec) (Difference, error) {
 		return Difference{}, err
 	}
 	was, is := old.settings(), p.settings()
-	d := Difference{Changes: describeChanges(was, is), CanRefit: true}
+	d := Difference{Changes: describeChanges(was, is), CanRefit: true, Moves: from.PartitionStreams != to.PartitionStreams}
 	changed := func(names ...string) string {
 		for _, name := range names {
 			if was[name] != is[name] {
@@ -59,11 +62,11 @@ func Diff(from, to Spec) (Difference, error) {
 		d.CanRefit = d.CanRefit && canRefit
 	}
 
-	if changed("partition_streams") != "" || p.PartitionStreams && changed("partitions", "key") != "" {
-		need(NeedsNewInput, false, "with partition_streams, the stream that holds a row follows from partitions and key")
+	if !d.Moves && p.PartitionStreams && changed("partitions", "key") != "" {
+		need(NeedsNewInput, false, "with partition_streams, partitions and key decide which stream holds a row; to change partitions, turn it off and then on again")
 		return d, nil
 	}
-	if name := changed("key", "subject"); name != "" {
+	if name := changed("key", "subject"); name == "key" || name != "" && !d.Moves {
 		need(NeedsRawRows, false, "the stored rows were chosen and split by the old %s", name)
 	}
 	if _, missing := p.columnsIn(old); missing != "" {
@@ -129,7 +132,7 @@ func (p *plan) samplerDiffers(other *plan) bool {
 	a, b := p.settings(), other.settings()
 	for _, settings := range []Settings{a, b} {
 		maps.DeleteFunc(settings, func(name, _ string) bool {
-			return strings.HasPrefix(name, "derive.") || slices.Contains([]string{"partitions", "partition_streams", "where"}, name) || name == "time" && !p.sampler.Timed
+			return strings.HasPrefix(name, "derive.") || slices.Contains([]string{"partitions", "partition_streams", "subject", "where"}, name) || name == "time" && !p.sampler.Timed
 		})
 	}
 	return !maps.Equal(a, b)

@@ -30,6 +30,7 @@ type Predecessor struct {
 // A Refit makes the checkpoint of one partition under a new spec, from what is stored under the old.
 // [Diff] says whether it can. A Set that resumes from the result must be given the input
 // from the earliest of the predecessors' messages on. It passes over the rows that later ones cover.
+// If the change [Difference.Moves], all of its input is new.
 type Refit struct {
 	From, To     Spec
 	Predecessors []Predecessor // One for each partition of From.
@@ -121,7 +122,7 @@ func (r Refit) gather(ctx context.Context, old, p *plan) (index storedIndex, key
 	index.Settings = p.settings()
 	var unescaped []inheritedKey // These must have the lowest ids: see [storedIndex].
 	for partition, from := range r.Predecessors {
-		if len(r.Predecessors) > 1 && len(r.Predecessors) != p.Partitions {
+		if len(r.Predecessors) > 1 && len(r.Predecessors) != p.Partitions && old.PartitionStreams == p.PartitionStreams {
 			index.Handover = append(index.Handover, messageMark{from.Sequence, from.Time.UnixNano()})
 		}
 		if from.Index == nil {

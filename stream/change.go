@@ -103,7 +103,7 @@ type chores struct {
 	cleared time.Time // When old generations were last looked for.
 
 	// Set by the chore itself.
-	leftOver atomic.Bool // An old generation is still stored.
+	leftOver atomic.Bool // An old generation or input is still stored.
 	refusal  atomic.Pointer[refusedChange]
 }
 
@@ -157,7 +157,7 @@ func (v *supervisor) advance(ctx context.Context, d *deployment) {
 		c.cleared = time.Now()
 		v.startChore(ctx, c, func(ctx context.Context) {
 			done, _ := checkpoint.ClearOldGenerations(ctx, v.js, v.heads, name, v.isHeld) // After an error it is not done.
-			c.leftOver.Store(!done)
+			c.leftOver.Store(v.settleClosedInputs(ctx, d, done) != nil || !done)
 		})
 		return
 	default:
@@ -202,7 +202,7 @@ func (s *Service) propose(ctx context.Context, w *wish, lineage checkpoint.Linea
 	}
 	lineage.Next = &next
 	if err = lineage.Write(ctx, s.heads, plan.Model); err == nil {
-		s.cfg.Logger.Info("changing the model", "model", plan.Model, "by", string(plan.Action), "changes", strings.Join(plan.Changes, "; "), "from_now", plan.FromNow)
+		s.cfg.Logger.Info("changing the model", "model", plan.Model, "by", string(plan.Action), "changes", strings.Join(plan.Changes, "; "), "from_now", plan.FromNow, "moves", plan.Moves)
 	}
 	return err
 }

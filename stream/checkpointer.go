@@ -28,6 +28,7 @@ type checkpointer struct {
 	committed   input.Position
 	when, swept time.Time
 	round       catchUp
+	departure   departure
 }
 
 // run commits as they fall due until reading ends, and then once more.
@@ -59,7 +60,7 @@ func (c *checkpointer) step(reading, working context.Context) error {
 	switch heir := c.heir(); {
 	case c.frozen():
 		return nil
-	case heir != 0:
+	case heir != 0 && c.mayHandOver(reading):
 		if err := c.commit(working); err != nil {
 			return err
 		}

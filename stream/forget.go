@@ -77,14 +77,14 @@ func planForgetting(ctx context.Context, js jetstream.JetStream, f Forgetting) (
 		left.HeldSince = info.State.FirstTime
 	}
 	switch now := cmp.Or(info.TimeStamp, time.Now()); {
+	case lineage.Next != nil && (f.Key == nil || lineage.Next.Moved):
+		return left, nil, errChanging
 	case f.Key != nil:
 		return left, func() error { return s.forgetKey(ctx, m, *f.Key, info) }, nil
 	case !f.From.Before(f.To):
 		return left, nil, errors.New("the span is empty")
 	case f.To.After(now):
 		return left, nil, fmt.Errorf("the span must end in the past, and the NATS server's time is %s", now.UTC().Format(time.RFC3339))
-	case lineage.Next != nil:
-		return left, nil, errChanging
 	}
 	span, next := model.Span{From: f.From, To: f.To}, *lineage.Serving
 	if next.Start, left.Rows, err = s.findSpan(ctx, m, span); err != nil {
@@ -92,7 +92,7 @@ func planForgetting(ctx context.Context, js jetstream.JetStream, f Forgetting) (
 	}
 	left.FromHistory = next.Start == nil
 	lineage.Forgotten = append(lineage.Forgotten, span)
-	next.Number, next.Spans, next.Refit = lineage.NextNumber(), len(lineage.Forgotten), left.FromHistory
+	next.Number, next.Spans, next.Refit, next.Moved = lineage.NextNumber(), len(lineage.Forgotten), left.FromHistory, false
 	lineage.Next = &next
 	return left, func() error { return s.forgetSpan(ctx, f.Model, lineage) }, nil
 }

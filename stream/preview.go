@@ -32,6 +32,7 @@ type Plan struct {
 	Why     string   // Why what is stored does not suffice, if so.
 	Rows    int64    // Learnt, as of the last checkpoints.
 
+	Moves      bool // The refit waits until publishers have left the old input streams for the new.
 	FromNow    bool // The refit leaves past rows as they were, as [model.Spec.FromNow] allows.
 	CanFromNow bool // That would lift the refusal.
 	Loss       Loss // What a reset would cost, if the change is refused.
@@ -119,49 +120,61 @@ func (s *Service) planChange(ctx context.Context, w *wish, lineage checkpoint.Li
 	if err != nil {
 		return plan, next, err
 	}
-	if plan.Changes = diff.Changes; w.fulfilledBy(lineage.Next) { // It is under way.
+	if plan.Changes, plan.Moves = diff.Changes, diff.Moves; w.fulfilledBy(lineage.Next) { // It is under way.
 		if plan.Action, plan.Why = Replay, diff.Why; lineage.Next.Refit {
 			plan.Action = Refit
 		}
 		return plan, *lineage.Next, nil
 	}
-	for _, from := range all.checkpoints {
-		if diff.Need == model.NeedsWholeHistory && err == nil {
-			if forgot, readErr := from.HasForgotten(ctx, old.spec); forgot || readErr != nil {
-				diff.Need, err = model.NeedsRawRows, readErr
-			}
+	if diff.Need == model.NeedsWholeHistory {
+		if diff.Need, err = all.needForLongerMemory(ctx, old.spec); err != nil {
+			return plan, next, err
 		}
 	}
-	if err != nil {
-		return plan, next, err
-	} else if diff.Need < model.NeedsRawRows {
-		plan.Action, next.Refit = Refit, true
-		return plan, next, nil
+	if diff.Need != model.NeedsStore {
+		plan.Why = diff.Why
+	}
+	if diff.Need == model.NeedsRawRows && !diff.Moves {
+		m, err := s.newModel(w, next, nil)
+		if err == nil {
+			next.Start, err = all.replayStart(ctx, m)
+		}
+		if err != nil {
+			return plan, next, err
+		}
 	}
 
-	m, err := s.newModel(w, next, nil)
-	if err != nil {
-		return plan, next, err
-	}
-	if diff.Need == model.NeedsRawRows {
-		next.Start, err = all.replayStart(ctx, m)
-	}
-	switch plan.Why = diff.Why; {
-	case err != nil:
+	switch {
+	case diff.Need == model.NeedsStore:
+		plan.Action = Refit
 	case next.Start != nil:
 		plan.Action = Replay
 	case all.rows == 0:
 		plan.Action = Start
 	case w.spec.FromNow && diff.CanRefit:
-		plan.Action, plan.FromNow, next.Refit = Refit, true, true
+		plan.Action, plan.FromNow = Refit, true
 	default:
-		plan.Action, plan.CanFromNow = Refuse, diff.CanRefit
-		if plan.Loss = (Loss{Rows: all.rows, Of: all.rows}); diff.Need == model.NeedsRawRows && old.spec.Subject == m.spec.Subject {
-			plan.Loss, err = countLoss(ctx, old, all)
-		}
-		if diff.Need == model.NeedsRawRows {
-			plan.Why += ", and the input does not hold them all"
+		plan.Action, plan.CanFromNow, plan.Loss = Refuse, diff.CanRefit, Loss{Rows: all.rows, Of: all.rows}
+		if diff.Moves {
+			plan.Why += ", and a replay cannot go with a change of partition_streams"
+		} else if diff.Need == model.NeedsRawRows {
+			if plan.Why += ", and the input does not hold them all"; old.spec.Subject == w.spec.Subject {
+				plan.Loss, err = countLoss(ctx, old, all)
+			}
 		}
 	}
+	next.Refit = plan.Action == Refit
+	plan.Moves = plan.Moves && next.Refit
+	next.Moved = plan.Moves
 	return plan, next, err
+}
+
+// needForLongerMemory returns what it takes to give more weight to old rows: the store, unless a key has dropped some.
+func (all stored) needForLongerMemory(ctx context.Context, spec model.Spec) (model.Need, error) {
+	for _, from := range all.checkpoints {
+		if forgot, err := from.HasForgotten(ctx, spec); forgot || err != nil {
+			return model.NeedsRawRows, err
+		}
+	}
+	return model.NeedsStore, nil
 }

@@ -26,6 +26,7 @@ const apiVersion = "1.0.0"
 func endpoints() map[string]string {
 	all := map[string]string{
 		KindModels: "every model",
+		kindRoute:  "MODEL: the description by which to publish to it",
 		kindTarget: "the limits of the stream that holds the subject in the body",
 	}
 	for _, kind := range model.QueryKinds() {
@@ -98,6 +99,13 @@ func (s *Service) route(kind, target string, body []byte) answer {
 			return nil
 		}
 		return refusal(&model.Error{Code: model.CodeUnknownModel, Message: fmt.Sprintf("no model %.64q; there are: %s", name, strings.Join(s.allModels(), ", "))})
+	}
+
+	if kind == kindRoute {
+		if !s.roster.first(runsIt) {
+			return nil
+		}
+		return d.answerRoute
 	}
 
 	var args url.Values

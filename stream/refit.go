@@ -29,9 +29,17 @@ func (t *tenure) refit(ctx context.Context, m *runningModel, store *checkpoint.S
 	if err != nil {
 		return nil, input.Position{}, err
 	}
-	at := parents.resumeAt(t.slot.Partition, m.description.Partitions)
+	var at, origin input.Position
+	if m.generation.Moved {
+		if at, err = t.arrival(ctx, m, parents); err != nil {
+			return nil, at, err
+		}
+		origin = at
+	} else {
+		at, origin = parents.resumeAt(t.slot.Partition, m.description.Partitions), *parents.ofInput(m, m.input(t.slot.Partition)).origin()
+	}
 	// Until the slot has a floor, no input stream is purged.
-	if err := t.Swap(ctx, func(h *checkpoint.Head) { h.Origin = parents.ofInput(m, m.input(t.slot.Partition)).origin() }); err != nil {
+	if err := t.Swap(ctx, func(h *checkpoint.Head) { h.Origin = &origin }); err != nil {
 		return nil, at, err
 	}
 	began, draft := time.Now(), store.Begin(ctx)

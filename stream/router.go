@@ -23,7 +23,7 @@ type route struct {
 	key       string
 }
 
-// NewRouter returns a Router to a model, as [model.Spec.Describe] or the query "model" describes it.
+// NewRouter returns a Router to a model, as [Client.Route] or [model.Spec.Describe] describes it.
 func (c *Client) NewRouter(d model.Description) *Router {
 	return &Router{client: c, model: d, writers: map[route]*Writer{}}
 }

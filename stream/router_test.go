@@ -7,6 +7,11 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"example.com/gibbs/stream/internal/checkpoint"
+	"example.com/gibbs/stream/internal/fault"
 )
 
 func TestEachPartitionReadsOnlyItsOwnStream(t *testing.T) {
@@ -65,4 +70,97 @@ func TestEachPartitionReadsOnlyItsOwnStream(t *testing.T) {
 	spec.Partitions = 2
 	_, err = r.Reload(t.Context(), spec)
 	b.must(mentions(err, "partitions was 4", "partition_streams"))
+}
+
+// route publishes rows of keyed by the route that the service gives.
+func (b *bench) route(name string, lines []byte) error {
+	client := NewClient(b.js)
+	d, err := client.Route(b.Context(), name)
+	b.must(err)
+	router := client.NewRouter(d)
+	for row := range bytes.Lines(lines) {
+		if err := router.Write(b.Context(), string(bytes.Split(row, []byte(`"`))[3]), row); err != nil {
+			return err
+		}
+	}
+	return router.Flush(b.Context())
+}
+
+func (b *bench) awaitNoStream(name string) {
+	b.eventually(func() error {
+		_, err := b.js.Stream(b.Context(), name)
+		return unless(errors.Is(err, jetstream.ErrStreamNotFound), "%s is still there", name)
+	})
+}
+
+func TestAModelWithRowsMovesToPartitionStreamsOnceItsPublishersHave(t *testing.T) {
+	t.Parallel()
+	b, spec := newBench(t), keyed("m")
+	spec.Partitions = 2
+	r := b.run(steady, spec)
+	sent := [][]byte{rows(1, 5000, 1), rows(2, 80, 8)}
+	b.publish("gibbs.obs.m", sent...)
+	b.expect(spec, sent...)
+	r.awaitCommitted()
+	b.purgeInput()
+
+	defer b.pester("m", "k5")()
+	spec.Partitions, spec.PartitionStreams, spec.Tau = 3, true, 0.7
+	r.reload(Refit, spec)
+	b.eventually(func() error { return unless(r.deployed()["m"].moving(), "it has not begun") })
+	early := rows(3, 80, 8)
+	b.must(b.route("m", early))
+	for began := time.Now(); time.Since(began) < steady.Lease+2*steady.tick(); time.Sleep(steady.tick() / 2) {
+		sent = append(sent, rows(uint64(len(sent)+10), 8, 8)) // One publisher is slow to move.
+		b.publish("gibbs.obs.m", sent[len(sent)-1])
+	}
+	b.awaitSettings(spec, r)
+	late := NewClient(b.js).NewWriter("gibbs.obs.m")
+	b.must(mentions(late.Write(t.Context(), rows(4, 1, 1)), "closed", "partition_streams"))
+	b.must(b.route("m", rows(5, 80, 8)))
+	if flags := b.expect(spec, append(sent, early, rows(5, 80, 8))...); slices.Contains(flags, "input_gap") {
+		t.Error(flags)
+	}
+	b.awaitNoStream("GIBBS_OBS_m")
+
+	spec.Features = []string{"x"} // The new streams are whole, but they are not the whole input.
+	_, err := r.Reload(t.Context(), spec)
+	b.must(mentions(err, "does not hold them all"))
+}
+
+func TestAModelThatMovesBackToASharedStreamRepeatsNoRow(t *testing.T) {
+	t.Parallel()
+	b, spec, other := newBench(t), keyed("m"), keyed("other")
+	other.Subject = "gibbs.obs.m"
+	r := b.run(quick, spec, other)
+	var sent [][]byte
+	for step := range 3 {
+		spec.Partitions, spec.PartitionStreams = 1+step, step == 1
+		_, err := r.Reload(t.Context(), spec, other)
+		b.must(err)
+		b.awaitSettings(spec, r)
+		sent = append(sent, rows(uint64(step), 80, 8))
+		b.must(b.route("m", sent[step]))
+		b.expect(spec, sent...)
+	}
+	b.expect(other, sent[0], sent[2])
+	b.awaitNoStream("GIBBS_PART_m_1")
+}
+
+func TestAMoveThatIsCalledOffReopensTheInput(t *testing.T) {
+	t.Parallel()
+	b, spec, _ := twoCheckpoints(t)
+	b.spoil(b.manifest(firstSlot, b.head("m.0").Current).Parts[checkpoint.Part{ID: 1}], spoilers["missing"])
+	moved := spec
+	moved.PartitionStreams, moved.Tau = true, 0.9
+	r := b.run(quick, moved)
+	r.awaitFault(fault.Model)
+	publish := func() error {
+		_, err := b.js.Publish(t.Context(), "gibbs.obs.m", rows(3, 1, 1))
+		return err
+	}
+	b.must(mentions(publish(), "size"))
+	r.reload(Keep, spec)
+	b.eventually(publish)
+	b.await("m", "", 5301)
 }

@@ -17,6 +17,7 @@ import (
 var (
 	writerBackoff = jet.Backoff{Timeout: 2 * jet.RequestTimeout, LongestTimeout: 8 * jet.RequestTimeout}
 
+	errClosed    = errors.New("the stream is closed, as its model has turned partition_streams on or off; ask for the model's route again")
 	errIDPending = errors.New("the stream has seen the batch's id, and has not stored the batch")
 )
 
@@ -49,6 +50,9 @@ func (w *Writer) Open(ctx context.Context) error {
 		// A publisher that may ask nothing still publishes, as to a stream with the default settings.
 		to, _ := askTarget(ctx, w.js, w.subject)
 		w.target = &to
+	}
+	if w.target.MaxMessageBytes == input.ClosedSize {
+		return errClosed
 	}
 	if w.target.NoAck {
 		return fmt.Errorf(`the stream %[1]s has no_ack set, so nothing shows whether rows were stored; `+
@@ -142,10 +146,12 @@ func (w *Writer) publish(ctx context.Context) error {
 	switch {
 	case jet.ErrorCode(err) == jet.CodeIDInProcess || err == nil && ack.Sequence == 0: // The second is how NATS 2.10 says it.
 		return errIDPending
-	case errors.Is(err, jetstream.ErrNoStreamResponse):
-		// The stream is missing, or else it is electing a leader.
+	case errors.Is(err, jetstream.ErrNoStreamResponse) || jet.ErrorCode(err) == jet.CodeMessageTooLarge:
+		// The stream is missing or closed, or else it is electing a leader.
 		if to, err := askTarget(ctx, w.js, w.subject); err == nil && to.Stream == "" {
 			return errors.New("no JetStream stream holds the subject")
+		} else if to.MaxMessageBytes == input.ClosedSize {
+			return errClosed
 		}
 	}
 	return err

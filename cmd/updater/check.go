@@ -80,6 +80,9 @@ func (c checkCmd) preview(ctx context.Context, store *openStore, specs []model.S
 		for _, change := range plan.Changes {
 			fmt.Println("  " + change)
 		}
+		if plan.Moves {
+			fmt.Println("  it waits until publishers have left the old input for the new, and then deletes the old, unless that is yours or another model's")
+		}
 		err = errors.Join(err, plan.Err())
 	}
 	if !store.stopped {

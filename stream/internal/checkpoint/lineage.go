@@ -22,6 +22,7 @@ type Generation struct {
 
 	// A later generation either is refitted from the one before, or replays the input from Start. With neither, it starts as a new model does.
 	Refit bool             `json:"refit,omitempty"`
+	Moved bool             `json:"moved,omitempty"` // It is refitted, and reads other streams than the one before.
 	Start []input.Position `json:"start,omitempty"` // For each partition, if each has a stream. Otherwise there is one.
 }
 

@@ -66,8 +66,10 @@ type Reader struct {
 	mu sync.Mutex // Held while a message is being taken in.
 	at Position
 
-	read atomic.Uint64 // at.Sequence, without the wait.
-	last atomic.Uint64 // The stream's last sequence, as far as known.
+	read    atomic.Uint64 // at.Sequence, without the wait.
+	last    atomic.Uint64 // The stream's last sequence, as far as known.
+	matched atomic.Int64  // When it last took a message on the model's subject, since began.
+	began   time.Time
 
 	latest       latest
 	furthestLost atomic.Bool
@@ -80,13 +82,16 @@ type Reader struct {
 
 // NewReader returns a Reader that goes on from a position.
 func NewReader(cfg ReaderConfig, from Position) *Reader {
-	r := &Reader{cfg: cfg, js: cfg.Source.JS, at: from}
+	r := &Reader{cfg: cfg, js: cfg.Source.JS, at: from, began: time.Now()}
 	r.read.Store(from.Sequence)
 	return r
 }
 
 // Progress returns the last sequence read, and the stream's last, which is 0 until the stream has been opened.
 func (r *Reader) Progress() (read, last uint64) { return r.read.Load(), r.last.Load() }
+
+// Quiet returns how long it is since the Reader began, or last took a message on the model's subject.
+func (r *Reader) Quiet() time.Duration { return time.Since(r.began) - time.Duration(r.matched.Load()) }
 
 // Between calls do between two messages, with the position there.
 func (r *Reader) Between(do func(at Position)) {
@@ -252,6 +257,7 @@ func (r *Reader) take(ctx context.Context, message jetstream.Msg, meta *jetstrea
 		if err := r.cfg.Sink.Ingest(ctx, m); err != nil {
 			return err
 		}
+		r.matched.Store(int64(time.Since(r.began)))
 	}
 	if last := next.Sequence + meta.NumPending; last > r.last.Load() {
 		r.last.Store(last)

@@ -17,6 +17,7 @@ const (
 	streamPrefix          = "GIBBS_OBS_"
 	partitionStreamPrefix = "GIBBS_PART_"
 	defaultBytes          = 1 << 30
+	description           = "Rows for the updater"
 )
 
 // ErrNotYet means that a model's stream has yet to be created.
@@ -41,6 +42,11 @@ func (s Source) sizing() jet.Sizing {
 // HoldsAll reports whether a stream takes in every subject that the model reads.
 func (s Source) HoldsAll(cfg jetstream.StreamConfig) bool {
 	return slices.ContainsFunc(storedSubjects(cfg), s.Pattern.within)
+}
+
+// Reads reports whether a stream takes in any subject that the model reads.
+func (s Source) Reads(cfg jetstream.StreamConfig) bool {
+	return slices.ContainsFunc(storedSubjects(cfg), s.Pattern.overlaps)
 }
 
 // Resize gives the named stream its replicas and size, if it is ours.
@@ -148,7 +154,7 @@ func (s Source) create(ctx context.Context) (jetstream.Stream, error) {
 	}
 	stream, err := jet.EnsureStream(ctx, s.JS, jetstream.StreamConfig{
 		Name:        name,
-		Description: "Rows for the updater",
+		Description: description,
 		Subjects:    subjects,
 		MaxBytes:    defaultBytes,
 	}, s.sizing())

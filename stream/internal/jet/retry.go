@@ -23,6 +23,7 @@ const (
 	codeServerResources  jetstream.ErrorCode = 10023
 	codeMaxConsumers     jetstream.ErrorCode = 10026
 	codeStorageResources jetstream.ErrorCode = 10047
+	CodeMessageTooLarge  jetstream.ErrorCode = 10054
 	CodeStoreFailed      jetstream.ErrorCode = 10077
 	CodeSizeRequired     jetstream.ErrorCode = 10113
 	codeSizeOverLimit    jetstream.ErrorCode = 10122
