@@ -29,7 +29,7 @@ var sections = []struct {
 	names []string
 }{
 	{"Start", []string{"demo", "init", "check", "fit"}},
-	{"Run", []string{"serve", "publish", "forget", "reset"}},
+	{"Run", []string{"serve", "publish", "forget", "reset", "backup", "restore"}},
 	{"Ask", []string{"get", "draw", "predict", "levels", "compare", "keys", "events"}},
 	{"Other", []string{"completion", "version"}},
 }
