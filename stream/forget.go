@@ -132,7 +132,11 @@ func (s *Service) forgetKey(ctx context.Context, m *runningModel, key string, in
 // findSpan returns where a replay would begin, or nil if the input is not whole, and the rows of a span in the
 // history, or nil if they cannot be found there. With neither, it returns an error.
 func (s *Service) findSpan(ctx context.Context, m *runningModel, span model.Span) (start []input.Position, rows *int64, err error) {
-	if _, err := s.awaitCheckpoints(ctx, m.slots()); err != nil {
+	ends, err := lastSequences(ctx, s.js)
+	if err == nil {
+		_, err = s.awaitCheckpoints(ctx, m.slots(), ends)
+	}
+	if err != nil {
 		return nil, nil, err
 	}
 	all, err := s.readStored(ctx, m.slots())

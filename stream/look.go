@@ -24,10 +24,14 @@ func look(ctx context.Context, js jetstream.JetStream, name string) (*Service, e
 	return s, s.openHeads(ctx)
 }
 
+// anySpec is for a model whose stored settings are to replace those of its spec.
+func anySpec(name string) model.Spec {
+	return model.Spec{Name: name, Loss: "bernoulli", Target: "y", Priors: map[string]string{"p": "beta(1, 1)"}}
+}
+
 // storedModel returns the serving generation of a model, from its stored settings alone, and its lineage.
 func (s *Service) storedModel(ctx context.Context, name string) (*runningModel, checkpoint.Lineage, error) {
-	// Any valid spec will do, as the stored settings replace its own.
-	w := &wish{spec: model.Spec{Name: name, Loss: "bernoulli", Target: "y", Priors: map[string]string{"p": "beta(1, 1)"}}}
+	w := &wish{spec: anySpec(name)}
 	lineage, err := s.readLineage(ctx, w)
 	if err != nil {
 		return nil, lineage, err

@@ -26,25 +26,8 @@ var (
 
 // prepare sets up the streams, and refuses a config that cannot run, before anything is claimed.
 func (s *Service) prepare(ctx context.Context) error {
-	if err := checkVersion(s.js.Conn().ConnectedServerVersion(), s.cfg.Replicas); err != nil {
-		return err
-	}
-	var state jetstream.Stream
-	err := patiently(ctx, func(ctx context.Context) (err error) {
-		if s.heads, state, err = s.ensureStores(ctx); err != nil {
-			return err
-		}
-		return checkpoint.ResizeStores(ctx, s.js, s.cfg.Replicas, s.cfg.StateBytes)
-	})
-	if jet.LacksJetStream(err) {
-		return noJetStream(s.js.Options().Domain)
-	} else if jet.ErrorCode(err) == jet.CodeNoPeers {
-		return fmt.Errorf("%w; --replicas %d needs that many running servers with room for the stream", err, max(s.cfg.Replicas, 1))
-	} else if err != nil {
-		return err
-	}
-	replicas := cmp.Or(s.cfg.Replicas, state.CachedInfo().Config.Replicas)
-	if err := checkVersion(s.js.Conn().ConnectedServerVersion(), replicas); err != nil {
+	replicas, err := s.prepareStores(ctx)
+	if err != nil {
 		return err
 	}
 	if _, err := s.prepareModels(ctx, *s.wishes.Load()); err != nil {
@@ -52,6 +35,29 @@ func (s *Service) prepare(ctx context.Context) error {
 	}
 	s.prepareEvents(ctx, replicas)
 	return nil
+}
+
+// prepareStores sets up the bucket of heads and the stream of blobs, and returns how many copies they have.
+func (s *Service) prepareStores(ctx context.Context) (replicas int, err error) {
+	if err := checkVersion(s.js.Conn().ConnectedServerVersion(), s.cfg.Replicas); err != nil {
+		return 0, err
+	}
+	var state jetstream.Stream
+	err = patiently(ctx, func(ctx context.Context) (err error) {
+		if s.heads, state, err = s.ensureStores(ctx); err != nil {
+			return err
+		}
+		return checkpoint.ResizeStores(ctx, s.js, s.cfg.Replicas, s.cfg.StateBytes)
+	})
+	if jet.LacksJetStream(err) {
+		return 0, noJetStream(s.js.Options().Domain)
+	} else if jet.ErrorCode(err) == jet.CodeNoPeers {
+		return 0, fmt.Errorf("%w; --replicas %d needs that many running servers with room for the stream", err, max(s.cfg.Replicas, 1))
+	} else if err != nil {
+		return 0, err
+	}
+	replicas = cmp.Or(s.cfg.Replicas, state.CachedInfo().Config.Replicas)
+	return replicas, checkVersion(s.js.Conn().ConnectedServerVersion(), replicas)
 }
 
 // prepareModels refuses models that cannot run. Only if all can does it set up their input streams.

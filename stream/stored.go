@@ -112,31 +112,30 @@ func (all stored) replayable(info *jetstream.StreamInfo) bool {
 		})
 }
 
-// awaitCheckpoints returns once the slots' checkpoints cover all that their inputs now hold. It does not wait for a slot that
-// nobody runs, or that is not committing, and returns the most messages that any such has yet to cover.
-func (s *Service) awaitCheckpoints(ctx context.Context, slots []checkpoint.Slot) (uncovered int64, _ error) {
-	goals := map[string]uint64{} // By stream.
-	for began := time.Now(); len(slots) > 0; slots = slots[1:] {
+// lastSequences returns where each stream now ends.
+func lastSequences(ctx context.Context, js jetstream.JetStream) (map[string]uint64, error) {
+	ends, lister := map[string]uint64{}, js.ListStreams(ctx)
+	for info := range lister.Info() {
+		ends[info.Config.Name] = info.State.LastSeq
+	}
+	return ends, lister.Err()
+}
+
+// awaitCheckpoints returns once the slots' checkpoints cover their streams up to some sequences. It gives up on a
+// slot that nobody runs, or that is not committing, and returns the most messages that any such has yet to cover.
+func (s *Service) awaitCheckpoints(ctx context.Context, slots []checkpoint.Slot, ends map[string]uint64) (uncovered int64, _ error) {
+	began := time.Now()
+	for _, slot := range slots {
 		for seen := (sighting{}); ; {
-			h, revision, err := checkpoint.ReadHead(ctx, s.heads, slots[0].String())
+			h, revision, err := checkpoint.ReadHead(ctx, s.heads, slot.String())
 			if err != nil {
 				return 0, err
-			}
-			at := h.Reached()
-			if at == nil {
+			} else if h.Reached() == nil {
 				break
-			}
-			if _, known := goals[at.Stream]; !known {
-				if stream, err := s.js.Stream(ctx, at.Stream); err == nil {
-					goals[at.Stream] = stream.CachedInfo().State.LastSeq
-				} else if !errors.Is(err, jetstream.ErrStreamNotFound) {
-					return 0, err
-				}
-			}
-			if revision != seen.revision {
+			} else if revision != seen.revision {
 				seen = sighting{revision: revision, since: time.Now()}
 			}
-			behind := input.Distance(at.Sequence, goals[at.Stream])
+			behind := input.Distance(h.Reached().Sequence, ends[h.Reached().Stream])
 			if behind == 0 || h.Owner == "" || time.Since(seen.since) > s.cfg.Lease || time.Since(began) > checkpointLimit+handOverLimit {
 				uncovered = max(uncovered, behind)
 				break

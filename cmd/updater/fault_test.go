@@ -4,6 +4,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -22,12 +23,13 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"example.com/gibbs/internal/faultlink"
+	"example.com/gibbs/model"
 	"example.com/gibbs/stream"
 )
 
 var (
 	kills        = flag.Int("kills", 8, "how often each fault test kills an updater, or harms its links")
-	faultChanges = flag.Bool("fault-changes", false, "run TestFaultsChanges")
+	faultChanges = flag.Bool("fault-changes", false, "run TestFaultsChanges and TestFaultsMove")
 	faultSeed    = flag.Uint64("fault-seed", 1, "seeds the fault tests' rows and faults")
 )
 
@@ -228,6 +230,82 @@ func TestFaultsChanges(t *testing.T) {
 	if !strings.Contains(log, "refitted the partition") || !strings.Contains(log, "by=replay") {
 		t.Error("the log shows no refit, or no replay")
 	}
+}
+
+// TestFaultsMove kills two updaters while their model is backed up, forgets a span from its history, and moves to partition streams.
+func TestFaultsMove(t *testing.T) {
+	if !*faultChanges {
+		t.Skip("it runs with -fault-changes")
+	}
+	t.Parallel()
+	const text = `models: [{name: m, loss: quantile, target: y, key: [k, hit], partitions: 2, particles: 256, priors: {"*": "normal(0, 10)"}}]`
+	rng, server := rand.New(rand.NewPCG(*faultSeed, 7)), startServer(t)
+	config, js := writeFile(t, "models.yaml", text), connect(t, server)
+	updaters := []*updater{startUpdater(t, config, append(faultFlags, "--nats", server)...), startUpdater(t, config, append(faultFlags, "--nats", server)...)}
+	for _, u := range updaters {
+		u.awaitReady()
+	}
+	var route model.Description
+	var sent []byte
+	publish := func(rows int) (batch []byte) {
+		if now, err := stream.NewClient(js).Route(t.Context(), "m"); err == nil && !route.PartitionStreams {
+			route = now
+		}
+		router := stream.NewClient(js).NewRouter(route)
+		for range rows {
+			k, hit := fmt.Sprint("k", min(rng.IntN(15), rng.IntN(15))), rng.IntN(2)
+			row := fmt.Appendf(nil, `{"k": %q, "hit": %d, "y": %v}`+"\n", k, hit, rng.NormFloat64())
+			must(t, router.Write(t.Context(), fmt.Sprint(k, ".", hit), row))
+			batch = append(batch, row...)
+		}
+		must(t, router.Flush(t.Context()))
+		return batch
+	}
+	harass := func(meanwhile func() error) {
+		done := make(chan error, 1)
+		go func() { done <- meanwhile() }()
+		for range (*kills + 2) / 3 {
+			for range rng.IntN(20) {
+				sent = append(sent, publish(1+rng.IntN(100))...)
+				time.Sleep(faultLease / 10)
+			}
+			u := updaters[rng.IntN(len(updaters))]
+			u.kill()
+			u.start()
+		}
+		must(t, <-done)
+	}
+
+	sent = publish(70_000)
+	time.Sleep(time.Until(time.Now().Truncate(time.Second).Add(time.Second)))
+	poisoned := stream.Forgetting{Model: "m", From: time.Now()}
+	publish(3000)
+	poisoned.To = time.Now()
+	var backup bytes.Buffer
+	harass(func() error {
+		_, err := stream.Backup(t.Context(), js, &backup)
+		return err
+	})
+	input, err := js.Stream(t.Context(), "GIBBS_OBS_m")
+	must(t, err)
+	must(t, input.Purge(t.Context(), jetstream.WithPurgeSequence(2)))
+	harass(func() error {
+		left, err := stream.Forget(t.Context(), js, poisoned)
+		return cmp.Or(err, unless(left.FromHistory, "the span was not forgotten from the history"))
+	})
+
+	must(t, os.WriteFile(config, []byte(strings.Replace(text, "partitions: 2", "partitions: 3, partition_streams: true", 1)), 0o600))
+	for _, u := range updaters {
+		u.awaitReady()
+		u.signal(syscall.SIGHUP)
+	}
+	harass(func() error { return nil })
+	eventually(t, func() error {
+		_, err := js.Stream(t.Context(), "GIBBS_OBS_m")
+		return unless(errors.Is(err, jetstream.ErrStreamNotFound), "the old input is still there")
+	})
+	compareAnswers(t, js, config, append(sent, publish(100)...))
+	auditLogs(t, updaters...)
 }
 
 // stallPastLease stalls an owner's link until the other updater has taken its partitions. All that it

@@ -19,6 +19,8 @@ import (
 type storeFlags struct {
 	Data string `placeholder:"DIR" predictor:"file" help:"The embedded server's folder, unless --nats names a server (${data})."`
 	natsFlags
+
+	mayBeNew bool // The folder need not hold a store yet.
 }
 
 // An openStore is a connection to a store.
@@ -70,7 +72,7 @@ func (f *storeFlags) lockStopped() (*broker.Folder, error) {
 		return nil, nil
 	}
 	f.Data = cmp.Or(f.Data, defaultData)
-	if !broker.HasStore(f.Data) {
+	if !broker.HasStore(f.Data) && !f.mayBeNew {
 		return nil, fmt.Errorf("%s holds no store; name the service's folder with --data, or its server with --nats", f.Data)
 	}
 	folder, err := broker.Lock(f.Data)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -61,19 +63,34 @@ func lineageKey(model string) string { return model + ".lineage.json" }
 
 // ReadLineage asks the bucket's leader, since what a stale lineage does not name might be deleted.
 // With an error that satisfies [IsUnreadable], Revision is still set.
-func ReadLineage(ctx context.Context, js jetstream.JetStream, model string) (l Lineage, err error) {
-	key := lineageKey(model)
+func ReadLineage(ctx context.Context, js jetstream.JetStream, model string) (Lineage, error) {
+	l, revision, err := askLeader[Lineage](ctx, js, lineageKey(model))
+	l.Revision = revision
+	return l, err
+}
+
+// askLeader returns a sealed record of the bucket, or the zero value if there is none, and its revision.
+func askLeader[T any](ctx context.Context, js jetstream.JetStream, key string) (value T, revision uint64, err error) {
 	message, err := jet.AskLeader(ctx, js, "KV_"+HeadBucket, jet.Lookup{LastFor: "$KV." + HeadBucket + "." + key})
 	if message == nil {
-		return l, err
+		return value, 0, err
 	}
 	if len(message.Data) > 0 { // A deletion leaves an empty one.
-		if l, err = unseal[Lineage](message.Data); err != nil {
+		if value, err = unseal[T](message.Data); err != nil {
 			err = fmt.Errorf("the record %s in bucket %s is %w", key, HeadBucket, err)
 		}
 	}
-	l.Revision = message.Sequence
-	return l, err
+	return value, message.Sequence, err
+}
+
+// Models returns the names of those that have, or have had, a record in the bucket, in order.
+func Models(ctx context.Context, js jetstream.JetStream) ([]string, error) {
+	names, err := HeadKeys(ctx, js, ">")
+	for i, key := range names {
+		names[i], _, _ = strings.Cut(key, ".")
+	}
+	slices.Sort(names)
+	return slices.Compact(names), err
 }
 
 // Write stores the lineage, unless it has changed since it was read: see [IsConflict].

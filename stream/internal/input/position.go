@@ -13,11 +13,12 @@ import (
 // A Position is a place in an input stream. Times are in nanoseconds since 1970.
 type Position struct {
 	Stream   string `json:"stream"`
-	Created  int64  `json:"created"`          // When the stream was.
-	Sequence uint64 `json:"sequence"`         // Of the last message that is behind us.
-	Time     int64  `json:"time"`             // When the last message read was stored; zero before the first.
-	After    int64  `json:"after,omitempty"`  // In a replaced stream, messages stored up to this time were read before.
-	Absent   bool   `json:"absent,omitempty"` // The message at Sequence is known to be gone.
+	Created  int64  `json:"created"`            // When the stream was.
+	Sequence uint64 `json:"sequence"`           // Of the last message that is behind us.
+	Time     int64  `json:"time"`               // When the last message read was stored; zero before the first.
+	After    int64  `json:"after,omitempty"`    // In a replaced stream, messages stored up to this time were read before.
+	Absent   bool   `json:"absent,omitempty"`   // The message at Sequence is known to be gone.
+	Restored bool   `json:"restored,omitempty"` // It is from a backup, so a stream that has been replaced is no gap.
 
 	// What went missing before a slot began is no gap. Backlog is the last message stored by then, if any before it
 	// were missing. Up to it, the slot may pass over Holes messages, and any that go before it has read its first.
@@ -82,12 +83,14 @@ func Locate(ctx context.Context, js jetstream.JetStream, stream jetstream.Stream
 	}
 	anchored := at.Sequence > 0 && found.Sequence == at.Sequence
 	if anchored && found.Time != at.Time || !anchored && (first.Created != at.Created || info.State.LastSeq < at.Sequence) {
-		first.After = max(at.Time, at.After)
+		if first.After = max(at.Time, at.After); at.Restored {
+			return first, nil, nil
+		}
 		return first, fmt.Errorf("stream %s was re-created or rolled back after message %d was read", first.Stream, at.Sequence), nil
 	}
 
 	next = at
-	next.Stream, next.Created = first.Stream, first.Created
+	next.Stream, next.Created, next.Restored = first.Stream, first.Created, false
 	if !anchored && !at.Absent && first.Sequence < at.Sequence && !thinsItself(info.Config) {
 		// A server that finds a damaged record cuts its file there, and later messages go with no trace.
 		// The older ones are looked for afresh, as they may have expired together with the anchor.
