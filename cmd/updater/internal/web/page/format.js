@@ -38,10 +38,18 @@ export function clock(seconds, span) {
   return date.toLocaleTimeString("en-GB", { timeStyle: span > 1200 ? "short" : "medium" });
 }
 
+// The largest unit of time of which there are two or more.
+const unitOf = (seconds) => [[86400, "d"], [3600, "h"], [60, "min"], [1, "s"]].find(([size]) => seconds >= 2 * size);
+
+export function duration(seconds) {
+  const [size, unit] = unitOf(seconds) ?? [1, "s"];
+  return `${number(seconds / size)} ${unit}`;
+}
+
 export function ago(time) {
   const seconds = (Date.now() - Date.parse(time)) / 1000;
   if (Number.isNaN(seconds)) return "never";
-  const unit = [[86400, "d"], [3600, "h"], [60, "min"], [1, "s"]].find(([size]) => seconds >= 2 * size);
+  const unit = unitOf(seconds);
   return unit ? `${count(Math.floor(seconds / unit[0]))} ${unit[1]} ago` : "just now";
 }
 

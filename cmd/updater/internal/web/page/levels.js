@@ -8,7 +8,7 @@ const percent = (share) => `${(100 * share).toFixed(2)}%`;
 
 const interval = ({ q05, q50, q95 }, x) =>
   svg("svg", { class: "bar", "aria-hidden": true },
-    svg("rect", { class: "track", x: percent(x.at(0)), width: 1, height: "100%" }),
+    svg("rect", { class: "zero", x: percent(x.at(0)), y: -10, width: 1, height: 28 }),
     svg("rect", { class: "fill", x: percent(x.at(q05)), y: 3, width: percent(x.at(q95) - x.at(q05)), height: 2 }),
     svg("circle", { class: "fill", cx: percent(x.at(q50)), cy: 4, r: 3.5 }));
 

@@ -5,7 +5,7 @@ import { concentration } from "./concentration.js";
 import { render } from "./dom.js";
 import { levels } from "./levels.js";
 import { empty, rejections } from "./intake.js";
-import { keyFilter, keyList, modelList, onKeyFilter } from "./navigation.js";
+import { keyFilter, keyList, modelList, onKeyFilter, revealModel } from "./navigation.js";
 import { parameters } from "./parameters.js";
 import { amend, route } from "./route.js";
 import { answered, asking, idle } from "./status.js";
@@ -21,6 +21,7 @@ async function show(signal) {
   const name = route().model ?? models[0]?.name;
   const model = models.find((m) => m.name === name);
   render(part("models"), modelList(models, name));
+  revealModel(name);
   if (!model || model.error) {
     part("key-browser").hidden = true;
     render(part("view"), notice(model?.error ?? `No model is named “${name}”.`));

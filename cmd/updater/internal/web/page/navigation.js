@@ -49,6 +49,15 @@ export const modelList = (models, current) =>
     model.holding > 0 && html("span", { class: "tag holds", title: `A watch holds for ${counted(model.holding, "key")}` }, compact(model.holding)),
     html("small", {}, condition(model))));
 
+let revealed;
+
+// On a narrow screen the models are in one line, which must be scrolled to a newly chosen one.
+export function revealModel(name) {
+  const list = input("models");
+  if (name !== revealed) list.scrollLeft = list.querySelector("[aria-current]")?.offsetLeft - list.clientWidth / 3;
+  revealed = name;
+}
+
 function condition({ error, lag, keys }) {
   if (error) return "no answer";
   return lag > 1000 ? `${compact(lag)} behind` : counted(keys, "key");

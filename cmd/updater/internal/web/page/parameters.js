@@ -3,6 +3,7 @@ import { chart } from "./chart.js";
 import { html } from "./dom.js";
 import { precise } from "./format.js";
 import { band, history, line } from "./history.js";
+import { meaning } from "./meaning.js";
 import { figure, section } from "./parts.js";
 import { link, route } from "./route.js";
 import { linear } from "./scale.js";
@@ -12,27 +13,13 @@ const shownAtFirst = 12;
 export function parameters(model, answer) {
   const names = route().all ? model.parameters : model.parameters.slice(0, shownAtFirst);
   return section("parameters", "Parameters", "The posterior median, and the interval that holds 90% of the posterior.",
-    names.map((name) => parameter(name, meaning(model.spec, name), answer)),
+    names.map((name) => parameter(name, meaning(model, name), answer)),
     names.length < model.parameters.length &&
       html("a", { class: "card more", href: link({ all: 1 }) }, `Show all ${model.parameters.length} parameters`));
 }
 
 const step = ({ q05, q95 }) => (q95 - q05) / 20;
 const interval = (q) => `${precise(q.q05, step(q))} to ${precise(q.q95, step(q))}`;
-
-// What a regression's linear predictor stands for.
-function predicted({ loss, target, tau = 0.5 }) {
-  const mean = `the mean of ${target}`;
-  const quantile = tau === 0.5 ? `the median of ${target}` : `p${Number((100 * tau).toPrecision(12))} of ${target}`;
-  return { quantile, linear: mean, student: mean, logistic: `the log-odds of ${target}`, "poisson-regression": `the log rate of ${target}` }[loss];
-}
-
-function meaning(spec, name) {
-  const what = spec && !spec.formula && predicted(spec);
-  if (what && spec.features?.includes(name)) return `what each unit adds to ${what}`;
-  if (!what || name !== "intercept") return undefined;
-  return spec.features?.length || spec.categories?.length ? `${what}, with all else at 0` : what;
-}
 
 function parameter(name, about, answer) {
   const now = answer.parameters[name];

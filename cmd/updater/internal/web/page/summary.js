@@ -3,6 +3,7 @@ import { bar } from "./chart.js";
 import { html } from "./dom.js";
 import { ago, compact, count, counted, number, precise, probability } from "./format.js";
 import { axisSwitch, history, line } from "./history.js";
+import { setup } from "./meaning.js";
 import { section, table } from "./parts.js";
 import { linear } from "./scale.js";
 
@@ -11,7 +12,7 @@ export const notice = (...text) => html("p", { class: "card notice" }, text);
 export const heading = (model, key) =>
   html("div", { class: "heading" },
     html("h1", {}, model.name, Boolean(key) && [html("span", { class: "slash" }, " / "), html("bdi", {}, key)]),
-    html("span", { class: "hint" }, model.loss && `${model.loss} loss`),
+    html("span", { class: "hint" }, setup(model)),
     axisSwitch());
 
 const tile = (name, value, about, warn) =>
@@ -41,9 +42,9 @@ export const summary = (model, answer, flags) =>
 export const reports = (model, { report }) =>
   report && section("reports", "Reports", "Functions of the parameters, each with its 90% interval.",
     html("div", { class: "card" },
-      table([["Name"], ["Formula"], ["5%", "number"], ["Median", "number"], ["95%", "number"]],
+      table([["Name", "key"], ["5%", "number"], ["Median", "number"], ["95%", "number"]],
         Object.entries(report).map(([name, { q05, q50, q95 }]) =>
-          [name, html("code", {}, model.report?.[name]), ...[q05, q50, q95].map((x) => precise(x, (q95 - q05) / 30))]))));
+          [[name, html("small", {}, html("code", {}, model.report?.[name]))], ...[q05, q50, q95].map((x) => precise(x, (q95 - q05) / 30))]))));
 
 const shares = linear([0, 1], 0.03, (p) => `${Math.round(100 * p)}%`);
 
