@@ -1,8 +1,11 @@
 package particles
 
 import (
+	"math"
+
 	"gonum.org/v1/gonum/floats"
 
+	"example.com/gibbs/particles/internal/fold"
 	"example.com/gibbs/particles/internal/past"
 	"example.com/gibbs/particles/internal/smc"
 )
@@ -16,7 +19,7 @@ const (
 // keepUp is audit after a block. Until an audit is due, the trust region follows the cloud unchecked, and
 // any snapshot audits its own copy.
 func (s *sampler) keepUp() error {
-	if !s.fold.Folded() || s.auditDue() {
+	if !s.fold.Folded() || s.auditDue(s.fold.Adrift(s.w)) {
 		return s.audit()
 	}
 	if !s.fold.Strayed(s.w, &s.cloud, s.alpha) {
@@ -31,6 +34,11 @@ func (s *sampler) keepUp() error {
 // audit checks the surrogate against the log, for as long as the cloud keeps leaving the place where it was
 // last checked. It fails if the cloud is so far from its target that a restart is the shorter way.
 func (s *sampler) audit() error {
+	if s.publishing {
+		if err := s.makeWhole(); err != nil {
+			return err
+		}
+	}
 	if err := s.auditUpTo(blockAudits); err != nil || !s.fold.Moving {
 		return err
 	}
@@ -61,22 +69,21 @@ func (s *sampler) auditUpTo(rounds int) error {
 // auditOnce makes one pass over the log. It then either rebuilds, or moves the trust region up to the cloud.
 func (s *sampler) auditOnce() error {
 	defer s.w.Release(s.w.Mark())
-	path := s.stay()
-	found := s.fold.Audit(s.w, s.site(), s.logged())
+	path, found := s.stay(), fold.Finding{Misfit: math.Inf(1)}
+	if !s.fold.Adrift(s.w) {
+		found = s.fold.Audit(s.w, s.site(), s.logged())
+	}
 	if found.Fails() {
 		if err := s.rebuild(causeMisfit, path); err != nil || !found.Gross() {
 			return err
 		}
 		return s.kernel.Rejuvenate(s.w, s.rng, &s.cloud, s.target(), s.potential(), s.charter())
 	}
-	path.To = s.target()
-	if err := s.temper(path); err != nil {
-		return err
-	}
 	s.fold.RemoveBias(found.Bias, s.Rows)
 	floats.AddConst(found.Bias, s.cloud.Potential)
 	s.cloud.LogZ -= s.alpha * found.Bias
-	return nil
+	path.To = s.target()
+	return s.temper(path)
 }
 
 // review rebuilds a potential that is exact, holds rows to forget, or is slowed by its kept rows.

@@ -20,6 +20,7 @@ type problem struct {
 	d         int // Parameters.
 	objective *past.Objective
 	kernel    smc.Kernel
+	link      *loss.Link       // The config's, unless the loss is sufficient.
 	fitter    *fitter          // Nil if the loss has no fitted values.
 	conjugate *conjugate.Model // Nil unless the posterior can be drawn from without moves.
 }
@@ -31,6 +32,8 @@ func newProblem(cfg Config, faults *past.Faults) problem {
 	p := problem{cfg: cfg, d: o.Facts.Parameters, objective: o, kernel: smc.NewKernel(cfg.Priors), fitter: newFitter(cfg.Loss)}
 	if o.Sufficient != nil {
 		p.conjugate = conjugate.New(cfg.Loss, cfg.Priors)
+	} else {
+		p.link = cfg.link()
 	}
 	return p
 }
@@ -55,7 +58,9 @@ func (c Config) link() *loss.Link {
 }
 
 // mayFold reports whether a long enough past may be folded.
-func (p *problem) mayFold() bool { return p.needsHistory() && fold.Possible(p.d, fold.LeastRows) }
+func (p *problem) mayFold() bool {
+	return p.needsHistory() && fold.Possible(p.link, p.d, fold.LeastRows)
+}
 
 // finite reports whether θ is one of a finite set of hypotheses.
 func (p *problem) finite() bool { return p.cfg.Hypotheses != nil }

@@ -19,7 +19,7 @@ func (s *sampler) restart(why error) error {
 		s.unfold()
 		return causeImproper
 	}
-	if s.longPast() && s.restartOnSketch() == nil {
+	if s.longPast() && s.restartOnSketch() == nil && (!s.fold.Moving || s.link == nil) { // A leap on every row takes only a few passes.
 		return nil
 	}
 	return s.restartExactly(smc.Laws(s.cfg.Priors))

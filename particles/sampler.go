@@ -7,6 +7,7 @@ import (
 	"example.com/gibbs/particles/internal/fold"
 	"example.com/gibbs/particles/internal/optimise"
 	"example.com/gibbs/particles/internal/past"
+	"example.com/gibbs/particles/internal/quadratic"
 	"example.com/gibbs/particles/internal/smc"
 	"example.com/gibbs/particles/internal/work"
 	"example.com/gibbs/particles/loss"
@@ -21,6 +22,8 @@ type sampler struct {
 	w      *work.Space
 	rng    *rand.Rand // Draws from the core's source.
 	events *eventLog
+
+	publishing bool // The cloud must end whole, and not as a pilot.
 
 	// It only reads these.
 	log       *past.Log
@@ -79,7 +82,7 @@ func (s *sampler) unfold() {
 }
 
 func (s *sampler) site() fold.Site {
-	return fold.Site{Objective: s.objective, Cloud: &s.cloud, Alpha: s.alpha, Rand: s.rng}
+	return fold.Site{Objective: s.objective, Link: s.link, Cloud: &s.cloud, Alpha: s.alpha, Rand: s.rng}
 }
 
 // stay returns the path from the cloud's target to itself, for the caller to change.
@@ -99,8 +102,21 @@ func (s *sampler) temper(path smc.Path) error {
 
 // follow is temper, with what it has learnt of the added potential.
 func (s *sampler) follow(path smc.Path) (smc.Info, error) {
-	path.Charter = s.charter()
-	return s.kernel.Temper(s.w, s.rng, &s.cloud, path)
+	if path.Charter = s.charter(); s.link != nil {
+		path.Guide, path.Pilot = s, !s.publishing
+	}
+	info, err := s.kernel.Temper(s.w, s.rng, &s.cloud, path)
+	if info.Unfenced {
+		s.fold.Follow(s.w, &s.cloud)
+	}
+	return info, err
+}
+
+// NearestNormal implements [smc.Guide].
+func (s *sampler) NearestNormal(w *work.Space, path *smc.Path, start smc.Whitening) (smc.Whitening, bool) {
+	const farthest = 1000 // In sds. Past that, a surrogate is more likely to have run away than to be right.
+	law, ok := quadratic.NearestNormal(w, &quadratic.Energy{Path: path, Link: s.link}, start)
+	return law, ok && (path.To.Penalty == nil || start.Distance(w, law.Mean) < farthest)
 }
 
 // charter returns nil if the posterior cannot be a bent ridge: if its loss is convex, built in, or fitted by a quadratic.
@@ -118,6 +134,14 @@ func (s *sampler) Chart(w *work.Space, u loss.Points) smc.Chart {
 	}
 	sample := s.sample(s.alpha)
 	return sample.Chart(w, u)
+}
+
+// makeWhole gives a pilot all of its particles.
+func (s *sampler) makeWhole() error {
+	if !s.cloud.IsPilot() {
+		return nil
+	}
+	return s.temper(s.stay())
 }
 
 // checkPrecision fails if float64 can no longer tell the particles' losses apart.

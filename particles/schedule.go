@@ -122,17 +122,26 @@ func (s *state) scheduleMeasurement() {
 
 // reviewDue reports whether the potential is due a look, although the cloud has not strayed.
 func (c *core) reviewDue(p *problem) bool {
-	return !c.condensed() && (c.forgettingDue(p) || c.foldable(p) && c.Rows >= c.fold.ReviewAt || c.fold.Overfull())
+	// Each leap on an exact potential takes a few passes, so a try at folding costs no more than waiting would.
+	leaping := c.cloud.IsPilot() && !c.fold.Folded() && c.Remembered().Len() > 2*past.SegmentRows
+	foldingDue := c.foldable(p) && (c.Rows >= c.fold.ReviewAt || leaping && c.Rows > c.fold.AuditedAt)
+	return !c.condensed() && (c.forgettingDue(p) || foldingDue || c.fold.Overfull())
 }
 
 func (c *core) foldable(p *problem) bool {
-	return p.needsHistory() && fold.Possible(p.d, c.Remembered().Len())
+	return p.needsHistory() && fold.Possible(p.link, p.d, c.Remembered().Len())
 }
 
 func (c *core) forgettingDue(p *problem) bool {
 	return p.objective.Forgets() && p.needsHistory() && math.Abs(c.Clock-c.forgotAt) >= forgetEvery*p.cfg.HalfLife
 }
 
-// auditDue reports whether the past has grown by an eighth since the last pass over it. Waiting for that
-// bounds the cost per row on a stream that keeps drifting.
-func (c *core) auditDue() bool { return float64(c.Rows-c.fold.AuditedAt) >= c.Span/8 }
+// auditDue reports whether the past has grown by an eighth since the last pass over it. Waiting for that bounds the
+// cost per row. A cloud that is adrift waits for a quarter, since it would soon leave a rebuilt surrogate behind too.
+func (c *core) auditDue(adrift bool) bool {
+	share := 8.0
+	if adrift {
+		share = 4
+	}
+	return float64(c.Rows-c.fold.AuditedAt) >= c.Span/share
+}

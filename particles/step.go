@@ -51,7 +51,7 @@ func (p *Posterior) newStep(w *work.Space) *step {
 		problem: &p.problem, state: &p.state, w: w, rng: *rand.New(&p.state.source), start: p.state.backUp(w),
 		log: &p.log, reservoir: &p.reservoir, lookout: &p.lookout, overhang: overhang,
 	})
-	s.sampler.sampler = sampler{s.problem, &s.core, w, &s.rng, &p.events, s.log, s.reservoir, &s.start.core}
+	s.sampler.sampler = sampler{s.problem, &s.core, w, &s.rng, &p.events, false, s.log, s.reservoir, &s.start.core}
 	return s
 }
 
@@ -110,7 +110,7 @@ func (s *step) upkeep() {
 
 // catchUp absorbs the open rows, and makes the checks that matter only to a cloud that is published.
 func (s *step) catchUp() {
-	s.overhang = 0
+	s.overhang, s.sampler.publishing = 0, true
 	if _, moves := s.nextWindow(); moves || s.Rows < s.log.Len() {
 		s.absorb(s.alpha)
 	}

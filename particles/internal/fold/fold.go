@@ -1,7 +1,7 @@
 // Package fold replaces a long past by a surrogate potential, whose cost does not grow with the stream.
 //
 // Across a narrow cloud, most rows' losses are almost quadratic in the parameters. Those rows are folded:
-// summed at about d² points, through which a quadratic is fitted. The few other rows are kept as they are.
+// one quadratic is fitted to their sum. The few other rows are kept as they are.
 // The surrogate is good only near where it was made, so it comes with a trust region, and is audited
 // against the exact potential whenever the cloud leaves that.
 //
@@ -12,32 +12,34 @@ import (
 	"math"
 	"math/rand/v2"
 
-	"gonum.org/v1/gonum/floats"
-
 	"example.com/gibbs/internal/num"
-	"example.com/gibbs/internal/vec"
 	"example.com/gibbs/particles/internal/past"
+	"example.com/gibbs/particles/internal/quadratic"
 	"example.com/gibbs/particles/internal/smc"
 	"example.com/gibbs/particles/internal/work"
 	"example.com/gibbs/particles/loss"
 )
 
-const (
-	LeastRows     = 512 // Fewer rows are not worth folding.
-	MaxParameters = 64  // The most for which rows are folded: a fit needs about d² points.
-)
+// LeastRows is the fewest that are worth folding.
+const LeastRows = 512
 
-// Possible reports whether a past of so many rows may be folded.
-func Possible(parameters int, rows int64) bool {
-	return parameters <= MaxParameters && rows >= LeastRows
+// TermCount returns the number of terms of a quadratic in d coordinates.
+func TermCount(d int) int { return quadratic.TermCount(d) }
+
+// Possible reports whether a past of so many rows may be folded. The link is as in a [Site].
+func Possible(link *loss.Link, parameters int, rows int64) bool {
+	return (link != nil || UsesDesign(link, parameters)) && rows >= LeastRows
 }
 
-// UsesDesign reports whether the rows of a loss with this link, which may be nil, are folded at the points of a design.
-func UsesDesign(_ *loss.Link, parameters int) bool { return parameters <= MaxParameters }
+// UsesDesign reports whether rows are folded at the points of a design. With a link, that is faster only for a few parameters.
+func UsesDesign(link *loss.Link, parameters int) bool {
+	return parameters <= 10 || link == nil && parameters <= quadratic.MaxDesign
+}
 
 // A Site is where folding is done: a loss, and the cloud across which it must be right.
 type Site struct {
 	Objective *past.Objective
+	Link      *loss.Link // Nil unless the loss is a function of an η that is linear in the coordinates.
 	Cloud     *smc.Cloud
 	Alpha     float64
 	Rand      *rand.Rand
@@ -80,7 +82,7 @@ func (f *State) DropRegion() {
 
 // A Surrogate stands for a summed loss: a quadratic, plus Scale times the loss of the kept rows.
 type Surrogate struct {
-	Quadratic Quadratic
+	Quadratic quadratic.Form
 	Kept      loss.Rows
 	Scale     float64
 }
@@ -88,9 +90,13 @@ type Surrogate struct {
 // Folded reports whether the surrogate has a quadratic.
 func (s *Surrogate) Folded() bool { return s.Quadratic.Terms != nil }
 
-// Potential returns the surrogate as a potential, which shares its arrays. The surrogate must be folded.
+// Potential returns the surrogate as a potential, which may share its arrays. The surrogate must be folded.
 func (s *Surrogate) Potential(w *work.Space, o *past.Objective) smc.Potential {
-	return work.New(w, potential{o, *s})
+	p := work.New(w, potential{o, *s})
+	if s.Kept.Len() > 0 {
+		p.Kept = o.MergeEqual(w, s.Kept)
+	}
+	return p
 }
 
 type potential struct {
@@ -104,43 +110,45 @@ func (p *potential) Eval(w *work.Space, dst []float64, u loss.Points) {
 	if p.Kept.Len() > 0 {
 		p.objective.Held(w, p.Kept, p.Scale).Sum(w, dst, p.objective.Constrain(w, u))
 	}
-	p.Quadratic.addTo(w, dst, u)
+	p.Quadratic.AddTo(w, dst, u)
 	p.objective.RuleOutUndefined(dst)
+}
+
+// Split implements [quadratic.Split].
+func (p *potential) Split(w *work.Space) (*quadratic.Form, *past.Held) {
+	return &p.Quadratic, p.objective.Held(w, p.Kept, p.Scale)
 }
 
 // Block returns the surrogate of a block of new rows, in scratch memory, and adds its error to the check
 // points. The past is about to be multiplied by carry.
 func (f *State) Block(w *work.Space, at Site, rows loss.Rows, carry float64) Surrogate {
-	basis, z, checks := smc.Whiten(w, at.Cloud), designFor(at.Cloud.Dim()).z, &f.Checks
-	s := newScreen(w, at, basis, w.Join(basis.Colour(w, z), checks.U), f.Screening)
+	checks := &f.Checks
+	s := newScreen(w, at, smc.Whiten(w, at.Cloud), checks.U, f.Screening)
 	kept := roomFor(w, rows)
 	s.add(w, rows, func(row []float64, weight float64) { past.AppendRow(&kept, row, weight) })
-	if !num.Finite(vec.Sum(s.sums[:z.N])) {
+	q, sums := s.result(w)
+	if !num.AllFinite(q.Terms) {
 		kept = rows
-		clear(s.sums)
+		clear(q.Terms)
+		clear(sums)
 	}
-	q, fitted := Quadratic{basis, fit(w, basis.Dim(), s.sums[:z.N])}, w.Zeros(checks.U.N)
-	q.addTo(w, fitted, checks.U)
-	num.ReplaceNonFinite(s.sums[z.N:], math.Inf(1))
-	for i, exact := range s.sums[z.N:] {
+	fitted := w.Zeros(checks.U.N)
+	q.AddTo(w, fitted, checks.U)
+	num.ReplaceNonFinite(sums, math.Inf(1))
+	for i, exact := range sums {
 		checks.Residuals[i] = carry*checks.Residuals[i] + exact - fitted[i]
 	}
 	return Surrogate{q, kept, 1}
 }
 
-// Merge sets s to carry·s + block. The old quadratic moves to the block's coordinates by being fitted
-// there, which is exact.
+// Merge sets s to carry·s + block, in the block's coordinates.
 func (s *Surrogate) Merge(w *work.Space, carry float64, block *Surrogate) {
 	defer w.Release(w.Mark())
-	if q, basis := &s.Quadratic, block.Quadratic.Basis; block.Folded() {
-		z, level := designFor(basis.Dim()).z, q.Terms[0]
-		values := w.Zeros(z.N)
-		q.Terms[0] = 0
-		q.addTo(w, values, basis.Colour(w, z))
-		floats.AddScaledTo(q.Terms, block.Quadratic.Terms, carry, fit(w, basis.Dim(), values))
-		q.Terms[0] += carry * level
-		copy(q.Basis.Mean, basis.Mean)
-		copy(q.Basis.Factor, basis.Factor)
+	if q := &s.Quadratic; block.Folded() {
+		sum := quadratic.Form{Basis: block.Quadratic.Basis, Terms: w.Clone(block.Quadratic.Terms)}
+		sum.Add(w, q, carry)
+		copy(q.Terms, sum.Terms)
+		q.Basis.CopyFrom(sum.Basis)
 	}
 	s.Scale *= carry
 	for i := range block.Kept.Len() {

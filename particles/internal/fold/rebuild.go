@@ -45,7 +45,7 @@ type attempt struct {
 // lower thresholds, then ever larger samples.
 func (f *State) bestAttempt(w *work.Space, at Site, basis smc.Whitening, exact *past.Logged) attempt {
 	best := attempt{Finding: Finding{Misfit: math.Inf(1)}}
-	if !Possible(basis.Dim(), exact.Len()) || basis.Collapsed() {
+	if !Possible(at.Link, basis.Dim(), exact.Len()) || basis.Collapsed() {
 		return best
 	}
 	p := f.newProbes(w, at, basis)
@@ -64,6 +64,9 @@ func (f *State) bestAttempt(w *work.Space, at Site, basis smc.Whitening, exact *
 		threshold, ok = try(Screening{Threshold: threshold})
 		threshold /= 10
 	}
+	if math.IsInf(best.Misfit, 1) { // Too many rows score high, and a sample would keep those too.
+		return best
+	}
 	for size := int64(leastSample); size <= min(maxKept/4, exact.Len()/8) && best.Misfit > aimMisfit; size *= 4 {
 		try(Screening{maxScore, exact.Len() / size})
 	}
@@ -73,8 +76,7 @@ func (f *State) bestAttempt(w *work.Space, at Site, basis smc.Whitening, exact *
 // foldAll makes one pass. It fails if it would keep too many rows to save any work.
 func foldAll(w *work.Space, at Site, basis smc.Whitening, exact *past.Logged, p probes, by Screening) (a attempt, ok bool) {
 	defer w.Release(w.Mark())
-	z := designFor(basis.Dim()).z
-	s := newScreen(w, at, basis, w.Join(basis.Colour(w, z), p.u), by)
+	s := newScreen(w, at, basis, p.u, by)
 	kept, limit := past.NewDistinct(&at.Objective.Schema), int(min(maxKept, exact.Len()/2))
 	if by.Threshold < maxScore { // Past this, a sample is the cheaper way.
 		limit = min(limit, maxKept/8)
@@ -86,9 +88,11 @@ func foldAll(w *work.Space, at Site, basis smc.Whitening, exact *past.Logged, p 
 	if kept.Rows.Len() > limit {
 		return a, false
 	}
-	q, fitted := Quadratic{basis.Clone(), slices.Clone(fit(w, basis.Dim(), s.sums[:z.N]))}, w.Zeros(p.u.N)
-	q.addTo(w, fitted, p.u)
-	found, ok := p.compare(s.sums[z.N:], fitted, at.Alpha), num.Finite(q.Terms[0])
+	q, sums := s.result(w)
+	q.Basis, q.Terms = basis.Clone(), slices.Clone(q.Terms)
+	fitted := w.Zeros(p.u.N)
+	q.AddTo(w, fitted, p.u)
+	found, ok := p.compare(sums, fitted, at.Alpha), num.Finite(q.Terms[0])
 	q.Terms[0] += found.Bias
 	return attempt{found, Surrogate{q, kept.Rows, 1}, by, s.top}, ok
 }

@@ -49,6 +49,12 @@ func (r *TrustRegion) Subtract(w *work.Space, dst []float64, u loss.Points) {
 	}
 }
 
+// Reaches implements [smc.Penalty]. A law's bulk lies about √(travel² + Σ axes²) from the anchor.
+func (r *TrustRegion) Reaches(w *work.Space, law smc.Whitening) bool {
+	defer w.Release(w.Mark())
+	return math.Hypot(r.Anchor.Distance(w, law.Mean), floats.Norm(r.Anchor.Ratio(w, law).Values, 2))+1 > r.Boundary
+}
+
 // Penalty returns the region's penalty, or nil if there is no region.
 func (f *State) Penalty() smc.Penalty {
 	if f.Region == nil {
@@ -61,6 +67,12 @@ func (f *State) Penalty() smc.Penalty {
 func (f *State) Follow(w *work.Space, c *smc.Cloud) {
 	defer w.Release(w.Mark())
 	f.Region, f.Unaudited = newRegion(w, c, smc.Whiten(w, c), min(2*f.Region.Radius, maxRadius)), true
+}
+
+// Adrift reports whether the cloud has been followed so far from the check points that no audit would pass.
+func (f *State) Adrift(w *work.Space) bool {
+	defer w.Release(w.Mark())
+	return f.Unaudited && f.Region.Anchor.Distance(w, w.Point(f.Checks.U, 0)) > f.Region.Anchor.Reach()+4*maxRadius
 }
 
 // Strayed reports whether the cloud has left the trust radius, or changed its size by a half in any direction.

@@ -2,9 +2,11 @@ package fold
 
 import (
 	"math"
+	"math/rand/v2"
 
 	"example.com/gibbs/internal/vec"
 	"example.com/gibbs/particles/internal/past"
+	"example.com/gibbs/particles/internal/quadratic"
 	"example.com/gibbs/particles/internal/smc"
 	"example.com/gibbs/particles/internal/work"
 	"example.com/gibbs/particles/loss"
@@ -24,31 +26,104 @@ type Screening struct {
 	Every int64
 }
 
-// A screen sums rows at some points, and sets aside those that no quadratic fits.
+// A screen folds rows into a quadratic, and sets aside those that no quadratic fits. It also sums the folded rows
+// exactly at some probes.
 //
-// A row's score is the root mean square of f(−3) − 3f(−1) + 3f(1) − f(3), over √20, where f is its α·loss
-// along a few random lines through the cloud, in sds. That third difference is zero for a quadratic.
+// At the design's points, a row's score is the root mean square of f(−3) − 3f(−1) + 3f(1) − f(3), over √20, where f is its
+// α·loss along a few random lines through the cloud, in sds. That third difference is zero for a quadratic.
+// By rows, its score is a share of its misfit.
 type screen struct {
 	Site
 	Screening
+	form   quadratic.Form // Of the rows that passed, if they are folded by rows.
+	design int            // Otherwise, so many of the points are the design's.
 	points past.Tiles
 	sums   []float64 // Of the rows that passed, at the points.
 	lines  past.Tiles
 	top    float64 // The highest score that passed.
 }
 
-func newScreen(w *work.Space, at Site, basis smc.Whitening, u loss.Points, by Screening) screen {
+// misfitShare turns a row's misfit, which is taken across twice the cloud's width, into a score.
+const misfitShare = 0.25
+
+func newScreen(w *work.Space, at Site, basis smc.Whitening, probes loss.Points, by Screening) screen {
+	s, u := screen{Site: at, Screening: by, form: quadratic.Zero(w, basis)}, probes
+	if UsesDesign(at.Link, basis.Dim()) {
+		u, s.lines = w.Join(quadratic.Design(w, basis), probes), at.Objective.Constrain(w, randomLines(w, at.Rand, basis))
+	}
+	s.design, s.points, s.sums = u.N-probes.N, at.Objective.Constrain(w, u), w.Zeros(u.N)
+	return s
+}
+
+func randomLines(w *work.Space, rng *rand.Rand, basis smc.Whitening) loss.Points {
 	z := w.Points(loss.Lanes, basis.Dim())
 	for j := range basis.Dim() {
 		for line := range lines {
-			base, direction := at.Rand.NormFloat64(), at.Rand.NormFloat64()
+			base, direction := rng.NormFloat64(), rng.NormFloat64()
 			for k := range 4 {
 				z.Parameter(j)[k*lines+line] = base + float64(2*k-3)*direction
 			}
 		}
 	}
-	o := at.Objective
-	return screen{Site: at, Screening: by, points: o.Constrain(w, u), sums: w.Zeros(u.N), lines: o.Constrain(w, basis.Colour(w, z))}
+	return basis.Colour(w, z)
+}
+
+// result returns the quadratic of the rows that passed, and their exact sums at the probes.
+func (s *screen) result(w *work.Space) (quadratic.Form, []float64) {
+	if s.design == 0 {
+		return s.form, s.sums
+	}
+	return quadratic.Fit(w, s.form.Basis, s.sums[:s.design]), s.sums[s.design:]
+}
+
+// add folds the rows that pass, and hands the others to keep.
+func (s *screen) add(w *work.Space, rows loss.Rows, keep func(row []float64, weight float64)) {
+	defer w.Release(w.Mark())
+	passed, copied := roomFor(w, rows), 0 // Rows before copied are kept, or are in passed.
+	copyUpTo := func(end int) {
+		run := rows.Slice(copied, end)
+		passed.Values, passed.Weights = append(passed.Values, run.Values...), append(passed.Weights, run.Weights...)
+	}
+	judge := func(i int, passes bool) {
+		if !passes {
+			keep(rows.Row(i), rows.Weight(i))
+			copyUpTo(i)
+			copied = i + 1
+		}
+	}
+	if s.design > 0 {
+		s.scoreOnLines(w, rows, judge)
+	} else {
+		limit := s.Threshold / (misfitShare * s.Alpha)
+		for i, misfit := range s.form.AddRows(w, s.Link, rows, 1, limit) {
+			if judge(i, misfit <= limit); misfit <= limit {
+				s.top = max(s.top, misfitShare*s.Alpha*misfit)
+			}
+		}
+	}
+	if copied > 0 {
+		copyUpTo(rows.Len())
+		rows = passed
+	}
+	s.Objective.AddRows(w, s.sums, s.points, rows)
+	if s.Every > 0 {
+		s.keepSample(w, rows, keep)
+	}
+}
+
+// scoreOnLines judges the rows in order. A group of rows whose sum passes needs no scores for single rows.
+func (s *screen) scoreOnLines(w *work.Space, rows loss.Rows, judge func(i int, passes bool)) {
+	for from := 0; from < rows.Len(); from += groupRows {
+		mark, group := w.Mark(), rows.Slice(from, min(from+groupRows, rows.Len()))
+		sum := w.Zeros(loss.Lanes)
+		if s.Objective.AddRows(w, sum, s.lines, group); !s.passes(sum, s.Alpha) {
+			losses := s.Objective.Each(w, s.lines, group)
+			for i := range group.Len() {
+				judge(from+i, s.passes(losses[i*loss.Lanes:], s.Alpha*group.Weight(i)))
+			}
+		}
+		w.Release(mark)
+	}
 }
 
 // passes scores weighted losses on the lines. One that is not finite does not pass.
@@ -65,40 +140,6 @@ func (s *screen) passes(losses []float64, weight float64) bool {
 	return score <= s.Threshold
 }
 
-// add adds the rows that pass to the sums, and hands the others to keep.
-// A group of rows whose sum passes needs no scores for single rows.
-func (s *screen) add(w *work.Space, rows loss.Rows, keep func(row []float64, weight float64)) {
-	defer w.Release(w.Mark())
-	passed, copied := roomFor(w, rows), 0 // Rows before copied are kept, or are in passed.
-	copyUpTo := func(end int) {
-		run := rows.Slice(copied, end)
-		passed.Values, passed.Weights = append(passed.Values, run.Values...), append(passed.Weights, run.Weights...)
-	}
-	for from := 0; from < rows.Len(); from += groupRows {
-		mark, group := w.Mark(), rows.Slice(from, min(from+groupRows, rows.Len()))
-		sum := w.Zeros(loss.Lanes)
-		if s.Objective.AddRows(w, sum, s.lines, group); !s.passes(sum, s.Alpha) {
-			losses := s.Objective.Each(w, s.lines, group)
-			for i := range group.Len() {
-				if !s.passes(losses[i*loss.Lanes:], s.Alpha*group.Weight(i)) {
-					keep(group.Row(i), group.Weight(i))
-					copyUpTo(from + i)
-					copied = from + i + 1
-				}
-			}
-		}
-		w.Release(mark)
-	}
-	if copied > 0 {
-		copyUpTo(rows.Len())
-		rows = passed
-	}
-	s.Objective.AddRows(w, s.sums, s.points, rows)
-	if s.Every > 0 {
-		s.keepSample(w, rows, keep)
-	}
-}
-
 // keepSample keeps one random row of each stratum of s.Every, weighted as the whole stratum, and takes
 // its loss off the sums.
 func (s *screen) keepSample(w *work.Space, rows loss.Rows, keep func(row []float64, weight float64)) {
@@ -113,5 +154,7 @@ func (s *screen) keepSample(w *work.Space, rows loss.Rows, keep func(row []float
 	}
 	sums := w.Zeros(len(s.sums))
 	s.Objective.AddRows(w, sums, s.points, sample)
-	vec.Sub(s.sums, s.sums, sums)
+	if vec.Sub(s.sums, s.sums, sums); s.design == 0 {
+		s.form.AddRows(w, s.Link, sample, -1, math.Inf(1))
+	}
 }

@@ -1,7 +1,11 @@
 package past
 
 import (
+	"math"
+	"slices"
+
 	"example.com/gibbs/internal/num"
+	"example.com/gibbs/particles/internal/work"
 	"example.com/gibbs/particles/loss"
 )
 
@@ -42,6 +46,32 @@ func (d *Distinct) AddAll(rows loss.Rows, scale float64) {
 	for i := range rows.Len() {
 		d.Add(rows.Row(i), scale*rows.Weight(i))
 	}
+}
+
+// MergeEqual returns rows with those of equal fields made one, in scratch memory. It returns the rows themselves
+// unless that saves a third, as weighted rows are slower to sum.
+func (s *Schema) MergeEqual(w *work.Space, rows loss.Rows) loss.Rows {
+	n := rows.Len()
+	merged := loss.Rows{Values: w.Take(len(rows.Values))[:0], Stride: rows.Stride, Weights: w.Take(n)[:0]}
+	slots := w.Zeros(2 * n) // An open hash table of numbers of rows, from 1.
+	for i := range n {
+		fields, hash := rows.Row(i)[:s.Fields], uint64(0)
+		for _, v := range fields {
+			hash = (hash>>29 ^ hash ^ math.Float64bits(v)) * 0x9e3779b97f4a7c15
+		}
+		at := int(num.Mix(hash) % uint64(len(slots)))
+		for slots[at] > 0 && !slices.Equal(merged.Row(int(slots[at]) - 1)[:s.Fields], fields) {
+			at = (at + 1) % len(slots)
+		}
+		if slots[at] > 0 {
+			merged.Weights[int(slots[at])-1] += rows.Weight(i)
+		} else if AppendRow(&merged, rows.Row(i), rows.Weight(i)); 3*merged.Len() > 2*n {
+			return rows
+		} else {
+			slots[at] = float64(merged.Len())
+		}
+	}
+	return merged
 }
 
 // AppendRow adds a weighted row. Weights stay nil while all are 1, which is faster to sum.

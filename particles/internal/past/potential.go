@@ -41,6 +41,9 @@ func (o *Objective) Held(w *work.Space, rows loss.Rows, scale float64) *Held {
 	return work.New(w, Held{o, rows, scale})
 }
 
+// Rows returns the rows, and the factor on their loss.
+func (h *Held) Rows() (_ loss.Rows, scale float64) { return h.rows, h.scale }
+
 // Eval implements [Potential].
 func (h *Held) Eval(w *work.Space, dst []float64, u loss.Points) { h.objective.eval(w, h, dst, u) }
 

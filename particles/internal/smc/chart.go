@@ -42,12 +42,29 @@ func (cs charts) bend(w *work.Space, v loss.Points) (u loss.Points, logJacobian 
 // leastGain is the fewest nats by which a chart must bring a cloud nearer to a normal law. Chance gives less.
 const leastGain = 0.05
 
-// straighten puts a cloud into the coordinates of the charter's chart, and then of a polynomial one, each
-// only if it helps. It returns those that it has used.
+// straighten puts a cloud into the coordinates of each chart that helps, and returns those. It tries the charter's and a
+// polynomial one, if there is a charter, and then a cone and a copula, if some coordinate is far from normal.
 func straighten(w *work.Space, c *Cloud, charter Charter) (used charts) {
-	if charter == nil {
-		return nil
+	if charter != nil {
+		used = unbend(w, c, charter)
 	}
+	helps := func(chart Chart) bool {
+		if chart == nil || !(gain(w, *c, chart) > leastGain) || !enter(w, c, chart) {
+			return false
+		}
+		used = append(used, chart)
+		return true
+	}
+	shape := Whiten(w, c)
+	marginals := fitCopula(w, c, shape)
+	if marginals != nil && helps(fitCone(w, c, shape)) {
+		marginals = fitCopula(w, c, Whiten(w, c))
+	}
+	helps(marginals)
+	return used
+}
+
+func unbend(w *work.Space, c *Cloud, charter Charter) (used charts) {
 	few := ScratchCloud(w, min(c.U.N, num.Pad(max(loss.Tile/2, 8*c.Dim()))), c.Dim())
 	few.U = c.Thin(w, few.U.N, 0.5)
 	few.Equalise()

@@ -56,8 +56,9 @@ func (c Cloud) AsKept(undo work.Undo) Cloud {
 	return c
 }
 
-// CopyFrom makes c equal to another cloud of its size.
+// CopyFrom makes c equal to another cloud, for which it has room.
 func (c *Cloud) CopyFrom(other *Cloud) {
+	c.Resize(other.U.N)
 	copy(c.U.Values, other.U.Values)
 	copy(c.LogW, other.LogW)
 	copy(c.Potential, other.Potential)
@@ -66,6 +67,7 @@ func (c *Cloud) CopyFrom(other *Cloud) {
 
 // Draw fills the cloud with independent draws, one law for each coordinate. Its potential is then zero.
 func (c *Cloud) Draw(rng *rand.Rand, laws []prior.Prior) {
+	c.Resize(c.Room())
 	for j, law := range laws {
 		u := c.U.Parameter(j)
 		for i := range u {

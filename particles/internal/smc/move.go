@@ -18,6 +18,8 @@ const (
 	maxSweeps     = 30 // In one move.
 	maxRepeats    = 10 // Moves at one β, while the cloud is still catching up with its target.
 	sweepsPerMove = 10 // So many sweeps count as one more move of a path's budget.
+
+	manyCoordinates = 16 // With more, a random walk needs far more sweeps than a move has.
 )
 
 // The correlations with their starts from which particles that have used all their sweeps count as unmixed.
@@ -50,6 +52,9 @@ func PriorWidth(law prior.Prior) float64 {
 
 // Rejuvenate resamples and moves a cloud at its own target, whatever its weights.
 func (k *Kernel) Rejuvenate(w *work.Space, rng *rand.Rand, c *Cloud, t Target, potential Potential, charter Charter) error {
+	if c.IsPilot() { // It has no past to forget.
+		return nil
+	}
 	defer w.Release(w.Mark())
 	path := Path{From: t, To: t, Base: potential, Added: Zero{}, Carry: 1, Charter: charter}
 	_, err := k.resampleMove(w, rng, c, particles{c.U, c.Potential, w.Zeros(c.U.N)}, path, 0)
@@ -77,8 +82,11 @@ func (k *Kernel) repeatMoves(w *work.Space, rng *rand.Rand, c *Cloud, now partic
 		if fitted.Collapsed() {
 			return spent, ErrCollapsed
 		}
+		if path.shape.Mean != nil && used == nil {
+			fitted = path.shape
+		}
 		resample(w, rng, c, now)
-		m := move{w: w, rng: rng, cloud: c, now: now, path: path, beta: beta, charts: used, proposal: independent{kernel: k, fitted: fitted}}
+		m := move{w: w, rng: rng, cloud: c, now: now, path: path, beta: beta, charts: used, proposal: independent{fitted: fitted}}
 		sweeps, lagging := m.run()
 		spent += 1 + sweeps/sweepsPerMove
 		w.Release(mark)
@@ -119,6 +127,7 @@ type move struct {
 	cloud      *Cloud
 	now, next  particles // The cloud's, and room for proposals.
 	logDensity []float64 // At now.
+	angle      float64   // That of the next nudge.
 }
 
 // run sweeps until the particles have forgotten where they began: until no whitened coordinate, nor the
@@ -135,20 +144,14 @@ func (m *move) run() (sweeps int, lagging bool) {
 	remembers := true
 	accepted := 0 // In the last sweep of independent proposals.
 	correlations := w.Take(d + 1)
-	for ; sweeps < maxSweeps && remembers; sweeps++ {
+	for m.angle = 0.7; sweeps < maxSweeps && remembers; sweeps++ {
 		mark := w.Mark()
-		tryingPriors := sweeps == 1 && m.proposal.free != nil
-		// Independent proposals go on while a quarter are accepted. Otherwise they have every fourth sweep.
-		if accepted >= n/4 || sweeps%4 == 0 || tryingPriors {
-			before := accepted
-			accepted = m.independentSweep(z, sweeps == 0 || tryingPriors)
-			// If the first sweep fits poorly, the second tries the priors, and the better way stays.
-			if sweeps == 0 && accepted < n/2 {
-				m.proposal.findFree()
-			} else if tryingPriors && accepted < before {
-				m.proposal.free, accepted = nil, before
-			}
-		} else {
+		switch {
+		case accepted >= n/4 || sweeps%4 == 0: // Independent proposals go on while a quarter are accepted.
+			accepted = m.independentSweep(z, sweeps == 0)
+		case m.path.shape.Mean != nil || d > manyCoordinates:
+			m.nudgeSweep(z)
+		default:
 			proposeDifferences(m.rng, m.next.u, m.now.u, startU)
 			m.accept(m.evaluateNext(), w.Zeros(n))
 		}
@@ -170,9 +173,17 @@ func (m *move) independentSweep(z loss.Points, estimateLogZ bool) int {
 	if estimateLogZ {
 		m.estimateLogZ(nextLogDensity, nextLogQ)
 	}
-	logHastings := m.proposal.logDensity(m.w, m.now.u, z)
+	logHastings := m.proposal.logDensity(m.w, z)
 	vec.Sub(logHastings, logHastings, nextLogQ)
 	return m.accept(nextLogDensity, logHastings)
+}
+
+// nudgeSweep offers each particle, whitened in z, a place near its own. It tunes the step so that a third are accepted.
+func (m *move) nudgeSweep(z loss.Points) {
+	logHastings := m.proposal.logDensity(m.w, z)
+	vec.Sub(logHastings, logHastings, m.proposal.nudge(m.w, m.rng, m.next.u, z, m.angle))
+	share := float64(m.accept(m.evaluateNext(), logHastings)) / float64(z.N)
+	m.angle = min(m.angle*math.Exp(2*(share-1.0/3)), math.Pi/2)
 }
 
 // evaluateNext evaluates the proposals, and returns their log density.

@@ -34,24 +34,28 @@ func (l Laws) density() (Target, Potential) { return Target{Laws: l}, Zero{} }
 
 // About returns the origin that is a Student-t law with this centre and shape.
 func (k *Kernel) About(shape Whitening) Origin {
-	return &student{independent{kernel: k, fitted: shape}}
+	return &student{independent{fitted: shape}, k.priors}
 }
 
-type student struct{ independent }
+type student struct {
+	independent
+	priors []prior.Prior
+}
 
 func (s *student) Draw(w *work.Space, rng *rand.Rand, c *Cloud) {
 	defer w.Release(w.Mark())
+	c.Resize(c.Room())
 	s.draw(w, rng, c.U)
 	c.Equalise()
 	clear(c.Potential)
 	c.LogZ, c.Unmixed = 0, false
 }
 
-func (s *student) density() (Target, Potential) { return Target{Laws: s.kernel.priors, Alpha: 1}, s }
+func (s *student) density() (Target, Potential) { return Target{Laws: s.priors, Alpha: 1}, s }
 
 // Eval is the log prior less the law's log density.
 func (s *student) Eval(w *work.Space, dst []float64, u loss.Points) {
 	defer w.Release(w.Mark())
-	vec.Affine(dst, s.logDensity(w, u, s.fitted.Whiten(w, u)), -1, 0)
-	Target{Laws: s.kernel.priors}.addLogBase(w, dst, u, 1)
+	vec.Affine(dst, s.logDensity(w, s.fitted.Whiten(w, u)), -1, 0)
+	Target{Laws: s.priors}.addLogBase(w, dst, u, 1)
 }

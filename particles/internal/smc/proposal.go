@@ -3,7 +3,6 @@ package smc
 import (
 	"math"
 	"math/rand/v2"
-	"slices"
 
 	"example.com/gibbs/internal/num"
 	"example.com/gibbs/internal/vec"
@@ -11,13 +10,8 @@ import (
 	"example.com/gibbs/particles/loss"
 )
 
-// An independent proposal is a Student-t law with the cloud's mean and covariance, except that free
-// coordinates come from their priors.
-type independent struct {
-	kernel *Kernel
-	fitted Whitening
-	free   []int
-}
+// An independent proposal is a Student-t law with a given mean and shape.
+type independent struct{ fitted Whitening }
 
 // freedom returns the Student-t law's degrees of freedom. They grow with the dimension, so that
 // its spread of radii stays near a normal law's.
@@ -35,63 +29,59 @@ func (q *independent) draw(w *work.Space, rng *rand.Rand, u loss.Points) []float
 		stretch[half+i] = -stretch[i]
 	}
 	for j := range q.fitted.Dim() {
-		column := z.Parameter(j)
-		for i := range half {
-			column[i] = rng.NormFloat64()
-		}
-		copy(column[half+copy(column[half:], column[j:half]):], column[:j])
-		vec.Mul(column, column, stretch)
-	}
-	for _, j := range q.free {
-		q.drawFree(rng, z, j)
+		drawNormals(rng, z.Parameter(j), j)
+		vec.Mul(z.Parameter(j), z.Parameter(j), stretch)
 	}
 	q.fitted.ColourInto(w, u, z)
-	return q.logDensity(w, u, z)
+	return q.logDensity(w, z)
 }
 
-// findFree looks for coordinates that are about as wide as their priors, given those before them.
-// The rows leave these free, and no Student-t law fits a heavy-tailed prior.
-func (q *independent) findFree() {
-	for j, width := range q.kernel.widths {
-		if q.fitted.Row(j)[j] > width/4 {
-			q.free = append(q.free, j)
-		}
-	}
-}
-
-// drawFree sets whitened coordinate j so that, once coloured, it is a draw from its prior.
-func (q *independent) drawFree(rng *rand.Rand, z loss.Points, j int) {
-	column, row := z.Parameter(j), q.fitted.Row(j)
-	for i := range column {
-		column[i] = (q.kernel.priors[j].Draw(rng) - q.fitted.Mean[j]) / row[j]
-	}
-	for k := range j {
-		vec.AddScaled(column, z.Parameter(k), -row[k]/row[j])
-	}
-}
-
-// logDensity returns the proposal's log density at u, whose whitened points are z. Its Student-t part,
-// of p coordinates, is Γ((ν + p)/2) / (Γ(ν/2)·(νπ)^(p/2)·det L) · (1 + ‖z‖²/ν)^(−(ν + p)/2).
-func (q *independent) logDensity(w *work.Space, u, z loss.Points) []float64 {
-	nu, p := q.freedom(), float64(q.fitted.Dim()-len(q.free))
-	above, _ := math.Lgamma((nu + p) / 2)
-	below, _ := math.Lgamma(nu / 2)
-	logQ, constant := w.Zeros(z.N), above-below-p/2*math.Log(nu*math.Pi)
+// nudge fills u with proposals near some whitened points, which it overwrites, and returns their log densities. A proposal is
+// ρ·z + √(1 − ρ²)·√s·ξ, with ξ normal and s the Student-t law's scale given z. That is a preconditioned Crank–Nicolson step
+// (Cotter et al. 2013). It is reversible under the law, so it is accepted as an independent proposal is, but far more often.
+func (q *independent) nudge(w *work.Space, rng *rand.Rand, u, z loss.Points, angle float64) []float64 {
+	sin, cos := math.Sincos(angle)
+	spread, gammas, noise := squaredNorms(w, z), w.Take(u.N), w.Take(u.N)
+	drawGammas(rng, gammas, (q.freedom()+float64(q.fitted.Dim()))/2)
+	vec.Affine(spread, spread, sin*sin/2, sin*sin/2*q.freedom())
+	vec.Div(spread, spread, gammas)
+	vec.Sqrt(spread, spread)
 	for j := range q.fitted.Dim() {
-		if !slices.Contains(q.free, j) {
-			vec.AddProduct(logQ, z.Parameter(j), z.Parameter(j))
-			constant -= math.Log(q.fitted.Row(j)[j])
-		}
+		drawNormals(rng, noise, j)
+		vec.Affine(z.Parameter(j), z.Parameter(j), cos, 0)
+		vec.AddProduct(z.Parameter(j), noise, spread)
 	}
+	q.fitted.ColourInto(w, u, z)
+	return q.logDensity(w, z)
+}
+
+// drawNormals fills dst with normal draws. Those of the second half are the first half's, turned by so many places.
+func drawNormals(rng *rand.Rand, dst []float64, turn int) {
+	half := len(dst) / 2
+	for i := range half {
+		dst[i] = rng.NormFloat64()
+	}
+	copy(dst[half+copy(dst[half:], dst[turn:half]):], dst[:turn])
+}
+
+// logDensity returns the proposal's log density at some whitened points:
+// Γ((ν + d)/2) / (Γ(ν/2)·(νπ)^(d/2)·det L) · (1 + ‖z‖²/ν)^(−(ν + d)/2).
+func (q *independent) logDensity(w *work.Space, z loss.Points) []float64 {
+	nu, d, logQ := q.freedom(), float64(q.fitted.Dim()), squaredNorms(w, z)
+	above, _ := math.Lgamma((nu + d) / 2)
+	below, _ := math.Lgamma(nu / 2)
 	vec.Affine(logQ, logQ, 1/nu, 1)
 	vec.Log(logQ, logQ)
-	vec.Affine(logQ, logQ, -(nu+p)/2, constant)
-	density := w.Take(z.N)
-	for _, j := range q.free {
-		q.kernel.priors[j].LogDensity(density, u.Parameter(j))
-		vec.Add(logQ, logQ, density)
-	}
+	vec.Affine(logQ, logQ, -(nu+d)/2, above-below-d/2*math.Log(nu*math.Pi)-q.fitted.LogVolume())
 	return logQ
+}
+
+func squaredNorms(w *work.Space, z loss.Points) []float64 {
+	sums := w.Zeros(z.N)
+	for j := range work.Dim(z) {
+		vec.AddProduct(sums, z.Parameter(j), z.Parameter(j))
+	}
+	return sums
 }
 
 // drawGammas fills dst with draws from Gamma(shape, 1), for shape ≥ 1 (Marsaglia and Tsang 2000).

@@ -29,6 +29,8 @@ func (Zero) Eval(_ *work.Space, dst []float64, _ loss.Points) { clear(dst) }
 type Penalty interface {
 	// Subtract takes the penalty at each point from dst.
 	Subtract(w *work.Space, dst []float64, u loss.Points)
+	// Reaches reports whether the penalty bears on the bulk of a normal law.
+	Reaches(w *work.Space, law Whitening) bool
 }
 
 // A Target, with a potential V, has the log density Σⱼ log Lawsⱼ(uⱼ) − Alpha·V(u) − Penalty(u).

@@ -31,13 +31,20 @@ type Path struct {
 	Base, Added Potential
 	Carry       float64
 	Charter     Charter // Nil if the targets cannot be bent.
+	Guide       Guide   // Nil if the new target may have several modes.
+	Pilot       bool    // With a guide: the cloud may end as a pilot.
 
 	Moves     int     // Tempering gives up when it has spent these,
 	LeastStep float64 // or when β can rise by less than this in one step.
+
+	shape Whitening // If set, proposals take it in place of the cloud's own.
 }
 
-// Info holds the mean and sd of a path's added potential, under the cloud as it was at the start.
-type Info struct{ Mean, SD float64 }
+// Info says what tempering has found.
+type Info struct {
+	Mean, SD float64 // Of the path's added potential, under the cloud as it was at the start.
+	Unfenced bool    // The cloud has leapt past the new target's penalty, and follows the target without it.
+}
 
 // Temper carries c along a path by adaptive tempering (Chopin 2002; Jasra et al. 2011). It raises β as far as
 // keeps the effective sample size at N/2 or more, resamples and moves the particles, and repeats.
@@ -63,10 +70,14 @@ func (k *Kernel) Temper(w *work.Space, rng *rand.Rand, c *Cloud, path Path) (Inf
 			vec.Add(logW, logW, c.LogW)
 			var ess float64
 			logMean, ess = Normalise(w, logW)
-			return ess >= float64(n)/2
+			return ess >= float64(n)/2 && (!c.IsPilot() || path.Pilot && ess >= pilotShare*float64(n))
 		}
 		step := 1 - beta
 		arrived := holds(step)
+		if !arrived && c.IsPilot() {
+			err := k.leavePilot(w, rng, c, path, &info)
+			return info, err
+		}
 		if !arrived {
 			if path.Moves <= 0 {
 				return info, ErrBudget
@@ -74,7 +85,10 @@ func (k *Kernel) Temper(w *work.Space, rng *rand.Rand, c *Cloud, path Path) (Inf
 			if countAlive(logW) < max(n/32, 2*c.Dim()) {
 				return info, ErrDegenerate
 			}
-			if step = longestStep(step, holds); step < path.LeastStep {
+			if step = longestStep(step, holds); beta == 0 && path.Guide != nil && k.leap(w, rng, c, path, step, &info) {
+				return info, nil
+			}
+			if step < path.LeastStep {
 				return info, ErrBudget
 			}
 			holds(step)
@@ -97,13 +111,26 @@ func (k *Kernel) Temper(w *work.Space, rng *rand.Rand, c *Cloud, path Path) (Inf
 	return info, nil
 }
 
+// leavePilot follows a path that is too long for a pilot's weights, or that must end in a whole cloud.
+func (k *Kernel) leavePilot(w *work.Space, rng *rand.Rand, c *Cloud, path Path, info *Info) error {
+	if path.Guide != nil && k.leap(w, rng, c, path, 0, info) {
+		return nil
+	}
+	if err := k.fill(w, rng, c, path); err != nil {
+		return err
+	}
+	path.Guide = nil
+	_, err := k.Temper(w, rng, c, path)
+	return err
+}
+
 func describe(w *work.Space, c *Cloud, values []float64) Info {
 	defer w.Release(w.Mark())
 	weights, squares := c.Weights(w), w.Take(len(values))
 	mean := num.Expectation(weights, values)
 	vec.Affine(squares, values, 1, -mean)
 	vec.Mul(squares, squares, squares)
-	return Info{mean, math.Sqrt(num.Expectation(weights, squares))}
+	return Info{Mean: mean, SD: math.Sqrt(num.Expectation(weights, squares))}
 }
 
 // particles are points with a path's two potentials at each.

@@ -59,6 +59,17 @@ func (f Whitening) SD(j int) float64 { return floats.Norm(f.Row(j), 2) }
 // Clone returns a copy that outlives the scratch memory.
 func (f Whitening) Clone() Whitening { return Whitening{slices.Clone(f.Mean), slices.Clone(f.Factor)} }
 
+// CloneIn returns a copy in scratch memory.
+func (f Whitening) CloneIn(w *work.Space) Whitening {
+	return Whitening{w.Clone(f.Mean), w.Clone(f.Factor)}
+}
+
+// CopyFrom overwrites f with another of its size.
+func (f Whitening) CopyFrom(other Whitening) {
+	copy(f.Mean, other.Mean)
+	copy(f.Factor, other.Factor)
+}
+
 // Collapsed reports whether the cloud is too thin for float64 in some direction.
 func (f Whitening) Collapsed() bool { return f.ThinnerThan(1e-13) }
 

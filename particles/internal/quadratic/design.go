@@ -1,4 +1,4 @@
-package fold
+package quadratic
 
 import (
 	"math/rand/v2"
@@ -13,30 +13,8 @@ import (
 	"example.com/gibbs/particles/loss"
 )
 
-// A Quadratic is a polynomial of degree 2 in the whitened coordinates z of its basis.
-type Quadratic struct {
-	Basis smc.Whitening
-	Terms []float64 // The coefficients of 1, then of zⱼ·zₖ for k ≤ j, then of zⱼ.
-}
-
-// TermCount returns the number of terms of a quadratic in d coordinates.
-func TermCount(d int) int { return evenTerms(d) + d }
-
-// evenTerms counts the terms that keep their sign when z is negated.
-func evenTerms(d int) int { return 1 + d*(d+1)/2 }
-
-// addTo adds the quadratic at each point to dst.
-func (q *Quadratic) addTo(w *work.Space, dst []float64, u loss.Points) {
-	defer w.Release(w.Mark())
-	d := q.Basis.Dim()
-	triangle := w.Zeros(d * d)
-	for j := range d {
-		copy(triangle[j*d:], q.Terms[evenTerms(j):evenTerms(j+1)])
-	}
-	sum := q.Basis.Quadratic(w, u, q.Terms[evenTerms(d):], triangle)
-	vec.Affine(sum, sum, 1, q.Terms[0])
-	vec.Add(dst, dst, sum)
-}
+// MaxDesign is the most coordinates for which there is a design. It has about d² points, and takes d⁶ steps to make.
+const MaxDesign = 64
 
 // A design is a fixed set of whitened points at which to fit a quadratic by least squares. The points
 // are normal draws with second moment exactly I, and their mirror images, so that the odd and even
@@ -47,7 +25,7 @@ type design struct {
 	factor []float64   // L.
 }
 
-var designs [MaxParameters + 1]struct {
+var designs [MaxDesign + 1]struct {
 	once sync.Once
 	design
 }
@@ -89,8 +67,14 @@ func newDesign(d int) design {
 	return g
 }
 
-// fit returns the terms of the quadratic nearest to these values at the points of the design for d coordinates.
-func fit(w *work.Space, d int, values []float64) []float64 {
+// Design returns the points at which [Fit] needs values.
+func Design(w *work.Space, basis smc.Whitening) loss.Points {
+	return basis.Colour(w, designFor(basis.Dim()).z)
+}
+
+// Fit returns the form nearest to these values at the points of a basis's [Design].
+func Fit(w *work.Space, basis smc.Whitening, values []float64) Form {
+	d := basis.Dim()
 	g, count := designFor(d), evenTerms(d)
 	terms := w.Take(count + d)
 	defer w.Release(w.Mark())
@@ -112,5 +96,5 @@ func fit(w *work.Space, d int, values []float64) []float64 {
 		floats.AddScaled(terms[:k], -terms[k], row[:k])
 	}
 	terms[0] += level
-	return terms
+	return Form{basis, terms}
 }
