@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"runtime"
 	"runtime/debug"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
@@ -20,6 +21,15 @@ const (
 	heapFactor  = 3
 	otherMemory = 200 * mebibyte
 )
+
+// delayFirstCollection lets the heap reach 32 MiB, not 4, before garbage is first collected, so
+// that a short command never pays for it. GOGC overrules this.
+func delayFirstCollection() {
+	if os.Getenv("GOGC") == "" {
+		usual := debug.SetGCPercent(800)
+		runtime.AddCleanup(new(*byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
+	}
+}
 
 // A memoryPlan divides a process's memory.
 type memoryPlan struct {

@@ -5,8 +5,10 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/metrics"
 	"strings"
 	"testing"
+	"time"
 
 	"example.com/gibbs/model"
 )
@@ -72,5 +74,25 @@ func TestWhatCannotFitIsRefusedWithoutAllocatingIt(t *testing.T) {
 	}
 	if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 1<<30 {
 		t.Errorf("%d bytes were allocated", after.TotalAlloc-before.TotalAlloc)
+	}
+}
+
+func TestOnlyTheFirstCollectionIsDelayed(t *testing.T) {
+	percent := func() uint64 {
+		sample := []metrics.Sample{{Name: "/gc/gogc:percent"}}
+		metrics.Read(sample)
+		return sample[0].Value.Uint64()
+	}
+	t.Setenv("GOGC", "")
+	runtime.GC() // So that no collection is under way.
+	usual := percent()
+	if delayFirstCollection(); percent() == usual {
+		t.Fatal("the collection is not delayed")
+	}
+	runtime.GC()
+	for deadline := time.Now().Add(time.Minute); percent() != usual; time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("GOGC stays at %d, want %d", percent(), usual)
+		}
 	}
 }
