@@ -3,12 +3,14 @@
 package main
 
 import (
+	"flag"
 	"fmt"
 	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -76,26 +78,63 @@ func anchors(text string) (names []string) {
 	return names
 }
 
-// TestGuides follows each guide from its Markdown. A block that opens with "# name" is saved under
-// that name, and each command of a console block must print the lines that stand below it.
-func TestGuides(t *testing.T) {
-	for _, page := range pages(t, "docs/guides/*.md") {
-		t.Run(filepath.Base(page), func(t *testing.T) {
-			shell := guideShell{t: t, dir: t.TempDir(), nats: freeAddress(t)}
-			must(t, os.CopyFS(filepath.Join(shell.dir, "docs/guides"), os.DirFS(filepath.Dir(page))))
-			for _, block := range fencedBlock.FindAllStringSubmatch(readText(t, page), -1) {
-				first, _, _ := strings.Cut(block[2], "\n")
-				if name, ok := strings.CutPrefix(first, "# "); ok {
-					must(t, os.WriteFile(filepath.Join(shell.dir, name), []byte(block[2]), 0o600))
-				} else if block[1] == "console" {
-					for _, step := range strings.Split("\n"+block[2], "\n$ ")[1:] {
-						command, output, _ := strings.Cut(step, "\n")
-						shell.run(command, output)
-					}
-				}
-			}
-		})
+var fromArchive = flag.Bool("archive", false, "build a release archive, and follow the guides in it with the program in it")
+
+// unpackRelease returns the root of a new release archive, which it also puts first on PATH.
+func unpackRelease(t *testing.T) string {
+	dir, platform := t.TempDir(), runtime.GOOS+"_"+runtime.GOARCH
+	root := filepath.Join(dir, "updater_v0.0.7_"+platform)
+	for _, args := range [][]string{
+		{"go", "run", "-C", "../..", "./deploy/release", "-version", "v0.0.7", "-out", dir, runtime.GOOS + "/" + runtime.GOARCH},
+		{"tar", "-xzf", root + ".tar.gz", "-C", dir},
+	} {
+		if out, err := exec.Command(args[0], args[1:]...).CombinedOutput(); err != nil {
+			t.Fatalf("%s: %v\n%s", args, err, out)
+		}
 	}
+	t.Setenv("PATH", root+string(filepath.ListSeparator)+os.Getenv("PATH"))
+	if version, err := exec.Command("updater", "version").Output(); !strings.Contains(string(version), "v0.0.7") {
+		t.Fatalf("the program on PATH is %s (%v)", version, err)
+	}
+	return root
+}
+
+func TestGuides(t *testing.T) {
+	root := "../.."
+	if *fromArchive {
+		root = unpackRelease(t)
+	}
+	for _, page := range pages(t, "docs/guides/*.md") {
+		name := filepath.Base(page)
+		t.Run(name, func(t *testing.T) { follow(t, filepath.Join(root, "docs/guides", name)) })
+	}
+}
+
+// follow does what a guide says, in a new folder with the guides' files. A block that opens with "# name" is
+// saved under that name, and each command of a console block must print the lines that stand below it.
+func follow(t *testing.T, page string) *guideShell {
+	shell := &guideShell{t: t, dir: t.TempDir(), nats: freeAddress(t)}
+	must(t, os.CopyFS(filepath.Join(shell.dir, "docs/guides"), os.DirFS(filepath.Dir(page))))
+	for _, block := range fencedBlock.FindAllStringSubmatch(readText(t, page), -1) {
+		first, _, _ := strings.Cut(block[2], "\n")
+		if name, ok := strings.CutPrefix(first, "# "); ok {
+			must(t, os.WriteFile(filepath.Join(shell.dir, name), []byte(block[2]), 0o600))
+		} else if block[1] == "console" {
+			for _, step := range strings.Split("\n"+block[2], "\n$ ")[1:] {
+				command, output, _ := strings.Cut(step, "\n")
+				shell.run(command, output)
+			}
+		}
+	}
+	return shell
+}
+
+func TestDrawsReachPandasAndArviZ(t *testing.T) {
+	if exec.Command("python3", "-c", "import arviz, pandas").Run() != nil {
+		t.Skip("python3 lacks arviz or pandas")
+	}
+	shell := follow(t, "../../docs/guides/notebooks.md")
+	shell.run("python3 draws.py", "mean sd ...\nintercept ...\nitems ...\nmember ...\n")
 }
 
 func TestNATSCommandsOfTheSubjectsPage(t *testing.T) {
