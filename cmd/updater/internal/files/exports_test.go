@@ -35,6 +35,7 @@ func TestTotalsAreNoObservations(t *testing.T) {
 		"k,y|a,10|b,21|EU total,31|c,5|US total,5|d,7":                "10 | 21 | syntax@4 | 5 | syntax@6 | 7",
 		"r,m,y|EU,Jan,1|EU,Feb,2|EU,All,3|US,Jan,4|US,Feb,5|US,All,9": "1 | 2 | syntax@4 | 4 | 5 | syntax@7",
 		"k,y|a,10|b,12|c,9|d,11|e,8|Gesamt,50":                        "10 | 12 | 9 | 11 | 8 | syntax@7",
+		"k,y|a,10.1|b,12.2|c,9|d,11|e,8|Summe,50.4":                   "10.1 | 12.2 | 9 | 11 | 8 | syntax@7",
 		"y|10|12|9|11|8|50":                                           "10 | 12 | 9 | 11 | 8 | syntax@7",
 		"k,y|,61|a,10|b,21|c,30":                                      "syntax@2 | 10 | 21 | 30",
 		"k,y|Total,99|a,10|b,21":                                      "syntax@2 | 10 | 21",
@@ -108,6 +109,19 @@ func TestCommentsAndSecondTables(t *testing.T) {
 		"k,y|a,1||Source,us":                "1 | value@4",
 		"k,y|a,1||b,NA|c,2":                 "1 | missing@4 | 2",
 	})
+}
+
+func TestTablesAsDatabasesAndMarkdownPrintThem(t *testing.T) {
+	for _, content := range []string{
+		" k | y\n---+----\n a | 1.5\n b | -2\n(2 rows)\n",
+		"| k | y |\n|:--|---:|\n| a | 1.5 |\n| b | -2 |\n",
+		"+---+-----+\n| k | y   |\n+---+-----+\n| a | 1.5 |\n| b |  -2 |\n+---+-----+\n2 rows in set (0.00 sec)\n",
+		"k    y\n===  ===\na    1.5\nb    -2\n===  ===\n",
+	} {
+		if got := readFile(t, content+strings.Repeat("\n", rows.DecimalSlack), "k y", Options{}); got != "a 1.5 | b -2" {
+			t.Errorf("%q: got %s", content, got)
+		}
+	}
 }
 
 func TestRowNamesAndAlignedColumns(t *testing.T) {

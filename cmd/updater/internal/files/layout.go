@@ -3,16 +3,25 @@ package files
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"slices"
 	"unicode/utf8"
 
 	"example.com/gibbs/internal/rows"
 )
 
-// isComment reports whether a line is a remark that starts with #. A row may start so too, as #1 or #N/A do.
+// frameLine matches what Markdown, psql and mysql put around the rows: a rule, or a count.
+var frameLine = regexp.MustCompile(`^(?:[-+=|:\s]*(?:---|===)[-+=|:\s]*|\(\d+ rows?\)|\d+ rows? in set.*)$`)
+
+// mayStartComment reports whether a line with this first cell may be no row.
+func mayStartComment(text []byte) bool {
+	return len(text) == 0 || text[0] == '`' || text[0] == '#' || len(text) > 2 && text[1] == text[2] && (text[1] == '-' || text[1] == '=')
+}
+
+// isComment reports whether a line is part of a frame, or a remark that starts with #. A row may start so too, as #1 or #N/A do.
 func (t *table) isComment(line []byte) bool {
 	if len(line) == 0 || line[0] != '#' {
-		return false
+		return frameLine.Match(line)
 	}
 	record, _ := t.split(nil, line)
 	if !startsAsRemark(line) {

@@ -14,11 +14,11 @@ import (
 // chance, so a sum is a total only with a second sign: its label, its size or its place.
 const (
 	summedColumns = 2     // A total shows in any column that is added up, so the first two are enough to watch.
-	rounding      = 0.005 // How far, as a share, a labelled total may be from the sum of its rounded terms.
-	exactly       = 1e-9  // The same for a total that has only its value to show.
-	standsOut     = 2.5   // Such a total is this many times its largest term,
+	rounding      = 0.005 // How far, as a share, a total may be from the sum of its rounded terms.
+	exactly       = 1e-9  // The same where a near miss would be too likely by chance.
+	standsOut     = 2.5   // A total that has only its value to show is this many times its largest term,
 	fewestTerms   = 5     // and has this many of them,
-	longNumber    = 1000  // unless it is this large, and not round.
+	longNumber    = 1000  // unless it is exact, this large, and not round.
 	keptMarks     = 256   // How many totals back a total of totals may reach.
 	wordsTried    = 20    // How many rows show what a word such as "all" means in a table.
 )
@@ -61,7 +61,7 @@ func (r run) hasTotal(x float64, c caption) bool {
 	case unlabelled:
 		return near(x, r.sum, rounding) && size > r.largest || near(x, r.sum, exactly) && r.terms > 1 && long
 	}
-	return near(x, r.sum, exactly) && (size >= standsOut*r.largest && r.terms >= fewestTerms || size > r.largest && r.terms > 2 && long)
+	return near(x, r.sum, rounding) && size >= standsOut*r.largest && r.terms >= fewestTerms || near(x, r.sum, exactly) && size > r.largest && r.terms > 2 && long
 }
 
 // A tally adds up one field of a table.
