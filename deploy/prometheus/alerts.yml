@@ -3,8 +3,12 @@
 groups:
   - name: gibbs-answers
     rules:
+      # As with its event, a watch holds from above 0.95 until below 0.5, so that one which wavers does not page again.
       - alert: GibbsWatchLikely
-        expr: max by (model, key, watch) (gibbs_probability) > 0.95
+        expr: >
+          max by (model, key, watch) (gibbs_probability) > 0.95
+          or max by (model, key, watch) (gibbs_probability) >= 0.5
+          and on (model, key, watch) ALERTS{alertname="GibbsWatchLikely", alertstate="firing"}
         for: 1m
         labels: {severity: warning}
         annotations:

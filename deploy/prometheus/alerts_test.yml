@@ -18,6 +18,19 @@ tests:
           - exp_labels: {severity: warning, model: latency, key: eu, watch: slow}
             exp_annotations: {summary: slow holds for latency eu with probability 99%}
 
+  - name: a watch that has fired goes on until it is unlikely, and then needs to be likely again
+    interval: 1m
+    input_series:
+      - {series: 'gibbs_probability{instance="a", model="latency", key="eu", watch="slow"}', values: 0.99x2 0.7x3 0.4 0.7x3}
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: GibbsWatchLikely
+        exp_alerts:
+          - exp_labels: {severity: warning, model: latency, key: eu, watch: slow}
+            exp_annotations: {summary: slow holds for latency eu with probability 70%}
+      - {eval_time: 7m, alertname: GibbsWatchLikely}
+      - {eval_time: 10m, alertname: GibbsWatchLikely}
+
   - name: a watch that holds for more keys than have series fires for the rest
     interval: 1m
     input_series:
