@@ -159,6 +159,13 @@ func (r *Cursor) Interpret(field int) (err error) {
 
 // ParseFloat reads a finite number in decimal notation.
 func ParseFloat(text []byte) (float64, bool) {
+	if 0 < len(text) && len(text) <= len("-0.1234567890123456789") {
+		var padded [DecimalSlack]byte
+		copy(padded[:], text)
+		if x, length := ShortDecimal(&padded, '.'); length == len(text) {
+			return x, true
+		}
+	}
 	for _, c := range text {
 		if !IsDigit(c) && c != '.' && c != '-' && c != '+' && c|0x20 != 'e' {
 			return 0, false

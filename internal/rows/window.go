@@ -77,7 +77,8 @@ func IsLineEnd(c byte) bool { return c == '\n' || c == '\r' }
 
 // LineAt returns the line that starts at an offset, cut just past MaxRowBytes, and the offset of the next.
 func (w *Window) LineAt(offset int) (line []byte, next int) {
-	end := offset
+	arrived := w.Rest()[offset:]
+	end := offset + PlainLength(arrived[:min(len(arrived), MaxRowBytes)], 0, 0)
 	for end-offset <= MaxRowBytes && w.Has(end+1) && !IsLineEnd(w.buf[w.pos+end]) {
 		end++
 	}

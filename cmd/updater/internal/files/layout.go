@@ -21,7 +21,7 @@ func mayStartComment(text []byte) bool {
 // isComment reports whether a line is part of a frame, or a remark that starts with #. A row may start so too, as #1 or #N/A do.
 func (t *table) isComment(line []byte) bool {
 	if len(line) == 0 || line[0] != '#' {
-		return frameLine.Match(line)
+		return len(line) > 0 && line[0] != '"' && frameLine.Match(line) // Most rows that come this way are quoted.
 	}
 	record, _ := t.split(nil, line)
 	if !startsAsRemark(line) {

@@ -133,7 +133,7 @@ func (t *table) cutPlain(b []byte, column int) int {
 	text, length := cut(b, t.separator)
 	switch {
 	case length < 0 || length+1 >= len(b),
-		column == 0 && mayStartComment(text),
+		column == 0 && mayStartComment(text) && (len(text) > 0 || !rows.IsDigit(b[length+1])),
 		mayBeLabel(text) && labelOf(text)&^t.footer.ordinary != 0,
 		t.separator == ' ' && bytes.IndexByte(b[:length], '\t') >= 0:
 		return -1

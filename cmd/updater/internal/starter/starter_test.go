@@ -96,9 +96,9 @@ func TestColumnsThatMixWordsAndNumbers(t *testing.T) {
 }
 
 func TestAnIdentifierThatRepeatsIsPointedOut(t *testing.T) {
-	file := "y,orderId,user_id,device,paid,w\n"
+	file := "y,orderId,user_id,device,paid,w,cart_id\n"
 	for i := range 200 {
-		file += fmt.Sprintf("%d,o%d,%d,%d,%d,2\n", i%2, i, i*7%50, i%3, i%30)
+		file += fmt.Sprintf("%d,o%d,%d,%d,%d,2,%d\n", i%2, i, i*7%50, i%3, i%30, i*37%1000)
 	}
 	for loss, want := range map[string]string{"bernoulli": "[]", "logistic": "[device paid]"} {
 		d, _ := New(model.Spec{Name: "m", Loss: loss, Target: "y"})

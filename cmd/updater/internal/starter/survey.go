@@ -104,7 +104,7 @@ func (c *column) unfit(rows float64) string {
 		return "row numbers"
 	case !c.falls && (c.first > 9e8 || c.first > 3e4 && timeName.MatchString(c.name)):
 		return "times"
-	case c.looksLikeCluster():
+	case len(c.ids) >= fewestIDs:
 		return "an identifier"
 	case c.name == "intercept" || c.name == "sd":
 		return "a parameter's name"
