@@ -16,6 +16,7 @@ import (
 // room than a file, so that it can read past a slow key's backlog to other keys' rows.
 const (
 	maxQueueBytes       = 16 << 20
+	queueBytesByKey     = 128 // On top of that. A key that is out of memory is worth loading for a few dozen rows, but not for one.
 	fileQueueBytes      = 1 << 20
 	fileQueueBytesByKey = 4 << 10
 
@@ -70,6 +71,8 @@ func (a *admission) newSource(r Rows) *source {
 	return src
 }
 
+func (a *admission) queueLimit() int64 { return maxQueueBytes + queueBytesByKey*int64(a.keys.len()) }
+
 // setKey gives the key of the rows to come, unless they hold their own.
 func (a *admission) setKey(src *source, key string) {
 	if !src.findsKeys() && key != string(src.key) {
@@ -84,7 +87,7 @@ func (a *admission) ingest(ctx context.Context, m Message, fail func(error)) err
 	defer a.mu.Unlock()
 	// A model that does not use keys has no other rows to make way for, so its backlog may as well wait at its source.
 	keyless := a.keys.len() == 1 && a.keys.lookup(nil) != nil
-	if err := a.queues.AwaitRoom(ctx, maxQueueBytes, a.overflow && !keyless); err != nil {
+	if err := a.queues.AwaitRoom(ctx, a.queueLimit(), a.overflow && !keyless); err != nil {
 		return err
 	}
 	if m.Time.IsZero() {
@@ -173,7 +176,7 @@ func (a *admission) reject(key string, at schedule.Origin, cause error) {
 func (a *admission) addFileRow(ctx context.Context, src *source) error {
 	if len(a.stage.values) >= stageValues {
 		a.commit()
-		if err := a.queues.AwaitRoom(ctx, min(fileQueueBytes+fileQueueBytesByKey*int64(a.keys.len()), maxQueueBytes), false); err != nil {
+		if err := a.queues.AwaitRoom(ctx, min(fileQueueBytes+fileQueueBytesByKey*int64(a.keys.len()), a.queueLimit()), false); err != nil {
 			return err
 		}
 	}
@@ -204,7 +207,7 @@ func (a *admission) admit(src *source, at schedule.Origin) (keyed bool, err erro
 		return false, nil
 	}
 	k := src.last
-	if k == nil || k.retired || k.name != string(src.key) {
+	if k == nil || k.retired.Load() || k.name != string(src.key) {
 		if k = a.keys.lookup(src.key); k == nil && !a.keys.owns(string(src.key)) {
 			return a.passOver(src)
 		}

@@ -2,7 +2,6 @@ package model
 
 import (
 	"context"
-	"slices"
 
 	"github.com/go-json-experiment/json"
 	jsonv1 "github.com/go-json-experiment/json/v1"
@@ -33,16 +32,18 @@ func (s *Set) viewOf(ctx context.Context, k *key) (*view, error) {
 }
 
 func (s *Set) awaitView(ctx context.Context, k *key) (*view, error) {
-	if k.view.loaded != nil && k.view.current() == nil {
+	published, loaded := k.view.status()
+	if loaded != nil {
 		select {
-		case <-k.view.loaded:
+		case <-loaded:
+			published, _ = k.view.status()
 		case <-s.life.Done():
 			return nil, s.Err()
 		case <-ctx.Done():
 			return nil, &Error{CodeUnavailable, "model " + s.Name + " is still loading its keys"}
 		}
 	}
-	if k.view.current() == nil {
+	if !published {
 		return s.prior()
 	}
 	return &k.view, nil
@@ -73,8 +74,13 @@ func (s *Set) posterior(ctx context.Context, q Query) (*Posterior, error) {
 	if err != nil {
 		return nil, err
 	}
-	answer, state := &Posterior{}, v.current()
-	if q.Density {
+	var state *wire.KeyState
+	answer := &Posterior{}
+	if !q.Density {
+		if state, err = v.answer(ctx); err != nil {
+			return nil, err
+		}
+	} else {
 		var cloud *particles.Snapshot
 		if state, cloud, err = v.particles(ctx); err != nil {
 			return nil, err
@@ -85,9 +91,7 @@ func (s *Set) posterior(ctx context.Context, q Query) (*Posterior, error) {
 		}
 	}
 	if q.Trail {
-		v.mu.Lock()
-		answer.Trail = slices.Clone(v.trail.points)
-		v.mu.Unlock()
+		answer.Trail = v.points(state)
 		for len(answer.Trail)*(1024+200*len(s.Parameters)) > maxReplyBytes/2 {
 			answer.Trail = answer.Trail[1:]
 		}
@@ -96,12 +100,20 @@ func (s *Set) posterior(ctx context.Context, q Query) (*Posterior, error) {
 	return answer, nil
 }
 
+// answer returns what was last published of a key, or nil if there is nothing, or it cannot be read back.
+func (k *key) answer() (state *wire.KeyState) {
+	if published, _, _ := k.view.glance(nil); published {
+		state, _ = k.view.answer(context.Background())
+	}
+	return state
+}
+
 // Answers returns what was last published of each key, in order of key. A model
 // that has no rows, and does not take its keys from them, has its prior as the empty key.
 func (s *Set) Answers() (answers []*Posterior) {
 	keys := s.keys.list()
 	for _, k := range keys {
-		if state := k.view.current(); state != nil {
+		if state := k.answer(); state != nil {
 			answers = append(answers, &Posterior{KeyState: s.stateOf(state, k.name)})
 		}
 	}

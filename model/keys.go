@@ -5,7 +5,6 @@ import (
 	"container/list"
 	"fmt"
 	"hash/fnv"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -24,10 +23,10 @@ type key struct {
 	judged  atomic.Pointer[judgement] // Nil until it has been compared.
 	view    view
 	entry   *schedule.Entry
-	time    float64       // The latest time of its rows. Only admission touches this field and the next three.
+	time    float64       // The latest time of its rows. Only admission touches this field and the next two.
 	leap    *leap         // Nil unless its last row was one.
 	place   *list.Element // In keyTable.bySilence.
-	retired bool
+	retired atomic.Bool
 }
 
 func hashKey(name string) uint64 {
@@ -88,9 +87,13 @@ type keyTable struct {
 
 	lastStored atomic.Int64 // The latest seen of any key.
 
-	mu     sync.Mutex // Guards sorted, and byName against all but admission, which alone writes it.
-	byName map[string]*key
-	sorted []*key // Nil when out of date.
+	mu      sync.Mutex // Guards this group, and byName against all but admission, which alone writes it.
+	byName  map[string]*key
+	added   []*key // Since sorted was made.
+	removed int    // Likewise.
+
+	sorting sync.Mutex
+	sorted  []*key // By name. It is replaced, never changed.
 }
 
 func (t *keyTable) owns(name string) bool {
@@ -126,7 +129,7 @@ func (t *keyTable) add(k *key) {
 	t.counts[t.partitionOf(k.name)]++
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.byName[k.name], t.sorted = k, nil
+	t.byName[k.name], t.added = k, append(t.added, k)
 }
 
 // touch notes that a message for k was stored at this time. Times never run
@@ -158,16 +161,19 @@ func (t *keyTable) overdue(k *key, now int64) bool {
 
 // retire ends a key.
 func (t *keyTable) retire(k *key) {
-	k.retired = true
+	k.retired.Store(true)
 	if k.place != nil {
 		t.bySilence.Remove(k.place)
 	}
 	t.counts[t.partitionOf(k.name)]--
 	t.mu.Lock()
 	delete(t.byName, k.name)
-	t.sorted = nil
+	t.removed++
+	mostlyGone := t.removed > len(t.byName)+1024
 	t.mu.Unlock()
-	t.ended(k)
+	if t.ended(k); mostlyGone { // So that they are let go even if nobody asks for a list.
+		t.inOrder()
+	}
 }
 
 // record lists the keys in an index.
@@ -176,18 +182,22 @@ func (t *keyTable) record(index *storedIndex) {
 	if t.fields > 1 {
 		index.LastUnescapedID = new(t.lastUnescapedID)
 	}
-	for _, k := range t.byName {
+	keys := t.inOrder()
+	index.Keys = make([]storedKey, 0, len(keys))
+	for _, k := range keys {
 		n, _ := k.view.summary()
 		index.Keys = append(index.Keys, storedKey{ID: k.id, Name: k.name, Seen: k.seen.Load(), Time: k.time, Leap: k.leap, N: n})
 	}
 }
 
-// resume adds the keys of an index, the longest silent first, and hands each to found.
+// resume adds the keys of an index, the longest silent first unless they are many and never expire, and hands each to found.
 func (t *keyTable) resume(index storedIndex, found func(*key, storedKey)) {
 	t.lastID, t.lastUnescapedID = index.LastID, *cmp.Or(index.LastUnescapedID, &index.LastID)
-	slices.SortStableFunc(index.Keys, func(a, b storedKey) int { return cmp.Compare(a.Seen, b.Seen) })
+	if t.ttl > 0 || len(index.Keys) <= listedKeys {
+		slices.SortFunc(index.Keys, func(a, b storedKey) int { return cmp.Or(cmp.Compare(a.Seen, b.Seen), cmp.Compare(a.ID, b.ID)) })
+	}
 	for _, stored := range index.Keys {
-		k := &key{name: stored.Name, id: stored.ID, time: stored.Time, leap: stored.Leap, view: view{n: stored.N, loaded: make(chan struct{})}}
+		k := &key{name: stored.Name, id: stored.ID, time: stored.Time, leap: stored.Leap, view: view{n: stored.N, loading: true}}
 		if t.add(k); stored.Seen != 0 {
 			t.touch(k, stored.Seen)
 		}
@@ -215,14 +225,33 @@ func (t *keyTable) find(name string) *key {
 	return k
 }
 
+// inOrder returns all keys by name. It sorts only the new ones, and keeps nobody waiting for the table meanwhile.
+func (t *keyTable) inOrder() []*key {
+	t.sorting.Lock()
+	defer t.sorting.Unlock()
+	t.mu.Lock()
+	added, removed := t.added, t.removed
+	t.added, t.removed = nil, 0
+	t.mu.Unlock()
+	if len(added)+removed == 0 {
+		return t.sorted
+	}
+	byName := func(a, b *key) int { return cmp.Compare(a.name, b.name) }
+	slices.SortFunc(added, byName)
+	merged, rest := make([]*key, 0, len(t.sorted)+len(added)), t.sorted
+	for _, k := range added {
+		at, _ := slices.BinarySearchFunc(rest, k, byName)
+		merged, rest = append(append(merged, rest[:at]...), k), rest[at:]
+	}
+	if t.sorted = append(merged, rest...); removed > 0 {
+		t.sorted = slices.DeleteFunc(t.sorted, func(k *key) bool { return k.retired.Load() })
+	}
+	return t.sorted
+}
+
 // list returns the keys that are not overdue, in order of name. The caller must not change the slice.
 func (t *keyTable) list() []*key {
-	t.mu.Lock()
-	if t.sorted == nil {
-		t.sorted = slices.SortedFunc(maps.Values(t.byName), func(a, b *key) int { return cmp.Compare(a.name, b.name) })
-	}
-	keys := t.sorted
-	t.mu.Unlock()
+	keys := t.inOrder()
 	if t.ttl == 0 {
 		return keys
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"example.com/gibbs/internal/wire"
 	"example.com/gibbs/model/internal/schedule"
 	"example.com/gibbs/particles"
 )
@@ -17,11 +18,19 @@ const firstChunk, largestChunk = 256, 8192
 
 // learning is what the learners of a Set share.
 type learning struct {
-	plan       *plan
-	life       context.Context // Of the Set.
-	storage    Storage         // Nil keeps history in the scratch file.
-	scratch    *scratchFile
-	publish    func(v *view, name string, snapshot *particles.Snapshot, latest float64)
+	plan    *plan
+	life    context.Context // Of the Set.
+	storage Storage         // Nil keeps history in the scratch file.
+	scratch *scratchFile
+	shelf   *shelf
+	bundles openBundles
+	recent  recent
+
+	keepsAnswers              bool // Those of parked keys too, since all will be asked for.
+	watchNames, quantityNames []string
+
+	describe   func(name string, snapshot *particles.Snapshot, latest float64) wire.KeyState
+	publish    func(v *view, name string, snapshot *particles.Snapshot, latest float64, saved []byte)
 	review     func(key string)                                                    // Is called after each change to a view.
 	refused    func(key string, at schedule.Origin, cause error)                   // Is told of each row that the sampler refuses.
 	noticed    func(key string, id uint64, at schedule.Origin, n particles.Notice) // Is told of each change, and of each row that is scored.
@@ -38,8 +47,10 @@ type learner struct {
 
 	posterior *particles.Posterior // Nil until it is needed, and while it is evicted.
 	history   *history
-	parked    scratchStore // Holds the posterior while it is evicted.
-	inScratch bool         // The state in parked is up to date.
+	inScratch bool // The shelf has the posterior as it is,
+	inView    bool // or will have, since the view's copy is up to date.
+	light     bool // So it was when it was last in memory.
+	alone     bool // It was fetched from a state of its own.
 }
 
 // named says in an error which key it is about.
@@ -69,12 +80,20 @@ func (l *learner) restore(ctx context.Context, saved []byte) (err error) {
 	return err
 }
 
+// readParked hands use the posterior from the shelf.
+func (l *learner) readParked(ctx context.Context, use func(saved []byte) error) error {
+	if l.inView {
+		return l.shelf.read(ctx, l.id, publishedSlot, use)
+	}
+	return l.shelf.read(ctx, l.id, posteriorSlot, use)
+}
+
 // load brings the posterior into memory, from the scratch file or new.
 func (l *learner) load(ctx context.Context) (err error) {
 	switch {
 	case l.posterior != nil:
 	case l.inScratch:
-		err = l.parked.read(ctx, func(saved []byte) error { return l.restore(ctx, saved) })
+		err = l.readParked(ctx, func(saved []byte) error { return l.restore(ctx, saved) })
 	default:
 		l.posterior, err = particles.New(l.config())
 	}
@@ -82,8 +101,8 @@ func (l *learner) load(ctx context.Context) (err error) {
 }
 
 func (l *learner) Fetch(ctx context.Context) (backlog schedule.Batch, err error) {
-	state, err := l.storage.Load(ctx, l.id)
-	if err == nil {
+	state, bundled, err := l.loadState(ctx)
+	if l.alone = !bundled; err == nil {
 		backlog, state, err = readBacklog(state, l.plan.stride())
 	}
 	if err == nil {
@@ -96,7 +115,7 @@ func (l *learner) Learn(ctx context.Context, rows schedule.Batch, deadline time.
 	if err := l.load(ctx); err != nil {
 		return 0, counts, l.named(err)
 	}
-	l.inScratch = false
+	l.inScratch, l.inView = false, false
 	width, before := l.plan.stride(), l.posterior.N()
 	for chunk := firstChunk; err == nil && !rows.Empty() && (taken == 0 || time.Now().Before(deadline)); chunk = min(2*chunk, largestChunk) {
 		var n int
@@ -132,18 +151,36 @@ func (l *learner) Refresh(ctx context.Context, latest float64) (schedule.Assessm
 	if err != nil {
 		return nil, l.named(err)
 	}
-	l.publish(l.view, l.name, snapshot, latest)
+	var saved bytes.Buffer
+	if l.posterior.Light() {
+		if err := l.posterior.Save(&saved); err != nil {
+			return nil, l.named(err)
+		}
+	}
+	l.inScratch, l.inView = l.inScratch && (!l.inView || saved.Len() > 0), saved.Len() > 0
+	l.publish(l.view, l.name, snapshot, latest, saved.Bytes())
 	l.review(l.name)
-	return func() (err error) {
-		defer func() {
-			if cause := recover(); cause != nil {
-				err = l.named(fmt.Errorf("a panic in the loss or the law: %v", cause))
-			}
-		}()
-		l.view.report(new(l.plan.monitor.Assess(snapshot)))
-		l.review(l.name)
-		return nil
+	return func() error {
+		report, err := l.assess(snapshot)
+		if err == nil {
+			l.view.report(report)
+			l.review(l.name)
+		}
+		return err
 	}, nil
+}
+
+func (l *learner) assess(snapshot *particles.Snapshot) (_ *wire.Report, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = l.named(fmt.Errorf("a panic in the loss or the law: %v", cause))
+		}
+	}()
+	return new(l.plan.monitor.Assess(snapshot)), nil
+}
+
+func (l *learner) Light() bool {
+	return !l.alone && (l.posterior == nil && l.light || l.posterior != nil && l.posterior.Light())
 }
 
 func (l *learner) Save(ctx context.Context, backlog schedule.Batch) ([]byte, error) {
@@ -154,7 +191,7 @@ func (l *learner) Save(ctx context.Context, backlog schedule.Batch) ([]byte, err
 
 func (l *learner) writePosterior(ctx context.Context, to *bytes.Buffer) error {
 	if l.posterior == nil && l.inScratch {
-		return l.parked.read(ctx, func(saved []byte) error {
+		return l.readParked(ctx, func(saved []byte) error {
 			to.Write(saved)
 			return nil
 		})
@@ -187,13 +224,19 @@ func (s standby) State(backlog schedule.Batch) []byte {
 func (s standby) Release() error { return s.history.stopKeeping() }
 
 func (l *learner) Evict(ctx context.Context) error {
-	if !l.inScratch {
-		if err := l.parked.write(ctx, func(b *bytes.Buffer) error { return l.posterior.Save(b) }); err != nil {
+	if !l.inScratch && !l.inView {
+		if err := l.shelf.write(ctx, l.id, posteriorSlot, func(b *bytes.Buffer) error { return l.posterior.Save(b) }); err != nil {
 			return l.named(err)
 		}
 	}
+	if err := l.view.park(ctx); err != nil {
+		return l.named(err)
+	}
+	if l.light = l.posterior.Light(); l.light {
+		l.history = nil
+	}
 	l.posterior, l.inScratch = nil, true
-	return l.named(l.view.park(ctx))
+	return nil
 }
 
 func (l *learner) Free(ctx context.Context) {
@@ -203,8 +246,8 @@ func (l *learner) Free(ctx context.Context) {
 		}
 	}
 	l.posterior = nil
-	l.parked.clear(ctx)
-	l.view.clear(ctx)
+	l.view.clear()
+	l.shelf.remove(ctx, l.id)
 }
 
 func (l *learner) Bytes() int64 {

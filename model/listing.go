@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sort"
 	"strings"
 
 	"example.com/gibbs/particles"
@@ -22,6 +23,22 @@ func (q Query) matches(name string) bool {
 	return q.Contains == "" || strings.Contains(strings.ToLower(name), strings.ToLower(q.Contains))
 }
 
+// after returns those of some keys, in order of name, that follow a name. Nil is before them all.
+func after(keys []*key, name *string) []*key {
+	if name == nil {
+		return keys
+	}
+	return keys[sort.Search(len(keys), func(i int) bool { return keys[i].name > *name }):]
+}
+
+// heldBy is holding, at no cost for a key for which no watch does.
+func (s *Set) heldBy(k *key) []string {
+	if _, _, holding := k.view.glance(nil); len(holding) == 0 {
+		return nil
+	}
+	return s.holding(k)
+}
+
 func (s *Set) keyPage(_ context.Context, q Query) (KeyPage, error) {
 	page, limit := KeyPage{Model: s.Name}, cmp.Or(q.Limit, defaultLimit)
 	for _, k := range s.keys.list() {
@@ -35,7 +52,7 @@ func (s *Set) keyPage(_ context.Context, q Query) (KeyPage, error) {
 			entry.Flags = s.withLiveFlags(k.name, entry.Flags)
 		}
 		if listed || q.Holding {
-			entry.Holding = s.holding(k)
+			entry.Holding = s.heldBy(k)
 		}
 		if q.Flagged && len(entry.Flags) == 0 || q.Holding && len(entry.Holding) == 0 {
 			continue
@@ -89,8 +106,10 @@ func (s *Set) overview(context.Context, Query) (Overview, error) {
 	for _, n := range stats.Rejected {
 		o.Rejected += n
 	}
-	for _, k := range s.keys.list() {
-		o.Holding += min(len(s.holding(k)), 1)
+	if len(s.watches) > 0 {
+		for _, k := range s.keys.list() {
+			o.Holding += min(len(s.heldBy(k)), 1)
+		}
 	}
 	if s.given.Custom == nil && len(s.given.CustomPriors)+len(s.given.Hypotheses) == 0 {
 		o.Spec = &s.given

@@ -10,7 +10,10 @@ import (
 	"example.com/gibbs/particles"
 )
 
-const marginalsPerPage = 200 // Their JSON fits one reply.
+const (
+	marginalsPerPage = 200     // Their JSON fits one reply.
+	maxMarginals     = 250_000 // In one partition. Each takes 2 kB.
+)
 
 // A marginal is one parameter's posterior in one key, as a comparison needs it.
 type marginal struct {
@@ -37,11 +40,11 @@ func (s *Set) marginals(ctx context.Context, q Query, limit int) (found []*margi
 			}
 		}
 	}
+	if len(keys) > maxMarginals && q.Group == "" {
+		return nil, badRequest("%d keys are too many to compare at once, the limit is %d; name a group or some keys", len(keys), maxMarginals)
+	}
 	grouping := s.grouping()
-	for _, k := range keys {
-		if q.After != nil && k.name <= *q.After {
-			continue
-		}
+	for _, k := range after(keys, q.After) {
 		if q.Group != "" {
 			if group, _ := grouping.split(k.name); group != q.Group {
 				continue
@@ -93,17 +96,24 @@ var errUndefined = errors.New("a report is not finite")
 // marginal returns that of quantity j, whose atoms it keeps until the next snapshot or another is asked for.
 func (v *view) marginal(ctx context.Context, j int, valuesOf func(j int, cloud *particles.Snapshot) []float64) (marginal, error) {
 	v.mu.Lock()
-	defer v.mu.Unlock()
-	if v.atoms == nil || v.atomsOf != j {
-		cloud, err := v.readCloud(ctx)
-		if err != nil {
-			return marginal{}, err
-		}
-		values := valuesOf(j, cloud)
-		if j >= len(cloud.Theta) && !num.AllFinite(values) {
-			return marginal{}, errUndefined
-		}
-		v.atoms, v.atomsOf = rank.NewAtoms(values, cloud.Weights), j
+	m, known := marginal{Heading{N: v.n, Flags: v.flags}, v.atoms, v.weight}, v.atoms != nil && v.atomsOf == j
+	v.mu.Unlock()
+	if known {
+		return m, nil
 	}
-	return marginal{Heading{N: v.state.N, Flags: v.state.Flags}, v.atoms, v.weight}, nil
+	c, err := v.whole(ctx)
+	if err != nil {
+		return marginal{}, err
+	}
+	values := valuesOf(j, c.cloud)
+	if j >= len(c.cloud.Theta) && !num.AllFinite(values) {
+		return marginal{}, errUndefined
+	}
+	m = marginal{Heading{N: c.state.N, Flags: c.state.Flags}, rank.NewAtoms(values, c.cloud.Weights), c.weight}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.edition == c.edition {
+		v.atoms, v.atomsOf = m.Atoms, j
+	}
+	return m, nil
 }

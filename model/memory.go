@@ -15,6 +15,9 @@ func (s Spec) LeastMemory() (int64, error) {
 	return schedule.MinWorkers * p.workerMemory(), nil
 }
 
+// mayBeLight reports whether a key's posterior can be [particles.Posterior.Light].
+func (p *plan) mayBeLight() bool { return len(p.Parameters) == 1 }
+
 // workerMemory is the most that work on one key needs: its posterior, the sampler's
 // working memory, and two copies, which are its view and a saved state.
 func (p *plan) workerMemory() int64 { return 3*p.footprint.Resident + p.footprint.Working }

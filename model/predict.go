@@ -193,10 +193,10 @@ func (s *Set) predict(ctx context.Context, q Query) (*Prediction, error) {
 	if err != nil {
 		return nil, err
 	}
-	state, cloud, err := v.particles(ctx)
-	if err != nil {
+	if v, err = v.whole(ctx); err != nil {
 		return nil, err
 	}
+	state, cloud := v.state, v.cloud
 	particle, forecast := -1, v.currentForecast()
 	if q.Draw {
 		particle = int(distuv.NewCategorical(cloud.Weights, q.generator()).Rand())

@@ -45,7 +45,6 @@ type scratchStore struct {
 	store particles.Store // Nil until then.
 	file  *scratchFile
 	end   int64 // Past the highest index put.
-	size  int   // Of the last write.
 }
 
 func (st *scratchStore) Put(ctx context.Context, index int64, data []byte) (err error) {
@@ -80,27 +79,74 @@ func (st *scratchStore) clear(ctx context.Context) {
 	st.end = 0
 }
 
-// write makes what fill writes the store's only segment.
-func (st *scratchStore) write(ctx context.Context, fill func(*bytes.Buffer) error) error {
+// A slot is one of the things that a key may have on the shelf.
+type slot uint64
+
+const (
+	posteriorSlot slot = iota
+	publishedSlot      // What its view has parked.
+	levelsSlot
+	slots
+)
+
+// shards is the number of keys that can use the shelf at once.
+const shards = 16
+
+// A shelf keeps what is out of memory in the scratch file, by id and slot. It is safe for concurrent use.
+type shelf [shards]struct {
+	sync.Mutex
+	scratchStore
+}
+
+func newShelf(file *scratchFile) *shelf {
+	s := new(shelf)
+	for i := range s {
+		s[i].file = file
+	}
+	return s
+}
+
+func (at slot) of(id uint64) int64 { return int64(id*uint64(slots) + uint64(at)) }
+
+func (s *shelf) put(ctx context.Context, id uint64, at slot, data []byte) error {
+	shard := &s[id%shards]
+	shard.Lock()
+	defer shard.Unlock()
+	return shard.Put(ctx, at.of(id), data)
+}
+
+// write puts what fill writes.
+func (s *shelf) write(ctx context.Context, id uint64, at slot, fill func(*bytes.Buffer) error) error {
 	b := buffers.Get().(*bytes.Buffer)
 	defer buffers.Put(b)
 	b.Reset()
 	if err := fill(b); err != nil {
 		return err
 	}
-	st.size = b.Len()
-	return st.Put(ctx, 0, b.Bytes())
+	return s.put(ctx, id, at, b.Bytes())
 }
 
-// read hands use what was last written. It must not keep the bytes.
-func (st *scratchStore) read(ctx context.Context, use func([]byte) error) error {
-	b := buffers.Get().(*bytes.Buffer)
+// read hands use what was last put. It must not keep the bytes.
+func (s *shelf) read(ctx context.Context, id uint64, at slot, use func([]byte) error) error {
+	b, shard := buffers.Get().(*bytes.Buffer), &s[id%shards]
 	defer buffers.Put(b)
 	b.Reset()
-	b.Grow(st.size)
-	data, err := st.Get(ctx, 0, b.AvailableBuffer())
+	shard.Lock()
+	data, err := shard.Get(ctx, at.of(id), b.AvailableBuffer())
+	shard.Unlock()
 	if err != nil {
 		return err
 	}
+	*b = *bytes.NewBuffer(data) // It may have grown.
 	return use(data)
+}
+
+// remove gives the space of all an id's slots back to the file.
+func (s *shelf) remove(ctx context.Context, id uint64) {
+	shard := &s[id%shards]
+	shard.Lock()
+	defer shard.Unlock()
+	for at := range slots {
+		_ = shard.Delete(ctx, at.of(id)) // At worst the space stays in use.
+	}
 }

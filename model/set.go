@@ -78,7 +78,7 @@ func New(spec Spec, opts ...Option) (*Set, error) {
 	s.counters, s.scratch = newCounters(index), &scratchFile{dir: s.options.dir}
 	s.prior = sync.OnceValues(s.viewPrior)
 	s.scheduler = s.newScheduler(index)
-	s.keys = s.newKeyTable()
+	s.keys = s.newKeyTable(len(index.Keys))
 	if log := s.options.eventLog; log != nil {
 		s.ledger = announce.New(s.Name, ownEvents{log, s.keys.owns}, index.Events)
 	}
@@ -110,7 +110,8 @@ func (s *Set) openIndex() (storedIndex, error) {
 }
 
 func (s *Set) newScheduler(index storedIndex) *schedule.Scheduler {
-	return schedule.New(s.life, schedule.Config{
+	cfg := schedule.Config{
+		StateBytes:   64 << 10,
 		Width:        s.width,
 		OnDemand:     s.options.onDemand,
 		Memory:       cmp.Or(max(s.options.memory, 0), int64(s.ownShare(DefaultMemory))),
@@ -120,18 +121,24 @@ func (s *Set) newScheduler(index storedIndex) *schedule.Scheduler {
 		Counts:       index.Counts,
 		LastPage:     index.LastPage,
 		Fail:         func(err error) { s.fail(fmt.Errorf("model %s: %w", s.Name, err)) },
-	})
+	}
+	if s.mayBeLight() {
+		cfg.Bundle, cfg.StateBytes = encodeBundle, 1<<10
+	}
+	return schedule.New(s.life, cfg)
 }
 
-func (s *Set) newKeyTable() *keyTable {
+func (s *Set) newKeyTable(keys int) *keyTable {
 	shared := &learning{plan: s.plan, life: s.life, storage: s.options.storage, scratch: s.scratch, publish: s.publish, review: s.review, refused: s.tellRejection, takeEvents: s.takeEvents,
-		noticed: s.noticed, scoresAll: s.options.onScore != nil && s.Scores}
+		noticed: s.noticed, scoresAll: s.options.onScore != nil && s.Scores,
+		shelf: newShelf(s.scratch), describe: s.describe, keepsAnswers: s.options.onDemand, watchNames: sortedKeys(s.watches), quantityNames: s.quantities()}
+	shared.recent.open(s.plan)
 	return &keyTable{
 		partition: s.options.partition, maxKeys: s.spec.MaxKeys, room: s.share(s.spec.MaxKeys), ttl: s.spec.KeyTTL, fields: len(s.Key),
-		counts: make([]int, s.Partitions), byName: map[string]*key{}, partitionOf: s.PartitionOf,
+		counts: make([]int, s.Partitions), byName: make(map[string]*key, keys), partitionOf: s.PartitionOf,
 		started: func(k *key) {
-			k.view.parked.file = s.scratch
-			k.entry = schedule.NewEntry(&learner{learning: shared, name: k.name, id: k.id, view: &k.view, parked: scratchStore{file: s.scratch}}, k.id)
+			k.view.of = &learner{learning: shared, name: k.name, id: k.id, view: &k.view}
+			k.entry = schedule.NewEntry(k.view.of, k.id)
 		},
 		ended: func(k *key) {
 			s.scheduler.Drop(k.entry)

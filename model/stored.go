@@ -1,6 +1,7 @@
 package model
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"fmt"
@@ -17,7 +18,8 @@ import (
 // The stored formats, in little-endian order:
 //
 //	frame   = version (uint32), length (uint32), payload, CRC-32C of all before it (uint32)
-//	index   = frame of a storedIndex as JSON
+//	index   = frame of a storedIndex as JSON; with many keys, then a zero byte and what appendPacked writes
+//	bundle  = frame of states, each after its id and its length (uvarints)
 //	state   = frame of a backlog, then what particles.Posterior.Save writes
 //	page    = frame of a backlog
 //	backlog = number of origins (uint32), the origins (3 × 8 bytes each), the rows' values (float64)
@@ -27,8 +29,8 @@ import (
 // which includes a new setting in the index: it would take that for a change of config.
 const (
 	baseFormat    = 1
-	pagedFormat   = 2 // Of an index in which a key has pages. Other indexes stay readable to older releases.
-	formatVersion = pagedFormat
+	bulkFormat    = 2 // Of a bundle, and of an index that may need one, or that has pages. Other indexes stay readable to older releases.
+	formatVersion = bulkFormat
 )
 
 var (
@@ -71,11 +73,20 @@ func CheckIndex(index []byte) error {
 // CheckState is [CheckIndex] for what a cut saved under an id. A Set loads states only as it needs them,
 // so check them all first if a later cut would overwrite one that it cannot read.
 func CheckState(state []byte) error {
-	_, posterior, err := unframe(state)
-	if isPage := len(posterior) == 0; err != nil || isPage {
+	payload, posterior, err := unframe(state)
+	switch {
+	case err != nil:
 		return err
+	case len(posterior) > 0:
+		return particles.CheckFormat(posterior)
+	case order.Uint32(state) == baseFormat: // A page.
+		return nil
 	}
-	return particles.CheckFormat(posterior)
+	members, err := readMembers(payload)
+	if len(members) > 0 { // One release wrote them all.
+		return CheckState(members[0].State)
+	}
+	return err
 }
 
 func encodeBacklog(b schedule.Batch) []byte {
@@ -125,7 +136,7 @@ type storedIndex struct {
 	Gap      bool              `json:"gap"`
 	Filtered int64             `json:"filtered,omitzero"`
 	Counts   schedule.Counts   `json:",inline"`
-	Keys     []storedKey       `json:"keys"` // In order of id.
+	Keys     []storedKey       `json:"keys"`
 
 	LastMessage uint64          `json:"last_message,omitzero"`
 	Events      *announce.Saved `json:"events,omitzero"`
@@ -150,16 +161,28 @@ type storedKey struct {
 }
 
 func (index storedIndex) encode() ([]byte, error) {
+	all, version := index.Keys, uint32(baseFormat)
+	if schedule.BundleOf(index.LastID) != 0 || slices.ContainsFunc(all, func(k storedKey) bool { return len(k.Pages) > 0 }) {
+		version = bulkFormat
+	}
+	if len(all) > listedKeys {
+		index.Keys = nil
+		for i := range all {
+			if !all[i].plain() {
+				index.Keys = append(index.Keys, all[i])
+			}
+		}
+	}
 	slices.SortFunc(index.Keys, func(a, b storedKey) int { return cmp.Compare(a.ID, b.ID) })
 	index.Counted = true
 	payload, err := json.Marshal(index, json.Deterministic(true))
 	if err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(index.Keys, func(k storedKey) bool { return len(k.Pages) > 0 }) {
-		return frame(pagedFormat, payload), nil
+	if len(all) > listedKeys {
+		payload = appendPacked(append(slices.Grow(payload, 40*len(all)), 0), all)
 	}
-	return frame(baseFormat, payload), nil
+	return frame(version, payload), nil
 }
 
 func decodeIndex(data []byte) (index storedIndex, err error) {
@@ -167,8 +190,14 @@ func decodeIndex(data []byte) (index storedIndex, err error) {
 	if err != nil {
 		return index, err
 	}
-	if err := json.Unmarshal(payload, &index); err != nil {
+	text, packed, isPacked := bytes.Cut(payload, []byte{0})
+	if err := json.Unmarshal(text, &index); err != nil {
 		return index, damaged(err.Error())
+	}
+	if isPacked {
+		if index.Keys, err = readPacked(index.Keys, packed); err != nil {
+			return index, err
+		}
 	}
 	if !index.Counted && index.Counts.Observations == 0 {
 		for _, k := range index.Keys {

@@ -1,10 +1,7 @@
 package model
 
 import (
-	"bytes"
 	"context"
-	"encoding/binary"
-	"encoding/gob"
 	"slices"
 	"sync"
 	"time"
@@ -14,88 +11,130 @@ import (
 	"example.com/gibbs/particles"
 )
 
-// A view is what was last published of a key: all that queries and scrapes read.
-// Its lock is held only to swap or fetch values, which never change afterwards.
+// A view is what was last published of a key: all that queries and scrapes read. Its values never change once set.
+//
+// A light key's view is a saved copy of its posterior, which gives the same answer again whenever that is
+// wanted (light.go). Any other key's view holds its cloud, in memory or parked (parking.go).
 type view struct {
-	loaded chan struct{} // Closed once a stored key has been published or has expired; nil for a new key.
-	learnt uint64        // The message of the last row learnt. Only the key's learner touches it.
+	of     *learner // Nil if it is no key's own.
+	learnt uint64   // The message of the last row learnt. Only the key's learner touches it.
 
-	mu       sync.Mutex
+	mu      sync.Mutex
+	loaded  chan struct{} // Closed at the end of loading. Nil unless a query waits for that.
+	loading bool          // It is a stored key's, which has yet to be published or to expire.
+	light   bool
+	parked  bool
+	sampled uint8  // How many of the flags are the sampler's. The rest are the monitor's.
+	edition uint32 // Counts its snapshots.
+
 	sequence uint64 // What learnt was at the last snapshot.
 	n        int64
-	weight   float64        // Of its observations: n, unless they are forgotten.
-	state    *wire.KeyState // Nil until the first snapshot.
-	flags    []string       // The sampler's.
-	trail    trail
+	assessed int64   // What n was at the last assessment, or 0.
+	weight   float64 // Of its observations: n, unless they are forgotten.
 	clock    float64 // The time at which its rows are weighed.
+	latest   float64 // The time of its latest row.
+	flags    []string
+
+	state    *wire.KeyState // Nil until the first snapshot, and while gist stands for it.
+	gist     []float64      // Each watch's probability, then each quantity's summary. Nil without watches.
+	trail    *trail
+	saved    []byte              // A light key's posterior, unless it is parked.
+	cloud    *particles.Snapshot // Theta, Weights and Levels only. Nil while it is parked, or can be made again.
 	forecast *particles.Forecast
 	atoms    *rank.Atoms // Made when the key is first compared,
 	atomsOf  int         // for this parameter.
-
-	cloud                *particles.Snapshot // Theta, Weights and Levels only. Nil while it is parked.
-	parked, parkedLevels scratchStore
 }
 
-// publish makes a snapshot the view of a key whose latest row had this time.
-func (s *Set) publish(v *view, name string, snapshot *particles.Snapshot, latest float64) {
+// describe returns the answer that a snapshot gives for a key whose latest row had this time.
+func (s *Set) describe(name string, snapshot *particles.Snapshot, latest float64) wire.KeyState {
 	state := wire.Describe(snapshot, s.Parameters)
 	reported, summaries := s.summariseReports(snapshot)
 	state.Model, state.Key, state.Report = s.Name, name, summaries
 	state.Watch = s.watch(slices.Concat(snapshot.Theta, reported, s.effectValues(snapshot)), snapshot.Weights)
 	state.Terms = s.describeTerms(snapshot)
 	state.LastObservation = wire.TimeOf(latest)
+	return state
+}
+
+func cloudOf(snapshot *particles.Snapshot) *particles.Snapshot {
+	return &particles.Snapshot{Theta: snapshot.Theta, Weights: snapshot.Weights, Levels: snapshot.Levels}
+}
+
+// publish makes a snapshot the view of a key. Saved is the posterior that gave it, if that is light.
+func (s *Set) publish(v *view, name string, snapshot *particles.Snapshot, latest float64, saved []byte) {
+	state := s.describe(name, snapshot, latest)
 	v.mu.Lock()
-	defer v.mu.Unlock()
 	if v.state != nil {
 		state.Monitor = v.state.Monitor
 	}
-	v.n, v.weight, v.flags, v.atoms = state.N, snapshot.Weight, state.Flags, nil
-	v.cloud = &particles.Snapshot{Theta: snapshot.Theta, Weights: snapshot.Weights, Levels: snapshot.Levels}
-	v.sequence, v.forecast = v.learnt, snapshot.Forecast
+	sampled := len(state.Flags)
+	state.Flags = append(state.Flags, v.flags[v.sampled:]...)
+	v.state, v.gist, v.flags, v.sampled = &state, nil, state.Flags, uint8(sampled)
+	v.n, v.weight, v.latest, v.sequence = state.N, snapshot.Weight, latest, v.learnt
+	v.cloud, v.forecast, v.atoms = cloudOf(snapshot), snapshot.Forecast, nil
+	v.saved, v.light, v.parked, v.edition = saved, saved != nil, false, max(v.edition+1, 1)
 	s.noteClock(v, snapshot)
-	v.show(state)
+	if v.trail == nil {
+		v.trail = new(trail)
+	}
 	v.trail.add(v.state, time.Now())
 	v.markLoaded()
-	s.revision.Add(1)
+	v.mu.Unlock()
+	if s.revision.Add(1); saved != nil {
+		v.of.recent.clouds.add(v)
+	}
 }
 
 // markLoaded releases the queries that wait for a stored key. It needs v.mu.
 func (v *view) markLoaded() {
-	select {
-	case <-v.loaded:
-	default:
-		if v.loaded != nil {
-			close(v.loaded)
-		}
+	if v.loaded != nil {
+		close(v.loaded)
 	}
+	v.loading, v.loaded = false, nil
+}
+
+// status reports whether there has been a snapshot. If a stored key has yet to be loaded, it returns what to wait for.
+func (v *view) status() (published bool, loaded <-chan struct{}) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.loading && v.loaded == nil {
+		v.loaded = make(chan struct{})
+	}
+	return v.edition > 0, v.loaded
 }
 
 // report adds the monitor's findings.
 func (v *view) report(r *wire.Report) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	state := *v.state
-	state.Monitor = r
-	v.show(state)
-	v.trail.amend(r)
+	v.addReport(r)
 }
 
-func (v *view) show(state wire.KeyState) {
-	if state.Flags = append([]string{}, v.flags...); state.Monitor != nil {
-		state.Flags = append(state.Flags, state.Monitor.Flags...)
+// addReport needs v.mu.
+func (v *view) addReport(r *wire.Report) {
+	v.flags, v.assessed = append(v.flags[:v.sampled:v.sampled], r.Flags...), r.N
+	if v.state != nil {
+		state := *v.state
+		state.Monitor, state.Flags = r, v.flags
+		v.state = &state
 	}
-	v.state = &state
+	if v.trail != nil {
+		v.trail.amend(r)
+	}
 }
 
+// current returns nil before the first snapshot. Of a parked light key it may give only what events and watches need.
 func (v *view) current() *wire.KeyState {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	return v.state
+	state, _ := v.currentWithSequence()
+	return state
 }
 
 func (v *view) currentWithSequence() (*wire.KeyState, uint64) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	if v.state == nil && v.edition > 0 {
+		return v.outline(), v.sequence
+	}
 	return v.state, v.sequence
 }
 
@@ -103,10 +142,36 @@ func (v *view) currentWithSequence() (*wire.KeyState, uint64) {
 func (v *view) summary() (n int64, flags []string) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if v.state == nil {
+	if v.flags == nil {
 		return v.n, []string{}
 	}
-	return v.n, v.state.Flags
+	return v.n, v.flags
+}
+
+// glance returns a published view's flags, and appends the index of each watch that holds. It is cheap enough to take of every key.
+func (v *view) glance(holding []int) (published bool, flags []string, _ []int) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for i, name := range v.of.watchNames {
+		if v.state != nil && v.state.Watch[name] > watchHolds || v.state == nil && v.gist != nil && v.gist[i] > watchHolds {
+			holding = append(holding, i)
+		}
+	}
+	return v.edition > 0, v.flags, holding
+}
+
+// points returns the trail. That of a light key begins again once the key has been parked.
+func (v *view) points(now *wire.KeyState) []TrailPoint {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.trail != nil {
+		return slices.Clone(v.trail.points)
+	}
+	var t trail
+	if t.add(now, time.Now()); now.Monitor != nil {
+		t.amend(now.Monitor)
+	}
+	return t.points
 }
 
 // withLiveFlags adds to a key's flags those that can be raised with no new row: input_gap and stale.
@@ -127,87 +192,48 @@ func (s *Set) stateOf(published *wire.KeyState, name string) wire.KeyState {
 	return state
 }
 
-// particles returns the state with its cloud, which it reads back if it was parked.
+// answer returns the whole state of a published view.
+func (v *view) answer(ctx context.Context) (*wire.KeyState, error) {
+	v.mu.Lock()
+	state, whole := v.state, v.hasWholeState()
+	v.mu.Unlock()
+	if whole {
+		return state, nil
+	}
+	state, _, err := v.particles(ctx)
+	return state, err
+}
+
+// hasWholeState needs v.mu.
+func (v *view) hasWholeState() bool {
+	return v.state != nil && (!v.light || v.state.Monitor != nil || v.assessed == 0)
+}
+
+// particles returns the whole state with its cloud.
 func (v *view) particles(ctx context.Context) (*wire.KeyState, *particles.Snapshot, error) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	cloud, err := v.readCloud(ctx)
-	return v.state, cloud, err
+	whole, err := v.whole(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	return whole.state, whole.cloud, nil
 }
 
-var errExpired = &Error{CodeUnknownKey, "the key has just expired"}
-
-// readCloud needs v.mu.
-func (v *view) readCloud(ctx context.Context) (*particles.Snapshot, error) {
-	if v.cloud != nil {
-		return v.cloud, nil
-	}
-	if v.parked.end == 0 {
-		return nil, errExpired
-	}
-	cloud := &particles.Snapshot{}
-	if len(v.state.Terms) > 0 {
-		if err := v.parkedLevels.read(ctx, func(data []byte) error { return gob.NewDecoder(bytes.NewReader(data)).Decode(&cloud.Levels) }); err != nil {
-			return nil, err
-		}
-	}
-	return cloud, v.parked.read(ctx, func(data []byte) error {
-		values := make([]float64, len(data)/8)
-		_, err := binary.Decode(data, order, values)
-		columns := slices.Collect(slices.Chunk(values, len(values)/(len(v.state.Parameters)+1)))
-		cloud.Weights, cloud.Theta = columns[0], columns[1:]
-		return err
-	})
-}
-
-// bytes returns the memory that park would free.
-func (v *view) bytes() int64 {
+// whole returns a copy of a published view that has its state, its cloud and its forecast, which it reads back or makes again if need be.
+func (v *view) whole(ctx context.Context) (*view, error) {
 	v.mu.Lock()
-	defer v.mu.Unlock()
-	if v.cloud == nil {
-		return 0
+	c := &view{edition: v.edition, weight: v.weight, latest: v.latest, state: v.state, cloud: v.cloud, forecast: v.forecast, saved: v.saved}
+	if !v.hasWholeState() {
+		c.state = nil
 	}
-	d := len(v.cloud.Theta)
-	size := 8*(d+1)*len(v.cloud.Weights) + len(v.trail.points)*(256+64*d)
-	for _, l := range v.cloud.Levels {
-		size += l.Bytes()
+	var err error
+	if c.state == nil || c.cloud == nil {
+		err = v.unpark(ctx, c)
 	}
-	return int64(size)
-}
-
-// park moves the cloud to the scratch file, and thins the trail.
-func (v *view) park(ctx context.Context) error {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if v.cloud == nil {
-		return nil
+	v.mu.Unlock()
+	if err == nil && (c.state == nil || c.cloud == nil) {
+		err = v.remake(ctx, c)
 	}
-	if err := v.parked.write(ctx, func(b *bytes.Buffer) error {
-		for _, column := range append([][]float64{v.cloud.Weights}, v.cloud.Theta...) {
-			b.Write(appendFloats(b.AvailableBuffer(), column))
-		}
-		return nil
-	}); err != nil {
-		return err
-	}
-	if levels := v.cloud.Levels; levels != nil {
-		v.parkedLevels.file = v.parked.file
-		if err := v.parkedLevels.write(ctx, func(b *bytes.Buffer) error { return gob.NewEncoder(b).Encode(levels) }); err != nil {
-			return err
-		}
-	}
-	v.cloud = nil
-	v.trail.shrink()
-	return nil
-}
-
-func (v *view) clear(ctx context.Context) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.parked.clear(ctx)
-	v.parkedLevels.clear(ctx)
-	v.cloud = nil
-	v.markLoaded()
+	return c, err
 }
 
 // viewPrior returns the view of a key that has no rows.
@@ -221,6 +247,6 @@ func (s *Set) viewPrior() (*view, error) {
 		return nil, err
 	}
 	v := &view{}
-	s.publish(v, "", snapshot, 0)
+	s.publish(v, "", snapshot, 0, nil)
 	return v, nil
 }

@@ -162,12 +162,18 @@ func (p *Posterior) N() int64 {
 	return p.log.Count
 }
 
+// Light reports whether the posterior holds no cloud of particles and has put nothing in its history. What Save writes
+// is then small, and is all that is needed to give the same snapshot again, at little cost.
+func (p *Posterior) Light() bool {
+	return p.pooled == nil && p.remakeable() && (p.log.Sealed == 0 || !p.problem.keepsHistory())
+}
+
 // Bytes returns roughly how much memory the posterior holds.
 func (p *Posterior) Bytes() int {
 	if p.pooled != nil {
 		return p.pooled.bytes()
 	}
-	const fixed = 2048
+	const fixed = 3072
 	values := (p.problem.d+2)*p.state.cloud.U.N + 3*loss.Lanes*p.problem.d + cap(p.state.statistic) + cap(p.state.candidates.Potential) +
 		cap(p.log.Tail) + cap(p.reservoir.Rows.Values) + cap(p.reservoir.Numbers) + cap(p.lookout.changes.Values) + cap(p.lookout.changes.Blocks)
 	return fixed + 8*values + p.state.fold.Bytes() + p.state.batches.Bytes() + p.memory.Bytes()

@@ -37,7 +37,7 @@ func (p *Posterior) Save(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	c := &codec{data: append(make([]byte, 0, p.Bytes()), magic...), version: formatVersion}
+	c := &codec{data: append(make([]byte, 0, p.savedBytes()), magic...), version: formatVersion}
 	c.integers(&c.version)
 	for _, s := range p.settings() {
 		c.text(&s.value)
@@ -47,6 +47,14 @@ func (p *Posterior) Save(w io.Writer) error {
 	p.code(c)
 	_, err = w.Write(binary.LittleEndian.AppendUint32(c.data, crc32.Checksum(c.data, past.Castagnoli)))
 	return err
+}
+
+// savedBytes estimates what Save writes.
+func (p *Posterior) savedBytes() int {
+	if p.Light() {
+		return 768 + 4*len(p.log.Tail)
+	}
+	return p.Bytes()
 }
 
 // Restore reads what Save wrote. Given the same rows on the same type of CPU, the

@@ -27,7 +27,11 @@ func (p *Posterior) witness(ctx context.Context) (found witness, err error) {
 				work.CopyPoint(u, i, s.cloud.U, i)
 			}
 		}
-		found.loss = sizeOf(o.Each(w, o.Constrain(w, u), p.log.Recent(loss.Lanes)))
+		rows := int64(loss.Lanes)
+		if p.state.condensed() { // So many would cost more than all the rest.
+			rows = 4
+		}
+		found.loss = sizeOf(o.Each(w, o.Constrain(w, u), p.log.Recent(rows)))
 		for j, law := range o.Priors {
 			law.LogDensity(density, u.Parameter(j))
 			found.priors += float64(j+1) * sizeOf(density)

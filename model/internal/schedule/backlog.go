@@ -2,26 +2,56 @@ package schedule
 
 import "time"
 
-// A backlog holds a key's rows until they are learnt. In order, they are head, pages and tail.
-// Unless the backlog has overflowed, all are in head.
+// A backlog holds a key's rows until they are learnt: packed, or else unpacked.
 type backlog struct {
+	packed    packed
+	*unpacked // Nil while they are packed.
+
+	rows   int64
+	learnt int64 // Rows that have left the front. Those saved before a restart count below 0.
+}
+
+// Unpacked rows are, in order, in head, pages and tail. Unless the backlog has overflowed, all are in head.
+type unpacked struct {
 	head  buffer
 	pages []*page
 	tail  buffer
+}
 
-	rows   int64 // In all three.
-	learnt int64 // Rows that have left the front. Those saved before a restart count below 0.
+// unpack has a key's rows unpacked.
+func (s *Scheduler) unpack(e *Entry) {
+	if b := &e.backlog; b.unpacked == nil {
+		before, rows := b.bytes(), Batch{make([]float64, 0, int(b.rows)*s.cfg.Width), make([]Origin, 0, min(b.rows, 64))}
+		b.unpacked, b.packed = &unpacked{head: buffer{Batch: b.packed.appendTo(rows, s.cfg.Width)}}, nil
+		s.queuedBytes.Add(b.bytes() - before)
+	}
+}
+
+// allPages returns the pages, if there are any.
+func (b *backlog) allPages() []*page {
+	if b.unpacked == nil {
+		return nil
+	}
+	return b.pages
 }
 
 func (b *backlog) empty() bool { return b.rows == 0 }
 
 // bytes returns the size of the rows that are in no page.
-func (b *backlog) bytes() int64 { return b.head.Bytes() + b.tail.Bytes() }
+func (b *backlog) bytes() int64 {
+	if b.unpacked == nil {
+		return int64(len(b.packed))
+	}
+	return b.head.Bytes() + b.tail.Bytes()
+}
 
 func (b *backlog) append(values []float64, from Origin) {
-	if b.rows += from.Rows; len(b.pages) == 0 {
+	switch b.rows += from.Rows; {
+	case b.unpacked == nil:
+		b.packed = b.packed.append(values, from)
+	case len(b.pages) == 0:
 		b.head.append(values, from)
-	} else {
+	default:
 		b.tail.append(values, from)
 	}
 }

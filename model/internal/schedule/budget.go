@@ -87,12 +87,11 @@ type pacedQueue struct {
 	modesty [classes]time.Time // This Scheduler's use is modest again from this time.
 }
 
-func newPacedQueue(kind queueKind, b *budget, paceOf func(*Entry) *pace) pacedQueue {
-	p := pacedQueue{budget: b, paceOf: paceOf}
+func (p *pacedQueue) open(r *roll, kind queueKind, b *budget, paceOf func(*Entry) *pace) {
+	p.budget, p.paceOf = b, paceOf
 	for class := range p.queues {
-		p.queues[class].kind = kind
+		r.open(&p.queues[class], kind)
 	}
-	return p
 }
 
 func (p *pacedQueue) len() (n int) {

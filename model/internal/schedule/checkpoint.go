@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -8,13 +9,8 @@ import (
 	"time"
 )
 
-const (
-	// typicalStateBytes stands for the size of a state that has never been saved.
-	typicalStateBytes = 64 << 10
-
-	// slowStep is the longest that a checkpoint waits for a key to finish a step.
-	slowStep = 500 * time.Millisecond
-)
+// slowStep is the longest that a checkpoint waits for a key to finish a step.
+const slowStep = 500 * time.Millisecond
 
 // changes lists what the next checkpoint must record.
 type changes struct {
@@ -26,7 +22,11 @@ type changes struct {
 }
 
 func (s *Scheduler) markChanged(e *Entry) {
-	if s.cfg.Checkpoints && !e.dropped {
+	switch {
+	case !s.cfg.Checkpoints || e.dropped:
+	case e.bundled():
+		s.markBundle(e.bundle)
+	default:
 		s.changed.push(e)
 	}
 }
@@ -43,9 +43,13 @@ func (s *Scheduler) Changed() int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	bytes := valueBytes * int64(len(s.dropped))
+	size := func(e *Entry) int64 { return cmp.Or(e.savedBytes, s.cfg.StateBytes, 1) + e.backlog.bytes() }
 	for e := range s.changed.all() {
-		if bytes += e.savedBytes + e.backlog.head.Bytes(); e.savedBytes == 0 {
-			bytes += typicalStateBytes
+		bytes += size(e)
+	}
+	for _, b := range s.changedBundles {
+		if bytes++; len(b.members) > 0 { // One key stands for them all.
+			bytes += int64(len(b.members)) * min(size(b.members[0]), bundledBytes)
 		}
 	}
 	return bytes
@@ -59,14 +63,14 @@ type Checkpoint struct {
 	Dropped  []uint64          // The ids of keys and pages that ended since the last one.
 	Pages    map[uint64][]Page // For each key that has any: the rest of its backlog, after the rows in its state.
 	LastPage uint64
-	States   int // How many states and pages it saves.
+	States   int // How many states, bundles and pages it saves, besides the states that outgrow their bundles.
 
 	// These two are final once Wait has returned nil.
 	Counts    Counts           // Of the rows that are in no backlog.
 	SavedRows map[uint64]int64 // The rows of backlog in each key's state, if it has any.
 
 	scheduler *Scheduler
-	left      int // States and pages yet to be saved.
+	left      int // States, bundles and pages yet to be saved.
 
 	saving sync.Mutex // Makes calls of save come one at a time.
 	save   SaveFunc
@@ -75,7 +79,22 @@ type Checkpoint struct {
 // A debt is a state that a key owes to a checkpoint. The key begins no step until it has paid.
 type debt struct {
 	checkpoint *Checkpoint
-	backlog    Batch // A copy of the head of its backlog.
+	backlog    Batch  // A copy of the head of its backlog,
+	packed     packed // and then these rows.
+}
+
+func (d *debt) rows(width int) Batch { return d.packed.appendTo(d.backlog, width) }
+
+// charge has a key owe its state to a checkpoint.
+func (s *Scheduler) charge(c *Checkpoint, e *Entry) {
+	if e.owed = (&debt{checkpoint: c, packed: e.backlog.packed}); e.backlog.unpacked != nil {
+		e.owed.backlog = concat(e.backlog.head.Batch, Batch{})
+	}
+	if e.standby != nil {
+		s.saveStandby(e)
+	} else if !e.in(owingKind) {
+		s.makeReady(e)
+	}
 }
 
 // Checkpoint begins to save the keys that have changed since the last checkpoint, and returns at once.
@@ -95,13 +114,12 @@ func (s *Scheduler) Checkpoint(save SaveFunc) *Checkpoint {
 	s.savePages(c)
 	for e := range s.changed.all() {
 		e.leave(changedKind)
-		e.owed = &debt{c, concat(e.backlog.head.Batch, Batch{})}
 		c.left++
-		if e.standby != nil {
-			s.saveStandby(e)
-		} else {
-			s.makeReady(e)
-		}
+		s.charge(c, e)
+	}
+	if s.saveBundles(c); s.owing.len > 0 {
+		s.hire()
+		s.wake()
 	}
 	c.States = c.left
 	return c
@@ -149,31 +167,54 @@ func (s *Scheduler) inBackground(work func()) {
 
 // save pays the debt of a key that the caller holds, and reports whether it could.
 func (s *Scheduler) save(e *Entry) bool {
-	d := e.owed
+	d, stays := e.owed, e.bundled()
+	var rows Batch
 	var state []byte
 	if !s.unlocked(e, func() (err error) {
-		if state, err = e.key.Save(s.life, d.backlog); err != nil {
+		rows = d.rows(s.cfg.Width)
+		if state, err = e.key.Save(s.life, rows); err != nil {
 			return err
+		}
+		if stays = stays && e.key.Light() && int64(len(state))-rows.Bytes() <= bundledBytes; stays {
+			return nil
 		}
 		return d.checkpoint.write(e.id, state)
 	}) {
 		return false
 	}
-	e.owed, e.savedBytes = nil, int64(len(state))-d.backlog.Bytes()
-	s.noteSavedRows(e.id, int64(len(d.backlog.Values)/s.cfg.Width))
-	d.checkpoint.left--
+	if e.savedBytes = int64(len(state)) - rows.Bytes(); stays {
+		e.bundle.states = append(e.bundle.states, Member{e.id, state})
+	}
+	s.discharge(e, rows, stays)()
 	s.progress.Broadcast()
 	return true
 }
 
+// discharge ends a key's debt. What it returns tells the checkpoint, once the state is written or in its bundle.
+func (s *Scheduler) discharge(e *Entry, rows Batch, stays bool) (paid func()) {
+	c, bundled := e.owed.checkpoint, e.bundled()
+	e.owed, e.alone = nil, !stays
+	e.leave(owingKind)
+	s.noteSavedRows(e.id, int64(len(rows.Values)/s.cfg.Width))
+	if bundled && !stays && e.bundle.changed { // Its own rows may be why.
+		s.markChanged(e)
+	}
+	return func() {
+		if bundled {
+			s.settleBundle(c, e.bundle)
+		} else {
+			c.left--
+		}
+	}
+}
+
 // saveStandby pays the debt of a key that is in mid-step, with its state from before that step.
 func (s *Scheduler) saveStandby(e *Entry) {
-	d, standby := e.owed, e.standby
-	e.owed = nil
-	s.noteSavedRows(e.id, int64(len(d.backlog.Values)/s.cfg.Width))
+	c, rows, standby := e.owed.checkpoint, e.owed.rows(s.cfg.Width), e.standby
+	paid := s.discharge(e, rows, false)
 	s.inBackground(func() {
-		if s.unlocked(nil, func() error { return d.checkpoint.write(e.id, standby.State(d.backlog)) }) {
-			d.checkpoint.left--
+		if s.unlocked(nil, func() error { return c.write(e.id, standby.State(rows)) }) {
+			paid()
 		}
 	})
 }
@@ -185,7 +226,12 @@ func (s *Scheduler) saveStandby(e *Entry) {
 // do, so the first slow one is interrupted instead, and *slow is set. That has a standby made before
 // the call is repeated, and so it is not interrupted again. The caller must release the standby.
 func (w *worker) takeStep(e *Entry, slow *bool, prepare func(), call func(context.Context) error) (ok bool) {
-	if e.owed != nil && !w.save(e) || e.dropped || *slow && !w.makeStandby(e) {
+	for e.owed != nil { // To write a bundle may end one checkpoint, and so let the next begin.
+		if !w.save(e) {
+			return false
+		}
+	}
+	if e.dropped || *slow && !w.makeStandby(e) {
 		return false
 	}
 	if prepare != nil {

@@ -12,6 +12,9 @@
 //   - It is in mid-step when a checkpoint needs it. A standby copy of its state is saved (checkpoint.go).
 //   - It is in mid-step at shutdown. [Scheduler.Wait] gives up on it.
 //
+// Many keys must cost little each. Those out of memory keep their rows packed until there are enough to be
+// worth loading the key for (backlog.go), and their small states are saved in bundles (bundle.go).
+//
 // One mutex guards a Scheduler and all its entries. Unexported methods need it unless they say
 // otherwise, and it is released around every call of a Key, a [PageStore] or a save function.
 package schedule

@@ -119,6 +119,7 @@ func (k *fakeKey) Save(_ context.Context, backlog Batch) ([]byte, error) {
 	return savedKey{k.state, backlog}.encode(), nil
 }
 
+func (k *fakeKey) Light() bool                              { return true }
 func (k *fakeKey) Standby(context.Context) (Standby, error) { return k.state, nil }
 func (d digest) State(backlog Batch) []byte                 { return savedKey{d, backlog}.encode() }
 func (digest) Release() error                               { return nil }

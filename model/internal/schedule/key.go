@@ -20,6 +20,8 @@ type Key interface {
 	Refresh(ctx context.Context, latest float64) (Assessment, error)
 	// Save returns the key's state, with these rows still to be learnt.
 	Save(ctx context.Context, backlog Batch) ([]byte, error)
+	// Light reports whether the state that Save has just returned needs no history, and was never saved alone.
+	Light() bool
 	// Standby returns a copy of the key's present state, which stays fit to restore from until it is released.
 	Standby(ctx context.Context) (Standby, error)
 	// Evict moves the key out of memory. Any later call brings it back.
@@ -73,9 +75,10 @@ func (c Counts) clone() (clone Counts) {
 
 // An Entry is a Scheduler's record of one key.
 type Entry struct {
-	key   Key
-	id    uint64
-	links [queueKinds]link
+	key Key
+	id  uint64
+	places
+	bundle *bundle // Nil if it is in none.
 
 	backlog       backlog
 	unfetchedRows int64 // Those that come before backlog, until the key has been fetched.
@@ -84,6 +87,9 @@ type Entry struct {
 	latest        float64       // From its last Run.
 	rowTime       time.Duration // What a row cost in its last time slice.
 
+	met       bool // It counts among the Scheduler's keys.
+	alone     bool // Its state has outgrown its bundle.
+	partly    bool // An answer has covered some of the rows for which it is behind.
 	busy      bool // A worker holds it.
 	assessing bool // Its Assessment is running, which does not hold it.
 	inStorage bool // It has yet to be fetched.

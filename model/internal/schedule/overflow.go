@@ -23,6 +23,7 @@ const (
 // paging accounts for the pages of all backlogs.
 type paging struct {
 	paged        queue // Keys whose backlog has pages.
+	bulky        queue // Keys whose backlog may be large enough to overflow.
 	pagedBytes   int64
 	lastPage     uint64
 	lastOverflow time.Time // The tick at which backlogs were last looked at.
@@ -55,15 +56,16 @@ type page struct {
 // AwaitRoom waits until the backlogs hold less than limit bytes in memory. If mayOverflow, those of
 // slow keys move to disk, so that the rows of other keys, which may come next, do not wait for them.
 func (s *Scheduler) AwaitRoom(ctx context.Context, limit int64, mayOverflow bool) error {
-	if s.queuedBytes.Load() < limit && s.life.Err() == nil && ctx.Err() == nil {
+	if s.crowdedAt.Store(limit / 8 * 7); s.queuedBytes.Load() < limit && s.life.Err() == nil && ctx.Err() == nil {
 		return nil
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.promote(&s.waiting)
-	s.promote(&s.deferred)
+	s.hire()
+	s.wake()
 	return s.await(ctx, func() bool {
-		if mayOverflow && s.clock.After(s.lastOverflow) { // Once a tick, since it looks at every backlog.
+		if mayOverflow && s.clock.After(s.lastOverflow) { // Once a tick, since it looks at every large backlog.
 			s.lastOverflow = s.clock
 			s.overflow()
 		}
@@ -73,8 +75,10 @@ func (s *Scheduler) AwaitRoom(ctx context.Context, limit int64, mayOverflow bool
 
 // overflow moves the backlogs of slow keys to disk.
 func (s *Scheduler) overflow() {
-	for e := range s.behind.all() {
-		if s.pagedBytes < MaxOverflowBytes && s.overflows(e) {
+	for e := range s.bulky.all() {
+		if e.backlog.empty() || e.backlog.unpacked == nil {
+			e.leave(bulkyKind)
+		} else if s.pagedBytes < MaxOverflowBytes && s.overflows(e) {
 			s.pageHead(e)
 			s.pageTail(e)
 			s.markChanged(e)

@@ -25,6 +25,10 @@ type Config struct {
 	Counts      Counts // To carry on from.
 	LastPage    uint64 // To carry on from.
 
+	// Bundle joins states into the one that is saved under their [BundleOf]. Nil has each saved alone.
+	Bundle     func([]Member) []byte
+	StateBytes int64 // Stands for the size of a state that has never been saved.
+
 	// Fail is given an error that the Scheduler cannot go on from. It must cancel the Scheduler's context.
 	Fail func(error)
 }
@@ -39,14 +43,15 @@ type Scheduler struct {
 	alarm   chan struct{} // Restarts the ticks.
 
 	queuedBytes atomic.Int64 // Of the rows in memory. It is written under mu, and read without.
+	crowdedAt   atomic.Int64 // Past so many, deferred keys learn theirs.
 
 	mu       sync.Mutex
 	progress sync.Cond // Signalled after each time slice and each tick.
 
 	waiting    queue      // Keys with new rows, which the next tick makes ready.
-	deferred   queue      // Evicted keys with a few new rows, which are not worth loading until their refresh.
+	deferred   queue      // Keys out of memory with a few new rows, which are not worth loading until their refresh.
 	ready      queue      // Keys that need a time slice.
-	stored     queue      // Keys that have yet to be fetched.
+	stored     queue      // Resumed keys that have yet to be published.
 	stale      pacedQueue // Keys that have learnt rows since their last refresh.
 	unassessed pacedQueue // Keys whose last refresh has not been assessed.
 	resident   queue      // Keys in memory, the least recently used first.
@@ -57,7 +62,9 @@ type Scheduler struct {
 
 	pool
 	changes
+	bundling
 	paging
+	keys          int
 	residentBytes int64
 
 	flushing   bool
@@ -74,15 +81,22 @@ type Scheduler struct {
 func New(ctx context.Context, cfg Config) *Scheduler {
 	s := &Scheduler{
 		cfg: cfg, life: ctx, alarm: make(chan struct{}, 1),
-		waiting: queue{kind: waitingKind}, deferred: queue{kind: deferredKind}, ready: queue{kind: readyKind},
-		stored: queue{kind: storedKind}, resident: queue{kind: residentKind}, behind: queue{kind: behindKind},
-		stale:      newPacedQueue(staleKind, refreshBudget, func(e *Entry) *pace { return &e.refreshing }),
-		unassessed: newPacedQueue(unassessedKind, assessmentBudget, func(e *Entry) *pace { return &e.assessment }),
-		pool:       pool{cores: cores.Count()},
-		changes:    changes{changed: queue{kind: changedKind}, savedRows: map[uint64]int64{}},
-		counts:     cfg.Counts.clone(),
-		paging:     paging{paged: queue{kind: pagedKind}, lastPage: cfg.LastPage},
+		pool:     pool{cores: cores.Count()},
+		changes:  changes{savedRows: map[uint64]int64{}},
+		counts:   cfg.Counts.clone(),
+		paging:   paging{lastPage: cfg.LastPage},
+		bundling: bundling{bundles: map[uint64]*bundle{}},
 	}
+	r := newRoll()
+	for kind, q := range map[queueKind]*queue{
+		waitingKind: &s.waiting, deferredKind: &s.deferred, readyKind: &s.ready, storedKind: &s.stored, owingKind: &s.owing,
+		residentKind: &s.resident, changedKind: &s.changed, behindKind: &s.behind, bulkyKind: &s.bulky, pagedKind: &s.paged,
+	} {
+		r.open(q, kind)
+	}
+	s.stale.open(r, staleKind, refreshBudget, func(e *Entry) *pace { return &e.refreshing })
+	s.unassessed.open(r, unassessedKind, assessmentBudget, func(e *Entry) *pace { return &e.assessment })
+	s.crowdedAt.Store(math.MaxInt64)
 	s.progress.L = &s.mu
 	s.running.Go(s.keepTime)
 	return s
@@ -97,11 +111,13 @@ func (s *Scheduler) Resume(e *Entry, savedRows int64, pages []Page, latest float
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.wake()
+	s.meet(e)
 	e.inStorage, e.unfetchedRows, e.latest = true, savedRows, latest
 	s.noteSavedRows(e.id, savedRows)
 	s.stored.pushFront(e)
 	for _, p := range pages {
 		s.markBehind(e)
+		s.unpack(e)
 		s.paged.push(e)
 		e.backlog.pages = append(e.backlog.pages, &page{Page: p, saved: true, users: 1})
 		e.backlog.rows += p.Rows
@@ -135,22 +151,33 @@ func (s *Scheduler) Enqueue(runs []Run, values []float64) {
 			s.counts.Observations += run.Rows
 			continue
 		}
-		first := e.backlog.empty()
-		s.markBehind(e)
+		if !e.met {
+			s.meet(e)
+		}
+		first, away := e.backlog.empty(), e.evicted || e.bytes == 0 && s.keys > manyKeys
+		eager := (e.backlog.rows+run.Rows)*int64(s.cfg.Width) >= eagerValues
+		if eager || first && !away {
+			s.unpack(e)
+		}
+		if !away || len(e.arrivals) == 0 {
+			s.markBehind(e)
+		}
 		s.markChanged(e)
+		bytes -= e.backlog.bytes()
 		e.backlog.append(rows, run.Origin)
+		bytes += e.backlog.bytes()
 		e.latest = run.Latest
 		if s.busiest == nil || e.unanswered() > s.busiest.unanswered() {
 			s.busiest = e
 		}
-		bytes += int64(valueBytes*len(rows) + originBytes)
 		s.queuedRows += run.Rows
 		switch {
-		case len(e.backlog.head.Values) >= eagerValues:
+		case eager:
+			s.bulky.push(e)
 			e.leave(deferredKind)
 			s.makeReady(e)
 		case !first: // The key is in a queue already, or a worker will put it in one.
-		case e.evicted:
+		case away:
 			s.deferred.push(e)
 			s.stale.push(e)
 		default:
@@ -189,7 +216,8 @@ func (s *Scheduler) Drop(e *Entry) {
 	e.dropped = true
 	s.counts.Observations += e.unfetchedRows + e.backlog.rows
 	s.markDropped(e.id)
-	for _, p := range e.backlog.pages {
+	s.part(e)
+	for _, p := range e.backlog.allPages() {
 		if p.saved {
 			s.markDropped(p.ID)
 		}
@@ -288,6 +316,9 @@ func (s *Scheduler) Stats() Stats {
 	stats.QueuedMessages = int64(math.Ceil(float64(s.queuedRows) * float64(s.enqueues+1) / float64(s.enqueuedRows+1)))
 	for e := range s.behind.all() {
 		stats.Staleness = max(stats.Staleness, now.Sub(e.arrivals[0].at))
+		if !e.partly { // The rest fell behind later.
+			break
+		}
 	}
 	return stats
 }

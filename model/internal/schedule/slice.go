@@ -28,12 +28,14 @@ func (w *worker) do(j job) {
 	e, start := j.entry, time.Now()
 	e.busy = true
 	var assess Assessment
+	if e.inStorage && (!e.dropped || e.owed != nil) {
+		w.fetch(e)
+	}
 	switch {
 	case e.dropped && e.owed == nil:
 		w.free(e)
-	case e.inStorage:
-		w.fetch(e)
-	case j.refresh || j.assess || e.restored:
+	case e.inStorage: // The Scheduler has failed.
+	case j.refresh || j.assess || e.restored && !j.inBulk:
 		assess = w.answer(j)
 	case e.owed != nil:
 		w.save(e)
@@ -42,7 +44,7 @@ func (w *worker) do(j job) {
 	}
 	e.busy = false
 	w.weigh(e)
-	if e.restored && !e.dropped {
+	if e.restored && !e.dropped && !j.inBulk {
 		w.ready.pushFront(e) // Queries are waiting for its first answer.
 	} else if e.needsSlice() {
 		w.ready.push(e)
@@ -56,14 +58,17 @@ func (w *worker) do(j job) {
 // needsSlice reports whether a key has work that no tick or refresh will bring round.
 func (e *Entry) needsSlice() bool {
 	unscheduledRows := !e.backlog.empty() && !e.in(waitingKind) && !e.in(deferredKind)
-	return unscheduledRows || e.owed != nil || e.dropped && !e.freed
+	return unscheduledRows || e.owed != nil && !e.in(owingKind) || e.dropped && !e.freed
 }
 
 // answer refreshes a key unless the job is an assessment that is at hand, and returns the assessment, or nil.
 func (w *worker) answer(j job) Assessment {
 	e, start := j.entry, time.Now()
 	if e.in(deferredKind) {
-		w.learn(e)
+		if w.learn(e); w.flushing && !e.backlog.empty() { // It comes back once it has caught up.
+			w.stale.push(e)
+			return nil
+		}
 	}
 	if j.refresh || e.assess == nil || e.restored {
 		if !w.refresh(e) {
@@ -97,7 +102,9 @@ func (w *worker) refresh(e *Entry) bool {
 		return false
 	}
 	e.assess, e.restored, e.answered = assess, false, e.backlog.learnt
-	if e.arrivals.publish(&e.backlog); len(e.arrivals) == 0 {
+	e.leave(storedKind)
+	e.arrivals.publish(&e.backlog)
+	if e.partly = len(e.arrivals) > 0; !e.partly {
 		e.leave(behindKind)
 	}
 	return true
@@ -114,8 +121,10 @@ func (s *Scheduler) runAssessment(e *Entry, assess Assessment) {
 // they have been learnt, so the backlog can overflow or be saved however long that takes.
 func (w *worker) learn(e *Entry) {
 	b, width := &e.backlog, w.cfg.Width
-	e.leave(deferredKind)
-	if b.head.Empty() {
+	if e.leave(deferredKind); b.empty() {
+		return
+	}
+	if w.unpack(e); b.head.Empty() {
 		if len(b.pages) > 0 {
 			w.turnPage(e)
 		}
@@ -137,7 +146,7 @@ func (w *worker) learn(e *Entry) {
 	}
 	w.releaseStandby(e)
 	if b.empty() && (w.resident.len > fewKeys || cap(b.head.memory.Values) > spareValues) {
-		b.head = buffer{}
+		b.unpacked = nil
 	}
 }
 
@@ -163,7 +172,6 @@ func (s *Scheduler) count(e *Entry, rows int, counts Counts) {
 
 // fetch restores a key from its checkpoint.
 func (s *Scheduler) fetch(e *Entry) {
-	e.leave(storedKind)
 	var rows Batch
 	if !s.unlocked(e, func() (err error) {
 		rows, err = e.key.Fetch(s.life)
@@ -175,6 +183,8 @@ func (s *Scheduler) fetch(e *Entry) {
 		return
 	}
 	s.markBehind(e)
+	s.unpack(e)
+	s.bulky.push(e)
 	e.backlog.prepend(rows, s.cfg.Width)
 	s.queuedBytes.Add(rows.Bytes())
 	s.queuedRows += int64(len(rows.Values) / s.cfg.Width)
@@ -188,7 +198,7 @@ func (s *Scheduler) free(e *Entry) {
 	if e.freed {
 		return
 	}
-	pages := e.backlog.pages
+	pages := e.backlog.allPages()
 	s.queuedBytes.Add(-e.backlog.bytes())
 	s.queuedRows -= e.backlog.rows
 	e.backlog, e.arrivals, e.assess, e.inStorage, e.restored, e.freed = backlog{}, nil, nil, false, false, true

@@ -17,6 +17,10 @@ const (
 	// Keys are refreshed in turn, which takes seconds if there are thousands. One refresh in
 	// this many goes to the key with the most new rows, whose answer is likeliest to have moved.
 	busiestEvery = 4
+
+	// While a checkpoint saves bundles, one job in this many goes to other work. More would have keys pay
+	// out of turn, and their states wait in memory for the rest of their bundles.
+	othersEvery = 16
 )
 
 // A pool is the workers of a Scheduler.
@@ -26,6 +30,7 @@ type pool struct {
 	spare     []*worker // Ended, and kept for their buffers.
 	lastBegun time.Time // When a worker last began a job.
 
+	jobs            int
 	assessors       int
 	assessmentBegun time.Time
 }
@@ -46,6 +51,7 @@ type job struct {
 	entry           *Entry
 	refresh, assess bool
 	paid            bool // A budget is charged for it.
+	inBulk          bool // It is one of many, so a restored key's first answer is left for later.
 }
 
 // hire starts a worker, if a core is free.
@@ -98,7 +104,7 @@ func (w *worker) work() {
 	w.progress.Broadcast()
 }
 
-// nextJob picks, in order: what the budgets allow, rows, stored keys, and then what is
+// nextJob picks, in order: what the budgets allow, bundles, rows, stored keys, and then what is
 // worth doing only because a worker is free. Its entry is nil if there is nothing to do.
 func (s *Scheduler) nextJob(now time.Time) job {
 	// A key that is being assessed has one worker already, and must leave the last for other keys.
@@ -123,8 +129,18 @@ func (s *Scheduler) nextJob(now time.Time) job {
 			return job{entry: e, assess: true, paid: true}
 		}
 	}
+	if s.jobs++; s.jobs%othersEvery != 0 || s.ready.len == 0 && !s.crowded() {
+		if e := s.owing.take(anyEntry); e != nil {
+			return job{entry: e, inBulk: true}
+		}
+	}
 	if e := s.ready.take(fair); e != nil {
 		return job{entry: e}
+	}
+	if s.crowded() {
+		if e := s.deferred.take(anyEntry); e != nil {
+			return job{entry: e, inBulk: true}
+		}
 	}
 	if e := s.stored.take(anyEntry); e != nil {
 		return job{entry: e}
@@ -143,6 +159,8 @@ func (s *Scheduler) nextJob(now time.Time) job {
 	return job{}
 }
 
+func (s *Scheduler) crowded() bool { return s.queuedBytes.Load() > s.crowdedAt.Load() }
+
 // mayAssess allows one assessment at a time, and a second if that one is stuck.
 func (p *pool) mayAssess(now time.Time) bool {
 	return p.assessors == 0 || p.assessors == 1 && now.Sub(p.assessmentBegun) > stuckAfter
@@ -150,7 +168,10 @@ func (p *pool) mayAssess(now time.Time) bool {
 
 // pending counts the jobs that a worker will come to.
 func (s *Scheduler) pending() int {
-	n := s.ready.len + s.stored.len
+	n := s.ready.len + s.stored.len + s.owing.len
+	if s.crowded() {
+		n += s.deferred.len
+	}
 	if !s.cfg.OnDemand || s.flushing {
 		n += s.stale.len() + s.unassessed.len()
 	}
