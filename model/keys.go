@@ -27,6 +27,10 @@ type key struct {
 	leap    *leap         // Nil unless its last row was one.
 	place   *list.Element // In keyTable.bySilence.
 	retired atomic.Bool
+
+	// These are here so that a key is one object for the garbage collector.
+	learner learner
+	record  schedule.Entry
 }
 
 func hashKey(name string) uint64 {
@@ -85,6 +89,7 @@ type keyTable struct {
 	counts          []int     // Keys, by partition.
 	bySilence       list.List // Keys that can expire, the longest silent first.
 
+	size       atomic.Int64
 	lastStored atomic.Int64 // The latest seen of any key.
 
 	mu      sync.Mutex // Guards this group, and byName against all but admission, which alone writes it.
@@ -126,6 +131,7 @@ func (t *keyTable) create(name string, time float64) (*key, error) {
 
 func (t *keyTable) add(k *key) {
 	t.started(k)
+	t.size.Add(1)
 	t.counts[t.partitionOf(k.name)]++
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -162,6 +168,7 @@ func (t *keyTable) overdue(k *key, now int64) bool {
 // retire ends a key.
 func (t *keyTable) retire(k *key) {
 	k.retired.Store(true)
+	t.size.Add(-1)
 	if k.place != nil {
 		t.bySilence.Remove(k.place)
 	}

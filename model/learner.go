@@ -2,6 +2,7 @@ package model
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,7 +31,8 @@ type learning struct {
 	watchNames, quantityNames []string
 
 	describe   func(name string, snapshot *particles.Snapshot, latest float64) wire.KeyState
-	publish    func(v *view, name string, snapshot *particles.Snapshot, latest float64, saved []byte)
+	publish    func(v *view, name string, p publication)
+	many       func() bool                                                         // Reports whether there are too many keys for each to keep its cloud.
 	review     func(key string)                                                    // Is called after each change to a view.
 	refused    func(key string, at schedule.Origin, cause error)                   // Is told of each row that the sampler refuses.
 	noticed    func(key string, id uint64, at schedule.Origin, n particles.Notice) // Is told of each change, and of each row that is scored.
@@ -146,19 +148,22 @@ func (l *learner) Refresh(ctx context.Context, latest float64) (schedule.Assessm
 	if err := l.load(ctx); err != nil {
 		return nil, l.named(err)
 	}
-	snapshot, err := l.posterior.Snapshot(ctx)
-	l.takeEvents(l.name, l.posterior)
-	if err != nil {
-		return nil, l.named(err)
-	}
+	defer l.takeEvents(l.name, l.posterior)
 	var saved bytes.Buffer
 	if l.posterior.Light() {
 		if err := l.posterior.Save(&saved); err != nil {
 			return nil, l.named(err)
 		}
 	}
-	l.inScratch, l.inView = l.inScratch && (!l.inView || saved.Len() > 0), saved.Len() > 0
-	l.publish(l.view, l.name, snapshot, latest, saved.Bytes())
+	if saved.Len() > 0 && l.many() {
+		return nil, l.refreshInPassing(ctx, latest, saved.Bytes())
+	}
+	snapshot, err := l.posterior.Snapshot(ctx)
+	if err != nil {
+		return nil, l.named(err)
+	}
+	l.inView = saved.Len() > 0
+	l.publish(l.view, l.name, publication{snapshot: snapshot, lasts: true, latest: latest, saved: saved.Bytes()})
 	l.review(l.name)
 	return func() error {
 		report, err := l.assess(snapshot)
@@ -168,6 +173,22 @@ func (l *learner) Refresh(ctx context.Context, latest float64) (schedule.Assessm
 		}
 		return err
 	}, nil
+}
+
+// refreshInPassing publishes and assesses a light key at once, and keeps no cloud. Among many keys, one would not last until it was used.
+func (l *learner) refreshInPassing(ctx context.Context, latest float64, saved []byte) error {
+	var failure error
+	if err := l.posterior.Peek(ctx, func(snapshot *particles.Snapshot) {
+		var report *wire.Report
+		if report, failure = l.assess(snapshot); failure == nil {
+			l.inView = true
+			l.publish(l.view, l.name, publication{snapshot: snapshot, report: report, latest: latest, saved: saved})
+		}
+	}); err != nil {
+		return l.named(err)
+	}
+	l.review(l.name)
+	return failure
 }
 
 func (l *learner) assess(snapshot *particles.Snapshot) (_ *wire.Report, err error) {
@@ -196,15 +217,20 @@ func (l *learner) writePosterior(ctx context.Context, to *bytes.Buffer) error {
 			return nil
 		})
 	}
-	if err := l.load(ctx); err != nil {
+	if l.posterior != nil {
+		return l.posterior.Save(to)
+	}
+	fresh, err := particles.New(l.config()) // It has learnt nothing, and so is not worth keeping.
+	if err != nil {
 		return err
 	}
-	return l.posterior.Save(to)
+	l.light, l.history = fresh.Light(), nil
+	return fresh.Save(to)
 }
 
 func (l *learner) Standby(ctx context.Context) (schedule.Standby, error) {
 	var saved bytes.Buffer
-	if err := l.writePosterior(ctx, &saved); err != nil {
+	if err := cmp.Or(l.load(ctx), l.writePosterior(ctx, &saved)); err != nil {
 		return nil, l.named(err)
 	}
 	l.history.keeping = true

@@ -132,13 +132,15 @@ func (s *Set) newKeyTable(keys int) *keyTable {
 	shared := &learning{plan: s.plan, life: s.life, storage: s.options.storage, scratch: s.scratch, publish: s.publish, review: s.review, refused: s.tellRejection, takeEvents: s.takeEvents,
 		noticed: s.noticed, scoresAll: s.options.onScore != nil && s.Scores,
 		shelf: newShelf(s.scratch), describe: s.describe, keepsAnswers: s.options.onDemand, watchNames: sortedKeys(s.watches), quantityNames: s.quantities()}
+	shared.many = func() bool { return s.keys.size.Load() > int64(shared.recent.clouds.most) }
 	shared.recent.open(s.plan)
 	return &keyTable{
 		partition: s.options.partition, maxKeys: s.spec.MaxKeys, room: s.share(s.spec.MaxKeys), ttl: s.spec.KeyTTL, fields: len(s.Key),
 		counts: make([]int, s.Partitions), byName: make(map[string]*key, keys), partitionOf: s.PartitionOf,
 		started: func(k *key) {
-			k.view.of = &learner{learning: shared, name: k.name, id: k.id, view: &k.view}
-			k.entry = schedule.NewEntry(k.view.of, k.id)
+			k.learner = learner{learning: shared, name: k.name, id: k.id, view: &k.view}
+			k.record = *schedule.NewEntry(&k.learner, k.id)
+			k.view.of, k.entry = &k.learner, &k.record
 		},
 		ended: func(k *key) {
 			s.scheduler.Drop(k.entry)

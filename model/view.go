@@ -60,8 +60,17 @@ func cloudOf(snapshot *particles.Snapshot) *particles.Snapshot {
 	return &particles.Snapshot{Theta: snapshot.Theta, Weights: snapshot.Weights, Levels: snapshot.Levels}
 }
 
-// publish makes a snapshot the view of a key. Saved is the posterior that gave it, if that is light.
-func (s *Set) publish(v *view, name string, snapshot *particles.Snapshot, latest float64, saved []byte) {
+// A publication is what becomes a key's view.
+type publication struct {
+	snapshot *particles.Snapshot
+	lasts    bool         // The snapshot may be kept.
+	report   *wire.Report // Nil if it has yet to be assessed.
+	latest   float64      // The time of the key's latest row.
+	saved    []byte       // The posterior, if it is light.
+}
+
+func (s *Set) publish(v *view, name string, p publication) {
+	snapshot, latest, saved := p.snapshot, p.latest, p.saved
 	state := s.describe(name, snapshot, latest)
 	v.mu.Lock()
 	if v.state != nil {
@@ -71,16 +80,20 @@ func (s *Set) publish(v *view, name string, snapshot *particles.Snapshot, latest
 	state.Flags = append(state.Flags, v.flags[v.sampled:]...)
 	v.state, v.gist, v.flags, v.sampled = &state, nil, state.Flags, uint8(sampled)
 	v.n, v.weight, v.latest, v.sequence = state.N, snapshot.Weight, latest, v.learnt
-	v.cloud, v.forecast, v.atoms = cloudOf(snapshot), snapshot.Forecast, nil
+	if v.cloud, v.forecast, v.atoms = nil, nil, nil; p.lasts {
+		v.cloud, v.forecast = cloudOf(snapshot), snapshot.Forecast
+	}
 	v.saved, v.light, v.parked, v.edition = saved, saved != nil, false, max(v.edition+1, 1)
 	s.noteClock(v, snapshot)
 	if v.trail == nil {
 		v.trail = new(trail)
 	}
-	v.trail.add(v.state, time.Now())
+	if v.trail.add(v.state, time.Now()); p.report != nil {
+		v.addReport(p.report)
+	}
 	v.markLoaded()
 	v.mu.Unlock()
-	if s.revision.Add(1); saved != nil {
+	if s.revision.Add(1); saved != nil && p.lasts {
 		v.of.recent.clouds.add(v)
 	}
 }
@@ -247,6 +260,6 @@ func (s *Set) viewPrior() (*view, error) {
 		return nil, err
 	}
 	v := &view{}
-	s.publish(v, "", snapshot, 0, nil)
+	s.publish(v, "", publication{snapshot: snapshot, lasts: true})
 	return v, nil
 }

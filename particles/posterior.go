@@ -165,7 +165,7 @@ func (p *Posterior) N() int64 {
 // Light reports whether the posterior holds no cloud of particles and has put nothing in its history. What Save writes
 // is then small, and is all that is needed to give the same snapshot again, at little cost.
 func (p *Posterior) Light() bool {
-	return p.pooled == nil && p.remakeable() && (p.log.Sealed == 0 || !p.problem.keepsHistory())
+	return p.pooled == nil && p.remakeable() && (p.log.Len() < past.SegmentRows || !p.problem.keepsHistory())
 }
 
 // Bytes returns roughly how much memory the posterior holds.

@@ -11,6 +11,7 @@ import (
 	"example.com/gibbs/internal/num"
 	"example.com/gibbs/internal/vec"
 	"example.com/gibbs/particles/internal/past"
+	"example.com/gibbs/particles/internal/work"
 	"example.com/gibbs/particles/loss"
 )
 
@@ -89,27 +90,47 @@ func (p *Posterior) Snapshot(ctx context.Context) (snap *Snapshot, err error) {
 	if p.pooled != nil {
 		return p.pooled.snapshot(ctx)
 	}
-	if err := p.settle(ctx); err != nil {
-		return nil, err
+	err = p.withSnapshot(ctx, func(_ *work.Space, n int) []float64 { return vec.Make(n) }, func(taken *Snapshot) { snap = taken })
+	return snap, err
+}
+
+// Peek hands use what Snapshot would return, but in memory that is used again once the call is over.
+func (p *Posterior) Peek(ctx context.Context, use func(*Snapshot)) error {
+	if p.pooled == nil {
+		return p.withSnapshot(ctx, (*work.Space).Take, use)
 	}
-	err = p.transact(ctx, func(s *step) {
+	snap, err := p.pooled.snapshot(ctx)
+	if err == nil {
+		use(snap)
+	}
+	return err
+}
+
+// An allocator returns room for the values of n particles.
+type allocator func(w *work.Space, n int) []float64
+
+func (p *Posterior) withSnapshot(ctx context.Context, room allocator, use func(*Snapshot)) error {
+	if err := p.settle(ctx); err != nil {
+		return err
+	}
+	return p.transact(ctx, func(s *step) {
 		s.catchUp()
 		calibrated := s.calibrate()
 		forecast := p.forecast(s.w)
 		s.expand(&calibrated)
-		snap = s.snapshot(calibrated)
+		snap := s.snapshot(calibrated, room)
 		snap.Forecast = forecast
 		s.rollBack(&s.start)
+		use(snap)
 	})
-	return snap, err
 }
 
-func (s *step) snapshot(calibrated calibration) *Snapshot {
+func (s *step) snapshot(calibrated calibration, room allocator) *Snapshot {
 	c := &s.cloud
 	snap := &Snapshot{
 		N: s.coveredCount, Weight: s.coveredWeight, Alpha: s.alpha, LogZ: c.LogZ - s.alpha*s.offset,
 		Mode: s.mode(), Misfit: s.fold.Misfit, Undefined: s.faults.Undefined,
-		Weights: vec.Make(c.U.N), Losses: slices.Clone(c.Potential), Regret: s.regret,
+		Weights: room(s.w, c.U.N), Losses: append(room(s.w, c.U.N)[:0], c.Potential...), Regret: s.regret,
 		MinLoss: math.NaN(), ReferenceLoss: math.NaN(),
 		Sample: s.reservoir.Before(s.Rows, s.Clock), Recent: s.sampler.logged().Last(s.w, past.RecentRows),
 		Clock: s.Clock, Change: s.lookout.last, Contest: s.record.contest, Record: s.describeRecord(),
@@ -118,7 +139,7 @@ func (s *step) snapshot(calibrated calibration) *Snapshot {
 	snap.Recent.Values = slices.Clone(snap.Recent.Values)
 	vec.Exp(snap.Weights, c.LogW)
 	snap.ESS = 1 / vec.Dot(snap.Weights, snap.Weights)
-	snap.Theta = s.values(c.U)
+	snap.Theta = s.values(c.U, room)
 	snap.Uncalibrated = snap.Theta
 	snap.MeanLoss = num.Expectation(snap.Weights, snap.Losses)
 	snap.KL = max(0, -c.LogZ-s.alpha*snap.MeanLoss)
@@ -132,17 +153,17 @@ func (s *step) snapshot(calibrated calibration) *Snapshot {
 		s.addLandmarks(snap)
 	}
 	if snap.Flags = s.flags(snap, calibrated.unresolved); calibrated.u.N > 0 {
-		snap.Theta, snap.Calibration = s.values(calibrated.u), calibrated.widening
+		snap.Theta, snap.Calibration = s.values(calibrated.u, room), calibrated.widening
 	}
 	return snap
 }
 
 // values returns the parameters' values at some points.
-func (p *problem) values(u loss.Points) [][]float64 {
-	theta := make([][]float64, p.d)
+func (s *step) values(u loss.Points, room allocator) [][]float64 {
+	theta := make([][]float64, s.d)
 	for j := range theta {
-		theta[j] = vec.Make(u.N)
-		p.objective.ConstrainParameter(j, theta[j], u.Parameter(j))
+		theta[j] = room(s.w, u.N)
+		s.objective.ConstrainParameter(j, theta[j], u.Parameter(j))
 	}
 	return theta
 }

@@ -6,6 +6,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"example.com/gibbs/internal/num"
+	"example.com/gibbs/internal/vec"
 	"example.com/gibbs/internal/wire"
 	"example.com/gibbs/particles"
 	"example.com/gibbs/particles/loss"
@@ -26,9 +27,10 @@ const (
 // An assessment is the working state of one call to Assess.
 type assessment struct {
 	*particles.Snapshot
-	cfg   Config
-	loss  rowLoss
-	facts loss.Facts
+	cfg     Config
+	loss    rowLoss
+	facts   loss.Facts
+	scratch *vec.Scratch // Lasts as long as the assessment.
 
 	all       cloud      // The α-posterior. Nothing else reads the snapshot's particles.
 	posterior cloud      // The particles that have weight.
@@ -60,7 +62,7 @@ func newAssessment(s *particles.Snapshot, cfg Config) *assessment {
 		return a
 	}
 	l := newRowLoss(s.Config.Loss, s.Config.Weighted)
-	a := &assessment{Snapshot: s, cfg: cfg, loss: l, facts: l.facts(), clustering: designEffect{1, 1}}
+	a := &assessment{Snapshot: s, cfg: cfg, loss: l, facts: l.facts(), scratch: vec.Borrow(), clustering: designEffect{1, 1}}
 	if s.Config.Clustered {
 		a.facts.Bounded = false // A cluster's loss is not in [0, 1].
 	}
@@ -68,6 +70,12 @@ func newAssessment(s *particles.Snapshot, cfg Config) *assessment {
 		a.cfg.Lipschitz = 0 // The promise is about the loss of one plain row.
 	}
 	return a
+}
+
+func (a *assessment) zeros(n int) []float64 {
+	x := a.scratch.Take(n)
+	clear(x)
+	return x
 }
 
 func (a *assessment) auto() bool      { return a.Config.Alpha == 0 }
@@ -84,6 +92,7 @@ func (a *assessment) martingale() bool { return !a.forgets() && !a.Config.Cluste
 // Before the first row there are no balls and no bounds.
 func (m *Monitor) Assess(s *particles.Snapshot) wire.Report {
 	a := newAssessment(s, m.cfg)
+	defer a.scratch.Release()
 	r := wire.Report{
 		N: s.N, Confidence: a.cfg.Confidence, Centre: a.chooseCentre(), Flags: []string{},
 		Divergence: wire.Divergence{Mean: wire.Undefined, Q50: wire.Undefined, Q90: wire.Undefined, Q99: wire.Undefined, Noise: wire.Undefined},

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sync"
 
 	"example.com/gibbs/internal/num"
 )
@@ -99,7 +100,10 @@ func (c cloud) thin(size int) cloud {
 	if c.len() <= size {
 		return c
 	}
-	order, indices, weights, above := c.worstFirst(), make([]int, 0, size), make([]float64, 0, size), 0.0
+	room := orders.Get().(*[]int32)
+	defer orders.Put(room)
+	*room = slices.Grow((*room)[:0], c.len())[:c.len()]
+	order, indices, weights, above := c.worstFirst(*room), make([]int, 0, size), make([]float64, 0, size), 0.0
 	for next := 0; len(order) > 0; {
 		start, end, n := above, math.Inf(1), 0
 		for next++; next < size && num.Square(float64(next)/float64(size)) <= above; {
@@ -123,10 +127,12 @@ func (c cloud) thin(size int) cloud {
 	return out
 }
 
-// worstFirst returns the indices of the points by falling loss. It takes the worse of the two ends each time,
+var orders = sync.Pool{New: func() any { return new([]int32) }}
+
+// worstFirst fills order with the indices of the points by falling loss. It takes the worse of the two ends each time,
 // which leaves nothing to sort if the points lie in order along a convex loss.
-func (c cloud) worstFirst() []int32 {
-	order, losses, sorted, last := make([]int32, c.len()), c.losses, true, math.Inf(1)
+func (c cloud) worstFirst(order []int32) []int32 {
+	losses, sorted, last := c.losses, true, math.Inf(1)
 	for k, left, right := 0, 0, c.len()-1; k < len(order); k++ {
 		i := left
 		if losses[left] >= losses[right] {

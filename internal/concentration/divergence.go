@@ -100,7 +100,7 @@ func (a *assessment) excessRisk(c cloud, from basePoint) []float64 {
 // Clusters raise h, which is about −ρ·Var D/2, and the variance, by their design effect.
 func (a *assessment) estimateDivergences(c cloud, from basePoint, rho float64) (d, variance []float64) {
 	n, effect := num.Pad(c.len()), a.clustering.mean
-	shift, sum, squares, exps, square := vec.Make(n), vec.Make(n), vec.Make(n), vec.Make(n), vec.Make(loss.Tile)
+	shift, sum, squares, exps, square := a.zeros(n), a.zeros(n), a.zeros(n), a.zeros(n), a.scratch.Take(loss.Tile)
 	copy(shift, a.excessRisk(c, from)) // Near E D, so the exponentials do not all underflow.
 	forEachRow(a.loss, c, a.kinds.rows, func(first, kind int, x []float64) {
 		w, last := a.kinds.shares[kind], first+len(x)

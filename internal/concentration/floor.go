@@ -28,8 +28,8 @@ func (a *assessment) floor() wire.Bound {
 		return estimate
 	}
 	logPrior := a.logPriors()
-	inverse := vec.Make(num.Pad(len(logPrior)))
-	copy(inverse, logPrior)
+	inverse := a.scratch.Take(num.Pad(len(logPrior)))
+	clear(inverse[copy(inverse, logPrior):])
 	vec.Affine(inverse, inverse, -1, floats.Min(logPrior))
 	vec.Exp(inverse, inverse)
 	var sum, squares, above float64
@@ -56,7 +56,7 @@ func (a *assessment) logPriorsAt(c cloud) []float64 {
 	s := vec.Borrow()
 	defer s.Release()
 	n := num.Pad(c.len())
-	sum, x, logs := vec.Make(n), s.Take(n), s.Take(n)
+	sum, x, logs := a.zeros(n), s.Take(n), s.Take(n)
 	for j, p := range a.Config.Priors {
 		num.Fill(x[copy(x, c.theta[j]):], c.theta[j][0])
 		p.LogProbs(logs, x)

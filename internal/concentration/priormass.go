@@ -111,30 +111,30 @@ func (a *assessment) rays(rho float64) rays {
 	}
 	k, rng := len(r.origin), fixedRandom()
 	u := make([]float64, k)
-	r.steps, r.curves, r.depths = make([][]float64, 0, 2*rayPairs), make([]float64, 0, 2*rayPairs), make([]float64, 0, 2*rayPairs)
+	r.steps, r.curves, r.depths = make([][]float64, 0, 2*rayPairs), a.scratch.Take(2 * rayPairs)[:0], a.scratch.Take(2 * rayPairs)[:0]
 	for pair := range rayPairs {
 		for j := range k {
 			u[j] = rng.NormFloat64()
 		}
 		floats.Scale(1/math.Sqrt(floats.Dot(u, u)), u)
-		step, curve := make([]float64, k), 1/(a.Alpha*a.Weight)
+		step, curve := a.zeros(k), 1/(a.Alpha*a.Weight)
 		for j, axis := range a.whitening.axes {
 			floats.AddScaled(step, u[j], axis)
 			upper := a.whitening.scores.RawSymmetric().Data[j*k+j : (j+1)*k]
 			curve -= rho * u[j] * (2*floats.Dot(upper, u[j:]) - upper[0]*u[j])
 		}
-		r.steps = append(r.steps, step, floats.ScaleTo(make([]float64, k), -1, step))
+		r.steps = append(r.steps, step, floats.ScaleTo(a.scratch.Take(k), -1, step))
 		depth := math.Pow((float64(pair)+0.5)/rayPairs, 1/float64(k))
 		r.curves, r.depths = append(r.curves, curve, curve), append(r.depths, depth, depth)
 	}
-	r.inside.theta = slices.Collect(slices.Chunk(make([]float64, k*len(r.steps)), len(r.steps)))
+	r.inside.theta = slices.Collect(slices.Chunk(a.scratch.Take(k*len(r.steps)), len(r.steps)))
 	return r
 }
 
 // logMass returns the log prior mass of {d ≤ delta}. The unit ball's volume is π^(k/2)/Γ(k/2 + 1).
 func (r rays) logMass(delta float64) float64 {
 	k := float64(len(r.origin))
-	theta, edges := make([]float64, len(r.origin)), vec.Make(len(r.steps))
+	theta, edges := make([]float64, len(r.origin)), r.scratch.Take(len(r.steps))
 	for i, step := range r.steps {
 		edge := math.Sqrt(2 * delta / r.curves[i])
 		if law := r.cfg.Law; law != nil {

@@ -17,6 +17,7 @@ type Key interface {
 	// It takes at least one unless it fails, and returns what it did even then.
 	Learn(ctx context.Context, rows Batch, deadline time.Time) (taken int, counts Counts, err error)
 	// Refresh publishes the answer after the rows learnt. Latest is from the key's last [Run].
+	// It returns nil if the answer has been assessed already.
 	Refresh(ctx context.Context, latest float64) (Assessment, error)
 	// Save returns the key's state, with these rows still to be learnt.
 	Save(ctx context.Context, backlog Batch) ([]byte, error)

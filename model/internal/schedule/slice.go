@@ -78,7 +78,7 @@ func (w *worker) answer(j job) Assessment {
 		w.stale.finish(e, j.paid && !j.assess, start, time.Now())
 	}
 	assess := e.assess
-	if j.assess {
+	if j.assess || assess == nil {
 		e.leave(unassessedKind)
 	} else {
 		w.unassessed.push(e)
