@@ -157,3 +157,35 @@ func BenchmarkResumingManyKeys(b *testing.B) {
 	}
 	b.ReportMetric(held/keys, "B/key")
 }
+
+// Cuts are taken while workers learn, refresh and evict, and while keys come and go.
+func TestManyKeysResumeExactlyFromAnyCut(t *testing.T) {
+	const keys = 1300
+	spec, d, rng := with(byField(rate(), keys), func(s *model.Spec) { s.Particles = 32 }), newDisk(), rand.New(rand.NewPCG(2, 1))
+	straight, r := start(t, spec, model.OnDemand()), start(t, spec, model.WithMemory(1), d.option())
+	next := func() model.Message {
+		if from := rng.IntN(keys); rng.IntN(3) > 0 {
+			return model.Message{Data: []byte(oneEach(rng, from, keys))}
+		}
+		return model.Message{Forget: new(fmt.Sprint("k", keys-rng.IntN(300)))}
+	}
+	for round := range 12 {
+		for range 4 {
+			m := next()
+			must(t, straight.Ingest(t.Context(), m))
+			must(t, r.Ingest(t.Context(), m))
+		}
+		commit, during := d.begin(r), next()
+		must(t, straight.Ingest(t.Context(), during))
+		must(t, r.Ingest(t.Context(), during))
+		if commit(); round%3 == 2 {
+			must(t, r.Close())
+			r = start(t, spec, model.WithMemory(1), d.option())
+			must(t, r.Ingest(t.Context(), during))
+		}
+	}
+	same(t, r.results(), straight.results())
+	if got, want := r.Stats().Observations, straight.Stats().Observations; got != want {
+		t.Errorf("%d observations, want %d", got, want)
+	}
+}

@@ -56,10 +56,19 @@ func (b *backlog) append(values []float64, from Origin) {
 	}
 }
 
-// prepend puts rows, which it keeps, in front of all others.
+// prepend puts rows in front of all others.
 func (b *backlog) prepend(rows Batch, width int) {
 	n := int64(len(rows.Values) / width)
-	b.head, b.rows, b.learnt = buffer{Batch: concat(rows, b.head.Batch)}, b.rows+n, b.learnt-n
+	if b.rows, b.learnt = b.rows+n, b.learnt-n; b.unpacked != nil {
+		b.head = buffer{Batch: concat(rows, b.head.Batch)}
+		return
+	}
+	var front packed
+	for _, o := range rows.Origins {
+		values := rows.Values[:int(o.Rows)*width]
+		front, rows.Values = front.append(values, o), rows.Values[len(values):]
+	}
+	b.packed = append(front, b.packed...)
 }
 
 // advance drops n rows of head.

@@ -39,7 +39,7 @@ func (w *worker) do(j job) {
 		assess = w.answer(j)
 	case e.owed != nil:
 		w.save(e)
-	case !e.in(deferredKind):
+	case !e.in(deferredKind) || j.inBulk:
 		w.learn(e)
 	}
 	e.busy = false
@@ -183,10 +183,16 @@ func (s *Scheduler) fetch(e *Entry) {
 		return
 	}
 	s.markBehind(e)
-	s.unpack(e)
-	s.bulky.push(e)
+	if s.keys > manyKeys && e.backlog.unpacked == nil && len(rows.Values) < eagerValues {
+		s.deferred.push(e)
+		s.stale.push(e)
+	} else {
+		s.unpack(e)
+		s.bulky.push(e)
+	}
+	before := e.backlog.bytes()
 	e.backlog.prepend(rows, s.cfg.Width)
-	s.queuedBytes.Add(rows.Bytes())
+	s.queuedBytes.Add(e.backlog.bytes() - before)
 	s.queuedRows += int64(len(rows.Values) / s.cfg.Width)
 	if e.owed != nil {
 		e.owed.backlog = concat(rows, e.owed.backlog)
