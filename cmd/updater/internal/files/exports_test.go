@@ -43,6 +43,8 @@ func TestTotalsAreNoObservations(t *testing.T) {
 		"k,y|World,50|a,10|b,12|c,9|d,11|e,8":                         "50 | 10 | 12 | 9 | 11 | 8 | STOP line 2: this row is the sum",
 		"k,y|EU,3|a,1|b,2|US,9|c,4|d,5|Grand Total,12":                "3 | 1 | 2 | 9 | 4 | 5 | STOP line 8: the rows add up to twice",
 
+		"k,y,p,q,r,s|World,5,9,9,9,5" + strings.Repeat("|a,1,7,8,9,1", 5): "5 | 1 | 1 | 1 | 1 | 1 | STOP line 2",
+		"k,y,p,q,r,s|Texas,5,9,9,9,2" + strings.Repeat("|a,1,7,8,9,1", 5): "5 | 1 | 1 | 1 | 1 | 1",
 		"k,y|a,1|b,2|c,3":                     "1 | 2 | 3",
 		"k,y|a,1|b,2|,3|c,4|,1":               "1 | 2 | 3 | 4 | 1",
 		"sex,y|All,5|All,5|All,10|All,3":      "5 | 5 | 10 | 3",

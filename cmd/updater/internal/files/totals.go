@@ -76,12 +76,13 @@ func (t *tally) sum() float64 { return t.first + t.others.sum }
 
 // totals is what a table knows of the rows that sum others up.
 type totals struct {
-	tallies   []tally
-	firstLine int       // Of the first observation; zero until there is one.
-	usual     []caption // By column, of that row. What it shares with an observation marks no total.
-	kept      bool      // The user says that no row is a total.
-	found     bool      // Some row was a total.
-	leading   bool      // The first row was one, so others may stand above their rows too.
+	tallies    []tally
+	firstLine  int       // Of the first observation; zero until there is one.
+	firstIsOwn bool      // If that row is the sum of the others, it is by chance.
+	usual      []caption // By column, of that row. What it shares with an observation marks no total.
+	kept       bool      // The user says that no row is a total.
+	found      bool      // Some row was a total.
+	leading    bool      // The first row was one, so others may stand above their rows too.
 }
 
 const orKeep = ", or pass --keep-totals if every row is an observation"
@@ -174,6 +175,7 @@ func (t *table) startTallies() error {
 		return t.r.Reject(-1, errTotal)
 	}
 	s.tallies, s.firstLine = tallies, t.r.Line()
+	s.firstIsOwn = math.Abs(tallies[0].first) < longNumber && t.hasOwnValues(record, t.r.Columns[tallies[0].field])
 	for _, text := range record {
 		s.usual = append(s.usual, captionOfCell(text))
 	}
@@ -321,9 +323,31 @@ func (t *table) isLoneTotal(first [][]byte) bool {
 	return lone
 }
 
+// hasOwnValues reports whether a short table's first row has several numbers beside its target, none of which is the sum of its column.
+func (t *table) hasOwnValues(first [][]byte, target int) bool {
+	const several = 4
+	sums, count := make([]float64, min(len(first), headerLines)), 0
+	for record := range t.nextRecords(headerLines) {
+		for column := range sums {
+			x, _ := t.numberIn(record, column)
+			sums[column] += x
+		}
+		count++
+	}
+	own := 0
+	for column, sum := range sums {
+		if x, ok := t.numberIn(first, column); ok && column != target {
+			if own++; near(x, sum, rounding) {
+				return false
+			}
+		}
+	}
+	return own >= several && count < headerLines
+}
+
 // checkFirstRow runs at the end of a table. Only then does it show whether a first row with a name of its own, such as World, was a total.
 func (t *table) checkFirstRow() error {
-	if s := t.totals.tallies; len(s) > 0 && s[0].others.hasTotal(s[0].first, ordinary) && !t.readsText() && !t.totals.kept {
+	if s := t.totals.tallies; len(s) > 0 && s[0].others.hasTotal(s[0].first, ordinary) && !t.readsText() && !t.totals.kept && !t.totals.firstIsOwn {
 		return fmt.Errorf("line %d: this row is the sum of all those below it, so it looks like a total; delete it"+orKeep, t.totals.firstLine)
 	}
 	return nil
