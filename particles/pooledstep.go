@@ -90,7 +90,7 @@ func (p *pooled) advance(w *work.Space, use use) (pooledState, *pool.Result) {
 	if why != nil {
 		result = p.rebuild(w, &s, step, why)
 	}
-	if p.cfg.Alpha == 0 && use != toPredict && (s.rebuiltRows == s.Rows || passing && s.short()) {
+	if p.cfg.Alpha == 0 && use != toPredict && (s.rebuiltRows == s.Rows || passing && p.dependenceStale(&s)) {
 		result = p.allowForDependence(w, &s, step, result)
 	}
 	if s.failed = result == nil; !s.failed {
@@ -101,6 +101,11 @@ func (p *pooled) advance(w *work.Space, use use) (pooledState, *pool.Result) {
 
 func (s *pooledState) short() bool   { return s.Remembered().Len() <= shortPast }
 func (s *pooledState) doubled() bool { return float64(s.Rows-s.rebuiltRows) >= s.rebuiltSpan }
+
+// dependenceStale reports whether an answer should measure the rows' dependence, which was last done at a rebuild.
+func (p *pooled) dependenceStale(s *pooledState) bool {
+	return s.short() && (p.cfg.Clustered || s.Remembered().Len() <= longestBlock || float64(s.Rows-s.rebuiltRows) > s.rebuiltSpan/2)
+}
 
 // faded reports whether the weights have fallen so far that rows may need holding, or forgetting.
 func (p *pooled) faded(s *pooledState) bool {
@@ -173,6 +178,7 @@ func (p *pooled) stepTo(sizes past.Sizes) pool.Step {
 // allowForDependence measures how far rows are from independent, and sets α and the sites again if that has changed.
 func (p *pooled) allowForDependence(w *work.Space, s *pooledState, step pool.Step, result *pool.Result) *pool.Result {
 	const refits, tolerance = 2, 1.15
+	const sitesHold = 1.5 // A factor on α over which the folded sites need not be set again.
 	for refit := 0; result != nil; refit++ {
 		result.Dependence = p.model.MeasureDependence(w, result, step, p.history(w, s), p.objective.Cluster)
 		was, now := result.Dependence.Typical, result.Dependence.Ratios[result.Largest]
@@ -181,6 +187,11 @@ func (p *pooled) allowForDependence(w *work.Space, s *pooledState, step pool.Ste
 		}
 		s.fold = result.State
 		s.fold.Dependence.Typical, s.fold.Alpha = now, s.fold.Alpha*was/now
+		if now < was*sitesHold && was < now*sitesHold {
+			if retuned, err := p.model.Absorb(w, &s.fold, step, 1, loss.Rows{}); err == nil && p.model.Audit(&retuned.State) <= rebuildError {
+				return retuned
+			}
+		}
 		result = p.rebuild(w, s, step, causeMisfit)
 	}
 	return result

@@ -2,9 +2,11 @@ package arrow
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
+	"example.com/gibbs/internal/num"
 	"example.com/gibbs/internal/vec"
 )
 
@@ -63,9 +65,49 @@ func (f *Factor) eliminate() {
 			f.complement[int(column)*side+r] = values[k]
 		}
 	}
+	var full []int
 	for r := side; r < m.Size(); r++ {
 		columns, values := m.Lower.Row(r)
-		subtractOuter(f.complement, side, 1/(m.Diagonal[r]+f.ratio), columns, values)
+		if sparse, dense := rowCosts(side, len(columns)); sparse < dense {
+			subtractOuter(f.complement, side, 1/(m.Diagonal[r]+f.ratio), columns, values)
+		} else {
+			full = append(full, r)
+		}
+	}
+	for rows := range slices.Chunk(full, panelRows) {
+		f.eliminateDensely(rows)
+	}
+}
+
+// panelRows is how many rows of the border are eliminated by one matrix product.
+const panelRows = 128
+
+// rowCosts returns about how many nanoseconds it takes to eliminate a row of the border by its entries, and as a dense row.
+func rowCosts(side, entries int) (sparse, dense float64) {
+	return float64(entries*entries) / 3, float64(num.Pad(side)*(side+8*lanes)) / 100
+}
+
+// eliminateDensely subtracts the outer products of some rows of the border from the complement, by a matrix product.
+func (f *Factor) eliminateDensely(rows []int) {
+	scratch := vec.Borrow()
+	defer scratch.Release()
+	side, width, n := f.m.Side, num.Pad(f.m.Side), len(rows)
+	x, transposed, product := scratch.Take(n*width), scratch.Take(side*n), scratch.Take(lanes*width)
+	clear(x)
+	clear(transposed)
+	for i, r := range rows {
+		columns, values := f.m.Lower.Row(r)
+		weight := 1 / (f.m.Diagonal[r] + f.ratio)
+		for k, column := range columns {
+			x[i*width+int(column)], transposed[int(column)*n+i] = values[k], weight*values[k]
+		}
+	}
+	for from := 0; from < side; from += lanes {
+		height, rest := min(lanes, side-from), width-from
+		vec.Product(product, nil, vec.Matrix{Values: transposed[from*n:], Rows: height, Cols: n, Stride: n}, vec.Matrix{Values: x[from:], Rows: n, Cols: rest, Stride: width})
+		for i := range height {
+			floats.Sub(f.complement[(from+i)*side:][from:side], product[i*rest:][:side-from])
+		}
 	}
 }
 
@@ -90,8 +132,8 @@ func subtractOuter(upper []float64, side int, weight float64, columns []int32, x
 // need not do again while the ridge there keeps its ratio to the scale, and how many for the rest and one solve.
 func Costs(m *Matrix) (elimination, rest float64) {
 	for r := m.Side; r < m.Size(); r++ {
-		entries := float64(m.Lower.Start[r+1] - m.Lower.Start[r])
-		elimination += entries * entries / 3
+		sparse, dense := rowCosts(m.Side, int(m.Lower.Start[r+1]-m.Lower.Start[r]))
+		elimination += min(sparse, dense)
 	}
 	side := float64(m.Side)
 	return elimination, side*side*(side/100+3) + 3*float64(len(m.Lower.Values)) + 50*float64(m.Size())
@@ -110,9 +152,16 @@ func (f *Factor) LogDet() (sum float64) {
 
 // Solve sets the vector x to P⁻¹x.
 func (f *Factor) Solve(x []float64) {
+	f.Forward(x)
+	f.Backward(x)
+}
+
+// Forward is the first half of [Factor.Solve]. It already gives xᵀP⁻¹x, which it returns.
+func (f *Factor) Forward(x []float64) (square float64) {
 	side := f.m.Side
 	for k, pivot := range f.pivots {
 		x[side+k] /= pivot
+		square += pivot * x[side+k] * x[side+k]
 		columns, values := f.m.Lower.Row(side + k)
 		own := f.scale * x[side+k]
 		for i, column := range columns {
@@ -123,6 +172,12 @@ func (f *Factor) Solve(x []float64) {
 		row := f.corner.row(i)
 		x[i] = (x[i] - floats.Dot(row[:i], x[:i])) / row[i]
 	}
+	return square + floats.Dot(x[:side], x[:side])
+}
+
+// Backward is the second half.
+func (f *Factor) Backward(x []float64) {
+	side := f.m.Side
 	for i := side - 1; i >= 0; i-- {
 		row := f.corner.row(i)
 		x[i] = (x[i] - floats.Dot(row[i+1:side], x[i+1:side])) / row[i]

@@ -44,7 +44,7 @@ func (m *marginal) at(u []float64) (spreads []float64, logDensity float64) {
 		spreads[t], logPrior = m.model.Spreads[t].At(u[i])
 		logDensity += logPrior
 	}
-	if !num.Finite(logDensity) || !m.normal.Condition(&m.result.Estimate, &m.result.Total, spreads) {
+	if !num.Finite(logDensity) || !m.normal.Weigh(&m.result.Estimate, &m.result.Total, spreads) {
 		return spreads, math.Inf(-1)
 	}
 	return spreads, logDensity + m.normal.LogEvidence

@@ -60,8 +60,8 @@ func (s *stretch) Do(strip int) error {
 func (c *Cloud) mean(origin float64) []float64 {
 	mean := make([]float64, c.Size)
 	for j := range mean {
-		for _, v := range c.Effects[j*c.N:][:c.N] {
-			mean[j] += float64(v)
+		for x := c.Effects[j*c.N:][:c.N]; len(x) >= 4; x = x[4:] { // Four at a time, since each sum waits for the last.
+			mean[j] += float64(x[0]) + float64(x[1]) + (float64(x[2]) + float64(x[3]))
 		}
 		mean[j] /= float64(c.N)
 	}

@@ -139,20 +139,32 @@ func (m *Model) Design(x *vec.Sparse, l *Layout, rows loss.Rows) {
 	x.Start = append(x.Start[:0], 0)
 	x.Columns, x.Values = slices.Grow(x.Columns[:0], n*width)[:n*width], slices.Grow(x.Values[:0], n*width)[:n*width]
 	for r := range n {
-		row, columns, values := rows.Row(r), x.Columns[r*width:][:width], x.Values[r*width:][:width]
-		k := 0
-		for t, first := range l.First {
-			at := width - 1
-			if t != l.Largest {
-				at, k = k, k+1
-			}
-			columns[at], values[at] = int32(first+int(row[fields+t])), m.Multiplier(row, t)
-		}
-		for j := range named {
-			columns[k+j], values[k+j] = int32(l.Named+j), row[j]
-		}
-		values[k] = 1
 		x.Start = append(x.Start, int32((r+1)*width))
+	}
+	// set fills one place of every row, from a field that has a level's number and one that has a factor. 0 is none.
+	set := func(at, first, level, factor int) {
+		columns, values, in := x.Columns, x.Values, rows.Values
+		for from := 0; at < len(columns); at, from = at+width, from+rows.Stride {
+			column, value := first, 1.0
+			if level > 0 {
+				column += int(in[from+level])
+			}
+			if factor > 0 {
+				value = in[from+factor]
+			}
+			columns[at], values[at] = int32(column), value
+		}
+	}
+	k := 0
+	for t, first := range l.First {
+		at := width - 1
+		if t != l.Largest {
+			at, k = k, k+1
+		}
+		set(at, first, fields+t, m.Slopes[t])
+	}
+	for j := range named {
+		set(k+j, l.Named+j, 0, j)
 	}
 }
 

@@ -58,6 +58,15 @@ func NewNormal(l *Layout) *Normal { return &Normal{Factor: arrow.NewFactor(l.Sid
 
 // Condition sets the law, with the estimate's α and priors. It reports whether there is one.
 func (n *Normal) Condition(e *Estimate, s *Sites, spreads []float64) bool {
+	if !n.Weigh(e, s, spreads) {
+		return false
+	}
+	n.Backward(n.Mean)
+	return true
+}
+
+// Weigh is [Normal.Condition] for a caller that needs only the evidence. It leaves no mean.
+func (n *Normal) Weigh(e *Estimate, s *Sites, spreads []float64) bool {
 	noise := spreads[len(spreads)-1]
 	n.scale, n.ridge = e.Alpha/(noise*noise), e.Ridge(spreads)
 	if !n.Set(&s.A, n.scale, n.ridge) {
@@ -71,9 +80,8 @@ func (n *Normal) Condition(e *Estimate, s *Sites, spreads []float64) bool {
 	for t, levels := range e.Levels {
 		logDet += 2 * float64(levels) * math.Log(spreads[t])
 	}
-	n.Mean = append([]float64(nil), pull...)
-	n.Solve(n.Mean)
-	n.LogEvidence = floats.Dot(pull, n.Mean)/2 - energy - e.Alpha*(s.Power*math.Log(noise)+s.Constant) - logDet/2
+	n.Mean = pull
+	n.LogEvidence = n.Forward(pull)/2 - energy - e.Alpha*(s.Power*math.Log(noise)+s.Constant) - logDet/2
 	return num.Finite(n.LogEvidence)
 }
 

@@ -113,7 +113,9 @@ func (m *Model) Absorb(w *work.Space, old *State, step Step, carry float64, bloc
 	held.Weights = floats.ScaleTo(make([]float64, held.Len()), carry, held.Weights)
 	f.base, f.rows = &base, func(visit func(loss.Rows)) { visit(held); visit(block) }
 	f.holdAll = old.Folded.Empty() && held.Len()+block.Len() <= fewRows
-	if err := f.run(true); err != nil {
+	const smallShare = 0.25 // A block that adds less than this changes the variances no more than they go stale anyway.
+	added := float64(block.Len()) * step.MeanWeight
+	if err := f.run(!(added < smallShare*base.Counts[f.Named])); err != nil {
 		return nil, err
 	}
 	result := f.result()
