@@ -242,6 +242,19 @@ func TestPooledRanksAreUniform(t *testing.T) {
 	}
 }
 
+// With a few rows a level, the sites of some are straight lines, which say nothing of a far larger sd.
+func TestThinLevelsOfAQuantileKeepTheirSD(t *testing.T) {
+	for tau, flagged := range map[float64]bool{0.5: false, 0.99: true} {
+		cfg := withTerms(config(loss.Quantile(0, tau), 0, wide), particles.Term{Prior: prior.HalfNormal(5)})
+		cfg.Particles = 64
+		g, _ := groups(2400, 600, 1e6, 0.3, noisy, steady)
+		s := problem{cfg, g.rows()}.sample(t)
+		if sd := s.Summary(1); sd.Q95 > 1 || !s.Trusted() || slices.Contains(s.Flags, particles.AlphaUnresolved) != flagged {
+			t.Errorf("τ = %v: the sd is %+v, with flags %v", tau, sd, s.Flags)
+		}
+	}
+}
+
 // The intercept takes up the mean of the true effects, so each level is judged by its whole η.
 func TestPooledIntervalsCoverUnderAnAutomaticAlpha(t *testing.T) {
 	const levels = 400
@@ -253,18 +266,21 @@ func TestPooledIntervalsCoverUnderAnAutomaticAlpha(t *testing.T) {
 		y       response
 		repeats int
 		weight  float64
+		rows    int
+		sd      float64
 	}{
-		"overdispersed counts":     {config(loss.PoissonRegression(0), 0, wide), overdispersed, 1, 1},
-		"a quantile":               {config(loss.Quantile(0, 0.9), 0, wide), belowTheNinth, 1, 1},
-		"noise that levels differ": {config(loss.Linear(0), 0, wide, prior.HalfCauchy(1)), uneven, 1, 1},
-		"clusters":                 {config(loss.Logistic(0), 0, wide), label, 3, 1},
-		"weights":                  {config(loss.Logistic(0), 0, wide), label, 1, 50},
+		"a quantile, ten rows a level": {config(loss.Quantile(0, 0.9), 0, wide), belowTheNinth, 1, 1, 10 * levels, 0.5},
+		"overdispersed counts":         {config(loss.PoissonRegression(0), 0, wide), overdispersed, 1, 1, 24_000, 0.8},
+		"a quantile":                   {config(loss.Quantile(0, 0.9), 0, wide), belowTheNinth, 1, 1, 24_000, 0.8},
+		"noise that levels differ":     {config(loss.Linear(0), 0, wide, prior.HalfCauchy(1)), uneven, 1, 1, 24_000, 0.8},
+		"clusters":                     {config(loss.Logistic(0), 0, wide), label, 3, 1, 24_000, 0.8},
+		"weights":                      {config(loss.Logistic(0), 0, wide), label, 1, 50, 24_000, 0.8},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			cfg := withTerms(c.cfg, particles.Term{Prior: prior.HalfNormal(2)})
 			cfg.Weighted, cfg.Clustered = c.weight != 1, c.repeats > 1
-			g, effects := groups(24_000, levels, 100, 0.8, c.y, steady)
+			g, effects := groups(c.rows, levels, 100, c.sd, c.y, steady)
 			var rows []float64
 			for range c.repeats {
 				for i, row := range slices.Collect(slices.Chunk(g.rows(), 1+particles.LevelValues)) {
@@ -282,6 +298,9 @@ func TestPooledIntervalsCoverUnderAnAutomaticAlpha(t *testing.T) {
 				if q := particles.Summarize(eta, s.Weights); q.Q05 < steady(0)+effect && steady(0)+effect < q.Q95 {
 					covered += 1.0 / levels
 				}
+			}
+			if intercept := s.Summary(0); math.Abs(intercept.Mean-steady(0)-stat.Mean(effects, nil)) > 2*intercept.SD {
+				t.Errorf("the intercept is %+v, want %v", intercept, steady(0)+stat.Mean(effects, nil))
 			}
 			if covered < 0.86 || covered > 0.96 || len(s.Flags) > 0 {
 				t.Errorf("90%% intervals cover %.3f of the levels, at α = %.3g with flags %v", covered, s.Alpha, s.Flags)

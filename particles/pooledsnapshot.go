@@ -75,8 +75,12 @@ func (p *pooled) draw(w *work.Space, s *pooledState, result *pool.Result) *effec
 		return nil
 	}
 	particles := cmp.Or(p.cfg.Particles, effects.Particles(&p.model, result))
-	sample, _ := effects.Draw(w, &p.model, result, particles, p.cfg.generator(forSampling).Uint64()+uint64(s.Rows))
+	sample, _ := effects.Draw(w, &p.model, result, particles, p.seed(s))
 	return sample
+}
+
+func (p *pooled) seed(s *pooledState) uint64 {
+	return p.cfg.generator(forSampling).Uint64() + uint64(s.Rows)
 }
 
 func (p *pooled) describe(w *work.Space, s *pooledState, result *pool.Result, sample *effects.Sample) *Snapshot {
@@ -92,6 +96,7 @@ func (p *pooled) describe(w *work.Space, s *pooledState, result *pool.Result, sa
 	snap.OnRows = p.onRows(w, s, *snap, sample)
 	if p.cfg.Alpha == 0 && snap.Weight > 0 {
 		sample.Stretch(w, result)
+		sample.Scatter(p.model.Biases(&result.Estimate, p.stepTo(s.Sizes).MeanWeight, p.recent(w, s)), p.seed(s))
 		snap.Theta = p.parameters(&sample.Cloud)
 	}
 	for j, values := range snap.Theta {

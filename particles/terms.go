@@ -100,7 +100,7 @@ func (c Config) pooledModel() (pool.Model, error) {
 	case c.Hypotheses != nil || c.Reference != nil:
 		return pool.Model{}, errors.New("terms cannot be set together with hypotheses or a reference")
 	}
-	m := pool.Model{Link: link, Outcome: c.Loss.(loss.Forecaster).Outcome(), Coefficients: c.Priors[:1+link.Features()], Alpha: c.Alpha}
+	m := pool.Model{Link: link, Outcome: c.Loss.(loss.Forecaster).Outcome(), TailOdds: pool.TailOdds(link), Coefficients: c.Priors[:1+link.Features()], Alpha: c.Alpha}
 	for j, law := range m.Coefficients {
 		if low, high := law.Support(); !math.IsInf(low, -1) || !math.IsInf(high, 1) {
 			return m, fmt.Errorf("parameter %d: with terms, its prior must cover the whole line, and %v does not", j, law)

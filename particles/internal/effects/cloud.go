@@ -148,7 +148,7 @@ func Draw(w *work.Space, m *pool.Model, r *pool.Result, particles int, seed uint
 		return nil, pool.ErrSingular
 	}
 	t := newTarget(m, r, normal)
-	s.mix(w, t, spreads.weights, rng, draw)
+	s.mix(w, t, spreads, rng, draw)
 	s.MeanLoss = s.lossAtMean(t)
 	return s, nil
 }

@@ -78,7 +78,7 @@ func (r *round) Do(strip int) error {
 }
 
 // mix makes the cloud the target's: by weights if it is near enough, and else by rounds of sweeps that grow by half.
-func (s *Sample) mix(w *work.Space, t *target, spreads weights, rng *rand.Rand, draw func(particles int) Cloud) {
+func (s *Sample) mix(w *work.Space, t *target, spreads *weightedSpreads, rng *rand.Rand, draw func(particles int) Cloud) {
 	r, n := &round{ctx: w.Context(), target: t, sample: s, seed: rng.Uint64(), sweep: (*chain).sweep}, s.N
 	run := func(count int) {
 		r.first, r.count = s.Sweeps, count
@@ -94,8 +94,8 @@ func (s *Sample) mix(w *work.Space, t *target, spreads weights, rng *rand.Rand, 
 	byTarget, logMean := normalised(r.excess)
 	s.LogZ += logMean
 	cheap := n/lanes*t.sweepCost() < cheapSweep
-	if spreads.effective() >= min(float64(len(spreads))/2, manyCells) && (exact || !cheap) {
-		if exact && len(spreads) >= manyCells {
+	if !spreads.cut && spreads.weights.effective() >= min(float64(len(spreads.values))/2, manyCells) && (exact || !cheap) {
+		if exact && len(spreads.values) >= manyCells {
 			t.cells, r.sweep = cellsOf(s.Spreads), (*chain).redrawSpreads
 			run(1)
 			return

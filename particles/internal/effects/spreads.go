@@ -106,6 +106,7 @@ type weightedSpreads struct {
 	values  [][]float64
 	weights weights
 	logZ    float64
+	cut     bool // The sites failed before the density had vanished, so a tail is missing.
 }
 
 // sampleSpreads draws a Latin hypercube from the product of the density's profiles along its axes.
@@ -128,7 +129,7 @@ func sampleSpreads(w *work.Space, rng *rand.Rand, model *pool.Model, r *pool.Res
 	case !num.Finite(top):
 		return nil, pool.ErrSingular
 	case len(mode) == 0:
-		return &weightedSpreads{[][]float64{spreads}, []float64{1}, top}, nil
+		return &weightedSpreads{[][]float64{spreads}, []float64{1}, top, false}, nil
 	}
 	n, firstStrata := countSpreads(&r.Total.A, particles, !model.Spreads[model.Terms()].Free())
 	power := 1.0
@@ -139,8 +140,10 @@ func sampleSpreads(w *work.Space, rng *rand.Rand, model *pool.Model, r *pool.Res
 	for k := range points {
 		points[k] = slices.Clone(mode)
 	}
+	sample := &weightedSpreads{values: make([][]float64, n)}
 	for i, axis := range m.axes(mode, top) {
 		law, strata := newProfile(func(x float64) float64 { return m.along(mode, step{axis, x}) - top }, power), rng.Perm(n)
+		sample.cut = sample.cut || law.cut
 		for k, stratum := range strata {
 			p := (float64(stratum) + 0.5) / float64(n)
 			if i == 0 {
@@ -151,7 +154,6 @@ func sampleSpreads(w *work.Space, rng *rand.Rand, model *pool.Model, r *pool.Res
 			logWeights[k] += math.Log(axis[i]) - logDensity
 		}
 	}
-	sample := &weightedSpreads{values: make([][]float64, n)}
 	for k, u := range points {
 		var logDensity float64
 		sample.values[k], logDensity = m.at(u)
@@ -179,18 +181,23 @@ func countSpreads(a *arrow.Matrix, particles int, canShare bool) (n, firstStrata
 // A profile is a law on a line, in cells of constant density.
 type profile struct {
 	edges, cumulative []float64
+	cut               bool
 }
 
 type knot struct{ x, logDensity float64 }
+
+func byDensity(a, b knot) int { return cmp.Compare(a.logDensity, b.logDensity) }
 
 // newProfile follows a log density, which is 0 at 0 and falls on a scale of about 1, out to both tails.
 // Between its knots it blends the two parabolas through their neighbours, which is exact for a normal.
 func newProfile(logDensity func(float64) float64, power float64) profile {
 	const cells = 32 // Between two knots.
-	knots := slices.Concat(descend(logDensity, -1), []knot{{0, 0}}, descend(logDensity, 1))
+	below, cutBelow := descend(logDensity, -1)
+	above, cutAbove := descend(logDensity, 1)
+	knots := slices.Concat(below, []knot{{0, 0}}, above)
 	slices.SortFunc(knots, func(a, b knot) int { return cmp.Compare(a.x, b.x) })
-	top := slices.MaxFunc(knots, func(a, b knot) int { return cmp.Compare(a.logDensity, b.logDensity) }).logDensity
-	p := profile{edges: []float64{knots[0].x}, cumulative: []float64{0}}
+	top := slices.MaxFunc(knots, byDensity).logDensity
+	p := profile{edges: []float64{knots[0].x}, cumulative: []float64{0}, cut: cutBelow || cutAbove}
 	for k := range len(knots) - 1 {
 		left, right := knots[max(k-1, 0):][:3], knots[min(k, len(knots)-3):][:3]
 		width := (knots[k+1].x - knots[k].x) / cells
@@ -207,7 +214,10 @@ func newProfile(logDensity func(float64) float64, power float64) profile {
 }
 
 // descend returns at least one knot, and goes on in one direction until the density has all but vanished.
-func descend(logDensity func(float64) float64, direction float64) (knots []knot) {
+//
+// The density may instead soar. A level whose rows all lie far from their kinks has sites that are straight lines,
+// which promise gains without end as its term's sd grows. The knots are then cut at the lowest.
+func descend(logDensity func(float64) float64, direction float64) (knots []knot, cut bool) {
 	const (
 		tailFall, steepFall = 6, 16 // In nats: where to stop, and what one step may not exceed.
 		firstStep, growth   = 1.7, 1.3
@@ -216,16 +226,23 @@ func descend(logDensity func(float64) float64, direction float64) (knots []knot)
 	last, top, length := knot{}, 0.0, firstStep
 	for try := 0; try < mostTries && last.logDensity > top-tailFall; try++ {
 		x := last.x + direction*length
-		if next := (knot{x, logDensity(x)}); next.logDensity > last.logDensity-steepFall {
+		next := knot{x, logDensity(x)}
+		if cut = next.logDensity > steepFall; cut {
+			break
+		}
+		if next.logDensity > last.logDensity-steepFall {
 			knots, last, top, length = append(knots, next), next, max(top, next.logDensity), growth*length
 		} else {
 			length /= 3
 		}
 	}
-	if knots == nil {
-		return []knot{{direction * length, -steepFall}}
+	switch {
+	case knots == nil:
+		knots = []knot{{direction * length, -steepFall}}
+	case cut:
+		knots = knots[:slices.Index(knots, slices.MinFunc(knots, byDensity))+1]
 	}
-	return knots
+	return knots, cut
 }
 
 // parabola returns the value at x of the one through three knots.

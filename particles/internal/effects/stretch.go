@@ -3,6 +3,7 @@ package effects
 import (
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
 	"example.com/gibbs/internal/vec"
@@ -25,6 +26,23 @@ func (c *Cloud) Stretch(w *work.Space, r *pool.Result) {
 		c.Coefficients[j] = slices.Clone(values)
 	}
 	w.Parallel(job, c.N/lanes, c.N*(c.Side*c.Side+4*len(r.Total.A.Lower.Values)+c.Size))
+}
+
+// Scatter adds a standard normal multiple of each step in θ to every particle.
+func (c *Cloud) Scatter(steps [][]float64, seed uint64) {
+	rng, z := newNoise(seed, 1), vec.Make(c.N)
+	for _, step := range steps {
+		rng.normals(z)
+		vec.Affine(z, z, 1, -stat.Mean(z, nil))
+		for j, values := range c.Coefficients {
+			c.Coefficients[j] = floats.AddScaledTo(vec.Make(c.N), values, step[c.Named+j], z)
+		}
+		for j, length := range step {
+			for i := 0; i < c.N && length != 0; i++ {
+				c.Effects[j*c.N+i] += float32(length * z[i])
+			}
+		}
+	}
 }
 
 type stretch struct {

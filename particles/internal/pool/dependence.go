@@ -36,16 +36,26 @@ func (m *Model) independence() Dependence {
 // P is the posterior's precision. R is the same with the variance of α·loss's slope in place of its curvature.
 func (r *Result) Sandwich() (precision, filling *arrow.Factor, ok bool) {
 	precision, filling = arrow.NewFactor(r.Side), arrow.NewFactor(r.Side)
-	ridge := r.Ridge(r.Spreads)
-	ok = precision.Set(&r.Total.A, r.Alpha/num.Square(r.Noise()), ridge) && filling.Set(&r.Total.Scores, r.scoreScale(), ridge)
+	ok = precision.Set(&r.Total.A, r.Alpha/num.Square(r.Noise()), r.Ridge(r.Spreads)) && filling.Set(&r.Total.Scores, r.scoreScale(), r.priorFilling())
 	return precision, filling, ok
+}
+
+// priorFilling returns the variance of the log prior's slope, for each entry of θ. A term's margin counts for
+// more where its sd is loose, since a small bias in the evidence then moves it far.
+func (r *Result) priorFilling() []float64 {
+	filling := r.Ridge(r.Spreads)
+	for t, margin := range r.Margins {
+		from, to := r.Effects(t)
+		floats.Scale(1+(margin-1)*(1+4*r.Widths[t]), filling[from:to])
+	}
+	return filling
 }
 
 func (r *Result) scoreScale() float64 { return r.Alpha * r.Alpha * r.Dependence.Typical }
 
 // Stretches returns, for each axis of the filling's factor, the factor on its sd that dependence calls for.
 func (r *Result) Stretches() []float64 {
-	d, stretches, ridge := &r.Dependence, make([]float64, r.Size), r.Ridge(r.Spreads)
+	d, stretches, ridge := &r.Dependence, make([]float64, r.Size), r.priorFilling()
 	stretch := func(ratio, share float64) float64 { return math.Sqrt(1 + (ratio/d.Typical-1)*share) }
 	for t := range r.Levels {
 		for j, to := r.Effects(t); j < to; j++ {

@@ -25,6 +25,7 @@ const lanes = vec.Lanes
 type Model struct {
 	Link         *loss.Link
 	Outcome      loss.Outcome
+	TailOdds     float64       // Of the link.
 	Coefficients []prior.Prior // Of the intercept, then of each feature. They cover the whole line.
 	Slopes       []int         // For each term, the field that its effect multiplies, or 0 for none.
 	Spreads      []Spread      // Each term's sd, and last the noise's, which is fixed at 1 if the loss has none.

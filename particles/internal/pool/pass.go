@@ -204,10 +204,6 @@ func (p *pass) thinTerms() []bool {
 // them: in units of information for a likelihood without units, and else in rows.
 const halfInformation, halfRows = 10, 30
 
-// Only about √n of a level's n rows lie near a kink, so its curvature is uncertain, and that adds a share of
-// about kinkMargin/√n to its error's variance. The figure is from simulations of a 90th percentile.
-const kinkMargin = 2
-
 // mostLeverage keeps a row that alone decides its η from counting without bound.
 const mostLeverage = 0.9
 
@@ -236,7 +232,7 @@ func (p *pass) measure(s *site, row []float64, weight, variance, squaredSlope fl
 	own := evidence / (1 + evidence)
 	s.score = own*squaredSlope/unfitted + (1-own)*max(curvature, 0)/(alpha*p.Dependence.Typical*weight)
 	if !p.smooth() {
-		s.score *= 1 + kinkMargin/math.Sqrt(1+evidence*halfRows)
+		s.score *= math.Sqrt(p.kinkMargin(evidence * halfRows)) // Its term's sd has the rest.
 	}
 }
 

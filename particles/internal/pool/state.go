@@ -31,8 +31,9 @@ type State struct {
 // A Result is a state, with what is needed to draw from it.
 type Result struct {
 	State
-	Total  Sites     // Of all rows, folded or held.
-	Widths []float64 // Roughly, the posterior sd of the log of each spread.
+	Total   Sites     // Of all rows, folded or held.
+	Widths  []float64 // Roughly, the posterior sd of the log of each spread.
+	Margins []float64 // How much too small each term's variance may be, as a factor.
 }
 
 // Started reports whether the state has an estimate.
@@ -165,7 +166,7 @@ func (f *fit) result() *Result {
 	if f.held.Len() == 0 {
 		f.total = f.folded
 	}
-	return &Result{s, f.total, f.widths}
+	return &Result{s, f.total, f.widths, f.spreadMargins(&f.Estimate, f.given.MeanWeight)}
 }
 
 // carried returns the estimate in a layout with no fewer levels, after the rows' weights were multiplied by
