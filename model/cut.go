@@ -3,6 +3,8 @@ package model
 import (
 	"context"
 	"errors"
+	"sync"
+	"time"
 
 	"example.com/gibbs/model/internal/announce"
 	"example.com/gibbs/model/internal/schedule"
@@ -18,7 +20,7 @@ type Cut struct {
 
 	checkpoint *schedule.Checkpoint // Nil if the Set has no Storage.
 	index      storedIndex          // Without what the checkpoint has yet to count.
-	ledger     *announce.Ledger     // Or nil.
+	set        *Set
 
 	finish func(context.Context) error // Saves what must follow the keys' states, or is nil.
 }
@@ -47,7 +49,7 @@ func (s *Set) Cut(save func(ctx context.Context, id uint64, state []byte) error)
 	s.admission.pause()
 	defer s.admission.resume()
 	checkpoint := s.scheduler.Checkpoint(save)
-	c := &Cut{Dropped: checkpoint.Dropped, States: checkpoint.States, checkpoint: checkpoint, ledger: s.ledger, index: storedIndex{Settings: s.settings(), LastPage: checkpoint.LastPage}}
+	c := &Cut{Dropped: checkpoint.Dropped, States: checkpoint.States, checkpoint: checkpoint, set: s, index: storedIndex{Settings: s.settings(), LastPage: checkpoint.LastPage}}
 	s.keys.record(&c.index)
 	c.index.Handover, c.Forgot, s.admission.forgot = s.admission.handover, s.admission.forgot, false
 	s.recordCounts(&c.index)
@@ -71,11 +73,39 @@ func (c *Cut) Wait(ctx context.Context) (err error) {
 	for i, k := range c.index.Keys {
 		c.index.Keys[i].Queued, c.index.Keys[i].Pages = c.checkpoint.SavedRows[k.ID], c.checkpoint.Pages[k.ID]
 	}
-	if c.ledger != nil {
-		c.index.Events = c.ledger.Save()
+	if c.set.ledger != nil {
+		c.index.Events = c.saveLedger(ctx)
 	}
 	c.Index, err = c.index.encode()
 	return err
+}
+
+// farewellTime is how long a cut waits for the events that end a forgotten key's states. Until they are delivered, the ledger names it.
+const farewellTime = time.Second
+
+// saveLedger leaves out the names of keys that have ended, and of which all has been said.
+func (c *Cut) saveLedger(ctx context.Context) *announce.Saved {
+	ledger := c.set.ledger
+	exists := sync.OnceValue(func() map[string]bool {
+		names := make(map[string]bool, len(c.index.Keys))
+		for _, k := range c.index.Keys {
+			names[k.Name] = true
+		}
+		return names
+	})
+	if c.Forgot {
+		ctx, cancel := context.WithTimeout(ctx, farewellTime)
+		defer cancel()
+		ledger.Sweep(c.index.LastMessage, func(name string) bool { return exists()[name] || c.set.keys.find(name) != nil })
+		_ = ledger.Drain(ctx) // What is left waits in the ledger.
+	}
+	saved := ledger.Save()
+	for name, a := range saved.Accounts {
+		if len(a.States) == 0 && a.Owed == nil && a.Last.Sequence <= c.index.LastMessage && !exists()[name] {
+			delete(saved.Accounts, name)
+		}
+	}
+	return saved
 }
 
 // RaiseGap raises the flag input_gap on every key, for good.

@@ -29,7 +29,12 @@ type DatedSet struct {
 
 	mu      sync.Mutex
 	journal *arrivals.Journal // Nil if there is nothing to record.
-	refused []Rejection       // Rows that are in the journal, and that the sampler has since refused.
+	refused []refusedRow      // Rows that are in the journal, and that the sampler has since refused.
+}
+
+type refusedRow struct {
+	key string
+	schedule.Origin
 }
 
 // NewDated is [New] for a DatedSet. It needs [WithStorage], and messages that have their Sequence and Time.
@@ -55,7 +60,7 @@ func (d *DatedSet) hearRefusals(o *options) {
 	o.onReject = func(r Rejection) {
 		if r.Field == "" && (r.Reason == ReasonDomain || r.Reason == ReasonImpossible || r.Reason == ReasonMaxLevels) {
 			d.mu.Lock()
-			d.refused = append(d.refused, r)
+			d.refused = append(d.refused, refusedRow{r.Key, schedule.Origin{Sequence: r.Sequence, Position: int64(r.Position)}})
 			d.mu.Unlock()
 		}
 		if report != nil {
@@ -131,13 +136,13 @@ func (d *DatedSet) takeRefusals(keys []storedKey, unlearnt map[uint64]schedule.O
 	for _, k := range keys {
 		ids[k.Name] = k.ID
 	}
-	d.refused = slices.DeleteFunc(d.refused, func(r Rejection) bool {
-		id, exists := ids[r.Key]
+	d.refused = slices.DeleteFunc(d.refused, func(r refusedRow) bool {
+		id, exists := ids[r.key]
 		if !exists {
 			return r.Sequence < end.Sequence
 		}
 		next := unlearnt[id]
-		if cmp.Or(cmp.Compare(r.Sequence, next.Sequence), cmp.Compare(int64(r.Position), next.Position)) >= 0 {
+		if cmp.Or(cmp.Compare(r.Sequence, next.Sequence), cmp.Compare(r.Position, next.Position)) >= 0 {
 			return false
 		}
 		passed[id] = append(passed[id], r.Sequence)

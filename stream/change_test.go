@@ -295,7 +295,7 @@ func (b *bench) storeHolds(data []byte) bool {
 func TestAForgottenKeyLeavesTheStoreAndStaysForgottenInAReplay(t *testing.T) {
 	t.Parallel()
 	b, spec, bySubject := newBench(t), keyed("m"), median("s")
-	spec.Partitions = 2
+	spec.Partitions, spec.Watch = 2, map[string]string{"low": "intercept < 5"}
 	sharing := keyed("sharing")
 	sharing.Subject = "gibbs.obs.m"
 	b.run(quick, spec, bySubject, sharing)
@@ -306,6 +306,7 @@ func TestAForgottenKeyLeavesTheStoreAndStaysForgottenInAReplay(t *testing.T) {
 	b.publish("gibbs.obs.s.b", rows(1, 10, 1))
 	b.await("s", "b", 10)
 	b.await("m", "a b", 5000)
+	b.eventually(func() error { return unless(b.storeHolds([]byte(`"a b":{"states"`)), "its watch is not in the ledger") })
 
 	for name, key := range map[string]string{"m": "a b", "s": "a"} {
 		_, err := Forget(t.Context(), b.js, Forgetting{Model: name, Key: &key})
@@ -317,8 +318,8 @@ func TestAForgottenKeyLeavesTheStoreAndStaysForgottenInAReplay(t *testing.T) {
 	b.eventually(func() error { return unless(b.storeHolds(value), "the other model has stored nothing") })
 	_, err := Forget(t.Context(), b.js, Forgetting{Model: "sharing", Key: new("a b")})
 	b.must(err)
-	if b.storeHolds(value) {
-		t.Error("the key's rows are still stored")
+	if b.storeHolds(value) || b.storeHolds([]byte(`"a b"`)) {
+		t.Error("the key's rows or name are still stored")
 	}
 
 	later := []byte(`{"k":"a b","y":3}`)

@@ -108,15 +108,16 @@ func TestAClientCanReadItsOwnWrite(t *testing.T) {
 	b, spec := newBench(t), keyed("m")
 	spec.Partitions = 2
 	r := b.run(steady, spec)
+	writer := NewClient(b.js).NewWriter("gibbs.obs.m")
 	for round := range int64(6) {
-		ack, err := b.js.Publish(t.Context(), "gibbs.obs.m", rows(1, 3000, 3))
-		b.must(err)
+		b.must(writer.Write(t.Context(), rows(1, 3000, 3)))
+		b.must(writer.Flush(t.Context()))
 		if round == 3 { // So that the checkpoint may hold rows that are not yet learnt.
 			r.stop()
 			b.run(steady, spec)
 		}
 		var got model.Posterior
-		b.must(b.ask("posterior", "m", fmt.Sprintf(`{"key": "k%d", "after": %d}`, round%3, ack.Sequence), &got))
+		b.must(b.ask("posterior", "m", fmt.Sprintf(`{"key": "k%d", "after": %d}`, round%3, writer.Sequence()), &got))
 		b.must(unless(got.N == 1000*(round+1), "n is %d in round %d", got.N, round))
 	}
 	b.must(mentions(b.ask("draws", "m", `{"key": "k0", "after": "soon"}`, new(any)), "sequence"))

@@ -33,9 +33,10 @@ type Writer struct {
 	name    string
 	ids     uint64 // How many it has used.
 
-	batch   []byte
-	pending int
-	sent    int64
+	batch    []byte
+	pending  int
+	sent     int64
+	sequence uint64
 }
 
 // NewWriter returns a Writer to a subject, such as one that [Subject] gave.
@@ -103,6 +104,9 @@ func (w *Writer) Write(ctx context.Context, row []byte) error {
 // Sent returns the number of rows that JetStream has acknowledged.
 func (w *Writer) Sent() int64 { return w.sent }
 
+// Sequence returns that of the last batch that JetStream has acknowledged. A query with it as [model.Query.After] covers every row sent.
+func (w *Writer) Sequence() uint64 { return w.sequence }
+
 // Flush sends the batch and waits for its acknowledgement, for as long as the
 // stream is full. After an error the batch may or may not have been stored, and
 // the Writer must not be used again.
@@ -146,6 +150,8 @@ func (w *Writer) publish(ctx context.Context) error {
 	switch {
 	case jet.ErrorCode(err) == jet.CodeIDInProcess || err == nil && ack.Sequence == 0: // The second is how NATS 2.10 says it.
 		return errIDPending
+	case err == nil:
+		w.sequence = ack.Sequence
 	case errors.Is(err, jetstream.ErrNoStreamResponse) || jet.ErrorCode(err) == jet.CodeMessageTooLarge:
 		// The stream is missing or closed, or else it is electing a leader.
 		if to, err := askTarget(ctx, w.js, w.subject); err == nil && to.Stream == "" {

@@ -4,6 +4,7 @@ package arrivals
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -154,7 +155,9 @@ func (j *Journal) TakeBack(ctx context.Context, rows map[uint64][]uint64) (undo 
 	rows = maps.Clone(rows)
 	for i := len(j.ends); i >= 0 && len(rows) > 0; i-- {
 		records, err := j.page(ctx, i)
-		if err != nil {
+		if errors.Is(err, particles.ErrLost) { // No span that reaches so far back can be found anyway.
+			break
+		} else if err != nil {
 			return nil, err
 		}
 		for _, r := range slices.Backward(records) {
