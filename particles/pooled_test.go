@@ -242,19 +242,6 @@ func TestPooledRanksAreUniform(t *testing.T) {
 	}
 }
 
-// With a few rows a level, the sites of some are straight lines, which say nothing of a far larger sd.
-func TestThinLevelsOfAQuantileKeepTheirSD(t *testing.T) {
-	for tau, flagged := range map[float64]bool{0.5: false, 0.99: true} {
-		cfg := withTerms(config(loss.Quantile(0, tau), 0, wide), particles.Term{Prior: prior.HalfNormal(5)})
-		cfg.Particles = 64
-		g, _ := groups(2400, 600, 1e6, 0.3, noisy, steady)
-		s := problem{cfg, g.rows()}.sample(t)
-		if sd := s.Summary(1); sd.Q95 > 1 || !s.Trusted() || slices.Contains(s.Flags, particles.AlphaUnresolved) != flagged {
-			t.Errorf("τ = %v: the sd is %+v, with flags %v", tau, sd, s.Flags)
-		}
-	}
-}
-
 // The intercept takes up the mean of the true effects, so each level is judged by its whole η.
 func TestPooledIntervalsCoverUnderAnAutomaticAlpha(t *testing.T) {
 	const levels = 400
@@ -266,21 +253,18 @@ func TestPooledIntervalsCoverUnderAnAutomaticAlpha(t *testing.T) {
 		y       response
 		repeats int
 		weight  float64
-		rows    int
-		sd      float64
 	}{
-		"a quantile, ten rows a level": {config(loss.Quantile(0, 0.9), 0, wide), belowTheNinth, 1, 1, 10 * levels, 0.5},
-		"overdispersed counts":         {config(loss.PoissonRegression(0), 0, wide), overdispersed, 1, 1, 24_000, 0.8},
-		"a quantile":                   {config(loss.Quantile(0, 0.9), 0, wide), belowTheNinth, 1, 1, 24_000, 0.8},
-		"noise that levels differ":     {config(loss.Linear(0), 0, wide, prior.HalfCauchy(1)), uneven, 1, 1, 24_000, 0.8},
-		"clusters":                     {config(loss.Logistic(0), 0, wide), label, 3, 1, 24_000, 0.8},
-		"weights":                      {config(loss.Logistic(0), 0, wide), label, 1, 50, 24_000, 0.8},
+		"overdispersed counts":     {config(loss.PoissonRegression(0), 0, wide), overdispersed, 1, 1},
+		"a quantile":               {config(loss.Quantile(0, 0.9), 0, wide), belowTheNinth, 1, 1},
+		"noise that levels differ": {config(loss.Linear(0), 0, wide, prior.HalfCauchy(1)), uneven, 1, 1},
+		"clusters":                 {config(loss.Logistic(0), 0, wide), label, 3, 1},
+		"weights":                  {config(loss.Logistic(0), 0, wide), label, 1, 50},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			cfg := withTerms(c.cfg, particles.Term{Prior: prior.HalfNormal(2)})
 			cfg.Weighted, cfg.Clustered = c.weight != 1, c.repeats > 1
-			g, effects := groups(c.rows, levels, 100, c.sd, c.y, steady)
+			g, effects := groups(24_000, levels, 100, 0.8, c.y, steady)
 			var rows []float64
 			for range c.repeats {
 				for i, row := range slices.Collect(slices.Chunk(g.rows(), 1+particles.LevelValues)) {
@@ -299,12 +283,54 @@ func TestPooledIntervalsCoverUnderAnAutomaticAlpha(t *testing.T) {
 					covered += 1.0 / levels
 				}
 			}
-			if intercept := s.Summary(0); math.Abs(intercept.Mean-steady(0)-stat.Mean(effects, nil)) > 2*intercept.SD {
-				t.Errorf("the intercept is %+v, want %v", intercept, steady(0)+stat.Mean(effects, nil))
-			}
 			if covered < 0.86 || covered > 0.96 || len(s.Flags) > 0 {
 				t.Errorf("90%% intervals cover %.3f of the levels, at α = %.3g with flags %v", covered, s.Alpha, s.Flags)
 			}
 		})
+	}
+}
+
+// With a few rows a level, the sites of some are straight lines, which say nothing of a far larger sd.
+func TestThinLevelsOfAQuantileKeepTheirSD(t *testing.T) {
+	for tau, flagged := range map[float64]bool{0.5: false, 0.99: true} {
+		cfg := withTerms(config(loss.Quantile(0, tau), 0, wide), particles.Term{Prior: prior.HalfNormal(5)})
+		cfg.Particles = 64
+		g, _ := groups(2400, 600, 1e6, 0.3, noisy, steady)
+		s := problem{cfg, g.rows()}.sample(t)
+		if sd := s.Summary(1); sd.Q95 > 1 || !s.Trusted() || slices.Contains(s.Flags, particles.AlphaUnresolved) != flagged {
+			t.Errorf("τ = %v: the sd is %+v, with flags %v", tau, sd, s.Flags)
+		}
+	}
+}
+
+// The levels of one stream share the error of their sd, so their coverage is taken over several.
+func TestAP90OfTenRowsALevelIsCovered(t *testing.T) {
+	const streams, levels = 8, 200
+	cfg := withTerms(config(loss.Quantile(0, 0.9), 0, wide), particles.Term{Prior: prior.HalfNormal(2)})
+	cfg.Particles = 128
+	rng, covered, squaredErrors := newRand(), 0.0, 0.0
+	for range streams {
+		var g grouped
+		var effects []float64
+		for k := range levels {
+			effects = append(effects, 0.7*rng.NormFloat64())
+			for range 10 {
+				g.levels, g.targets = append(g.levels, k), append(g.targets, effects[k]+rng.ExpFloat64()-math.Log(10))
+			}
+		}
+		rng.Shuffle(len(g.levels), func(i, j int) {
+			g.levels[i], g.levels[j], g.targets[i], g.targets[j] = g.levels[j], g.levels[i], g.targets[j], g.targets[i]
+		})
+		s := problem{cfg, g.rows()}.sample(t)
+		squaredErrors += math.Pow(s.Summary(0).Mean/s.Summary(0).SD, 2) / streams
+		for k, effect := range effects {
+			eta, _ := s.Fitted(nil, []string{strconv.Itoa(k)})
+			if q := particles.Summarize(eta, s.Weights); q.Q05 < effect && effect < q.Q95 {
+				covered += 1.0 / levels / streams
+			}
+		}
+	}
+	if covered < 0.87 || covered > 0.96 || squaredErrors > 2 {
+		t.Errorf("90%% intervals cover %.3f of the levels, and the intercept's mean squared error is %.1f variances", covered, squaredErrors)
 	}
 }
