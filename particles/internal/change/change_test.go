@@ -132,20 +132,23 @@ func TestChangesAreFoundSoonAndPlacedWell(t *testing.T) {
 }
 
 func TestATailThatGoesAwayIsAChange(t *testing.T) {
-	var delays []int64
-	for seed := range streams(9) {
-		s := noise(seed, 20_000, 0, func(i int, z, x float64) float64 {
-			if i < 12_000 && x > 2.05 {
-				return z + 9
-			}
-			return z
-		})
-		found := append(series{residuals: s.residuals}.changes(t), finding{found: math.MaxInt32})
-		delays = append(delays, found[0].found-12_000)
-	}
-	slices.Sort(delays)
-	if t.Logf("found after %d rows (worst %d)", delays[len(delays)/2], delays[len(delays)-1]); delays[0] <= 0 || delays[len(delays)/2] > 3000 {
-		t.Fail()
+	for _, end := range []int{12_000, 2500} { // The second is too short to tell from as many later rows.
+		var delays []int64
+		for seed := range streams(9) {
+			s := noise(seed, end+8000, 0, func(i int, z, x float64) float64 {
+				if i < end && x > 2.05 {
+					return z + 9
+				}
+				return z
+			})
+			found := append(series{residuals: s.residuals}.changes(t), finding{found: math.MaxInt32})
+			delays = append(delays, found[0].found-int64(end))
+		}
+		slices.Sort(delays)
+		delay := delays[len(delays)/2]
+		if t.Logf("after %d rows, found after %d more (worst %d)", end, delay, delays[len(delays)-1]); delays[0] <= 0 || delay > 3000 {
+			t.Fail()
+		}
 	}
 }
 

@@ -172,7 +172,7 @@ func (d *Detector) starts(level int) [2]int64 {
 // shortest tested at once.
 func (d *Detector) suspects(j *judge, round int, wild bool) bool {
 	suspect := func(cell int64) bool {
-		return 2*cell >= d.Cells && j.evidence(d.before(j, cell), float64(cell*CellRows)) > threshold
+		return cell > 0 && j.evidence(d.before(j, cell), float64(cell*CellRows)) > threshold
 	}
 	due := min(3*round-3, levels-1)
 	if wild {
@@ -216,7 +216,7 @@ func (d *Detector) splits(from Source, j *judge, sums []float64) (splits []split
 	}
 	for level := range levels - 1 {
 		for _, cell := range d.starts(level) {
-			if 2*cell >= d.Cells && (d.Cells-cell)*CellRows > ReferenceRows {
+			if cell > 0 && (d.Cells-cell)*CellRows > ReferenceRows {
 				before := d.before(j, cell)
 				note(before, float64(cell*CellRows), before[len(j.total)])
 			}

@@ -82,8 +82,9 @@ func (j *judge) weigh(before []float64, rows float64) (most float64) {
 			continue
 		}
 		variance = j.bursts.rowVariance(k, variance)
+		// Bursts were measured against the reference, so a side with fewer events than that is none the burstier.
 		// A rare score's own bursts may not have come yet, but those of the level show what to expect.
-		inflation := max(j.bursts.inflation(k, short, variance), j.bursts.inflation(level, short, j.variance[level]))
+		inflation := max(j.bursts.inflation(k, short, max(variance, j.variance[k])), j.bursts.inflation(level, short, j.variance[level]))
 		v := size*variance*inflation + excuse
 		u := j.jump[k] * (2*inflation - 1) * math.Abs(s) / v
 		// Rare events may have become rarer. If far more are missing than the reference had, the other side has gained them.
