@@ -65,7 +65,7 @@ func (s *Set) Feed(r Rows, key string) *Feed {
 	if setting, length := s.spec.lengthOfTime(); length > 0 && f.source.clock == nil {
 		f.unfit = errors.New(s.Name + ": " + setting + " is a length of time, so a file needs the setting time, naming the field that dates each row")
 	}
-	if runs, ok := r.(runReader); ok && f.source.takesRowsAsRead() && !f.source.numbersRows {
+	if runs, ok := r.(runReader); ok && runs.HasRuns() && f.source.takesRowsAsRead() && !f.source.numbersRows {
 		f.runs, f.fits = runs, f.source.fits
 	}
 	return f
@@ -73,6 +73,7 @@ func (s *Set) Feed(r Rows, key string) *Feed {
 
 // A runReader may be able to give the rows after the current one at less cost, if they are plain numbers on lines of their own.
 type runReader interface {
+	HasRuns() bool
 	AppendRun(dst []float64, width int, fits func(row []float64) bool) []float64
 }
 

@@ -75,6 +75,9 @@ func (r *Reader) Next() error {
 		return r.nextNumbers()
 	}
 	in := r.in
+	if r.nextAlike() {
+		return nil
+	}
 	if r.atBadRow {
 		r.atBadRow = false
 		if r.place == outsideArray {
@@ -102,6 +105,25 @@ func (r *Reader) Next() error {
 	in.pos += length
 	in.Line += r.walker.shape.lines
 	return nil
+}
+
+// nextAlike is Next for the usual row of JSON Lines: an object with a line to itself, in a known shape.
+// On any other it consumes nothing and returns false.
+func (r *Reader) nextAlike() bool {
+	in, w := r.in, &r.walker
+	b := in.Rest()
+	if r.place != outsideArray || r.atBadRow || len(b) < 2 || b[0] != '\n' || b[1] != '{' {
+		return false
+	}
+	w.row = b[1:]
+	end := 1 + w.match()
+	if end == 1 || end >= min(len(b), MaxRowBytes) || b[end] != '\n' {
+		return false
+	}
+	r.StartRow(in.Line + 1)
+	r.Raw = b[1:end]
+	in.Advance(end, 1+w.shape.lines)
+	return true
 }
 
 // seekRow consumes the brackets, commas and space before a row.

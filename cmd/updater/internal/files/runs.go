@@ -9,15 +9,18 @@ import (
 // runPause is how many rows are read singly after a run that took none, so that a table with no runs loses little by the tries.
 const runPause = 64
 
-// AllowRuns lets [Reader.AppendRun] move past rows. Call it only if nothing else needs to see each row.
+// AllowRuns lets a model's feed move past rows with [Reader.AppendRun]. Call it before the feed is made, and only if nothing else needs to see each row.
 func (r *Reader) AllowRuns() { r.runs = r.table != nil }
+
+// HasRuns reports whether AppendRun may be called.
+func (r *Reader) HasRuns() bool { return r.runs }
 
 // AppendRun moves on through the lines that have a plain number in each field, for as long as fits accepts them
 // and dst has capacity, and appends those numbers. It leaves any other row to Next, and all of them unless there are
 // width fields. It keeps no cells, so it is faster than Next with Numbers (BenchmarkRecord).
 func (r *Reader) AppendRun(dst []float64, width int, fits func(row []float64) bool) []float64 {
 	t := r.table
-	if !r.runs || width != len(r.Names) || r.Row() < r.nextRun || !t.isCalm() {
+	if width != len(r.Names) || r.Row() < r.nextRun || !t.isCalm() {
 		return dst
 	}
 	start, text := len(dst), t.in.Rest()
