@@ -21,7 +21,7 @@ func names(events []particles.Event) (all []string) {
 }
 
 func TestEventsNameTheirCause(t *testing.T) {
-	median, squared := config(loss.Quantile(0, 0.5), 1, tempered(wide)), formula(t, "(y - a)^2/2", "a")
+	median, rippled := config(loss.Quantile(0, 0.5), 1, tempered(wide)), formula(t, "(y - a)^2/2 + sin(a)/100", "a")
 	upperBound, sd := formula(t, "y < a ? log(a) : 1/0", "a"), prior.HalfCauchy(1)
 	shift := func(before, after int, to float64) []float64 {
 		return append(normals(before, 0, 1), normals(after, to, 1)...)
@@ -31,10 +31,10 @@ func TestEventsNameTheirCause(t *testing.T) {
 		problem
 		want []string
 	}{
-		"a leap":                {problem{config(squared, 1, wide), shift(100, 20, 1000)}, []string{"restart too_far"}},
+		"a long way":            {problem{config(rippled, 1, wide), shift(100, 20, 1000)}, []string{"restart too_far"}},
 		"a row above the cloud": {problem{config(upperBound, 1, prior.LogNormal(2, 2)), append(normals(100, 5, 0.01), 20)}, []string{"restart degenerate"}},
 		"a row above the prior": {problem{config(formula(t, "y < a ? 0 : 1/0", "a"), 1, prior.LogNormal(0, 1)), []float64{1, 10}}, []string{"failure degenerate"}},
-		"a stubborn prior":      {problem{config(loss.Huber(0, 1e6), 1000, tempered(prior.HalfNormal(0.01))), normals(1, 1000, 1)}, []string{"failure too_far"}},
+		"a stubborn prior":      {problem{config(loss.Student(0, 1e9), 1000, prior.Normal(0, 0.01), prior.LogNormal(0, 1e-5)), normals(2, 1000, 1)}, []string{"failure too_far"}},
 		"too thin for float64":  {problem{config(loss.Normal(), 1, prior.Cauchy(0, 1e9), sd), normals(16, 1e9, 1e-5)}, []string{"restart precision", "failure precision"}},
 		"equal rows at first":   {problem{config(loss.Student(0, 4), 1, wide, sd), append(tied, normals(50, 0, 1)...)}, []string{"restart improper", "failure improper", "restart retry"}},
 		"a long level shift":    {problem{median, shift(10_000, 12_000, 20)}, []string{"rebuild misfit", "restart moving", "rebuild restart"}},

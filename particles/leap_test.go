@@ -3,6 +3,7 @@ package particles_test
 import (
 	"bytes"
 	"math"
+	"slices"
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
@@ -14,10 +15,12 @@ import (
 
 func TestWideRegressionsAreFoldedAndMatchImportanceSampling(t *testing.T) {
 	for name, p := range map[string]problem{
-		"logistic":          {config(loss.Logistic(31), 1, priors(prior.Cauchy(0, 2.5), 32)...), regression(9000, 31, label, steady)},
-		"logistic, a shift": {config(loss.Logistic(15), 1, priors(wide, 16)...), regression(20_000, 15, label, levelShift)},
-		"counts, fading":    {fading(config(loss.PoissonRegression(13), 1, priors(wide, 14)...), 1000, false), regression(20_000, 13, count, seasonal)},
-		"quantile":          {config(loss.Quantile(11, 0.9), 2, priors(wide, 12)...), regression(20_000, 11, noisy, steady)},
+		"logistic":               {config(loss.Logistic(31), 1, priors(prior.Cauchy(0, 2.5), 32)...), regression(9000, 31, label, steady)},
+		"logistic, a shift":      {config(loss.Logistic(15), 1, priors(wide, 16)...), regression(20_000, 15, label, levelShift)},
+		"counts, fading":         {fading(config(loss.PoissonRegression(13), 1, priors(wide, 14)...), 1000, false), regression(20_000, 13, count, seasonal)},
+		"student":                {config(loss.Student(16, 4), 1, priors(wide, 17, prior.HalfCauchy(1))...), regression(8000, 16, heavyTailed, steady)},
+		"a positive coefficient": {config(loss.Logistic(11), 1, slices.Insert(priors(wide, 11), 1, prior.HalfCauchy(1))...), regression(20_000, 11, label, steady)},
+		"quantile":               {config(loss.Quantile(11, 0.9), 2, priors(wide, 12)...), regression(20_000, 11, noisy, steady)},
 	} {
 		t.Run(name, func(t *testing.T) {
 			p.follow(t, 2, func(p problem, s *particles.Snapshot) {
@@ -27,6 +30,12 @@ func TestWideRegressionsAreFoldedAndMatchImportanceSampling(t *testing.T) {
 			})
 		})
 	}
+}
+
+// Cauchy priors rule out exact draws, and with so few rows the sd's mode is far from its mean.
+func TestAWideLinearModelMatchesImportanceSampling(t *testing.T) {
+	p := problem{config(loss.Linear(30), 1, priors(prior.Cauchy(0, 2.5), 31, prior.HalfCauchy(1))...), regression(400, 30, noisy, steady)}
+	p.follow(t, 3, func(p problem, s *particles.Snapshot) { p.importance(t, s).require(t, s) })
 }
 
 // Under squares and normal priors the posterior is normal, with precision XᵀX + I.
@@ -69,13 +78,19 @@ func TestAHundredParametersAreFoldedStoredAndRight(t *testing.T) {
 }
 
 // A level that has only zeros keeps its prior's tail beyond a wall. The other rows pin the intercept.
+// The last level never comes, and keeps its whole prior.
 func TestSeparatedLevelsKeepTheirTails(t *testing.T) {
-	const levels, separated, each = 12, 4, 500
+	t.Run("by tempering", func(t *testing.T) { testSeparatedLevels(t, 10) })
+	t.Run("by leaps", func(t *testing.T) { testSeparatedLevels(t, 24) })
+}
+
+func testSeparatedLevels(t *testing.T, levels int) {
+	const separated, each = 4, 500
 	law, rng := prior.Cauchy(0, 2.5), newRand()
 	p := problem{Config: config(loss.Logistic(levels), 1, priors(law, levels+1)...)}
 	for i := range each * (levels + 4) {
 		row, level := make([]float64, levels+1), i%(levels+4)
-		if level < levels {
+		if level < levels-1 {
 			row[1+level] = 1
 		}
 		if level >= separated {
@@ -94,11 +109,13 @@ func TestSeparatedLevelsKeepTheirTails(t *testing.T) {
 		}
 		return mass
 	}
-	total := massBelow(0)
-	for j := 1; j <= separated; j++ {
-		got := s.Summary(j)
+	for _, j := range []int{1, 2, 3, separated, levels} {
+		cdf, got := func(x float64) float64 { return massBelow(x) / massBelow(0) }, s.Summary(j)
+		if j == levels {
+			cdf = law.CDF
+		}
 		for share, x := range map[float64]float64{0.05: got.Q05, 0.5: got.Q50, 0.95: got.Q95} {
-			if mass := massBelow(x) / total; math.Abs(mass-share) > 5*math.Sqrt(share*(1-share)/1024) {
+			if mass := cdf(x); math.Abs(mass-share) > 5*math.Sqrt(share*(1-share)/1024) {
 				t.Errorf("level %d: %.3f of the posterior lies below its %v quantile", j, mass, share)
 			}
 		}

@@ -25,6 +25,9 @@ func (s *step) searchModes() {
 		Kernel: &s.kernel, Rand: &s.rng, Target: target,
 		Whole: s.sampler.wholePast(), Size: modes.LargestValue(s.log.Recent(modes.SearchRows), o.Fields),
 	}
+	if s.guided() && (s.d > smc.ManyCoordinates || s.statistic != nil) { // Tempering is too slow, or finds only the two modes that leaps do.
+		search.Guide = &s.sampler
+	}
 	if s.needsHistory() && s.Remembered().Len() > modes.SearchRows {
 		sample := o.WithOwnWeights(w, s.reservoir.Before(s.Rows, s.Clock))
 		search.Whole = o.Held(w, modes.Thin(&s.rng, sample), s.Mass/s.Span*min(1, s.Span/modes.SearchRows))

@@ -79,6 +79,11 @@ func (p *problem) mayHideModes() bool {
 	return !p.objective.Facts.Convex && p.conjugate == nil && !p.finite()
 }
 
+// guided reports whether the posterior becomes normal as rows arrive, and is worth a leap.
+func (p *problem) guided() bool {
+	return !p.objective.Facts.Stepwise && !p.objective.Facts.Threshold && p.conjugate == nil
+}
+
 // optimisable reports whether the loss is one that the user has written, for which the best fit is searched.
 // The built-in losses are finite everywhere and linear in the features, and tempering finds their fits.
 func (p *problem) optimisable() bool {

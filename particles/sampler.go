@@ -102,8 +102,8 @@ func (s *sampler) temper(path smc.Path) error {
 
 // follow is temper, with what it has learnt of the added potential.
 func (s *sampler) follow(path smc.Path) (smc.Info, error) {
-	if path.Charter = s.charter(); s.link != nil {
-		path.Guide, path.Pilot = s, !s.publishing
+	if path.Charter = s.charter(); path.Charter == nil && s.guided() {
+		path.Guide, path.Pilot, path.Modal = s, !s.publishing, s.mayHideModes()
 	}
 	info, err := s.kernel.Temper(s.w, s.rng, &s.cloud, path)
 	if info.Unfenced {

@@ -6,6 +6,7 @@ import (
 
 	"example.com/gibbs/particles/internal/fold"
 	"example.com/gibbs/particles/internal/past"
+	"example.com/gibbs/particles/internal/smc"
 )
 
 // A schedule says when work is due. It goes by the rows alone, so that batching never matters.
@@ -21,6 +22,9 @@ type schedule struct {
 
 // forgetEvery is how often old rows are dropped, in half-lives.
 const forgetEvery = 4
+
+// shortMemoryBlock is the most rows to which a block is lengthened under a short memory. Its rows are scored against the cloud before it.
+const shortMemoryBlock = 256
 
 // warmUp returns the number of rows before α can be measured.
 func (p *problem) warmUp() int64 { return int64(max(8, 4*p.d)) }
@@ -43,12 +47,17 @@ func (p *problem) firstMeasurement() int64 {
 // One long tempering needs far fewer moves than many short ones, so a block is half of the past. It is an
 // eighth where moves are cheap, or where it is folded for good: a fold is only right near the cloud at
 // which it is made. No block crosses a segment's end, or the row at which α is first measured.
+//
+// A cloud that is made afresh costs as much for a short block as for a long one, so under a short half-life its blocks are longer.
 func (s *state) scheduleBlock(p *problem) {
 	share := 2.0
 	if s.fold.Folded() && !p.objective.Forgets() && p.cfg.Window == 0 || s.failed() || !p.needsHistory() {
 		share = 8
 	}
 	size := max(2*p.warmUp()-s.Rows, p.firstMeasurement()-s.Rows, int64(s.Span/share), 1)
+	if afresh := s.cloud.IsPilot() || s.condensed() || p.conjugate != nil; afresh && p.objective.Forgets() && s.Span < float64(s.Rows)/4 {
+		size = max(size, min(int64(1.5*s.Span), shortMemoryBlock))
+	}
 	end := min(s.Rows+size, (s.Rows/past.SegmentRows+1)*past.SegmentRows)
 	if p.cfg.Alpha == 0 && s.Rows < p.firstMeasurement() {
 		end = min(end, p.firstMeasurement())
@@ -136,11 +145,11 @@ func (c *core) forgettingDue(p *problem) bool {
 	return p.objective.Forgets() && p.needsHistory() && math.Abs(c.Clock-c.forgotAt) >= forgetEvery*p.cfg.HalfLife
 }
 
-// auditDue reports whether the past has grown by an eighth since the last pass over it. Waiting for that bounds the
-// cost per row. A cloud that is adrift waits for a quarter, since it would soon leave a rebuilt surrogate behind too.
+// auditDue reports whether the past has grown by an eighth since the last pass over it. Waiting for that bounds the cost
+// per row. It waits for a quarter if the cloud would soon stray again: if it is adrift, or has many directions to stray in.
 func (c *core) auditDue(adrift bool) bool {
 	share := 8.0
-	if adrift {
+	if adrift || c.cloud.Dim() > smc.ManyCoordinates {
 		share = 4
 	}
 	return float64(c.Rows-c.fold.AuditedAt) >= c.Span/share

@@ -56,20 +56,27 @@ func (p *Posterior) admitExtreme(ctx context.Context, row loss.Rows) (int, error
 // harmlessAtFirst reports whether a row of the first block is extreme only because the cloud is still the prior, or
 // because α is not yet set. That is so if some draw explains it and the latest rows, about as well as those alone.
 func (s *step) harmlessAtFirst(row loss.Rows) bool {
-	if !s.optimisable() || s.Rows > 0 {
+	if s.finite() || s.Rows > 0 {
 		return false
 	}
 	const recent = 64
 	w, o := s.w, s.objective
-	theta, sums, limit := o.Constrain(w, s.priorDraws(w)), w.Zeros(loss.Tile), extremeEnergy/s.alpha
+	draws := s.priorDraws(w)
+	if !s.optimisable() { // With many features no draw may do. A formula, though, can be finite at a round number alone.
+		for j, law := range s.cfg.Priors {
+			draws.Parameter(j)[0] = law.Coordinate(law.Quantile(0.5))
+		}
+	}
+	theta, sums, limit := o.Constrain(w, draws), w.Zeros(loss.Tile), extremeEnergy/s.alpha
 	least := func(rows loss.Rows) float64 {
 		o.AddRows(w, sums, theta, o.WithOwnWeights(w, rows))
 		num.ReplaceNonFinite(sums, math.Inf(1))
 		return math.Abs(slices.Min(sums))
 	}
-	if before := least(s.log.Recent(recent)); s.cfg.Alpha == 0 && s.log.Len() == 0 {
+	unscaled := s.cfg.Alpha == 0 && s.optimisable() // The best fit will set α.
+	if before := least(s.log.Recent(recent)); unscaled && s.log.Len() == 0 {
 		limit = math.Inf(1)
-	} else if s.cfg.Alpha == 0 {
+	} else if unscaled {
 		limit = max(limit, extremeEnergy*before)
 	}
 	return least(row) < limit

@@ -24,6 +24,7 @@ type Search struct {
 	Kernel *smc.Kernel
 	Rand   *rand.Rand
 	Target smc.Target
+	Guide  smc.Guide // If not nil, a start leaps to the nearest mode.
 
 	Whole  smc.Potential // The whole past, or a sample of it.
 	Latest smc.Potential // The latest rows, where a new mode shows first. Nil to skip them.
@@ -53,6 +54,7 @@ func (s *Search) start(w *work.Space, found loss.Points, third int, laws []prior
 	c.Draw(s.Rand, laws)
 	to := smc.Target{Laws: laws, Alpha: s.Target.Alpha}
 	path := smc.Path{From: smc.Target{Laws: laws}, To: to, Base: smc.Zero{}, Added: potential, Moves: smc.ShortPath}
+	path.Guide, path.Pilot = s.Guide, true
 	if _, err := s.Kernel.Temper(w, s.Rand, &c, path); err != nil {
 		return
 	}

@@ -1,6 +1,8 @@
 package past
 
 import (
+	"math"
+
 	"example.com/gibbs/internal/vec"
 	"example.com/gibbs/particles/internal/work"
 	"example.com/gibbs/particles/loss"
@@ -62,6 +64,21 @@ type Statistic struct {
 // Statistic returns the potential of a sufficient statistic, which it does not copy.
 func (o *Objective) Statistic(w *work.Space, values []float64) *Statistic {
 	return work.New(w, Statistic{o, values})
+}
+
+// Gaussian returns what [loss.Gaussian] does. It returns nil unless the loss is one, and the coordinates are its coefficients and log sd.
+func (s *Statistic) Gaussian(w *work.Space) (r []float64, weight float64) {
+	l, ok := s.objective.Loss.(loss.Gaussian)
+	priors := s.objective.Priors
+	for j, law := range priors {
+		low, high := law.Support()
+		ok = ok && math.IsInf(high, 1) && (j < len(priors)-1 && math.IsInf(low, -1) || j == len(priors)-1 && low == 0)
+	}
+	if !ok || priors == nil {
+		return nil, 0
+	}
+	r = w.Take(len(priors) * len(priors))
+	return r, l.Factor(r, s.values)
 }
 
 // Eval implements [Potential].

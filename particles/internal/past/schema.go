@@ -115,8 +115,13 @@ func (s *Schema) Weigh(w *work.Space, rows loss.Rows, clock float64) loss.Rows {
 	if rows.Weights = nil; s.Forgets() {
 		weights, rate := w.Zeros(num.Pad(rows.Len())), s.rate()
 		for i := range rows.Len() {
-			weights[i] = min(max((s.ClockOf(rows, i)-clock)*rate, -oldestAge*math.Ln2), 0)
+			weights[i] = rows.Values[i*rows.Stride+s.Clock] - clock
 		}
+		var limit [vec.Lanes]float64
+		vec.Affine(weights, weights, rate, 0)
+		vec.Smaller(weights, weights, limit[:])
+		vec.Fill(limit[:], -oldestAge*math.Ln2)
+		vec.Larger(weights, weights, limit[:])
 		vec.Exp(weights, weights)
 		rows.Weights = weights[:rows.Len()]
 	}

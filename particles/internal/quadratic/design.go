@@ -30,37 +30,25 @@ var designs [MaxDesign + 1]struct {
 	design
 }
 
-func designFor(d int) *design {
+func designFor(w *work.Space, d int) *design {
 	entry := &designs[d]
-	entry.once.Do(func() { entry.design = newDesign(d) })
+	entry.once.Do(func() { entry.design = newDesign(w, d) })
 	return &entry.design
 }
 
-func newDesign(d int) design {
+func newDesign(w *work.Space, d int) design {
 	n := num.Pad(max(64, (d+1)*(d+2)))
-	half, rng := n/2, rand.New(rand.NewPCG(uint64(d), 0))
-	draws := loss.Points{Values: vec.Make(num.Pad(half) * d), N: num.Pad(half)}
-	for j := range d {
-		for i := range half {
-			draws.Parameter(j)[i] = rng.NormFloat64()
-		}
-	}
-	num.Orthonormalise(draws.Values, d, make([]float64, d*d))
-	vec.Affine(draws.Values, draws.Values, num.Sqrt(half), 0)
-
-	even := evenTerms(d)
+	half, even := n/2, evenTerms(d)
 	g := design{
 		z:      loss.Points{Values: vec.Make(n * d), N: n},
-		basis:  loss.Points{Values: vec.Make(draws.N * even), N: draws.N},
+		basis:  loss.Points{Values: vec.Make(num.Pad(half) * even), N: num.Pad(half)},
 		factor: make([]float64, even*even),
 	}
+	smc.MatchedDraws(w, rand.New(rand.NewPCG(uint64(d), 0)), g.z)
 	num.Fill(g.basis.Values[:half], 1)
 	for j, term := 0, 1; j < d; j++ {
-		for i, v := range draws.Parameter(j)[:half] {
-			g.z.Parameter(j)[i], g.z.Parameter(j)[half+i] = v, -v
-		}
 		for k := 0; k <= j; k, term = k+1, term+1 {
-			vec.Mul(g.basis.Parameter(term), draws.Parameter(j), draws.Parameter(k))
+			floats.MulTo(g.basis.Parameter(term)[:half], g.z.Parameter(j)[:half], g.z.Parameter(k)[:half])
 		}
 	}
 	num.Orthonormalise(g.basis.Values, even, g.factor)
@@ -69,13 +57,13 @@ func newDesign(d int) design {
 
 // Design returns the points at which [Fit] needs values.
 func Design(w *work.Space, basis smc.Whitening) loss.Points {
-	return basis.Colour(w, designFor(basis.Dim()).z)
+	return basis.Colour(w, designFor(w, basis.Dim()).z)
 }
 
 // Fit returns the form nearest to these values at the points of a basis's [Design].
 func Fit(w *work.Space, basis smc.Whitening, values []float64) Form {
 	d := basis.Dim()
-	g, count := designFor(d), evenTerms(d)
+	g, count := designFor(w, d), evenTerms(d)
 	terms := w.Take(count + d)
 	defer w.Release(w.Mark())
 	half, level := g.z.N/2, values[0] // Fitting about a level keeps a large constant from leaking into other terms.

@@ -2,6 +2,7 @@ package quadratic
 
 import (
 	"math"
+	"math/rand/v2"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -57,6 +58,11 @@ func (e *Energy) addPotential(w *work.Space, q *Form, p smc.Potential, scale flo
 			addRows(0, rows)
 			return
 		}
+	case *past.Statistic:
+		if r, weight := p.Gaussian(w); r != nil {
+			q.addGaussian(w, r, weight, scale)
+			return
+		}
 	case *past.Logged:
 		if e.Link != nil {
 			p.Scan(w, addRows)
@@ -90,13 +96,13 @@ func (q *Form) addPriors(w *work.Space, laws []prior.Prior) {
 	q.addCurvature(h, -1)
 }
 
-// addDifferences adds scale times a potential, from its second differences along each axis and each pair's diagonal.
-// At √3 sds they are the three-point Gauss-Hermite rule.
+// addDifferences adds scale times any potential. The mean value and slope are those at some fixed normal draws. The curvature
+// is from second differences along each axis and each pair's diagonal, which at √3 sds are the three-point Gauss-Hermite rule.
 func (q *Form) addDifferences(w *work.Space, p smc.Potential, scale float64) {
 	defer w.Release(w.Mark())
 	d, reach := q.Basis.Dim(), math.Sqrt(3)
 	pair := func(j, k int) int { return j*(j+1) + 2*k } // The two points on that line, for k ≤ j. The last point is 0.
-	z := w.Points(num.Pad(pair(d, 0)+1), d)
+	lines, draws := w.Points(num.Pad(pair(d, 0)+1), d), w.Points(smc.PilotSize(d), d)
 	for j := range d {
 		for k := range j + 1 {
 			step := reach
@@ -104,21 +110,25 @@ func (q *Form) addDifferences(w *work.Space, p smc.Potential, scale float64) {
 				step /= math.Sqrt2
 			}
 			for _, axis := range [...]int{j, k} {
-				z.Parameter(axis)[pair(j, k)], z.Parameter(axis)[pair(j, k)+1] = step, -step
+				lines.Parameter(axis)[pair(j, k)], lines.Parameter(axis)[pair(j, k)+1] = step, -step
 			}
 		}
 	}
-	f := w.Take(z.N)
-	q.Basis.ColourInto(w, z, z)
-	p.Eval(w, f, z)
-	centre := f[z.N-1]
-	second := func(j, k int) float64 { return (f[pair(j, k)] - centre + f[pair(j, k)+1] - centre) / (reach * reach) }
-	q.Terms[0] += scale * centre
+	smc.MatchedDraws(w, work.New(w, *rand.New(work.New(w, *rand.NewPCG(0, 0)))), draws)
+	u := w.Join(lines, draws)
+	f := w.Take(u.N)
+	q.Basis.ColourInto(w, u, u)
+	p.Eval(w, f, u)
+	centre := f[lines.N-1]
+	vec.Affine(f, f, 1, -centre)
+	second := func(j, k int) float64 { return (f[pair(j, k)] + f[pair(j, k)+1]) / (reach * reach) }
+	q.Terms[0] += scale * (centre + vec.Sum(f[lines.N:])/float64(draws.N))
 	for j := range d {
-		q.slope()[j] += scale * (f[pair(j, j)] - f[pair(j, j)+1]) / (2 * reach)
+		q.slope()[j] += scale * vec.Dot(f[lines.N:], draws.Parameter(j)) / float64(draws.N)
 		for k := range j {
 			q.products(j)[k] += scale * (second(j, k) - (second(j, j)+second(k, k))/2)
 		}
 		q.products(j)[j] += scale * second(j, j) / 2
+		q.Terms[0] -= scale * second(j, j) / 2
 	}
 }

@@ -17,6 +17,7 @@ import (
 const (
 	maxRounds = 60
 	patience  = 4    // Rounds in a row that may gain little.
+	steep     = 100  // In nats for each coordinate. A start across which the energy bends by more is first narrowed.
 	closeGain = 0.05 // In nats. A step that should gain less is the last.
 )
 
@@ -28,10 +29,15 @@ func NearestNormal(w *work.Space, e *Energy, start smc.Whitening) (_ smc.Whiteni
 	d := start.Dim()
 	law, best := start.CloneIn(w), Zero(w, start.CloneIn(w))
 	defer w.Release(w.Mark())
-	least, rate, idle := math.Inf(1), 1.0, 0
+	least, rate, idle, tooWide := math.Inf(1), 1.0, 0, true
 	for range maxRounds {
 		mark, q := w.Mark(), Zero(w, law)
 		e.addTo(w, &q)
+		if tooWide = tooWide && !(q.expectation()-q.Terms[0] < steep*float64(d)); tooWide {
+			floats.Scale(1.0/8, law.Factor)
+			w.Release(mark)
+			continue
+		}
 		free := q.expectation() - law.LogVolume()
 		if idle++; free < least-closeGain {
 			idle = 0
@@ -44,7 +50,7 @@ func NearestNormal(w *work.Space, e *Energy, start smc.Whitening) (_ smc.Whiteni
 			rate /= 4
 		}
 		if idle > patience || !num.Finite(least) {
-			return best.Basis, num.Finite(least) && best.gain() < float64(10*d)
+			break
 		}
 		for !best.step(w, law, rate) {
 			rate /= 2
@@ -53,7 +59,7 @@ func NearestNormal(w *work.Space, e *Energy, start smc.Whitening) (_ smc.Whiteni
 			return law, true
 		}
 	}
-	return law, false
+	return best.Basis, num.Finite(least) && best.gain() < float64(10*d)
 }
 
 // gain returns about how far the form's own normal law is from its basis's, in nats, when the two are near.

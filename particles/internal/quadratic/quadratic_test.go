@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
 
 	"example.com/gibbs/internal/num"
 	"example.com/gibbs/particles/internal/leaftest"
@@ -105,4 +106,32 @@ func TestTheNearestNormalToANormalTargetIsItself(t *testing.T) {
 			})
 		})
 	}
+}
+
+// Under flat priors, the nearest normal law to a normal sample's posterior has independent coordinates, E 1/σ² = (n − 1)/S
+// for the sum of squares S, and variances S/(n(n − 1)) for the mean and 1/(2n) for log σ.
+func TestTheNearestNormalForAMeanAndAnSD(t *testing.T) {
+	const n = 12.0
+	laws := []prior.Prior{prior.Normal(0, 1e4), prior.LogNormal(0, 1e3)}
+	o, _ := squares(1)
+	o = past.NewObjective(loss.Normal(), laws, o.Schema, o.Faults)
+	leaftest.Run(t, func(w *work.Space, rng *rand.Rand) {
+		rows := loss.Rows{Values: leaftest.Normals(rng, n), Stride: 1}
+		mean, variance := stat.MeanVariance(rows.Values, nil)
+		for name, c := range map[string]struct {
+			smc.Potential
+			tolerance float64
+		}{"in closed form": {o.Statistic(w, o.Summarise(w, rows)), 0.01}, "by differences": {o.Held(w, rows, 1), 0.15}} {
+			path := smc.Path{To: smc.Target{Laws: laws, Alpha: 1}, Base: smc.Zero{}, Added: c.Potential}
+			law, ok := randomLaw(rng, 2, 0.5), true
+			for range 4 { // One search stops short of the last digits.
+				if law, ok = quadratic.NearestNormal(w, &quadratic.Energy{Path: &path}, law); !ok {
+					t.Fatalf("%s: it did not settle", name)
+				}
+			}
+			leaftest.Near(t, name+": distance", law.Distance(w, []float64{mean, (math.Log(variance) + 1/n) / 2}), 0, c.tolerance)
+			leaftest.Near(t, name+": the mean's sd", law.SD(0)/math.Sqrt(variance/n), 1, c.tolerance)
+			leaftest.Near(t, name+": the sd of log σ", law.SD(1)*math.Sqrt(2*n), 1, c.tolerance)
+		}
+	})
 }

@@ -60,7 +60,9 @@ func straighten(w *work.Space, c *Cloud, charter Charter) (used charts) {
 	if marginals != nil && helps(fitCone(w, c, shape)) {
 		marginals = fitCopula(w, c, Whiten(w, c))
 	}
-	helps(marginals)
+	if marginals != nil {
+		helps(marginals)
+	}
 	return used
 }
 

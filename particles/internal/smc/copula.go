@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"example.com/gibbs/internal/num"
@@ -36,7 +37,7 @@ type warp struct {
 }
 
 // fitCopula returns nil if every coordinate of a cloud, which has this whitening, is near normal already.
-func fitCopula(w *work.Space, c *Cloud, shape Whitening) Chart {
+func fitCopula(w *work.Space, c *Cloud, shape Whitening) *copula {
 	const decided = 0.3 // The share of its sd that is left, given the earlier coordinates.
 	if shape.Collapsed() {
 		return nil
@@ -86,6 +87,35 @@ func (c *copula) Bend(w *work.Space, v loss.Points) (u loss.Points, logJacobian 
 	}
 	c.residuals.ColourInto(w, u, u)
 	return u, logJacobian
+}
+
+// shapeOf returns a normal law in the chart's coordinates. The warped ones are standard and independent, and the others
+// are as another law has them.
+func (c *copula) shapeOf(w *work.Space, law Whitening) Whitening {
+	d := law.Dim()
+	shape := Whitening{floats.SubTo(w.Take(d), law.Mean, c.residuals.Mean), w.Zeros(d * d)}
+	defer w.Release(w.Mark())
+	c.residuals.Solve(shape.Mean)
+	ratio, rows := c.residuals.Ratio(w, law), w.Points(num.Pad(2*d), d) // The Gram matrix of these rows is the covariance.
+	for j := range d {
+		copy(rows.Parameter(j), w.Point(ratio, j))
+	}
+	for _, f := range c.warps {
+		clear(rows.Parameter(f.coordinate))
+		shape.Mean[f.coordinate], rows.Parameter(f.coordinate)[d+f.coordinate] = 0, 1
+	}
+	num.Orthonormalise(rows.Values, d, shape.Factor)
+	return shape
+}
+
+// middle returns the whitening of a cloud whose warped coordinates are kept near their medians.
+func (c *copula) middle(w *work.Space, cloud Cloud) Whitening {
+	cloud.U, _ = c.Straighten(w, cloud.U)
+	for _, f := range c.warps {
+		limit(w, cloud.U.Parameter(f.coordinate), knotStep)
+	}
+	cloud.U, _ = c.Bend(w, cloud.U)
+	return Whiten(w, &cloud)
 }
 
 // fitWarp sorts the values of coordinate j. It fails if too many of them are equal.

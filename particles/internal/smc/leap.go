@@ -8,9 +8,10 @@ import (
 	"example.com/gibbs/internal/vec"
 	"example.com/gibbs/particles/internal/work"
 	"example.com/gibbs/particles/loss"
+	"example.com/gibbs/particles/prior"
 )
 
-// A Guide knows the form of a target that has one mode.
+// A Guide knows the form of a target.
 type Guide interface {
 	// NearestNormal returns the normal law nearest to the end of a path, starting from another, if it finds it.
 	NearestNormal(w *work.Space, path *Path, start Whitening) (_ Whitening, ok bool)
@@ -26,11 +27,17 @@ const farStep = 0.02
 // A penalty is there to stop a cloud that would run away, so it gives way to a target that is near normal without it.
 func (k *Kernel) leap(w *work.Space, rng *rand.Rand, c *Cloud, path Path, step float64, info *Info) (leapt bool) {
 	defer w.Release(w.Mark())
-	now := Whiten(w, c)
-	if step > farStep && fitCopula(w, c, now) != nil {
-		return false
+	now, far, many := Whiten(w, c), step < farStep, c.Dim() > ManyCoordinates
+	var marginals *copula // The cloud's skewed coordinates, which the fresh draws are to follow.
+	if !far && !c.IsPilot() {
+		marginals = fitCopula(w, c, now)
 	}
-	shape, ok := path.Guide.NearestNormal(w, work.New(w, path), k.narrower(w, now))
+	if !many && (marginals != nil || far && path.Modal) { // Tempering is then cheap enough, and safer.
+		return false
+	} else if marginals != nil {
+		now = marginals.middle(w, *c)
+	}
+	shape, ok := path.Guide.NearestNormal(w, work.New(w, path), narrower(w, now, path.To.Laws))
 	if !ok || shape.Collapsed() {
 		return false
 	}
@@ -39,56 +46,59 @@ func (k *Kernel) leap(w *work.Space, rng *rand.Rand, c *Cloud, path Path, step f
 	if unfenced {
 		to.Penalty = nil
 	}
-	light := lightTailed(w, rng, shape, to, end)
-	if !light && (unfenced || step > farStep) {
+	light := marginals == nil && lightTailed(w, rng, shape, to, end)
+	if !light && (unfenced || !many && !far && !c.IsPilot()) {
 		return false
 	}
-	leapt = light && path.Pilot && c.pilot(w, rng, shape, to, end) || k.redraw(w, rng, c, shape, to, end, light) == nil
+	if leapt = light && path.Pilot && c.pilot(w, rng, shape, to, end); !leapt {
+		fresh := ScratchCloud(w, c.Room(), c.Dim())
+		if leapt = k.arrive(w, rng, &fresh, k.pathAbout(w, rng, &fresh, shape, marginals, to, end), light || marginals != nil) == nil; leapt {
+			c.CopyFrom(&fresh)
+		}
+	}
 	info.Unfenced = leapt && unfenced
 	return leapt
 }
 
-// redraw replaces a cloud by a whole one, tempered from draws about a normal law. After an error it is as it was.
-func (k *Kernel) redraw(w *work.Space, rng *rand.Rand, c *Cloud, shape Whitening, to Target, potential Potential, light bool) error {
-	fresh := ScratchCloud(w, c.Room(), c.Dim())
-	path := k.pathAbout(w, rng, &fresh, shape, to, potential)
-	path.Moves = ShortPath
-	_, err := k.Temper(w, rng, &fresh, path)
-	// Weights cannot fill a tail. They hint at one if they are more uneven than a slight skew in each coordinate would make them.
-	if _, ess := Normalise(w, w.Clone(fresh.LogW)); err == nil && (!light || math.Log(float64(fresh.U.N)/ess) > 0.1+0.01*float64(c.Dim())) {
-		stay := Path{From: to, To: to, Base: potential, Added: Zero{}, Carry: 1, shape: shape}
-		_, err = k.resampleMove(w, rng, &fresh, particles{fresh.U, fresh.Potential, w.Zeros(fresh.U.N)}, stay, 0)
+// arrive tempers fresh draws to their target. It then moves them too, unless they are sure to have reached its tails.
+func (k *Kernel) arrive(w *work.Space, rng *rand.Rand, c *Cloud, path Path, reachTails bool) error {
+	if _, err := k.Temper(w, rng, c, path); err != nil {
+		return err
 	}
-	if err == nil {
-		c.CopyFrom(&fresh)
+	// Weights hint at a tail if they are more uneven than a slight skew in each coordinate would make them.
+	if _, ess := Normalise(w, w.Clone(c.LogW)); reachTails && math.Log(float64(c.U.N)/ess) < 0.1+0.01*float64(c.Dim()) {
+		return nil
 	}
+	stay := Path{From: path.To, To: path.To, Base: path.Added, Added: Zero{}, Carry: 1, shape: path.shape}
+	_, err := k.resampleMove(w, rng, c, particles{c.U, c.Potential, w.Zeros(c.U.N)}, stay, 0)
 	return err
 }
 
-// pathAbout fills a cloud with draws about a normal law, and returns the path from there to a target.
-func (k *Kernel) pathAbout(w *work.Space, rng *rand.Rand, c *Cloud, shape Whitening, to Target, potential Potential) Path {
-	origin := work.New(w, student{independent{fitted: shape}, k.priors})
+// pathAbout fills a cloud with draws about a normal law, and returns the path from there to a target. The coordinates that
+// a copula warps follow that instead.
+func (k *Kernel) pathAbout(w *work.Space, rng *rand.Rand, c *Cloud, shape Whitening, marginals *copula, to Target, potential Potential) Path {
+	origin := work.New(w, student{independent{shape}, marginals, k.priors})
+	if marginals != nil {
+		origin.fitted = marginals.shapeOf(w, shape)
+	}
 	origin.Draw(w, rng, c)
 	path := PathFrom(w, origin, c, to, potential)
-	path.shape = shape
+	path.Moves, path.shape = ShortPath, shape
 	return path
 }
 
 // narrower returns a cloud's whitening, or one for the middle of the priors if that takes less room. A few far draws from
 // a heavy-tailed prior would decide the cloud's.
-func (k *Kernel) narrower(w *work.Space, cloud Whitening) Whitening {
-	d, logVolume := cloud.Dim(), 0.0
-	for _, width := range k.widths {
-		logVolume += math.Log(width)
-	}
-	if cloud.LogVolume() < logVolume {
-		return cloud
-	}
+func narrower(w *work.Space, cloud Whitening, priors []prior.Prior) Whitening {
+	d := cloud.Dim()
 	middle := Whitening{w.Take(d), w.Zeros(d * d)}
-	for j, law := range k.priors {
-		middle.Mean[j], middle.Row(j)[j] = law.Coordinate(law.Quantile(0.5)), k.widths[j]/2
+	for j, law := range priors {
+		middle.Mean[j], middle.Row(j)[j] = law.Coordinate(law.Quantile(0.5)), math.Abs(PriorWidth(law))/2
 	}
-	return middle
+	if middle.LogVolume() < cloud.LogVolume() {
+		return middle
+	}
+	return cloud
 }
 
 // lightTailed reports whether a target falls off along each parameter about as its nearest normal law does.

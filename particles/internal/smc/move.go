@@ -18,9 +18,10 @@ const (
 	maxSweeps     = 30 // In one move.
 	maxRepeats    = 10 // Moves at one β, while the cloud is still catching up with its target.
 	sweepsPerMove = 10 // So many sweeps count as one more move of a path's budget.
-
-	manyCoordinates = 16 // With more, a random walk needs far more sweeps than a move has.
 )
+
+// ManyCoordinates is the most for which a random walk mixes within the sweeps of one move.
+const ManyCoordinates = 16
 
 // The correlations with their starts from which particles that have used all their sweeps count as unmixed.
 // Below them a cloud is still a fair sample, only a smaller one. Particles seldom change modes, so a coordinate
@@ -31,19 +32,10 @@ const (
 )
 
 // A Kernel moves particles by Metropolis–Hastings sweeps, with proposals that adapt to the cloud.
-type Kernel struct {
-	priors []prior.Prior
-	widths []float64 // The PriorWidth of each.
-}
+type Kernel struct{ priors []prior.Prior }
 
 // NewKernel returns the kernel for parameters with these priors.
-func NewKernel(priors []prior.Prior) Kernel {
-	k := Kernel{priors: priors}
-	for _, law := range priors {
-		k.widths = append(k.widths, PriorWidth(law))
-	}
-	return k
-}
+func NewKernel(priors []prior.Prior) Kernel { return Kernel{priors} }
 
 // PriorWidth returns a prior's interquartile range, in its coordinate.
 func PriorWidth(law prior.Prior) float64 {
@@ -84,6 +76,10 @@ func (k *Kernel) repeatMoves(w *work.Space, rng *rand.Rand, c *Cloud, now partic
 		}
 		if path.shape.Mean != nil && used == nil {
 			fitted = path.shape
+		} else if path.shape.Mean != nil && c.Dim() > ManyCoordinates { // The cloud's own covariance is then too noisy.
+			if marginals, ok := used[0].(*copula); ok {
+				fitted = marginals.shapeOf(w, path.shape)
+			}
 		}
 		resample(w, rng, c, now)
 		m := move{w: w, rng: rng, cloud: c, now: now, path: path, beta: beta, charts: used, proposal: independent{fitted: fitted}}
@@ -149,7 +145,7 @@ func (m *move) run() (sweeps int, lagging bool) {
 		switch {
 		case accepted >= n/4 || sweeps%4 == 0: // Independent proposals go on while a quarter are accepted.
 			accepted = m.independentSweep(z, sweeps == 0)
-		case m.path.shape.Mean != nil || d > manyCoordinates:
+		case m.path.shape.Mean != nil || d > ManyCoordinates:
 			m.nudgeSweep(z)
 		default:
 			proposeDifferences(m.rng, m.next.u, m.now.u, startU)

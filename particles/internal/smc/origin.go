@@ -34,18 +34,22 @@ func (l Laws) density() (Target, Potential) { return Target{Laws: l}, Zero{} }
 
 // About returns the origin that is a Student-t law with this centre and shape.
 func (k *Kernel) About(shape Whitening) Origin {
-	return &student{independent{fitted: shape}, k.priors}
+	return &student{independent{shape}, nil, k.priors}
 }
 
 type student struct {
 	independent
+	chart  *copula // If not nil, the law is in its coordinates.
 	priors []prior.Prior
 }
 
 func (s *student) Draw(w *work.Space, rng *rand.Rand, c *Cloud) {
 	defer w.Release(w.Mark())
 	c.Resize(c.Room())
-	s.draw(w, rng, c.U)
+	if s.draw(w, rng, c.U); s.chart != nil {
+		u, _ := s.chart.Bend(w, c.U)
+		copy(c.U.Values, u.Values)
+	}
 	c.Equalise()
 	clear(c.Potential)
 	c.LogZ, c.Unmixed = 0, false
@@ -56,6 +60,10 @@ func (s *student) density() (Target, Potential) { return Target{Laws: s.priors, 
 // Eval is the log prior less the law's log density.
 func (s *student) Eval(w *work.Space, dst []float64, u loss.Points) {
 	defer w.Release(w.Mark())
-	vec.Affine(dst, s.logDensity(w, s.fitted.Whiten(w, u)), -1, 0)
+	v, logJacobian := u, w.Zeros(u.N)
+	if s.chart != nil {
+		v, logJacobian = s.chart.Straighten(w, u)
+	}
+	vec.Sub(dst, logJacobian, s.logDensity(w, s.fitted.Whiten(w, v)))
 	Target{Laws: s.priors}.addLogBase(w, dst, u, 1)
 }

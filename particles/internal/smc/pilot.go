@@ -16,6 +16,9 @@ import (
 // pilotShare is the share of a pilot that must stay effective. Uneven weights would blur its covariance.
 const pilotShare = 0.9
 
+// PilotSize returns the number of particles in a pilot of d coordinates.
+func PilotSize(d int) int { return num.Pad(max(loss.Tile/2, 4*d)) }
+
 // IsPilot reports whether the cloud is a pilot.
 func (c *Cloud) IsPilot() bool { return c.U.N < c.Room() }
 
@@ -23,7 +26,7 @@ func (c *Cloud) IsPilot() bool { return c.U.N < c.Room() }
 func (c *Cloud) pilot(w *work.Space, rng *rand.Rand, shape Whitening, t Target, potential Potential) bool {
 	defer w.Release(w.Mark())
 	d := shape.Dim()
-	n := num.Pad(max(loss.Tile/2, 4*d))
+	n := PilotSize(d)
 	if n >= c.Room() {
 		return false
 	}
@@ -71,6 +74,6 @@ func MatchedDraws(w *work.Space, rng *rand.Rand, z loss.Points) {
 // fill makes a pilot a whole cloud, at the start of a path.
 func (k *Kernel) fill(w *work.Space, rng *rand.Rand, c *Cloud, path Path) error {
 	defer w.Release(w.Mark())
-	_, err := k.Temper(w, rng, c, k.pathAbout(w, rng, c, Whiten(w, c), path.From, path.Base))
+	_, err := k.Temper(w, rng, c, k.pathAbout(w, rng, c, Whiten(w, c), nil, path.From, path.Base))
 	return err
 }

@@ -31,8 +31,9 @@ type Path struct {
 	Base, Added Potential
 	Carry       float64
 	Charter     Charter // Nil if the targets cannot be bent.
-	Guide       Guide   // Nil if the new target may have several modes.
+	Guide       Guide   // Nil if the new target is unlikely to be near normal.
 	Pilot       bool    // With a guide: the cloud may end as a pilot.
+	Modal       bool    // With a guide: the new target may have several modes.
 
 	Moves     int     // Tempering gives up when it has spent these,
 	LeastStep float64 // or when β can rise by less than this in one step.
@@ -64,18 +65,20 @@ func (k *Kernel) Temper(w *work.Space, rng *rand.Rand, c *Cloud, path Path) (Inf
 			return info, ErrDegenerate
 		}
 		vec.Affine(gain, gain, 1, -top)
-		var logMean float64
+		var logMean, ess float64
 		holds := func(step float64) bool { // Sets logW to the weights at β + step.
 			vec.Affine(logW, gain, step, 0)
 			vec.Add(logW, logW, c.LogW)
-			var ess float64
 			logMean, ess = Normalise(w, logW)
-			return ess >= float64(n)/2 && (!c.IsPilot() || path.Pilot && ess >= pilotShare*float64(n))
+			return ess >= float64(n)/2
 		}
 		step := 1 - beta
 		arrived := holds(step)
-		if !arrived && c.IsPilot() {
-			err := k.leavePilot(w, rng, c, path, &info)
+		if c.IsPilot() && !(arrived && path.Pilot && ess >= pilotShare*float64(n)) {
+			if !arrived {
+				step = longestStep(step, holds)
+			}
+			err := k.leavePilot(w, rng, c, path, step, &info)
 			return info, err
 		}
 		if !arrived {
@@ -112,8 +115,8 @@ func (k *Kernel) Temper(w *work.Space, rng *rand.Rand, c *Cloud, path Path) (Inf
 }
 
 // leavePilot follows a path that is too long for a pilot's weights, or that must end in a whole cloud.
-func (k *Kernel) leavePilot(w *work.Space, rng *rand.Rand, c *Cloud, path Path, info *Info) error {
-	if path.Guide != nil && k.leap(w, rng, c, path, 0, info) {
+func (k *Kernel) leavePilot(w *work.Space, rng *rand.Rand, c *Cloud, path Path, step float64, info *Info) error {
+	if path.Guide != nil && k.leap(w, rng, c, path, step, info) {
 		return nil
 	}
 	if err := k.fill(w, rng, c, path); err != nil {
