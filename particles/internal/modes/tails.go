@@ -8,6 +8,7 @@ import (
 	"example.com/gibbs/internal/num"
 	"example.com/gibbs/particles/internal/smc"
 	"example.com/gibbs/particles/internal/work"
+	"example.com/gibbs/particles/loss"
 )
 
 // tailSteps are the distances past the cloud's edges, in sds, at which the target is probed.
@@ -35,10 +36,7 @@ func MissedTail(w *work.Space, c *smc.Cloud, t smc.Target, potential smc.Potenti
 			shape.SetAlong(z, side*perSide+k, side/2, edge+math.Copysign(step, edge))
 		}
 	}
-	u, values := shape.Colour(w, z), w.Take(z.N)
-	potential.Eval(w, values, u)
-	logDensity := t.LogDensity(w, u, values)
-	peak := max(floats.Max(logDensity), floats.Max(t.LogDensity(w, c.U, c.Potential)))
+	logDensity, peak := alongLines(w, c, shape, z, t, potential)
 	for side, edge := range edges {
 		leak, moment := 0.0, 0.0
 		for k, step := range tailSteps { // Each probe stands for a stretch of 3/4 of its step, and the cloud for √(2π) sds.
@@ -50,4 +48,16 @@ func MissedTail(w *work.Space, c *smc.Cloud, t smc.Target, potential smc.Potenti
 		}
 	}
 	return sds
+}
+
+// alongLines returns the log density at some whitened points, and the height with which to compare it.
+func alongLines(w *work.Space, c *smc.Cloud, shape smc.Whitening, z loss.Points, t smc.Target, potential smc.Potential) (logDensity []float64, peak float64) {
+	if c.Dim() > smc.ManyCoordinates {
+		logDensity = t.TypicalLogDensity(w, shape, z, potential)
+		return logDensity, max(floats.Max(logDensity), num.Expectation(c.Weights(w), t.LogDensity(w, c.U, c.Potential)))
+	}
+	u, values := shape.Colour(w, z), w.Take(z.N)
+	potential.Eval(w, values, u)
+	logDensity = t.LogDensity(w, u, values)
+	return logDensity, max(floats.Max(logDensity), floats.Max(t.LogDensity(w, c.U, c.Potential)))
 }

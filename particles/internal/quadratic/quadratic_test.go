@@ -123,8 +123,9 @@ func TestTheNearestNormalForAMeanAndAnSD(t *testing.T) {
 			tolerance float64
 		}{"in closed form": {o.Statistic(w, o.Summarise(w, rows)), 0.01}, "by differences": {o.Held(w, rows, 1), 0.15}} {
 			path := smc.Path{To: smc.Target{Laws: laws, Alpha: 1}, Base: smc.Zero{}, Added: c.Potential}
-			law, ok := randomLaw(rng, 2, 0.5), true
+			law := randomLaw(rng, 2, 0.5)
 			for range 4 { // One search stops short of the last digits.
+				var ok bool
 				if law, ok = quadratic.NearestNormal(w, &quadratic.Energy{Path: &path}, law); !ok {
 					t.Fatalf("%s: it did not settle", name)
 				}

@@ -4,6 +4,8 @@ import (
 	"math"
 	"math/rand/v2"
 
+	"gonum.org/v1/gonum/floats"
+
 	"example.com/gibbs/internal/num"
 	"example.com/gibbs/internal/vec"
 	"example.com/gibbs/particles/internal/work"
@@ -46,7 +48,7 @@ func (k *Kernel) leap(w *work.Space, rng *rand.Rand, c *Cloud, path Path, step f
 	if unfenced {
 		to.Penalty = nil
 	}
-	light := marginals == nil && lightTailed(w, rng, shape, to, end)
+	light := marginals == nil && lightTailed(w, shape, to, end)
 	if !light && (unfenced || !many && !far && !c.IsPilot()) {
 		return false
 	}
@@ -103,32 +105,17 @@ func narrower(w *work.Space, cloud Whitening, priors []prior.Prior) Whitening {
 
 // lightTailed reports whether a target falls off along each parameter about as its nearest normal law does.
 // Draws from that law say nothing of a tail that they do not reach.
-//
-// It looks from a typical point and from its mirror image, since with many parameters the mean is far from typical.
-func lightTailed(w *work.Space, rng *rand.Rand, shape Whitening, t Target, potential Potential) bool {
+func lightTailed(w *work.Space, shape Whitening, t Target, potential Potential) bool {
 	const sds, leastFall = 4, 4 // In nats. A normal law falls by 8.
 	defer w.Release(w.Mark())
 	d := shape.Dim()
-	u := w.Points(num.Pad(4*d+2), d) // In pairs. The last pair is where it looks from.
-	for i := range 4 * d {
-		shape.SetAlong(u, i, i/4, float64(sds*(1-i&2)))
-	}
+	z := w.Points(num.Pad(2*d+1), d) // The last point is the mean.
 	for j := range d {
-		offset, z := float64(2*rng.IntN(2)-1), u.Parameter(j)
-		for i := 0; i < u.N; i += 2 {
-			z[i], z[i+1] = z[i]+offset, z[i+1]-offset
-		}
+		shape.SetAlong(z, 2*j, j, sds)
+		shape.SetAlong(z, 2*j+1, j, -sds)
 	}
-	shape.ColourInto(w, u, u)
-	values := w.Take(u.N)
-	potential.Eval(w, values, u)
-	density := t.LogDensity(w, u, values)
-	for i := 0; i < 4*d; i += 2 {
-		if !(density[u.N-2]+density[u.N-1]-density[i]-density[i+1] > 2*leastFall) {
-			return false
-		}
-	}
-	return true
+	density := t.TypicalLogDensity(w, shape, z, potential)
+	return floats.Max(density[:2*d]) < density[z.N-1]-leastFall
 }
 
 // pathEnd is the potential at the end of a path.

@@ -49,6 +49,23 @@ func (t Target) LogDensity(w *work.Space, u loss.Points, potential []float64) []
 	return dst
 }
 
+// TypicalLogDensity returns, for each whitened point, the mean of the log density one sd to either side in every coordinate.
+// With many coordinates a cloud lies far from its own mean, and so the density along a line through that is not the marginal.
+func (t Target) TypicalLogDensity(w *work.Space, shape Whitening, z loss.Points, potential Potential) []float64 {
+	u, values := w.Join(z, z), w.Take(2*z.N)
+	for j := range shape.Dim() {
+		x, offset := u.Parameter(j), float64(num.Mix(uint64(j))&2)-1
+		vec.Affine(x[:z.N], x[:z.N], 1, offset)
+		vec.Affine(x[z.N:], x[z.N:], 1, -offset)
+	}
+	shape.ColourInto(w, u, u)
+	potential.Eval(w, values, u)
+	both := t.LogDensity(w, u, values)
+	vec.Add(both[:z.N], both[:z.N], both[z.N:])
+	vec.Affine(both, both, 0.5, 0)
+	return both[:z.N]
+}
+
 // addLogBase adds scale times the log base measure, Σ log Laws − Penalty, to dst.
 func (t Target) addLogBase(w *work.Space, dst []float64, u loss.Points, scale float64) {
 	defer w.Release(w.Mark())
