@@ -49,8 +49,8 @@ type learner struct {
 
 	posterior *particles.Posterior // Nil until it is needed, and while it is evicted.
 	history   *history
-	inScratch bool // The shelf has the posterior as it is,
-	inView    bool // or will have, since the view's copy is up to date.
+	inScratch bool // The shelf has the posterior as it is.
+	inView    bool // So has the view.
 	light     bool // So it was when it was last in memory.
 	alone     bool // It was fetched from a state of its own.
 }
@@ -82,19 +82,22 @@ func (l *learner) restore(ctx context.Context, saved []byte) (err error) {
 	return err
 }
 
-// readParked hands use the posterior from the shelf.
+// readParked hands use the posterior that is not in memory.
 func (l *learner) readParked(ctx context.Context, use func(saved []byte) error) error {
-	if l.inView {
-		return l.shelf.read(ctx, l.id, publishedSlot, use)
+	switch {
+	case !l.inView:
+		return l.shelf.read(ctx, l.id, posteriorSlot, use)
+	case l.view.saved != nil: // Only the learner writes it.
+		return use(l.view.saved)
 	}
-	return l.shelf.read(ctx, l.id, posteriorSlot, use)
+	return l.shelf.read(ctx, l.id, publishedSlot, use)
 }
 
 // load brings the posterior into memory, from the scratch file or new.
 func (l *learner) load(ctx context.Context) (err error) {
 	switch {
 	case l.posterior != nil:
-	case l.inScratch:
+	case l.inScratch || l.inView:
 		err = l.readParked(ctx, func(saved []byte) error { return l.restore(ctx, saved) })
 	default:
 		l.posterior, err = particles.New(l.config())
@@ -175,19 +178,22 @@ func (l *learner) Refresh(ctx context.Context, latest float64) (schedule.Assessm
 	}, nil
 }
 
-// refreshInPassing publishes and assesses a light key at once, and keeps no cloud. Among many keys, one would not last until it was used.
+// refreshInPassing publishes and assesses a light key at once, and keeps only its saved posterior.
+// Among many keys, no more would last until it was used.
 func (l *learner) refreshInPassing(ctx context.Context, latest float64, saved []byte) error {
 	var failure error
 	if err := l.posterior.Peek(ctx, func(snapshot *particles.Snapshot) {
 		var report *wire.Report
 		if report, failure = l.assess(snapshot); failure == nil {
-			l.inView = true
 			l.publish(l.view, l.name, publication{snapshot: snapshot, report: report, latest: latest, saved: saved})
 		}
 	}); err != nil {
 		return l.named(err)
 	}
-	l.review(l.name)
+	if failure == nil {
+		l.posterior, l.history, l.light, l.inView = nil, nil, true, true
+		l.review(l.name)
+	}
 	return failure
 }
 
@@ -211,7 +217,7 @@ func (l *learner) Save(ctx context.Context, backlog schedule.Batch) ([]byte, err
 }
 
 func (l *learner) writePosterior(ctx context.Context, to *bytes.Buffer) error {
-	if l.posterior == nil && l.inScratch {
+	if l.posterior == nil && (l.inScratch || l.inView) {
 		return l.readParked(ctx, func(saved []byte) error {
 			to.Write(saved)
 			return nil
@@ -258,10 +264,13 @@ func (l *learner) Evict(ctx context.Context) error {
 	if err := l.view.park(ctx); err != nil {
 		return l.named(err)
 	}
-	if l.light = l.posterior.Light(); l.light {
+	if l.posterior != nil {
+		l.light = l.posterior.Light()
+	}
+	if l.light {
 		l.history = nil
 	}
-	l.posterior, l.inScratch = nil, true
+	l.posterior, l.inScratch = nil, !l.inView
 	return nil
 }
 
@@ -278,7 +287,7 @@ func (l *learner) Free(ctx context.Context) {
 
 func (l *learner) Bytes() int64 {
 	if l.posterior == nil {
-		return 0
+		return l.view.bytes()
 	}
 	return int64(l.posterior.Bytes()) + l.view.bytes()
 }

@@ -23,7 +23,9 @@ func (v *view) bytes() int64 {
 	}
 	d := len(v.state.Parameters)
 	size := len(v.trail.points) * (256 + 64*d)
-	if v.light {
+	if v.light && v.of.keepsAnswers {
+		return int64(size + cap(v.saved))
+	} else if v.light {
 		return int64(size + cap(v.saved) + answerBytes)
 	}
 	size += 8 * (d + 1) * len(v.cloud.Weights)

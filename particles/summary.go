@@ -3,6 +3,7 @@ package particles
 import (
 	"math"
 	"slices"
+	"sync"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -63,7 +64,10 @@ func Quantiles(values, weights []float64, levels ...float64) []float64 {
 	if ascending(values) && ascending(levels) {
 		return sortedQuantiles(values, weights, levels)
 	}
-	sample, total := make([]weightedValue, 0, len(values)), 0.0
+	room := samples.Get().(*[]weightedValue)
+	defer samples.Put(room)
+	*room = slices.Grow((*room)[:0], len(values))
+	sample, total := *room, 0.0
 	for i, weight := range weights {
 		if weight > 0 {
 			sample, total = append(sample, weightedValue{values[i], weight}), total+weight
@@ -101,6 +105,8 @@ func sortedQuantiles(values, weights, levels []float64) []float64 {
 }
 
 type weightedValue struct{ value, weight float64 }
+
+var samples = sync.Pool{New: func() any { return new([]weightedValue) }}
 
 // selectByWeight is quickselect: it reorders the sample, in linear time.
 func selectByWeight(sample []weightedValue, want float64) float64 {

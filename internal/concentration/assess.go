@@ -13,7 +13,7 @@ import (
 )
 
 // thinnedPoints is the size of the thinned cloud, whose divergences are estimated.
-// It keeps their mean within 1% of the whole cloud's.
+// It keeps their mean within 1% of the whole cloud's. With one parameter, half as many do.
 const thinnedPoints = 256
 
 // shrinkingFractions are the fractions of the radius bound that are balls too.
@@ -173,15 +173,11 @@ func (a *assessment) locate() (secants, series) {
 	a.posterior = all.live()
 	a.thinned = a.posterior
 	if a.cfg.Law == nil {
-		a.thinned = a.posterior.thin(thinnedPoints)
+		a.thinned = a.posterior.thin(min(thinnedPoints, thinnedPoints/2*len(all.theta)))
 	}
 	// Summing differences keeps the digits that the bounds need.
-	best := floats.MinIdx(all.losses)
-	least, excess := all.losses[best], 0.0
-	for i, w := range a.posterior.weights {
-		excess += w * (a.posterior.losses[i] - least)
-	}
-	a.terms.Loss = least + excess
+	least, _ := extremes(all.losses)
+	a.terms.Loss = a.posterior.meanAbout(a.posterior.losses, least)
 
 	// A mean that fits worse than its particles do lies between modes.
 	mean := a.posterior.mean()
@@ -194,7 +190,7 @@ func (a *assessment) locate() (secants, series) {
 	} else if a.pooled() {
 		p, a.fitted.loss = secantsTowards(all, mean), a.MeanLoss
 	} else {
-		p, a.fitted.loss = secantsTowards(all, all.point(nil, best)), all.losses[best]
+		p, a.fitted.loss = secantsTowards(all, all.point(nil, floats.MinIdx(all.losses))), least
 	}
 	onSample := p.on(a.loss, a.sample)
 	if a.whitening != nil {

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"example.com/gibbs/internal/num"
+	"example.com/gibbs/internal/vec"
 )
 
 // A cloud is a weighted set of parameter vectors.
@@ -33,13 +34,34 @@ func (c cloud) len() int { return len(c.theta[0]) }
 func (c cloud) mean() []float64 {
 	mean := make([]float64, len(c.theta))
 	for j, column := range c.theta {
-		sum, origin := 0.0, column[0]
-		for i, w := range c.weights {
-			sum += w * (column[i] - origin)
-		}
-		mean[j] = origin + sum
+		mean[j] = c.meanAbout(column, column[0])
 	}
 	return mean
+}
+
+// meanAbout returns the weighted mean of some values, from their differences to an origin.
+func (c cloud) meanAbout(values []float64, origin float64) float64 {
+	s := vec.Borrow()
+	defer s.Release()
+	n := len(values) / vec.Lanes * vec.Lanes
+	differences := s.Take(n)
+	vec.Affine(differences, values[:n], 1, -origin)
+	sum := vec.Dot(differences, c.weights[:n])
+	for i := n; i < len(values); i++ {
+		sum += c.weights[i] * (values[i] - origin)
+	}
+	return origin + sum
+}
+
+// extremes returns the least and the greatest of some values.
+func extremes(x []float64) (low, high float64) {
+	s := vec.Borrow()
+	defer s.Release()
+	padded := s.Take(num.Pad(len(x)))
+	num.Fill(padded[copy(padded, x):], x[0])
+	high = vec.Max(padded)
+	vec.Affine(padded, padded, -1, 0)
+	return -vec.Max(padded), high
 }
 
 // point copies point i into dst, which may be nil.
@@ -80,7 +102,7 @@ func (c cloud) subset(indices []int) cloud {
 
 // live drops the points without weight, whose losses may be infinite.
 func (c cloud) live() cloud {
-	if !slices.Contains(c.weights, 0) {
+	if least, _ := extremes(c.weights); least > 0 {
 		return c
 	}
 	var indices []int
@@ -134,12 +156,9 @@ var orders = sync.Pool{New: func() any { return new([]int32) }}
 func (c cloud) worstFirst(order []int32) []int32 {
 	losses, sorted, last := c.losses, true, math.Inf(1)
 	for k, left, right := 0, 0, c.len()-1; k < len(order); k++ {
-		i := left
-		if losses[left] >= losses[right] {
-			left++
-		} else {
-			i, right = right, right-1
-		}
+		fromRight := num.Above(losses[right], losses[left])
+		i := left + fromRight*(right-left)
+		left, right = left+1-fromRight, right-fromRight
 		order[k], sorted, last = int32(i), sorted && losses[i] <= last, losses[i]
 	}
 	if !sorted {
@@ -161,5 +180,11 @@ func (c cloud) mass(values []float64, test func(float64) bool) float64 {
 
 // outside returns the weight of the points with d ≥ epsilon.
 func (c cloud) outside(d []float64, epsilon float64) float64 {
-	return c.mass(d, func(d float64) bool { return d >= epsilon })
+	var sum float64
+	for i, v := range d {
+		if v >= epsilon {
+			sum += c.weights[i]
+		}
+	}
+	return min(sum, 1)
 }

@@ -47,21 +47,31 @@ func evaluate(dst []float64, l rowLoss, tile loss.Points, rows loss.Rows) {
 	l.each(dst, tile, rows)
 }
 
-// kinds is a sample in which equal rows are merged, as far as they equal one of the first few.
+// kinds is a sample in which equal rows are merged, if only a few differ.
 type kinds struct {
 	rows   loss.Rows
 	shares []float64
-	first  []int // Of each kind, its place in the sample.
+	first  []int // Of each kind, its place in the sample. Nil if none are merged.
+}
+
+func (k *kinds) place(kind int) int {
+	if k.first == nil {
+		return kind
+	}
+	return k.first[kind]
 }
 
 func kindsOf(sample loss.Rows, shares []float64) kinds {
-	const few = 8
+	const few = 32
 	k := kinds{rows: loss.Rows{Stride: sample.Stride}}
 	for i, share := range shares {
 		same := func(first int) bool { return slices.Equal(sample.Row(first), sample.Row(i)) }
-		if kind := slices.IndexFunc(k.first[:min(few, len(k.first))], same); kind >= 0 {
+		switch kind := slices.IndexFunc(k.first, same); {
+		case kind >= 0:
 			k.shares[kind] += share
-		} else {
+		case len(k.first) == few:
+			return kinds{rows: sample, shares: shares}
+		default:
 			k.rows.Values, k.shares, k.first = append(k.rows.Values, sample.Row(i)...), append(k.shares, share), append(k.first, i)
 		}
 	}
@@ -104,7 +114,7 @@ func (a *assessment) estimateDivergences(c cloud, from basePoint, rho float64) (
 	copy(shift, a.excessRisk(c, from)) // Near E D, so the exponentials do not all underflow.
 	forEachRow(a.loss, c, a.kinds.rows, func(first, kind int, x []float64) {
 		w, last := a.kinds.shares[kind], first+len(x)
-		vec.Affine(x, x, 1, -from.onSample[a.kinds.first[kind]])
+		vec.Affine(x, x, 1, -from.onSample[a.kinds.place(kind)])
 		vec.Sub(x, x, shift[first:last])
 		vec.AddScaled(sum[first:last], x, w)
 		vec.Mul(square[:len(x)], x, x)

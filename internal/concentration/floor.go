@@ -1,8 +1,6 @@
 package concentration
 
 import (
-	"gonum.org/v1/gonum/floats"
-
 	"example.com/gibbs/internal/num"
 	"example.com/gibbs/internal/vec"
 	"example.com/gibbs/internal/wire"
@@ -21,7 +19,8 @@ func (a *assessment) floor() wire.Bound {
 	if num.Finite(a.MinLoss) {
 		return wire.Bound{Value: a.MinLoss, Certified: true}
 	}
-	c, best := a.posterior, floats.Min(a.posterior.losses)
+	c := a.posterior
+	best, _ := extremes(c.losses)
 	drop := float64(a.facts.Parameters) / a.Alpha
 	estimate := wire.Bound{Value: min(best, a.terms.Loss-drop)}
 	if !a.facts.Convex || a.finiteSet() || a.pooled() {
@@ -30,7 +29,8 @@ func (a *assessment) floor() wire.Bound {
 	logPrior := a.logPriors()
 	inverse := a.scratch.Take(num.Pad(len(logPrior)))
 	clear(inverse[copy(inverse, logPrior):])
-	vec.Affine(inverse, inverse, -1, floats.Min(logPrior))
+	lowest, _ := extremes(logPrior)
+	vec.Affine(inverse, inverse, -1, lowest)
 	vec.Exp(inverse, inverse)
 	var sum, squares, above float64
 	for i, w := range c.weights {

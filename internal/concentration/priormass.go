@@ -98,10 +98,10 @@ type rays struct {
 	*assessment
 	rho    float64
 	origin []float64
-	steps  [][]float64 // Unit vectors of the whitening, in parameter space.
-	curves []float64   // Near the origin, d ≈ curve·r²/2 along each step.
-	depths []float64   // U^(1/k), for each step.
-	inside cloud       // Room for a point on each ray.
+	steps  cloud     // Unit vectors of the whitening, in parameter space.
+	curves []float64 // Near the origin, d ≈ curve·r²/2 along each step.
+	depths []float64 // U^(1/k), for each step.
+	inside cloud     // Room for a point on each ray.
 }
 
 func (a *assessment) rays(rho float64) rays {
@@ -110,43 +110,46 @@ func (a *assessment) rays(rho float64) rays {
 		r.origin = a.centre.theta
 	}
 	k, rng := len(r.origin), fixedRandom()
-	u := make([]float64, k)
-	r.steps, r.curves, r.depths = make([][]float64, 0, 2*rayPairs), a.scratch.Take(2 * rayPairs)[:0], a.scratch.Take(2 * rayPairs)[:0]
-	for pair := range rayPairs {
+	room := func() cloud { return cloud{theta: slices.Collect(slices.Chunk(a.zeros(k*2*rayPairs), 2*rayPairs))} }
+	r.steps, r.inside, r.curves, r.depths = room(), room(), a.zeros(2*rayPairs), a.zeros(2*rayPairs)
+	u, scores := make([]float64, k), a.whitening.scores.RawSymmetric().Data
+	for i := 0; i < 2*rayPairs; i += 2 {
 		for j := range k {
 			u[j] = rng.NormFloat64()
 		}
 		floats.Scale(1/math.Sqrt(floats.Dot(u, u)), u)
-		step, curve := a.zeros(k), 1/(a.Alpha*a.Weight)
+		curve, depth := 1/(a.Alpha*a.Weight), math.Pow((float64(i/2)+0.5)/rayPairs, 1/float64(k))
 		for j, axis := range a.whitening.axes {
-			floats.AddScaled(step, u[j], axis)
-			upper := a.whitening.scores.RawSymmetric().Data[j*k+j : (j+1)*k]
+			for m, x := range axis {
+				r.steps.theta[m][i] += u[j] * x
+				r.steps.theta[m][i+1] -= u[j] * x
+			}
+			upper := scores[j*k+j : (j+1)*k]
 			curve -= rho * u[j] * (2*floats.Dot(upper, u[j:]) - upper[0]*u[j])
 		}
-		r.steps = append(r.steps, step, floats.ScaleTo(a.scratch.Take(k), -1, step))
-		depth := math.Pow((float64(pair)+0.5)/rayPairs, 1/float64(k))
-		r.curves, r.depths = append(r.curves, curve, curve), append(r.depths, depth, depth)
+		r.curves[i], r.curves[i+1], r.depths[i], r.depths[i+1] = curve, curve, depth, depth
 	}
-	r.inside.theta = slices.Collect(slices.Chunk(a.scratch.Take(k*len(r.steps)), len(r.steps)))
 	return r
 }
 
 // logMass returns the log prior mass of {d ≤ delta}. The unit ball's volume is π^(k/2)/Γ(k/2 + 1).
 func (r rays) logMass(delta float64) float64 {
 	k := float64(len(r.origin))
-	theta, edges := make([]float64, len(r.origin)), r.scratch.Take(len(r.steps))
-	for i, step := range r.steps {
-		edge := math.Sqrt(2 * delta / r.curves[i])
-		if law := r.cfg.Law; law != nil {
-			edge = lastInside(edge, func(x float64) bool {
-				floats.AddScaledTo(theta, r.origin, x, step)
-				return num.Finite(r.logPrior(theta)) && law.Divergence(theta, r.rho) <= delta
-			})
-		}
-		edges[i] = edge
-		for j, x := range r.origin {
-			r.inside.theta[j][i] = x + edge*r.depths[i]*step[j]
-		}
+	theta, edges := make([]float64, len(r.origin)), r.scratch.Take(2*rayPairs)
+	vec.Fill(edges, 2*delta)
+	vec.Div(edges, edges, r.curves)
+	vec.Sqrt(edges, edges)
+	for i := 0; r.cfg.Law != nil && i < len(edges); i++ {
+		step := r.steps.point(nil, i)
+		edges[i] = lastInside(edges[i], func(x float64) bool {
+			floats.AddScaledTo(theta, r.origin, x, step)
+			return num.Finite(r.logPrior(theta)) && r.cfg.Law.Divergence(theta, r.rho) <= delta
+		})
+	}
+	for j, column := range r.inside.theta {
+		vec.Mul(column, edges, r.depths)
+		vec.Mul(column, column, r.steps.theta[j])
+		vec.Affine(column, column, 1, r.origin[j])
 	}
 	logs := r.logPriorsAt(r.inside)
 	vec.Log(edges, edges)

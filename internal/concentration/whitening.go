@@ -62,7 +62,8 @@ type secants struct {
 func (f *whitening) secants(c cloud, mean []float64) secants {
 	room := make([]float64, len(mean))
 	for j, column := range c.theta {
-		room[j] = min(floats.Max(column)-mean[j], mean[j]-floats.Min(column))
+		low, high := extremes(column)
+		room[j] = min(high-mean[j], mean[j]-low)
 	}
 	p := secants{points: [][]float64{mean}}
 	for _, axis := range f.axes {
