@@ -18,19 +18,19 @@ import (
 // A key is one incarnation of a name: it ends when the name expires.
 type key struct {
 	name    string
-	id      uint64
-	seen    atomic.Int64              // When its last message was stored, in Unix nanoseconds; 0 for a file.
-	judged  atomic.Pointer[judgement] // Nil until it has been compared.
-	view    view
+	seen    atomic.Int64 // When its last message was stored, in Unix nanoseconds; 0 for a file.
 	entry   *schedule.Entry
 	time    float64       // The latest time of its rows. Only admission touches this field and the next two.
 	leap    *leap         // Nil unless its last row was one.
 	place   *list.Element // In keyTable.bySilence.
 	retired atomic.Bool
 
-	// These are here so that a key is one object for the garbage collector.
-	learner learner
+	// A key is one object, for the garbage collector's sake, and begins with all that a row touches.
 	record  schedule.Entry
+	id      uint64
+	judged  atomic.Pointer[judgement] // Nil until it has been compared.
+	view    view
+	learner learner
 }
 
 func hashKey(name string) uint64 {

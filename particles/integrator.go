@@ -31,6 +31,16 @@ func (c *core) cheap(p *problem) bool {
 // condensed reports whether the cloud is the nodes of a quadrature.
 func (c *core) condensed() bool { return c.guess.Scale > 0 }
 
+// mayWait reports whether a measurement of α that is due may be put off. For a young posterior it costs more than
+// the rest, and gains little, since a snapshot tunes α for itself. So it waits for the rows to treble, and a loss with
+// no units keeps its natural α at first.
+func (s *state) mayWait(p *problem) bool {
+	const young, first = past.RecentRows, 64
+	facts := p.objective.Facts
+	return s.condensed() && !s.schedule.hastened && s.Rows < young &&
+		(s.schedule.unmeasured < 0.66*s.Span || s.Rows < first && (facts.Unitless || facts.LogLikelihood))
+}
+
 // integrates reports whether the next target is found by quadrature. If the past has just grown long, it is the last.
 func (s *integrator) integrates() bool { return s.condensed() || s.cheap(s.problem) }
 
@@ -95,7 +105,7 @@ func (s *integrator) integrate() error {
 	}
 	if !s.cheap(s.problem) {
 		s.cloud = smc.NewCloud(s.cfg.Particles, 1)
-		err := s.fill((*quadrature.Grid).Stratify)
+		err := s.fill(quadrature.Fine, (*quadrature.Grid).Stratify)
 		if s.guess = (quadrature.Place{}); err != nil {
 			return err
 		}
@@ -108,17 +118,17 @@ func (s *integrator) condense() error {
 	if s.cloud.U.N != quadrature.Nodes {
 		s.cloud = smc.NewCloud(quadrature.Nodes, 1)
 	}
-	return s.fill((*quadrature.Grid).Condense)
+	return s.fill(quadrature.Rough, (*quadrature.Grid).Condense)
 }
 
 // fill has the posterior's grid place the cloud's particles.
-func (s *integrator) fill(place func(*quadrature.Grid, *work.Space, *smc.Cloud)) error {
+func (s *integrator) fill(within quadrature.Tolerance, place func(*quadrature.Grid, *work.Space, *smc.Cloud)) error {
 	w, target, potential := s.w, s.posterior(), s.potential()
 	defer w.Release(w.Mark())
 	marks, _ := s.cfg.Priors[0].Landmarks()
 	undefined := s.faults.Undefined
 	defer func() { s.faults.Undefined = undefined }() // The far nodes are no particles.
-	grid, err := quadrature.New(w, s.guess, marks, func(dst, u []float64) {
+	grid, err := quadrature.New(w, s.guess, marks, within, func(dst, u []float64) {
 		defer w.Release(w.Mark())
 		points := loss.Points{Values: u, N: len(u)}
 		potential.Eval(w, dst, points)
@@ -139,7 +149,7 @@ func (s *step) expand(calibrated *calibration) {
 	}
 	nodes, stretched := s.cloud, calibrated.u.Values
 	s.cloud = smc.ScratchCloud(s.w, s.cfg.Particles, 1)
-	if s.sampler.fill((*quadrature.Grid).Stratify) != nil {
+	if s.sampler.fill(quadrature.Fine, (*quadrature.Grid).Stratify) != nil {
 		s.cloud = nodes
 	} else if stretched != nil {
 		const middle = quadrature.Nodes / 2

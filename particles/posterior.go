@@ -123,7 +123,7 @@ func (p *Posterior) settle(ctx context.Context) error {
 	if p.settled {
 		return nil
 	}
-	if p.state.upkeepDue(&p.problem) {
+	if p.state.upkeepDue(&p.problem) && !p.state.mayWait(&p.problem) {
 		if err := p.transact(ctx, (*step).upkeep); err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"example.com/gibbs/internal/num"
+	"example.com/gibbs/internal/vec"
 )
 
 // A Summary describes the posterior of one quantity.
@@ -27,6 +28,10 @@ func meanOf(values, weights []float64) (mean, total float64) {
 		return math.NaN(), 0
 	}
 	origin, sum := values[first], 0.0
+	if sum, ok := vectorMoment(values, weights, origin, false); ok {
+		total = vec.Sum(weights)
+		return origin + sum/total, total
+	}
 	for i, weight := range weights {
 		if weight > 0 {
 			total, sum = total+weight, sum+weight*(values[i]-origin)
@@ -47,7 +52,12 @@ func moments(values, weights []float64) (mean, sd float64) {
 		}
 		return math.Sqrt(sum/total) / scale
 	}
-	switch sd = scaled(1); {
+	if sum, ok := vectorMoment(values, weights, mean, true); ok {
+		sd = math.Sqrt(sum / total)
+	} else {
+		sd = scaled(1)
+	}
+	switch {
 	case total == 0:
 		return mean, 0
 	case sd < 0x1p-400:
@@ -58,10 +68,26 @@ func moments(values, weights []float64) (mean, sd float64) {
 	return mean, sd
 }
 
+// vectorMoment returns Σ weight·(value − origin), or the same of the squares. It fails on a length that vector code
+// does not accept, and on a sum that is not finite, which a value of no weight may have made so.
+func vectorMoment(values, weights []float64, origin float64, squared bool) (sum float64, ok bool) {
+	if len(values) != num.Pad(len(weights)) || len(values) != len(weights) {
+		return 0, false
+	}
+	s := vec.Borrow()
+	defer s.Release()
+	x := s.Take(len(values))
+	if vec.Affine(x, values, 1, -origin); squared {
+		vec.Mul(x, x, x)
+	}
+	sum = vec.Dot(x, weights)
+	return sum, num.Finite(sum)
+}
+
 // Quantiles returns, for each level, the least value of a weighted sample with at
 // least that share of the weight at or below it; or NaN if there is no weight.
 func Quantiles(values, weights []float64, levels ...float64) []float64 {
-	if ascending(values) && ascending(levels) {
+	if num.Ascending(values) && num.Ascending(levels) {
 		return sortedQuantiles(values, weights, levels)
 	}
 	room := samples.Get().(*[]weightedValue)
@@ -78,15 +104,6 @@ func Quantiles(values, weights []float64, levels ...float64) []float64 {
 		quantiles[k] = selectByWeight(sample, level*total)
 	}
 	return quantiles
-}
-
-func ascending(x []float64) bool {
-	for i := 1; i < len(x); i++ {
-		if !(x[i-1] <= x[i]) {
-			return false
-		}
-	}
-	return true
 }
 
 // sortedQuantiles is Quantiles for values and levels that are in order, as stratified particles are.

@@ -24,7 +24,7 @@ func newTable(w io.Writer) *tabwriter.Writer {
 
 // printSnapshots writes each snapshot as a table, or as one line of JSON.
 func printSnapshots(w io.Writer, snapshots []*model.Posterior, asJSON bool) error {
-	out := bufio.NewWriter(w)
+	out := bufio.NewWriterSize(w, 64<<10)
 	for _, s := range snapshots {
 		if !asJSON {
 			printSnapshot(out, s)

@@ -13,7 +13,7 @@ import (
 )
 
 // thinnedPoints is the size of the thinned cloud, whose divergences are estimated.
-// It keeps their mean within 1% of the whole cloud's. With one parameter, half as many do.
+// It keeps their mean within 1% of the whole cloud's.
 const thinnedPoints = 256
 
 // shrinkingFractions are the fractions of the radius bound that are balls too.
@@ -30,6 +30,7 @@ type assessment struct {
 	cfg     Config
 	loss    rowLoss
 	facts   loss.Facts
+	draws   *drawCache
 	scratch *vec.Scratch // Lasts as long as the assessment.
 
 	all       cloud      // The α-posterior. Nothing else reads the snapshot's particles.
@@ -93,6 +94,7 @@ func (a *assessment) martingale() bool { return !a.forgets() && !a.Config.Cluste
 func (m *Monitor) Assess(s *particles.Snapshot) wire.Report {
 	a := newAssessment(s, m.cfg)
 	defer a.scratch.Release()
+	a.draws = &m.draws
 	r := wire.Report{
 		N: s.N, Confidence: a.cfg.Confidence, Centre: a.chooseCentre(), Flags: []string{},
 		Divergence: wire.Divergence{Mean: wire.Undefined, Q50: wire.Undefined, Q90: wire.Undefined, Q99: wire.Undefined, Noise: wire.Undefined},
@@ -173,7 +175,7 @@ func (a *assessment) locate() (secants, series) {
 	a.posterior = all.live()
 	a.thinned = a.posterior
 	if a.cfg.Law == nil {
-		a.thinned = a.posterior.thin(min(thinnedPoints, thinnedPoints/2*len(all.theta)))
+		a.thinned = a.posterior.thin(thinnedPoints)
 	}
 	// Summing differences keeps the digits that the bounds need.
 	least, _ := extremes(all.losses)

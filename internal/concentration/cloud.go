@@ -2,9 +2,7 @@ package concentration
 
 import (
 	"cmp"
-	"math"
 	"slices"
-	"sync"
 
 	"example.com/gibbs/internal/num"
 	"example.com/gibbs/internal/vec"
@@ -114,57 +112,63 @@ func (c cloud) live() cloud {
 	return c.subset(indices)
 }
 
-// thin returns at most size points that stand for all. Divergence follows the
-// summed loss closely, so points are grouped by loss and each group's middle one
-// takes its weight. The groups end at the shares (j/size)² from the top, which
-// keeps the far tail, where the small masses lie, point by point.
+// thin returns at most size points that stand for all. Divergence follows the summed loss closely, so points are
+// grouped by loss. Those of one parameter that lie in order are grouped from each end, and half as many groups then do.
 func (c cloud) thin(size int) cloud {
-	if c.len() <= size {
+	n := c.len()
+	if n <= size {
 		return c
 	}
-	room := orders.Get().(*[]int32)
-	defer orders.Put(room)
-	*room = slices.Grow((*room)[:0], c.len())[:c.len()]
-	order, indices, weights, above := c.worstFirst(*room), make([]int, 0, size), make([]float64, 0, size), 0.0
-	for next := 0; len(order) > 0; {
-		start, end, n := above, math.Inf(1), 0
-		for next++; next < size && num.Square(float64(next)/float64(size)) <= above; {
-			next++
+	s := vec.Borrow()
+	defer s.Release()
+	g, weights := groups{make([]int, 0, size), make([]float64, 0, size)}, s.Take(n)
+	if len(c.theta) == 1 && num.Ascending(c.theta[0]) {
+		copy(weights, c.weights)
+		slices.Reverse(weights[n/2:])
+		g.add(weights[:n/2], size/4, func(k int) int { return k })
+		g.add(weights[n/2:], size/4, func(k int) int { return n - 1 - k })
+	} else {
+		order := make([]int, n)
+		for i := range order {
+			order[i] = i
 		}
-		if next < size {
-			end = num.Square(float64(next) / float64(size))
-		}
-		for ; n < len(order) && (n == 0 || above < end); n++ {
-			above += c.weights[order[n]]
-		}
-		middle, mass := 0, above-start
-		for left := mass/2 - c.weights[order[0]]; left > 0 && middle < n-1; left -= c.weights[order[middle]] {
-			middle++
-		}
-		indices, weights = append(indices, int(order[middle])), append(weights, mass)
-		order = order[n:]
+		slices.SortFunc(order, func(i, j int) int { return cmp.Compare(c.losses[j], c.losses[i]) })
+		g.add(pick(c.weights, order), size, func(k int) int { return order[k] })
 	}
-	out := c.subset(indices)
-	out.weights = weights
+	out := c.subset(g.indices)
+	out.weights = g.weights
 	return out
 }
 
-var orders = sync.Pool{New: func() any { return new([]int32) }}
+// groups holds the middle point of each, with the weight of them all.
+type groups struct {
+	indices []int
+	weights []float64
+}
 
-// worstFirst fills order with the indices of the points by falling loss. It takes the worse of the two ends each time,
-// which leaves nothing to sort if the points lie in order along a convex loss.
-func (c cloud) worstFirst(order []int32) []int32 {
-	losses, sorted, last := c.losses, true, math.Inf(1)
-	for k, left, right := 0, 0, c.len()-1; k < len(order); k++ {
-		fromRight := num.Above(losses[right], losses[left])
-		i := left + fromRight*(right-left)
-		left, right = left+1-fromRight, right-fromRight
-		order[k], sorted, last = int32(i), sorted && losses[i] <= last, losses[i]
+// add groups some points, taken from the worst, and overwrites their weights. The groups end at the shares (j/size)² of their weight,
+// which keeps the far tail, where the small masses lie, point by point.
+func (g *groups) add(weights []float64, size int, point func(k int) int) {
+	n, sums, total := len(weights), weights, 0.0
+	for k, weight := range weights {
+		total += weight
+		sums[k] = total
 	}
-	if !sorted {
-		slices.SortFunc(order, func(i, j int32) int { return cmp.Compare(losses[j], losses[i]) })
+	for j, from, above := 1, 0, 0.0; from < n; j++ {
+		end := total * num.Square(float64(j)/float64(size))
+		if j < size && end <= above {
+			continue
+		}
+		last, middle := from, from
+		for last < n-1 && (j >= size || sums[last] < end) {
+			last++
+		}
+		for half := (above + sums[last]) / 2; sums[middle] < half; {
+			middle++
+		}
+		g.indices, g.weights = append(g.indices, point(middle)), append(g.weights, sums[last]-above)
+		from, above = last+1, sums[last]
 	}
-	return order
 }
 
 // mass returns the weight of the points whose values pass the test.

@@ -51,7 +51,10 @@ type Law struct {
 
 // A Monitor assesses snapshots. It holds no state, so one serves any number of
 // posteriors and goroutines.
-type Monitor struct{ cfg Config }
+type Monitor struct {
+	cfg   Config
+	draws drawCache
+}
 
 // New checks cfg and returns its monitor.
 func New(cfg Config) (*Monitor, error) {
@@ -65,7 +68,7 @@ func New(cfg Config) (*Monitor, error) {
 	if cfg.Confidence == 0 {
 		cfg.Confidence = 0.95
 	}
-	return &Monitor{cfg}, nil
+	return &Monitor{cfg: cfg}, nil
 }
 
 func (c Config) validate() error {

@@ -6,6 +6,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"example.com/gibbs/internal/num"
 	"example.com/gibbs/particles/loss"
 )
 
@@ -123,11 +124,11 @@ func (s series) squashed() series {
 		if len(x) == 0 {
 			continue
 		}
-		var few []float64
+		few := make([]float64, 0, 64)
 		for i := 0; i < len(x); i += 1 + len(x)/64 {
 			few = append(few, x[i])
 		}
-		slices.Sort(few)
+		num.Sort(few)
 		median := few[len(few)/2]
 		scale := few[len(few)*3/4] - few[len(few)/4] + rounding*math.Abs(median) + math.SmallestNonzeroFloat64
 		out[j] = make([]float64, len(x))

@@ -12,12 +12,21 @@ import (
 	"example.com/gibbs/particles/loss"
 )
 
-// chunkRows keeps one call's losses within the second-level cache.
-const chunkRows = 32
+// chunkRows keeps one call's losses within the first-level cache.
+const chunkRows = 16
 
 // forEachRow calls visit with the losses of a tile of points, from point first on, on
 // each row. Their number is padded to a multiple of loss.Lanes, and visit may change them.
 func forEachRow(l rowLoss, c cloud, rows loss.Rows, visit func(first, row int, losses []float64)) {
+	forEachChunk(l, c, rows, func(first, from int, losses vec.Matrix) {
+		for r := range losses.Rows {
+			visit(first, from+r, losses.Values[r*losses.Cols:][:losses.Cols])
+		}
+	})
+}
+
+// forEachChunk is forEachRow for some consecutive rows at once.
+func forEachChunk(l rowLoss, c cloud, rows loss.Rows, visit func(first, from int, losses vec.Matrix)) {
 	width := min(loss.Tile, num.Pad(c.len()))
 	s := vec.Borrow()
 	defer s.Release()
@@ -27,9 +36,7 @@ func forEachRow(l rowLoss, c cloud, rows loss.Rows, visit func(first, row int, l
 		for from := 0; from < rows.Len(); from += chunkRows {
 			chunk := rows.Slice(from, min(from+chunkRows, rows.Len()))
 			evaluate(out[:chunk.Len()*tile.N], l, tile, chunk)
-			for r := range chunk.Len() {
-				visit(first, from+r, out[r*tile.N:(r+1)*tile.N])
-			}
+			visit(first, from, vec.Matrix{Values: out[:chunk.Len()*tile.N], Rows: chunk.Len(), Cols: tile.N, Stride: tile.N})
 		}
 	}
 }
@@ -110,18 +117,27 @@ func (a *assessment) excessRisk(c cloud, from basePoint) []float64 {
 // Clusters raise h, which is about −ρ·Var D/2, and the variance, by their design effect.
 func (a *assessment) estimateDivergences(c cloud, from basePoint, rho float64) (d, variance []float64) {
 	n, effect := num.Pad(c.len()), a.clustering.mean
-	shift, sum, squares, exps, square := a.zeros(n), a.zeros(n), a.zeros(n), a.zeros(n), a.scratch.Take(loss.Tile)
+	shift, sum, squares, exps, square := a.zeros(n), a.zeros(n), a.zeros(n), a.zeros(n), a.scratch.Take(chunkRows*loss.Tile)
 	copy(shift, a.excessRisk(c, from)) // Near E D, so the exponentials do not all underflow.
-	forEachRow(a.loss, c, a.kinds.rows, func(first, kind int, x []float64) {
-		w, last := a.kinds.shares[kind], first+len(x)
-		vec.Affine(x, x, 1, -from.onSample[a.kinds.place(kind)])
-		vec.Sub(x, x, shift[first:last])
-		vec.AddScaled(sum[first:last], x, w)
+	part := a.scratch.Take(loss.Tile)
+	forEachChunk(a.loss, c, a.kinds.rows, func(first, kind int, losses vec.Matrix) {
+		x, width := losses.Values, losses.Cols
+		addMean := func(dst, values []float64) {
+			losses.Values = values
+			vec.Product(part[:width], dst[first:][:width], vec.Matrix{Values: a.kinds.shares[kind:], Rows: 1, Cols: losses.Rows}, losses)
+			copy(dst[first:], part[:width])
+		}
+		for r := range losses.Rows {
+			row := x[r*width:][:width]
+			vec.Affine(row, row, 1, -from.onSample[a.kinds.place(kind+r)])
+			vec.Sub(row, row, shift[first:][:width])
+		}
+		addMean(sum, x)
 		vec.Mul(square[:len(x)], x, x)
-		vec.AddScaled(squares[first:last], square[:len(x)], w)
+		addMean(squares, square[:len(x)])
 		vec.Affine(x, x, -rho*effect, 0)
 		vec.Exp(x, x)
-		vec.AddScaled(exps[first:last], x, w)
+		addMean(exps, x)
 	})
 	d, variance = shift[:c.len()], squares[:c.len()]
 	for i, mean := range exps {

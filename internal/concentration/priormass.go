@@ -4,11 +4,13 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 
 	"gonum.org/v1/gonum/floats"
 
 	"example.com/gibbs/internal/num"
 	"example.com/gibbs/internal/vec"
+	"example.com/gibbs/particles/prior"
 )
 
 const (
@@ -41,6 +43,36 @@ func (a *assessment) hypothesisPriors() []float64 {
 	return masses
 }
 
+// A drawCache keeps the last draws from some priors, since the many keys of a model share theirs.
+type drawCache struct{ last atomic.Pointer[priorsDrawn] }
+
+type priorsDrawn struct {
+	priors []prior.Prior
+	theta  [][]float64
+}
+
+// from returns n draws from each prior, which the caller must not change.
+func (c *drawCache) from(priors []prior.Prior, n int) [][]float64 {
+	same := func(a, b prior.Prior) bool { // Only a family's name tells its law.
+		_, named := a.Landmarks()
+		return named && a.String() == b.String()
+	}
+	if last := c.last.Load(); last != nil && len(last.theta[0]) == n && slices.EqualFunc(last.priors, priors, same) {
+		return last.theta
+	}
+	drawn, rng := &priorsDrawn{priors: priors}, fixedRandom()
+	for _, law := range priors {
+		column := make([]float64, n)
+		for i := range column {
+			column[i] = law.Draw(rng)
+		}
+		law.Constrain(column, column)
+		drawn.theta = append(drawn.theta, column)
+	}
+	c.last.Store(drawn)
+	return drawn.theta
+}
+
 // priorSample draws from the prior, or takes a finite set as it is.
 func (a *assessment) priorSample() (p priorSample) {
 	if a.pooled() {
@@ -52,18 +84,11 @@ func (a *assessment) priorSample() (p priorSample) {
 			p.cloud = p.thin(thinnedPoints)
 		}
 	} else {
-		n, rng := priorDraws, fixedRandom()
+		n := priorDraws
 		if a.cfg.Law != nil {
 			n = lawPriorDraws
 		}
-		for _, prior := range a.Config.Priors {
-			column := make([]float64, n)
-			for i := range column {
-				column[i] = prior.Draw(rng)
-			}
-			prior.Constrain(column, column)
-			p.theta = append(p.theta, column)
-		}
+		p.theta = a.draws.from(a.Config.Priors, n)
 		p.weights, p.unseen = make([]float64, n), 1/float64(n)
 		floats.AddConst(p.unseen, p.weights)
 	}

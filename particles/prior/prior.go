@@ -130,12 +130,16 @@ func (p Prior) Coordinate(x float64) float64 {
 // Constrain sets x to the values of the coordinates u. Lengths are a multiple of 32.
 func (p Prior) Constrain(x, u []float64) {
 	switch hasLow, hasHigh := p.ends(); {
-	case hasLow && hasHigh: // the logistic function is exp(−softplus(−u))
+	case hasLow && hasHigh: // low + (high − low)/(1 + exp(−u))
+		s := vec.Borrow()
+		defer s.Release()
+		width := s.Take(len(u))
+		vec.Fill(width, p.high-p.low)
 		vec.Affine(x, u, -1, 0)
-		vec.Softplus(x, x)
-		vec.Affine(x, x, -1, 0)
 		vec.Exp(x, x)
-		vec.Affine(x, x, p.high-p.low, p.low)
+		vec.Affine(x, x, 1, 1)
+		vec.Div(x, width, x)
+		vec.Affine(x, x, 1, p.low)
 	case hasLow:
 		vec.Exp(x, u)
 		vec.Affine(x, x, 1, p.low)

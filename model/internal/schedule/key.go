@@ -76,17 +76,12 @@ func (c Counts) clone() (clone Counts) {
 
 // An Entry is a Scheduler's record of one key.
 type Entry struct {
-	key Key
-	id  uint64
-	places
-	bundle *bundle // Nil if it is in none.
-
-	backlog       backlog
-	unfetchedRows int64 // Those that come before backlog, until the key has been fetched.
-	arrivals      arrivals
-	answered      int64         // What backlog.learnt was at its last refresh.
-	latest        float64       // From its last Run.
-	rowTime       time.Duration // What a row cost in its last time slice.
+	// What each new row touches comes first.
+	backlog  backlog
+	arrivals arrivals
+	bundle   *bundle // Nil if it is in none.
+	answered int64   // What backlog.learnt was at its last refresh.
+	latest   float64 // From its last Run.
 
 	met       bool // It counts among the Scheduler's keys.
 	alone     bool // Its state has outgrown its bundle.
@@ -99,6 +94,12 @@ type Entry struct {
 	dropped   bool
 	freed     bool
 	bytes     int64 // Its part of Scheduler.residentBytes.
+
+	places
+	key           Key
+	id            uint64
+	unfetchedRows int64         // Those that come before backlog, until the key has been fetched.
+	rowTime       time.Duration // What a row cost in its last time slice.
 
 	refreshing, assessment pace
 	assess                 Assessment // Of its last refresh, if that was kept.

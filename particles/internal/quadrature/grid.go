@@ -14,11 +14,16 @@ import (
 	"example.com/gibbs/particles/internal/work"
 )
 
-const (
-	// tolerance bounds a cell's error in nats, times the root of its share of the mass. A normal law then has
-	// nodes about 0.3 sds apart.
-	tolerance = 0.004
+// A Tolerance bounds a cell's error in nats, times the root of its share of the mass.
+type Tolerance float64
 
+// A normal law has nodes about 0.3 sds apart at the first of these, and 0.5 at the second.
+const (
+	Fine  Tolerance = 0.004
+	Rough Tolerance = 0.016
+)
+
+const (
 	wallError   = 10   // Stands for the error of a cell in which the density falls to 0.
 	mostParts   = 8    // Into which one round cuts a cell.
 	mostNodes   = 4096 // Enough to close in on a peak across a hundred orders of magnitude.
@@ -54,7 +59,7 @@ type Grid struct {
 
 // New returns the grid of a log density, which is passed padded lengths. It starts near a guess, which only saves time.
 // It finds any peak that its neighbourhood rises towards, and any at the landmarks. Its errors are those of package smc.
-func New(w *work.Space, guess Place, landmarks [3]float64, logDensity func(dst, u []float64)) (Grid, error) {
+func New(w *work.Space, guess Place, landmarks [3]float64, within Tolerance, logDensity func(dst, u []float64)) (Grid, error) {
 	room := func() []float64 { return w.Take(mostNodes + vec.Lanes)[:0] }
 	g, fresh := Grid{nodes: room(), logDensity: room(), density: room(), mass: room(), slopes: room()}, room()
 	for _, x := range firstNodes {
@@ -72,7 +77,7 @@ func New(w *work.Space, guess Place, landmarks [3]float64, logDensity func(dst, 
 		if g.add(fresh, values[:n]); !num.Finite(g.top) {
 			return g, smc.ErrDegenerate
 		}
-		if fresh = g.wanted(fresh[:0]); len(fresh) == 0 {
+		if fresh = g.wanted(fresh[:0], float64(within)); len(fresh) == 0 {
 			return g, nil
 		}
 		if spent += len(fresh); spent > mostNodes {
@@ -137,7 +142,7 @@ func (g *Grid) chordMass(i int) float64 {
 }
 
 // wanted appends the nodes to add, in order.
-func (g *Grid) wanted(dst []float64) []float64 {
+func (g *Grid) wanted(dst []float64, tolerance float64) []float64 {
 	x, f, d, last := g.nodes, g.logDensity, g.density, len(g.nodes)-1
 	width := x[last] - x[0]
 	if !(d[0]*width <= negligible*g.total) || f[0] > f[1] {
