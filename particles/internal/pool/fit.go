@@ -302,7 +302,8 @@ func (m *Model) guess(l Layout, alphas calibrate.Range, rows loss.Rows) Estimate
 	e.Spreads = append(e.Spreads, m.Spreads[m.Terms()].plausible(scatter))
 	if e.Alpha == 0 {
 		if e.Alpha = alphas.Neutral; e.Alpha == 0 {
-			e.Alpha = 1 / scatter
+			below, above := lossesAt(m.Link, scatter)
+			e.Alpha = 1 / (below + above)
 		}
 	}
 	const known = 1e100 // So that the features add nothing to the first variances.

@@ -11,14 +11,19 @@ import (
 // TailOdds returns the odds that a row lies on the steeper side of its kink: 1/9 for a p90. A level learns from
 // those rows. A hinge has no such odds of its own, and is taken as that.
 func TailOdds(link *loss.Link) float64 {
-	const far = 1e100
-	var losses [lanes]float64
-	row := loss.Rows{Values: make([]float64, link.Facts().Fields), Stride: link.Facts().Fields}
-	link.Each(losses[:], (&[lanes]float64{-far, far})[:], row, new(loss.Noise))
-	if odds := min(losses[0], losses[1]) / max(losses[0], losses[1]); odds > 0 {
+	below, above := lossesAt(link, 1)
+	if odds := min(below, above) / max(below, above); odds > 0 {
 		return odds
 	}
 	return 1.0 / 9
+}
+
+// lossesAt returns those of a target of 0, when η lies so far below it and above it. The loss must have no noise.
+func lossesAt(link *loss.Link, distance float64) (below, above float64) {
+	var losses [lanes]float64
+	row := loss.Rows{Values: make([]float64, link.Facts().Fields), Stride: link.Facts().Fields}
+	link.Each(losses[:], (&[lanes]float64{-distance, distance})[:], row, new(loss.Noise))
+	return losses[0], losses[1]
 }
 
 // kinkMargin returns the factor on a variance that rests on a level of so many rows, under a loss with kinks. With t
