@@ -334,3 +334,21 @@ func TestAP90OfTenRowsALevelIsCovered(t *testing.T) {
 		t.Errorf("90%% intervals cover %.3f of the levels, and the intercept's mean squared error is %.1f variances", covered, squaredErrors)
 	}
 }
+
+func TestThinLevelsUnderHeavyTailsGiveOneAnswerInAnyUnit(t *testing.T) {
+	wild := func(rng *rand.Rand, eta float64) float64 { return eta + rng.NormFloat64()/math.Sqrt(rng.ExpFloat64()) }
+	for _, unit := range []float64{1e-4, 1e5} {
+		g, _ := groups(2600, 2000, 0.5, 1, wild, steady)
+		floats.Scale(unit, g.targets)
+		centre, scale := prior.Cauchy(0, 7*unit), prior.HalfNormal(7*unit)
+		for name, cfg := range map[string]particles.Config{
+			"huber": config(loss.Huber(0, unit), 0, centre), "student": config(loss.Student(0, 4), 0, centre, scale),
+		} {
+			cfg.Particles = 32
+			s := problem{withTerms(cfg, particles.Term{Prior: scale}), g.rows()}.sample(t)
+			if sd := s.Summary(len(s.Theta)-1).Mean / unit; sd < 0.7 || sd > 1.5 || !s.Trusted() {
+				t.Errorf("%s in units of %v: the sd is %v, with flags %v", name, unit, sd, s.Flags)
+			}
+		}
+	}
+}

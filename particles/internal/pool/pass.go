@@ -182,6 +182,8 @@ func (p *pass) information(j int) float64 { return p.Estimate.Alpha * p.Curvatur
 // thinTerms marks the terms whose sd is learnt mostly from levels with less information than thinTerm.
 // However small the sd, sites then miss how it goes with the intercept: they leave out a share of about
 // 1/(2·information) of the intercept's variance. A level's say in the sd is its shrinkage factor, squared.
+//
+// Under a loss that is not convex every term counts, since a thin level's sites may fall without end.
 func (p *pass) thinTerms() []bool {
 	thin := make([]bool, p.Terms())
 	for t := range thin {
@@ -195,7 +197,7 @@ func (p *pass) thinTerms() []bool {
 			share := ratio / (1 + ratio*information)
 			say, missed = say+num.Square(share*information), missed+share*share*information
 		}
-		thin[t] = thinTerm*missed > say
+		thin[t] = thinTerm*missed > say || !p.Link.Facts().Convex
 	}
 	return thin
 }
