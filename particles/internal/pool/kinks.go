@@ -45,6 +45,22 @@ func (m *Model) spreadMargins(e *Estimate, meanWeight float64) (margins []float6
 	return margins
 }
 
+// tooThin reports whether some term's levels have too few of a span of rows to tell its sd from their scatter, for
+// a loss with units. They need a few each on average, and about one in the tail.
+func (m *Model) tooThin(e *Estimate, span float64) bool {
+	const leastRows, leastTail = 3.5, 0.75
+	for t := range e.Levels {
+		levels := 0.0
+		for j, to := e.Effects(t); j < to; j++ {
+			levels += min(1, span*e.Counts[j]/e.Counts[e.Named])
+		}
+		if m.Spreads[t].Free() && span < levels*max(leastRows, leastTail/m.TailOdds) {
+			return true
+		}
+	}
+	return false
+}
+
 // Biases returns, for each term, a step in θ of the size of the bias that its thin levels cause. It needs some rows.
 //
 // Under lopsided noise, a quantile of t rows in the tail is off by a share of its sd that falls as 1/√t. That is

@@ -2,7 +2,6 @@ package pool
 
 import (
 	"math"
-	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -155,16 +154,11 @@ func (m *Model) alpha(b Balance, alphas calibrate.Range) float64 {
 
 // AlphaUnresolved reports whether rows of this span leave an automatic α a guess. A loss with units has no
 // width but what its residuals show, and so needs some that the effects have not used up. Any loss needs a few clusters.
-// One with kinks needs about a row in the tail of a typical level.
 func (m *Model) AlphaUnresolved(r *Result, span float64) bool {
 	const fewResiduals, fewUnits = 5, 3
-	const mostMargin = 1.75
-	if slices.Max(r.Margins) > mostMargin {
-		return true
-	}
 	facts, b := m.Link.Facts(), r.Total.Balance
 	fitted := r.Alpha * b.Curvature // About the sum of the leverages.
-	return r.Dependence.Units > 0 && r.Dependence.Units < fewUnits || !facts.LogLikelihood && !facts.Unitless && !(b.Scatter > 0 && span-fitted >= fewResiduals)
+	return r.Dependence.Units > 0 && r.Dependence.Units < fewUnits || !facts.LogLikelihood && !facts.Unitless && !(b.Scatter > 0 && span-fitted >= fewResiduals && !m.tooThin(&r.Estimate, span))
 }
 
 // Empty reports whether the sites are those of no rows.
