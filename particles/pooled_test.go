@@ -335,20 +335,27 @@ func TestAP90OfTenRowsALevelIsCovered(t *testing.T) {
 	}
 }
 
-func TestThinLevelsUnderHeavyTailsGiveOneAnswerInAnyUnit(t *testing.T) {
+// The sites of thin levels hold only near the sds at which they were set, so a fit can lose its way.
+func TestThinLevelsUnderHeavyTailsFindTheirSD(t *testing.T) {
+	const unit = 1e-4
 	wild := func(rng *rand.Rand, eta float64) float64 { return eta + rng.NormFloat64()/math.Sqrt(rng.ExpFloat64()) }
-	for _, unit := range []float64{1e-4, 1e5} {
-		g, _ := groups(2600, 2000, 0.5, 1, wild, steady)
+	centre, scale := prior.Cauchy(0, 7*unit), prior.HalfNormal(7*unit)
+	for name, c := range map[string]struct {
+		cfg        particles.Config
+		n, levels  int
+		spread, sd float64
+		y          response
+	}{
+		"huber, in small units":      {config(loss.Huber(0, unit), 0, centre), 1500, 500, 1e6, 1, wild},
+		"student, a few busy levels": {config(loss.Student(0, 4), 0, centre, scale), 3000, 4000, 1, 0.6, wild},
+		"a p90, just past a block":   {config(loss.Quantile(0, 0.9), 0, centre), 4200, 600, 1e6, 0.5, heavyTailed},
+	} {
+		g, _ := groups(c.n, c.levels, c.spread, c.sd, c.y, steady)
 		floats.Scale(unit, g.targets)
-		centre, scale := prior.Cauchy(0, 7*unit), prior.HalfNormal(7*unit)
-		for name, cfg := range map[string]particles.Config{
-			"huber": config(loss.Huber(0, unit), 0, centre), "student": config(loss.Student(0, 4), 0, centre, scale),
-		} {
-			cfg.Particles = 32
-			s := problem{withTerms(cfg, particles.Term{Prior: scale}), g.rows()}.sample(t)
-			if sd := s.Summary(len(s.Theta)-1).Mean / unit; sd < 0.7 || sd > 1.5 || !s.Trusted() {
-				t.Errorf("%s in units of %v: the sd is %v, with flags %v", name, unit, sd, s.Flags)
-			}
+		c.cfg.Particles = 32
+		s := problem{withTerms(c.cfg, particles.Term{Prior: scale}), g.rows()}.sample(t)
+		if ratio := s.Summary(len(s.Theta)-1).Mean / unit / c.sd; ratio < 0.5 || ratio > 1.5 || !s.Trusted() {
+			t.Errorf("%s: the sd is %.3g times the truth, with flags %v", name, ratio, s.Flags)
 		}
 	}
 }

@@ -18,6 +18,9 @@ import (
 // ErrSingular says that the sites give no normal law that float64 can hold.
 var ErrSingular = errors.New("degenerate")
 
+// ErrOutgrown says that an sd has grown so far that sites which were set before no longer hold.
+var ErrOutgrown = errors.New("misfit")
+
 const (
 	mostPasses       = 40
 	mostSpreadSteps  = 12
@@ -65,7 +68,7 @@ func (f *fit) run(fresh bool) error {
 		p.probes = f.probes
 		probe(f.probes, f.normal.Factor)
 	}
-	damping, leastError, stalled := 1.0, math.Inf(1), 0
+	damping, leastError, stalled, start := 1.0, math.Inf(1), 0, f.Estimate.Spreads
 	for passes := 1; ; passes++ {
 		this := p
 		f.passed = this.run(f.w, f.rows)
@@ -79,6 +82,9 @@ func (f *fit) run(fresh bool) error {
 		trusted := f.trusted(p.stride)
 		if err := f.solve(trusted); err != nil {
 			return err
+		}
+		if f.outgrew(start) {
+			return ErrOutgrown
 		}
 		f.step = floats.SubTo(make([]float64, f.Size), f.normal.Mean, f.Mean)
 		stepError := f.stepError(&trusted.A)
@@ -103,6 +109,13 @@ func (f *fit) run(fresh bool) error {
 		}
 		f.Mean, p.stride = floats.AddTo(make([]float64, f.Size), f.Mean, f.step), f.step
 	}
+}
+
+// outgrew reports whether an sd is running away on the base. Rows far from their kinks are straight lines there,
+// and promise ever more as it grows.
+func (f *fit) outgrew(start []float64) bool {
+	const mostGrowth = 2 * mostSpreadFactor
+	return !f.smooth() && floats.Max(floats.DivTo(make([]float64, len(start)), f.Estimate.Spreads, start)) > mostGrowth && !f.base.Empty()
 }
 
 // trusted returns the total sites with Levenberg's damping: each effect is tied to its present mean just firmly
