@@ -359,3 +359,22 @@ func TestThinLevelsUnderHeavyTailsFindTheirSD(t *testing.T) {
 		}
 	}
 }
+
+func TestAHalfLifeLeavesATermsSDAsItIs(t *testing.T) {
+	const sd = 0.4
+	for name, c := range map[string]struct {
+		cfg particles.Config
+		y   response
+	}{
+		"linear": {config(loss.Linear(0), 0, wide, prior.HalfCauchy(1)), noisy},
+		"counts": {config(loss.PoissonRegression(0), 0, wide), count},
+	} {
+		cfg := withTerms(fading(c.cfg, 2000, false), halfNormal)
+		cfg.Particles = 128
+		g, _ := groups(20_000, 600, 1e6, sd, c.y, steady)
+		s := problem{cfg, g.rows()}.sample(t)
+		if got := s.Summary(len(s.Theta) - 1); math.Abs(got.Mean/sd-1) > 0.15 || len(s.Flags) > 0 {
+			t.Errorf("%s: the sd is %+v at α = %v, with flags %v", name, got, s.Alpha, s.Flags)
+		}
+	}
+}

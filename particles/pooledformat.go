@@ -49,7 +49,7 @@ func (p *pooled) witness() (found witness) {
 func (p *pooled) code(c *codec) {
 	s := &p.state
 	c.integers(&s.Rows, &s.First, &s.Count, &s.rebuiltRows, &s.coveredCount, &p.faults.LostUntil)
-	c.floats(&s.Span, &s.Weight, &s.Mass, &s.Exposure, &s.SquaredWeights, &s.LeastWeight, &s.Clock, &s.rebuiltSpan, &s.rebuiltClock, &s.coveredWeight, &s.Edge, &s.oldest)
+	c.floats(&s.Span, &s.Weight, &s.Mass, &s.Exposure, &s.SquaredWeights, &s.LeastWeight, &s.Clock, &s.rebuiltSpan, &s.rebuiltClock, &s.coveredWeight, &s.Edge, &s.oldest, &s.squaredSpan)
 	started := s.fold.Started()
 	if c.booleans(&s.failed, &started); started {
 		p.codeFold(c, &s.fold)

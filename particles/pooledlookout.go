@@ -73,7 +73,7 @@ func (p *pooled) residual(f *pool.Filter, row []float64, predicted pool.Predicti
 // recall returns the filter of a state, and the residuals of its recent rows, sorted.
 func (p *pooled) recall(w *work.Space, s *pooledState, e *pool.Estimate) (f pool.Filter, residuals []float64) {
 	rows := p.recent(w, s)
-	f = p.model.NewFilter(e, p.stepTo(s.Sizes).MeanWeight, rows)
+	f = p.model.NewFilter(e, p.stepTo(s).MeanWeight, rows)
 	for r := range rows.Len() {
 		if x := p.residual(&f, rows.Row(r), p.model.Recall(&f, rows.Row(r))); num.Finite(x) {
 			residuals = append(residuals, x)

@@ -35,7 +35,7 @@ func (p *pooled) snapshot(ctx context.Context) (snap *Snapshot, err error) {
 		s, result := p.advance(w, toPublish)
 		sample := p.draw(w, &s, result)
 		if sample != nil && p.passedAKink(w, &s, result, sample) {
-			step := p.stepTo(s.Sizes)
+			step := p.stepTo(&s)
 			step.Drawing, step.HoldAll = true, true
 			result = p.rebuild(w, &s, step, causeMisfit)
 			sample = p.draw(w, &s, result)
@@ -60,7 +60,7 @@ func (p *pooled) passedAKink(w *work.Space, s *pooledState, result *pool.Result,
 func (p *pooled) lastGood(w *work.Space) (s pooledState, result *pool.Result, sample *effects.Sample) {
 	for _, s = range []pooledState{p.state, {}} {
 		s.failed = true
-		result, _ = p.model.Absorb(w, &s.fold, p.stepTo(s.Sizes), 1, loss.Rows{})
+		result, _ = p.model.Absorb(w, &s.fold, p.stepTo(&s), 1, loss.Rows{})
 		if sample = p.draw(w, &s, result); sample != nil {
 			return s, result, sample
 		}
@@ -96,7 +96,7 @@ func (p *pooled) describe(w *work.Space, s *pooledState, result *pool.Result, sa
 	snap.OnRows = p.onRows(w, s, *snap, sample)
 	if p.cfg.Alpha == 0 && snap.Weight > 0 {
 		sample.Stretch(w, result)
-		sample.Scatter(p.model.Biases(&result.Estimate, p.stepTo(s.Sizes).MeanWeight, p.recent(w, s)), p.seed(s))
+		sample.Scatter(p.model.Biases(&result.Estimate, p.stepTo(s).MeanWeight, p.recent(w, s)), p.seed(s))
 		snap.Theta = p.parameters(&sample.Cloud)
 	}
 	for j, values := range snap.Theta {

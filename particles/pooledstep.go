@@ -3,6 +3,7 @@ package particles
 import (
 	"math"
 
+	"example.com/gibbs/internal/num"
 	"example.com/gibbs/particles/internal/calibrate"
 	"example.com/gibbs/particles/internal/past"
 	"example.com/gibbs/particles/internal/pool"
@@ -30,8 +31,9 @@ type pooledState struct {
 	rebuiltRows               int64 // When every site was last set.
 	rebuiltSpan, rebuiltClock float64
 
-	oldest float64         // The least clock in a fixed window.
-	sample *past.Reservoir // Of a window that has just moved. Nil once the state is the posterior's.
+	squaredSpan float64         // Σ decay², under a half-life.
+	oldest      float64         // The least clock in a fixed window.
+	sample      *past.Reservoir // Of a window that has just moved. Nil once the state is the posterior's.
 
 	// While the fold has failed it stays as it was, and covers only so many observations, of this weight.
 	failed        bool
@@ -63,8 +65,12 @@ func (p *pooled) advance(w *work.Space, use use) (pooledState, *pool.Result) {
 	}
 	s.Rows, s.Count, s.Clock = p.log.Len(), p.log.Count, p.log.Clock
 	s.Extend(carry, o.Sizes(block))
+	s.squaredSpan *= carry * carry
+	for i := 0; i < block.Len() && o.Forgets(); i++ {
+		s.squaredSpan += num.Square(block.Weight(i) / o.WeightOf(block.Row(i)))
+	}
 	slid := p.slide(w, &s, block, passing)
-	step := p.stepTo(s.Sizes)
+	step := p.stepTo(&s)
 	step.Drawing = use == toPublish
 
 	var result *pool.Result
@@ -166,11 +172,18 @@ func (p *pooled) recent(w *work.Space, s *pooledState) loss.Rows {
 	return p.objective.Logged(w, &p.log, s.Remembered()).Last(w, past.RecentRows)
 }
 
-// stepTo describes the rows so far, which have these sizes.
-func (p *pooled) stepTo(sizes past.Sizes) pool.Step {
-	step := pool.Step{Levels: p.sizes(), Alphas: calibrate.RangeOf(p.objective.Facts, sizes), MeanWeight: 1}
-	if sizes.Span > 0 {
-		step.MeanWeight = sizes.Mass / sizes.Span
+// stepTo describes the rows of a state.
+//
+// Fading rows scatter less than their weights say, by a half on a steady stream. Unless α makes up for that, the
+// levels seem more alike than chance would leave them, and their term's sd falls to 0.
+func (p *pooled) stepTo(s *pooledState) pool.Step {
+	step := pool.Step{Levels: p.sizes(), Alphas: calibrate.RangeOf(p.objective.Facts, s.Sizes), MeanWeight: 1}
+	if s.Span > 0 {
+		step.MeanWeight = s.Mass / s.Span
+	}
+	if s.squaredSpan > 0 {
+		factor := min(s.Span/s.squaredSpan, 2)
+		step.Alphas.Neutral, step.Alphas.Most = factor*step.Alphas.Neutral, factor*step.Alphas.Most
 	}
 	return step
 }

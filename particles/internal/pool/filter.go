@@ -18,7 +18,7 @@ type Filter struct {
 	Coefficients, Spreads []float64
 	Means, Variances      [][]float64 // For each term and level. Later levels are at their term's law.
 
-	// The slope of the log likelihood in η is Precision·(target − its mean − Centre). For a count these are α and 0.
+	// The slope of the log likelihood in η is Precision·(target − its mean − Centre). For a count these are α, up to 1, and 0.
 	Centre, Precision float64
 	Information       float64 // That of a typical row on its η, in the estimate.
 	Leverage          float64 // The mean over the estimate's last rows.
@@ -35,7 +35,7 @@ type Prediction struct {
 // NewFilter starts from an estimate, and takes the residuals' scatter from some of its rows. The mean weight is a row's own.
 func (m *Model) NewFilter(e *Estimate, meanWeight float64, rows loss.Rows) Filter {
 	precisions, scale := e.precisions()
-	f := Filter{Coefficients: slices.Clone(e.Mean[e.Named:e.Side]), Spreads: e.Spreads, Precision: e.Alpha * meanWeight}
+	f := Filter{Coefficients: slices.Clone(e.Mean[e.Named:e.Side]), Spreads: e.Spreads, Precision: min(e.Alpha*meanWeight, 1)}
 	f.Coefficients[0] += e.Origin
 	f.Information = scale * meanWeight * max(e.Curvature.Diagonal[e.Named], 0) / max(e.Counts[e.Named], math.SmallestNonzeroFloat64)
 	for t := range e.Levels {
