@@ -55,6 +55,51 @@ func TestTotalsAreNoObservations(t *testing.T) {
 	expect(t, "y k", map[string]string{"k,y|a,1|b,2|Subtotal,3|c,4": "1 a | 2 b | 3 Subtotal | 4 c"})
 }
 
+func TestAveragesAreNoObservations(t *testing.T) {
+	notes := strings.Repeat("|", rows.DecimalSlack) // With these after it, even the last row may take the fast path.
+	expect(t, "y", map[string]string{
+		"k,y|a,10|b,21|Average,15.5|c,5|d,6" + notes:                             "10 | 21 | syntax@4 | 5 | 6",
+		"k,y|a,4|b,4|c,5|MEAN:,4.3|d,5|e,7|Mean:,6|f,1" + notes:                  "4 | 4 | 5 | syntax@5 | 5 | 7 | syntax@8 | 1",
+		"k,y|EU,1|EU,2|EU Average,1.5|US,6|US Average,6|Grand Average,3" + notes: "1 | 2 | syntax@4 | 6 | syntax@6 | syntax@7",
+		"r,m,y|EU,Jan,1|EU,Feb,2|EU,Avg,1.5|US,Jan,4|US,Feb,6|US,Avg,5" + notes:  "1 | 2 | syntax@4 | 4 | 6 | syntax@7",
+		"k,y|a,1|b,3|Total,4|Mean,2|Max,3|c,5|d,9|Total,14|Mean,7|Max,9" + notes: "1 | 3 | syntax@4 | syntax@5 | syntax@6 | 5 | 9 | syntax@9 | syntax@10 | syntax@11",
+		"k,y|a,10|b,NA|c,21|Average,15.5|d,5":                                    "10 | missing@3 | 21 | syntax@5 | 5",
+		"k,y|a,10|b,21|c,30|,20.33" + notes:                                      "10 | 21 | 30 | syntax@5",
+		"k,y|a,10%|b,20%|c,30%|,20%||Source: us":                                 "0.1 | 0.2 | 0.3 | syntax@5 | syntax@7",
+
+		"k,y|a,10|b,21|c,30|,22" + notes:                              "10 | 21 | 30 | 22",
+		"k,y|a,10|b,30|,20|c,5" + notes:                               "10 | 30 | 20 | 5",
+		"k,y|a,10|,30|c,20|,20" + notes:                               "10 | 30 | 20 | 20",
+		"k,y|a,1|b,1|,1" + notes:                                      "1 | 1 | 1",
+		"k,y|a,10|b,21|Average,17|c,12|Average,15|d,1" + notes:        "10 | 21 | 17 | 12 | 15 | 1",
+		"k,y|Poor,1|Good,5|Average,3|Good,5|Average,3|Poor,2" + notes: "1 | 5 | 3 | 5 | 3 | 2",
+		"k,y|a,10|b,20|Korean,15|c,1" + notes:                         "10 | 20 | 15 | 1",
+	})
+	expect(t, "y k", map[string]string{"k,y|a,1|b,3|Mean,2|c,4": "1 a | 3 b | 2 Mean | 4 c"})
+	if got := readFile(t, "k,y\na,1\nb,3\nMean,2\nc,6\n,3\n", "y", Options{KeepTotals: true}); got != "1 | 3 | 2 | 6 | 3" {
+		t.Errorf("with KeepTotals: got %s", got)
+	}
+}
+
+func TestARatingOfAverageIsRarelyTakenForOne(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	const tables = 1000
+	refused := 0
+	for range tables {
+		content := "rating,y\n"
+		for range 20 + rng.IntN(40) {
+			stars := rng.IntN(5)
+			content += fmt.Sprintf("%s,%d\n", []string{"Awful", "Poor", "Average", "Good", "Great"}[stars], stars+1)
+		}
+		if got := readStream(strings.NewReader(content+"Good,4\n"), "y", Options{}); strings.ContainsAny(got, "@S") {
+			refused++
+		}
+	}
+	if t.Logf("%d of %d", refused, tables); refused > tables/200 {
+		t.Errorf("%d of %d tables of ratings have an average", refused, tables)
+	}
+}
+
 func TestAnAnswerThatSaysAllIsNoTotal(t *testing.T) {
 	expect(t, "y", map[string]string{
 		"k,y|a,1|b,1|not at all,2|a,4|not at all,1|b,3|not at all,5|a,2": "1 | 1 | 2 | 4 | 1 | 3 | 5 | 2",

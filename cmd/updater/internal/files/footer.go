@@ -19,7 +19,8 @@ type labelSet uint32
 const (
 	totalLabels    labelSet = 1<<4 - 1 // These count in any cell; the rest only in a row's first.
 	tellingLabels  labelSet = 1<<8 - 1 // The rest are too common to make a footer on their own.
-	subtotalLabels labelSet = 7 << 19  // These never label an observation.
+	averageLabels           = tellingLabels &^ totalLabels
+	subtotalLabels labelSet = 7 << 19 // These never label an observation.
 )
 
 // labelStarts has, for two letters, a bit for each length of a label that starts with them, with or without a colon.

@@ -46,6 +46,7 @@ type table struct {
 	gapUntil int  // The last row that counts as coming just after a gap.
 	footer   footer
 	totals   totals
+	averages averages
 }
 
 func newTable(in *rows.Window, names []string, options Options) (*table, error) {
@@ -54,6 +55,7 @@ func newTable(in *rows.Window, names []string, options Options) (*table, error) 
 	r.ParseNumber = func(field int) (float64, bool, error) { return t.localNumber(field, r.Cells[field].Text) }
 	r.ParseOther = t.notedNumber
 	t.totals.kept = options.KeepTotals
+	t.averages = averages{byWord: !options.KeepTotals, byBlank: !options.KeepTotals}
 	t.dateSpellings = slices.Concat(orderedDates[t.dates], shortDates[t.dates])
 	if err := t.findHeader(options.Separator); err != nil {
 		return nil, err
@@ -135,6 +137,7 @@ func (t *table) cutPlain(b []byte, column int) int {
 	case length < 0 || length+1 >= len(b),
 		column == 0 && mayStartComment(text) && (len(text) > 0 || !rows.IsDigit(b[length+1])),
 		mayBeLabel(text) && labelOf(text)&^t.footer.ordinary != 0,
+		t.marksAverage(column, text),
 		t.separator == ' ' && bytes.IndexByte(b[:length], '\t') >= 0:
 		return -1
 	}
@@ -227,9 +230,9 @@ func (t *table) checkRecord() error {
 		return cmp.Or(t.checkGrandTotal(), t.r.Reject(-1, errFooter))
 	}
 	if t.isSubtotal() {
-		return t.rejectTotal()
+		return t.rejectSummary(errTotal)
 	}
-	return nil
+	return t.checkAverage()
 }
 
 // isNote reports whether a record has nothing but, at most, a remark in the first of several columns.

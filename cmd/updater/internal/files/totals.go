@@ -69,10 +69,17 @@ type tally struct {
 	field  int
 	first  float64   // The first observation,
 	others run       // and the rest.
+	gaps   int       // How many of those had no number, and were added as 0.
 	marks  []float64 // The sum of the observations at each of the latest totals.
 }
 
 func (t *tally) sum() float64 { return t.first + t.others.sum }
+
+func (t *tally) all() run {
+	all := t.others
+	all.add(t.first)
+	return all
+}
 
 // totals is what a table knows of the rows that sum others up.
 type totals struct {
@@ -126,12 +133,16 @@ func (t *table) checkTotal() error {
 		return t.startTallies()
 	}
 	var values [summedColumns]float64
+	var gaps [summedColumns]int
 	suspect := s.found
 	for i := range s.tallies {
 		c := &t.r.Cells[s.tallies[i].field]
 		if values[i] = c.Number; c.Kind != rows.Parsed {
 			var isNumber bool
-			if values[i], isNumber = t.roughNumber(c); !isNumber && !c.Missing() {
+			if values[i], isNumber = t.roughNumber(c); !isNumber {
+				gaps[i] = 1
+			}
+			if !isNumber && !c.Missing() {
 				if err := t.checkOtherHeader(); err != nil {
 					return err
 				}
@@ -140,21 +151,23 @@ func (t *table) checkTotal() error {
 		suspect = suspect || near(values[i], s.tallies[i].sum(), rounding)
 	}
 	if suspect && !s.kept && t.isTotal(values) {
-		return t.rejectTotal()
+		return t.rejectSummary(errTotal)
 	}
 	for i := range s.tallies {
 		s.tallies[i].others.add(values[i])
+		s.tallies[i].gaps += gaps[i]
 	}
 	return nil
 }
 
-func (t *table) rejectTotal() error {
+// rejectSummary refuses the current row, which ends a section of the table.
+func (t *table) rejectSummary(err error) error {
 	t.totals.found = true
 	for i := range t.totals.tallies {
 		s := &t.totals.tallies[i]
 		s.marks = append(s.marks[max(0, len(s.marks)-keptMarks):], s.sum())
 	}
-	return t.r.Reject(-1, errTotal)
+	return t.r.Reject(-1, err)
 }
 
 // startTallies takes the first row that has numbers, unless it is the total of those below.
@@ -195,8 +208,7 @@ func (t *table) isTotal(values [summedColumns]float64) bool {
 		if i > 0 && c == ordinary {
 			break // The first is the target. A feature may well be a series such as 1, 2, 3, 4, 10.
 		}
-		x, above := values[i], s.others
-		above.add(s.first)
+		x, above := values[i], s.all()
 		if above.hasTotal(x, c) && (t.totals.found || t.atEnd() || c == saysTotal && !t.wordMisleads(s.field, x) || t.totalFollows(s.field, c)) {
 			return true
 		}
