@@ -1,19 +1,7 @@
 // Package spelling helps an error to say what a mistyped name should have been.
 package spelling
 
-import (
-	"fmt"
-	"strings"
-)
-
-// List quotes the first few names.
-func List(names []string) string {
-	const shown = 10
-	if len(names) > shown {
-		return fmt.Sprintf("%q and %d more", names[:shown], len(names)-shown)
-	}
-	return fmt.Sprintf("%q", names)
-}
+import "strings"
 
 // Nearest returns the known name that a misspelling most resembles, or "".
 func Nearest(name string, known []string) (guess string) {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"example.com/gibbs/internal/rows"
 	"example.com/gibbs/internal/spelling"
 	"example.com/gibbs/model"
 	"example.com/gibbs/particles"
@@ -46,7 +47,7 @@ func (d *Draft) chooseCurvePriors(ctx context.Context, columns []*column) error 
 		return fmt.Errorf("the %s has no parameter: every name in it is a column", setting)
 	case len(d.names):
 		if len(unused) > 0 || setting == "expr" {
-			return cmp.Or(misspelt(d.names, unused), fmt.Errorf("the %s names none of the columns, which are %s", setting, spelling.List(unused)))
+			return cmp.Or(misspelt(d.names, unused), fmt.Errorf("the %s names none of the columns, which are %s", setting, rows.List(unused, ", ")))
 		}
 	}
 	if spec.Loss == "huber" { // Its delta comes from the residuals of the median.

@@ -80,7 +80,7 @@ func TestMistakesInAFormulaGetOneLine(t *testing.T) {
 	for formula, want := range map[string]string{
 		"a*exp(-b*tine)":            `no column is named "tine"; did you mean "time"?`,
 		"a*time + b*tmep":           `no column is named "tmep"; did you mean "temp"?`,
-		"a*q":                       `the formula names none of the columns, which are ["time" "temp" "site"]`,
+		"a*q":                       `the formula names none of the columns, which are "time", "temp", "site"`,
 		"time^2":                    "the formula has no parameter",
 		"a*log(-time)":              "the formula is not finite on every row",
 		"y - a*time":                `"y" is the target`,

@@ -234,6 +234,7 @@ func (d *Draft) yaml() []byte {
 	setting(len(s.Categories) > 0, "categories", inline(s.Categories))
 	setting(len(d.leftOut) > 0, "# left out", strings.Join(d.leftOut, ", "))
 	setting(len(s.Key) > 0, "key", inline(s.Key))
+	setting(s.Loss == "quantile" && len(s.Categories) == 0, "# window", "auto  # to use only the rows since the last change")
 	for _, field := range d.LikelyClusters {
 		setting(true, "# cluster", strconv.Quote(field)+"  # if rows with the same value are related")
 	}
