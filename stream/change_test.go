@@ -165,8 +165,8 @@ func TestAChangeThatNeedsRawRowsReplaysThemOrIsRefused(t *testing.T) {
 
 	r.awaitCommitted()
 	b.must(b.stream("GIBBS_OBS_m").Purge(t.Context(), jetstream.WithPurgeSequence(2)))
-	if loss, err := CountLoss(t.Context(), b.js, "m"); err != nil || loss != (Loss{Rows: 300, Of: 500}) {
-		t.Errorf("a reset would lose %+v (%v)", loss, err)
+	if lost, err := CountLostRows(t.Context(), b.js, "m"); err != nil || lost != (LostRows{Rows: 300, Of: 500}) {
+		t.Errorf("a reset would lose %+v (%v)", lost, err)
 	}
 	wider, filtered := spec, spec
 	wider.Features, wider.FromNow, filtered.Where = []string{"x", "z"}, true, "y > 1"

@@ -154,8 +154,8 @@ func (s *Service) findSpan(ctx context.Context, m *runningModel, span model.Span
 	} else if start != nil || err != nil {
 		return start, nil, err
 	}
-	loss, err := countLoss(ctx, m, all)
-	return nil, nil, cmp.Or(err, fmt.Errorf("the input no longer holds every row, and %w; you can forget whole keys, or reset the model, which loses %s", unfound, loss))
+	lost, err := countLostRows(ctx, m, all)
+	return nil, nil, cmp.Or(err, fmt.Errorf("the input no longer holds every row, and %w; you can forget whole keys, or reset the model, which loses %s", unfound, lost))
 }
 
 // forgetSpan stores a lineage whose next generation leaves a span out, and waits for that to take over.

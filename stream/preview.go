@@ -32,10 +32,10 @@ type Plan struct {
 	Why     string   // Why what is stored does not suffice, if so.
 	Rows    int64    // Learnt, as of the last checkpoints.
 
-	Moves      bool // The refit waits until publishers have left the old input streams for the new.
-	FromNow    bool // The refit leaves past rows as they were, as [model.Spec.FromNow] allows.
-	CanFromNow bool // That would lift the refusal.
-	Loss       Loss // What a reset would cost, if the change is refused.
+	Moves      bool     // The refit waits until publishers have left the old input streams for the new.
+	FromNow    bool     // The refit leaves past rows as they were, as [model.Spec.FromNow] allows.
+	CanFromNow bool     // That would lift the refusal.
+	Lost       LostRows // What a reset would cost, if the change is refused.
 }
 
 // ErrConfigChanged means that a model's settings cannot be changed without losing rows. See [Preview] and [Reset].
@@ -51,7 +51,7 @@ func (p Plan) Err() error {
 		remedy += `, or set "from_now: true" to leave past rows as they are`
 	}
 	return fmt.Errorf(`model %s: %w: %s; %s; %s, or start again with "updater reset %[1]s", which loses %[6]s`,
-		p.Model, ErrConfigChanged, strings.Join(p.Changes, ", "), p.Why, remedy, p.Loss)
+		p.Model, ErrConfigChanged, strings.Join(p.Changes, ", "), p.Why, remedy, p.Lost)
 }
 
 func configChanged(name string, cause error) error {
@@ -154,12 +154,12 @@ func (s *Service) planChange(ctx context.Context, w *wish, lineage checkpoint.Li
 	case w.spec.FromNow && diff.CanRefit:
 		plan.Action, plan.FromNow = Refit, true
 	default:
-		plan.Action, plan.CanFromNow, plan.Loss = Refuse, diff.CanRefit, Loss{Rows: all.rows, Of: all.rows}
+		plan.Action, plan.CanFromNow, plan.Lost = Refuse, diff.CanRefit, LostRows{Rows: all.rows, Of: all.rows}
 		if diff.Moves {
 			plan.Why += ", and a replay cannot go with a change of partition_streams"
 		} else if diff.Need == model.NeedsRawRows {
 			if plan.Why += ", and the input does not hold them all"; old.spec.Subject == w.spec.Subject {
-				plan.Loss, err = countLoss(ctx, old, all)
+				plan.Lost, err = countLostRows(ctx, old, all)
 			}
 		}
 	}

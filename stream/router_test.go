@@ -56,8 +56,8 @@ func TestEachPartitionReadsOnlyItsOwnStream(t *testing.T) {
 	b.expect(spec, sent)
 	r.awaitCommitted()
 	b.must(b.stream("GIBBS_PART_m_2").Purge(t.Context()))
-	if loss, err := CountLoss(t.Context(), b.js, "m"); err != nil || loss != (Loss{Rows: 200, Of: 800}) {
-		t.Errorf("a reset would lose %+v (%v)", loss, err)
+	if lost, err := CountLostRows(t.Context(), b.js, "m"); err != nil || lost != (LostRows{Rows: 200, Of: 800}) {
+		t.Errorf("a reset would lose %+v (%v)", lost, err)
 	}
 	spec.Tau = 0.9
 	r.reload(Refit, spec)

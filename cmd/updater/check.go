@@ -105,7 +105,7 @@ func describePlan(plan stream.Plan) string {
 	case plan.Action == stream.Replay:
 		return fmt.Sprintf("replay its input, which holds all of its %s, since %s", rows, plan.Why)
 	case plan.Action == stream.Refuse:
-		return fmt.Sprintf("refuse, since %s; a reset would lose %s", plan.Why, plan.Loss)
+		return fmt.Sprintf("refuse, since %s; a reset would lose %s", plan.Why, plan.Lost)
 	case plan.FromNow:
 		return fmt.Sprintf("refit its %s, and change from now on, since %s", rows, plan.Why)
 	}

@@ -29,7 +29,7 @@ func (c *resetCmd) Run(ctx context.Context) error {
 	var cost string
 	// The store is closed again before the question, so that a command killed while it waits leaves nothing open.
 	err := c.with(func(store *openStore) error {
-		cost = describeLoss(stream.CountLoss(ctx, store.js, c.Model))
+		cost = describeLostRows(stream.CountLostRows(ctx, store.js, c.Model))
 		return nil
 	})
 	if err != nil {
@@ -48,13 +48,13 @@ func (c *resetCmd) Run(ctx context.Context) error {
 	return nil
 }
 
-// describeLoss must do without a count, since a reset is also the remedy for state that cannot be read.
-func describeLoss(loss stream.Loss, err error) string {
+// describeLostRows must do without a count, since a reset is also the remedy for state that cannot be read.
+func describeLostRows(lost stream.LostRows, err error) string {
 	switch {
 	case err != nil:
 		return "Rows that NATS no longer holds cannot be learnt again, and they could not be counted: " + oneLine(err) + "."
-	case loss.Rows == 0 && !loss.Estimated:
-		return fmt.Sprintf("NATS still holds all of its %s.", plural(int(loss.Of), "row"))
+	case lost.Rows == 0 && !lost.Estimated:
+		return fmt.Sprintf("NATS still holds all of its %s.", plural(int(lost.Of), "row"))
 	}
-	return fmt.Sprintf("NATS no longer holds %s, and they cannot be learnt again.", loss)
+	return fmt.Sprintf("NATS no longer holds %s, and they cannot be learnt again.", lost)
 }

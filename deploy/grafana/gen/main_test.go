@@ -8,6 +8,8 @@ import (
 	"github.com/grafana/grafana-foundation-sdk/go/dashboard"
 )
 
+const gridWidth = 24 // Of a Grafana dashboard.
+
 func TestCommittedDashboardsAreCurrentAndValid(t *testing.T) {
 	for _, b := range boards {
 		want, err := b.json()

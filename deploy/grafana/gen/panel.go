@@ -13,8 +13,6 @@ import (
 	"github.com/grafana/grafana-foundation-sdk/go/timeseries"
 )
 
-const gridWidth = 24
-
 type style int
 
 const (

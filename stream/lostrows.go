@@ -11,13 +11,13 @@ import (
 	"example.com/gibbs/stream/internal/input"
 )
 
-// A Loss counts the rows that a model has learnt, and that its input no longer holds.
-type Loss struct {
+// LostRows counts the rows that a model has learnt, and that its input no longer holds.
+type LostRows struct {
 	Rows, Of  int64
 	Estimated bool // The input was too long to read to its end.
 }
 
-func (l Loss) String() string {
+func (l LostRows) String() string {
 	if l.Estimated {
 		return fmt.Sprintf("about %d of its %d rows", l.Rows, l.Of)
 	}
@@ -27,33 +27,33 @@ func (l Loss) String() string {
 // countingTime is how long the input is read to count its rows. The rest is then estimated.
 const countingTime = 5 * time.Second
 
-// countLoss counts the rows in a generation's checkpoints that its input no longer holds.
-func countLoss(ctx context.Context, m *runningModel, all stored) (total Loss, err error) {
+// countLostRows counts the rows in a generation's checkpoints that its input no longer holds.
+func countLostRows(ctx context.Context, m *runningModel, all stored) (total LostRows, err error) {
 	for i, source := range m.sources {
-		loss, err := countLossIn(ctx, m, source, all.ofInput(m, i))
+		lost, err := countLostRowsIn(ctx, m, source, all.ofInput(m, i))
 		if err != nil {
 			return total, err
 		}
-		total = Loss{total.Rows + loss.Rows, total.Of + loss.Of, total.Estimated || loss.Estimated}
+		total = LostRows{total.Rows + lost.Rows, total.Of + lost.Of, total.Estimated || lost.Estimated}
 	}
 	return total, nil
 }
 
-func countLossIn(ctx context.Context, m *runningModel, source input.Source, all stored) (Loss, error) {
-	loss := Loss{Rows: all.rows, Of: all.rows}
+func countLostRowsIn(ctx context.Context, m *runningModel, source input.Source, all stored) (LostRows, error) {
+	lost := LostRows{Rows: all.rows, Of: all.rows}
 	origin := all.origin()
 	if origin == nil || all.rows == 0 {
-		return loss, nil
+		return lost, nil
 	}
 	info, err := lookAtInput(ctx, source, origin.Stream)
 	if err != nil || info == nil {
-		return loss, err
+		return lost, err
 	} else if all.replayable(info) {
-		return Loss{Of: all.rows}, nil
+		return LostRows{Of: all.rows}, nil
 	}
 	count, err := m.spec.RowCounter()
 	if err != nil {
-		return loss, err
+		return lost, err
 	}
 	var held float64
 	var last uint64
@@ -62,7 +62,7 @@ func countLossIn(ctx context.Context, m *runningModel, source input.Source, all 
 	}
 	first := input.Start(info).Sequence
 	if info.State.LastSeq = min(info.State.LastSeq, last); info.State.LastSeq <= first {
-		return loss, nil
+		return lost, nil
 	}
 	read := input.Visit(ctx, source, info, m.without, countingTime/time.Duration(len(m.sources)), func(message model.Message) {
 		count(message, func(partition int, observations int64) {
@@ -71,26 +71,26 @@ func countLossIn(ctx context.Context, m *runningModel, source input.Source, all 
 			}
 		})
 	})
-	if loss.Estimated = read < info.State.LastSeq; loss.Estimated {
+	if lost.Estimated = read < info.State.LastSeq; lost.Estimated {
 		held *= float64(info.State.LastSeq-first) / float64(max(input.Distance(first, read), 1))
 	}
-	loss.Rows = max(all.rows-int64(held), 0)
-	return loss, ctx.Err()
+	lost.Rows = max(all.rows-int64(held), 0)
+	return lost, ctx.Err()
 }
 
-// CountLoss says how many of a model's rows [Reset] would lose, as of its last checkpoints.
-func CountLoss(ctx context.Context, js jetstream.JetStream, name string) (Loss, error) {
+// CountLostRows says how many of a model's rows [Reset] would lose, as of its last checkpoints.
+func CountLostRows(ctx context.Context, js jetstream.JetStream, name string) (LostRows, error) {
 	s, err := look(ctx, js, name)
 	if err != nil {
-		return Loss{}, err
+		return LostRows{}, err
 	}
 	m, _, err := s.storedModel(ctx, name)
 	if err != nil {
-		return Loss{}, err
+		return LostRows{}, err
 	}
 	all, err := s.readStored(ctx, m.slots())
 	if err != nil {
-		return Loss{}, err
+		return LostRows{}, err
 	}
-	return countLoss(ctx, m, all)
+	return countLostRows(ctx, m, all)
 }
