@@ -52,12 +52,14 @@ func (t *table) hasAverageWord(record [][]byte) bool {
 }
 
 // checkAverage refuses the current record if it is an average, or a summary such as Max that follows one.
-func (t *table) checkAverage() error {
-	a, labels := &t.averages, labelsOf(t.record)
+// Fresh are those of its labels that no observation has had.
+func (t *table) checkAverage(fresh labelSet) error {
+	a := &t.averages
 	word, blank := t.hasAverageWord(t.record), len(t.record[0]) == 0 && t.marksAverage(0, nil)
-	if a.lastRow > 0 && (word || labels != 0 && t.r.Row() == a.lastRow+1 && !t.isNamed(0)) || (word || blank && t.atEnd()) && t.isFirstAverage() {
+	another := a.lastRow > 0 && (word || fresh != 0 && t.r.Row() == a.lastRow+1 && !t.isNamed(0))
+	if another || (word || blank && t.atEnd()) && t.isFirstAverage() {
 		a.lastRow = t.r.Row()
-		t.footer.ordinary &^= labels
+		t.footer.ordinary &^= fresh
 		return t.rejectSummary(errAverage)
 	}
 	a.byWord, a.byBlank = a.byWord && !word, a.byBlank && !blank

@@ -63,6 +63,7 @@ func TestAveragesAreNoObservations(t *testing.T) {
 		"k,y|EU,1|EU,2|EU Average,1.5|US,6|US Average,6|Grand Average,3" + notes: "1 | 2 | syntax@4 | 6 | syntax@6 | syntax@7",
 		"r,m,y|EU,Jan,1|EU,Feb,2|EU,Avg,1.5|US,Jan,4|US,Feb,6|US,Avg,5" + notes:  "1 | 2 | syntax@4 | 4 | 6 | syntax@7",
 		"k,y|a,1|b,3|Total,4|Mean,2|Max,3|c,5|d,9|Total,14|Mean,7|Max,9" + notes: "1 | 3 | syntax@4 | syntax@5 | syntax@6 | 5 | 9 | syntax@9 | syntax@10 | syntax@11",
+		"k,y|Max,1|Bo,3|Mean,2|Max,5|Bo,9" + notes:                               "1 | 3 | syntax@4 | 5 | 9",
 		"k,y|a,10|b,NA|c,21|Average,15.5|d,5":                                    "10 | missing@3 | 21 | syntax@5 | 5",
 		"k,y|a,10|b,21|c,30|,20.33" + notes:                                      "10 | 21 | 30 | syntax@5",
 		"k,y|a,10%|b,20%|c,30%|,20%||Source: us":                                 "0.1 | 0.2 | 0.3 | syntax@5 | syntax@7",

@@ -226,13 +226,14 @@ func (t *table) checkRecord() error {
 	if t.totals.kept {
 		return nil
 	}
+	fresh := labelsOf(t.record) &^ t.footer.ordinary
 	if t.inFooter() {
 		return cmp.Or(t.checkGrandTotal(), t.r.Reject(-1, errFooter))
 	}
 	if t.isSubtotal() {
 		return t.rejectSummary(errTotal)
 	}
-	return t.checkAverage()
+	return t.checkAverage(fresh)
 }
 
 // isNote reports whether a record has nothing but, at most, a remark in the first of several columns.
