@@ -12,6 +12,9 @@ const leastPending = 1 << 19
 // mostDense is the size up to which a Builder sums the border densely, which is faster while it stays in the cache.
 const mostDense = 1 << 20
 
+// densePending is the number of entries that wait for a dense border.
+const densePending = 1024
+
 // A Builder sums weighted outer products xxᵀ. Every x has equally many entries, in rising columns, of
 // which the last alone lies past the corner. The cost is that of the entries, however large the matrix.
 type Builder struct {
@@ -21,7 +24,7 @@ type Builder struct {
 
 	border []float64 // Dense, row after row. Nil if it would be too large.
 
-	// Otherwise, the pending entries of the border, in order of arrival.
+	// The pending entries of the border, in order of arrival. If it is dense, a column is a place in it, and there are no rows.
 	rows    []int32
 	columns []int32
 	values  []float64
@@ -54,10 +57,12 @@ func (b *Builder) Add(weight float64, columns []int32, x []float64) {
 			line[other] += scale * x[k]
 		}
 	}
-	if side := b.sum.Side; b.border != nil {
-		line := b.border[(int(row)-side)*side:][:side]
+	if side := int32(b.sum.Side); b.border != nil {
 		for i, column := range columns {
-			line[column] += edge * x[i]
+			b.columns, b.values = append(b.columns, (row-side)*side+column), append(b.values, edge*x[i])
+		}
+		if len(b.values) >= densePending {
+			b.scatter()
 		}
 		return
 	}
@@ -68,6 +73,15 @@ func (b *Builder) Add(weight float64, columns []int32, x []float64) {
 	if len(b.values) >= max(leastPending, len(b.sum.Lower.Values)) {
 		b.flush(Zero(b.sum.Side, b.sum.Size()))
 	}
+}
+
+// scatter adds the pending entries to a dense border. Most miss the cache, and in a tight loop those waits overlap.
+func (b *Builder) scatter() {
+	border, values := b.border, b.values[:len(b.columns)]
+	for i, at := range b.columns {
+		border[at] += values[i]
+	}
+	b.columns, b.values = b.columns[:0], b.values[:0]
 }
 
 // Matrix returns the sum, and leaves the Builder as if it were new.
@@ -83,6 +97,8 @@ func (b *Builder) Matrix() Matrix {
 	if b.border == nil {
 		b.flush(m)
 		m, b.sum = b.sum, Zero(side, size)
+	} else {
+		b.scatter()
 	}
 	for r := side; r < size && b.border != nil; r++ {
 		m.takeRow(r, b.border[(r-side)*side:][:side])
