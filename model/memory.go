@@ -5,6 +5,9 @@ import "example.com/gibbs/model/internal/schedule"
 // DefaultMemory is the memory for a model, in bytes, without [WithMemory].
 const DefaultMemory = 160 << 20
 
+// KeyMemory is about what each key holds even when its posterior is on disk, in bytes.
+const KeyMemory = 1100
+
 // LeastMemory returns the bytes that a [Set] of the model needs, whatever [WithMemory]
 // says: enough to work on two keys at once. It allocates none of them.
 func (s Spec) LeastMemory() (int64, error) {

@@ -115,6 +115,7 @@ func (s *Set) newScheduler(index storedIndex) *schedule.Scheduler {
 		Width:        s.width,
 		OnDemand:     s.options.onDemand,
 		Memory:       cmp.Or(max(s.options.memory, 0), int64(s.ownShare(DefaultMemory))),
+		KeyMemory:    KeyMemory,
 		WorkerMemory: s.workerMemory(),
 		Pages:        &pageStore{width: s.width, storage: s.options.storage, scratch: scratchStore{file: s.scratch}},
 		Checkpoints:  s.options.storage != nil,
@@ -123,7 +124,7 @@ func (s *Set) newScheduler(index storedIndex) *schedule.Scheduler {
 		Fail:         func(err error) { s.fail(fmt.Errorf("model %s: %w", s.Name, err)) },
 	}
 	if s.mayBeLight() {
-		cfg.Bundle, cfg.StateBytes = encodeBundle, 1<<10
+		cfg.Bundle, cfg.StateBytes = encodeBundle, 512
 	}
 	return schedule.New(s.life, cfg)
 }

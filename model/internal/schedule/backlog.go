@@ -1,7 +1,5 @@
 package schedule
 
-import "time"
-
 // A backlog holds a key's rows until they are learnt: packed, or else unpacked.
 type backlog struct {
 	packed    packed
@@ -92,15 +90,15 @@ type arrivals []arrival
 // An arrival dates the rows from a number in the backlog's count up to the next arrival's.
 type arrival struct {
 	row int64
-	at  time.Time
+	at  instant
 }
 
 // arrivalSteps bounds the error of a row's age, at one part in so many of the oldest
 // row's. A backlog's arrivals then grow only as the logarithm of its age.
 const arrivalSteps = 32
 
-func (a *arrivals) add(row int64, now time.Time) {
-	if n := len(*a); n == 0 || now.Sub((*a)[n-1].at) > now.Sub((*a)[0].at)/arrivalSteps {
+func (a *arrivals) add(row int64, now instant) {
+	if n := len(*a); n == 0 || now-(*a)[n-1].at > (now-(*a)[0].at)/arrivalSteps {
 		*a = append(*a, arrival{row, now})
 	}
 }

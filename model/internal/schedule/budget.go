@@ -66,9 +66,16 @@ func later(a, b time.Time) time.Time {
 
 // A pace is how one key stands with a budget.
 type pace struct {
-	class int       // Of its last job.
-	next  time.Time // The budget will not pay for another before this.
+	class int     // Of its last job.
+	next  instant // The budget will not pay for another before this.
 }
+
+// An instant is a time in a third of the memory, and with no pointer. Its zero is long past.
+type instant int64
+
+var epoch = time.Now()
+
+func instantOf(t time.Time) instant { return instant(t.Sub(epoch) + 1<<62) }
 
 const (
 	minRest  = 100 * time.Millisecond // Between two refreshes, or assessments, of one key.
@@ -144,13 +151,13 @@ func (p *pacedQueue) finish(e *Entry, paid bool, start, now time.Time) {
 	earning := p.budget.earning(cost)
 	rested := now.Add(max(minRest, min(2*earning, longRest), earning-cost))
 	if pace.class = classOf(cost); !paid {
-		if rested.Before(pace.next) { // Its jobs have become cheaper.
-			pace.next = rested
+		if instantOf(rested) < pace.next { // Its jobs have become cheaper.
+			pace.next = instantOf(rested)
 		}
 		return
 	}
 	p.budget.charge(pace.class, start, cost)
-	pace.next = rested
+	pace.next = instantOf(rested)
 	ahead := later(p.modesty[pace.class], start).Sub(now) + modestUse*p.budget.earning(cost)
 	p.modesty[pace.class] = now.Add(min(ahead, p.budget.earning(p.budget.burst)))
 }

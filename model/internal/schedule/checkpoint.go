@@ -79,16 +79,18 @@ type Checkpoint struct {
 // A debt is a state that a key owes to a checkpoint. The key begins no step until it has paid.
 type debt struct {
 	checkpoint *Checkpoint
-	backlog    Batch  // A copy of the head of its backlog,
+	backlog    *Batch // A copy of the head of its backlog, or nil,
 	packed     packed // and then these rows.
 }
 
-func (d *debt) rows(width int) Batch { return d.packed.appendTo(d.backlog, width) }
+func (d *debt) head() Batch { return *cmp.Or(d.backlog, &Batch{}) }
+
+func (d *debt) rows(width int) Batch { return d.packed.appendTo(d.head(), width) }
 
 // charge has a key owe its state to a checkpoint.
 func (s *Scheduler) charge(c *Checkpoint, e *Entry) {
 	if e.owed = (&debt{checkpoint: c, packed: e.backlog.packed}); e.backlog.unpacked != nil {
-		e.owed.backlog = concat(e.backlog.head.Batch, Batch{})
+		e.owed.backlog = new(concat(e.backlog.head.Batch, Batch{}))
 	}
 	if e.standby != nil {
 		s.saveStandby(e)

@@ -93,7 +93,10 @@ type Entry struct {
 	evicted   bool
 	dropped   bool
 	freed     bool
-	bytes     int64 // Its part of Scheduler.residentBytes.
+
+	slowLearn, slowRefresh bool // The last such step was slow, so the next gets a standby.
+
+	bytes int64 // Its part of Scheduler.residentBytes.
 
 	places
 	key           Key
@@ -104,10 +107,9 @@ type Entry struct {
 	refreshing, assessment pace
 	assess                 Assessment // Of its last refresh, if that was kept.
 
-	owed                   *debt   // Set while a checkpoint waits for its state.
-	standby                Standby // Set during a step that is expected to be slow.
-	slowLearn, slowRefresh bool    // The last such step was slow, so the next gets a standby.
-	savedBytes             int64   // The size of its last saved state, without the backlog.
+	owed       *debt   // Set while a checkpoint waits for its state.
+	standby    Standby // Set during a step that is expected to be slow.
+	savedBytes int64   // The size of its last saved state, without the backlog.
 }
 
 // unanswered counts the rows, learnt or not, that are in no published answer.

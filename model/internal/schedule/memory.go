@@ -26,8 +26,10 @@ func (s *Scheduler) weigh(e *Entry) {
 }
 
 // makeRoom evicts the least recently used keys until the rest fit beside the workers.
+// What all keys hold wherever they are takes up to three quarters of the memory.
 func (s *Scheduler) makeRoom() {
-	for s.residentBytes+int64(len(s.workers))*s.cfg.WorkerMemory > s.cfg.Memory && s.resident.len > MinWorkers && s.life.Err() == nil {
+	room := s.cfg.Memory - min(int64(s.keys)*s.cfg.KeyMemory, s.cfg.Memory/4*3)
+	for s.residentBytes+int64(len(s.workers))*s.cfg.WorkerMemory > room && s.resident.len > MinWorkers && s.life.Err() == nil {
 		e := s.resident.take(anyEntry)
 		if e == nil {
 			return

@@ -18,6 +18,7 @@ type Config struct {
 	OnDemand bool
 
 	Memory       int64 // For the keys that are in memory and the workers, together.
+	KeyMemory    int64 // What any key holds, in memory or not.
 	WorkerMemory int64 // The most that one worker needs, with the key that it holds.
 
 	Pages       PageStore
@@ -189,7 +190,7 @@ func (s *Scheduler) Enqueue(runs []Run, values []float64) {
 
 // markBehind notes that rows are about to join a key's backlog.
 func (s *Scheduler) markBehind(e *Entry) {
-	e.arrivals.add(e.backlog.learnt+e.backlog.rows, s.clock)
+	e.arrivals.add(e.backlog.learnt+e.backlog.rows, instantOf(s.clock))
 	s.behind.push(e)
 }
 
@@ -315,7 +316,7 @@ func (s *Scheduler) Stats() Stats {
 	stats, now := Stats{Counts: s.counts.clone(), QueuedRows: s.queuedRows, ResidentBytes: s.residentBytes}, time.Now()
 	stats.QueuedMessages = int64(math.Ceil(float64(s.queuedRows) * float64(s.enqueues+1) / float64(s.enqueuedRows+1)))
 	for e := range s.behind.all() {
-		stats.Staleness = max(stats.Staleness, now.Sub(e.arrivals[0].at))
+		stats.Staleness = max(stats.Staleness, time.Duration(instantOf(now)-e.arrivals[0].at))
 		if !e.partly { // The rest fell behind later.
 			break
 		}

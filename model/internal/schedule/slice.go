@@ -195,7 +195,7 @@ func (s *Scheduler) fetch(e *Entry) {
 	s.queuedBytes.Add(e.backlog.bytes() - before)
 	s.queuedRows += int64(len(rows.Values) / s.cfg.Width)
 	if e.owed != nil {
-		e.owed.backlog = concat(rows, e.owed.backlog)
+		e.owed.backlog = new(concat(rows, e.owed.head()))
 	}
 }
 
