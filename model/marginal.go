@@ -93,12 +93,19 @@ func (d Description) mergeMarginals(ctx context.Context, q Query, ask Asker) ([]
 
 var errUndefined = errors.New("a report is not finite")
 
+// atoms are those of one quantity.
+type atoms struct {
+	*rank.Atoms
+	quantity int
+}
+
 // marginal returns that of quantity j, whose atoms it keeps until the next snapshot or another is asked for.
 func (v *view) marginal(ctx context.Context, j int, valuesOf func(j int, cloud *particles.Snapshot) []float64) (marginal, error) {
 	v.mu.Lock()
-	m, known := marginal{Heading{N: v.n, Flags: v.flags}, v.atoms, v.weight}, v.atoms != nil && v.atomsOf == j
+	m, known := marginal{Heading: Heading{N: v.n, Flags: v.flags}, Weight: v.weight}, v.atoms
 	v.mu.Unlock()
-	if known {
+	if known != nil && known.quantity == j {
+		m.Atoms = known.Atoms
 		return m, nil
 	}
 	c, err := v.whole(ctx)
@@ -113,7 +120,7 @@ func (v *view) marginal(ctx context.Context, j int, valuesOf func(j int, cloud *
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.edition == c.edition {
-		v.atoms, v.atomsOf = m.Atoms, j
+		v.atoms = &atoms{m.Atoms, j}
 	}
 	return m, nil
 }

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"example.com/gibbs/internal/wire"
-	"example.com/gibbs/model/internal/rank"
 	"example.com/gibbs/particles"
 )
 
@@ -41,8 +40,7 @@ type view struct {
 	saved    []byte              // A light key's posterior, unless it is parked.
 	cloud    *particles.Snapshot // Theta, Weights and Levels only. Nil while it is parked, or can be made again.
 	forecast *particles.Forecast
-	atoms    *rank.Atoms // Made when the key is first compared,
-	atomsOf  int         // for this parameter.
+	atoms    *atoms // Made when the key is first compared.
 }
 
 // describe returns the answer that a snapshot gives for a key whose latest row had this time.

@@ -121,7 +121,7 @@ func (c cloud) thin(size int) cloud {
 	}
 	s := vec.Borrow()
 	defer s.Release()
-	g, weights := groups{make([]int, 0, size), make([]float64, 0, size)}, s.Take(n)
+	g, weights := groups{make([]int, 0, size/2), make([]float64, 0, size/2)}, s.Take(n)
 	if len(c.theta) == 1 && num.Ascending(c.theta[0]) {
 		copy(weights, c.weights)
 		slices.Reverse(weights[n/2:])
