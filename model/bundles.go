@@ -1,33 +1,61 @@
 package model
 
 import (
+	"bytes"
+	"compress/flate"
 	"context"
 	"encoding/binary"
 	"errors"
+	"io"
 	"slices"
 	"sync"
 
 	"example.com/gibbs/model/internal/schedule"
 )
 
+var deflaters = sync.Pool{New: func() any {
+	w, _ := flate.NewWriter(nil, flate.BestSpeed) // It fails only on an unknown level.
+	return w
+}}
+
+// encodeBundle deflates the states, which are much alike. A plain copy of the first tells their format without that being undone.
 func encodeBundle(members []schedule.Member) []byte {
-	size := 0
-	for _, m := range members {
-		size += 2*binary.MaxVarintLen32 + len(m.State)
+	payload, w := buffers.Get().(*bytes.Buffer), deflaters.Get().(*flate.Writer)
+	defer buffers.Put(payload)
+	defer deflaters.Put(w)
+	var sample, heading []byte
+	if len(members) > 0 {
+		sample = members[0].State
 	}
-	payload := make([]byte, 0, size)
-	for _, m := range members {
-		payload = append(binary.AppendUvarint(binary.AppendUvarint(payload, m.ID), uint64(len(m.State))), m.State...)
+	payload.Reset()
+	payload.Write(append(binary.AppendUvarint(nil, uint64(len(sample))), sample...))
+	w.Reset(payload)
+	for _, m := range members { // Writes to a buffer cannot fail.
+		heading = binary.AppendUvarint(binary.AppendUvarint(heading[:0], m.ID), uint64(len(m.State)))
+		_, _ = w.Write(heading)
+		_, _ = w.Write(m.State)
 	}
-	return frame(bulkFormat, payload)
+	_ = w.Close()
+	return frame(bulkFormat, payload.Bytes())
 }
 
-// readMembers returns the states in a bundle's payload, which share its memory.
+// splitBundle returns the parts of a bundle's payload.
+func splitBundle(payload []byte) (sample, deflated []byte, err error) {
+	r := varints{data: payload}
+	if sample = r.bytes(); r.damaged {
+		return nil, nil, errMalformedBundle
+	}
+	return sample, r.data, nil
+}
+
+var errMalformedBundle = damaged("its bundle is malformed")
+
+// readMembers returns the states of a bundle that has been inflated, which share its memory.
 func readMembers(payload []byte) (members []schedule.Member, err error) {
 	for r := (varints{data: payload}); len(r.data) > 0; {
 		m := schedule.Member{ID: r.unsigned(), State: r.bytes()}
 		if members = append(members, m); r.damaged {
-			return nil, damaged("its bundle is malformed")
+			return nil, errMalformedBundle
 		}
 	}
 	return members, nil
@@ -93,7 +121,14 @@ func (l *learner) loadBundle(ctx context.Context, id uint64) (payload []byte, me
 		payload, _, err = unframe(payload)
 	}
 	if err == nil {
-		members, err = readMembers(payload)
+		_, payload, err = splitBundle(payload)
 	}
+	if err != nil {
+		return nil, nil, err
+	}
+	if payload, err = io.ReadAll(flate.NewReader(bytes.NewReader(payload))); err != nil {
+		return nil, nil, errMalformedBundle
+	}
+	members, err = readMembers(payload)
 	return payload, members, err
 }

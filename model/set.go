@@ -82,7 +82,9 @@ func New(spec Spec, opts ...Option) (*Set, error) {
 	if log := s.options.eventLog; log != nil {
 		s.ledger = announce.New(s.Name, ownEvents{log, s.keys.owns}, index.Events)
 	}
+	release := s.scheduler.Hold()
 	s.keys.resume(index, func(k *key, stored storedKey) { s.scheduler.Resume(k.entry, stored.Queued, stored.Pages, k.time) })
+	release()
 	s.admission = &admission{plan: p, keys: s.keys, queues: s.scheduler, counters: s.counters, notify: s.tellRejection, overflow: !s.options.onDemand}
 	s.admission.handover = index.Handover
 	if p.Compare != nil && !s.options.onDemand {

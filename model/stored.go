@@ -19,7 +19,7 @@ import (
 //
 //	frame   = version (uint32), length (uint32), payload, CRC-32C of all before it (uint32)
 //	index   = frame of a storedIndex as JSON; with many keys, then a zero byte and what appendPacked writes
-//	bundle  = frame of states, each after its id and its length (uvarints)
+//	bundle  = frame of a length (uvarint) and the first state; then, deflated, every state after its id and its length
 //	state   = frame of a backlog, then what particles.Posterior.Save writes
 //	page    = frame of a backlog
 //	backlog = number of origins (uint32), the origins (3 × 8 bytes each), the rows' values (float64)
@@ -82,9 +82,9 @@ func CheckState(state []byte) error {
 	case order.Uint32(state) == baseFormat: // A page.
 		return nil
 	}
-	members, err := readMembers(payload)
-	if len(members) > 0 { // One release wrote them all.
-		return CheckState(members[0].State)
+	sample, _, err := splitBundle(payload)
+	if len(sample) > 0 { // One release wrote them all.
+		return CheckState(sample)
 	}
 	return err
 }

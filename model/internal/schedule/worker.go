@@ -26,6 +26,7 @@ const (
 // A pool is the workers of a Scheduler.
 type pool struct {
 	cores     int
+	held      bool
 	workers   []*worker
 	spare     []*worker // Ended, and kept for their buffers.
 	lastBegun time.Time // When a worker last began a job.
@@ -54,6 +55,17 @@ type job struct {
 	inBulk          bool // It is one of many, so a restored key's first answer is left for later.
 }
 
+// Hold lets no worker start until release is called, so that none competes with the resuming of many keys.
+func (s *Scheduler) Hold() (release func()) {
+	hold := func(held bool) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.held = held
+	}
+	hold(true)
+	return func() { hold(false) }
+}
+
 // hire starts a worker, if a core is free.
 func (s *Scheduler) hire() {
 	if len(s.workers) < s.cores {
@@ -62,7 +74,7 @@ func (s *Scheduler) hire() {
 }
 
 func (s *Scheduler) startWorker() {
-	if s.life.Err() != nil || len(s.workers) >= s.maxWorkers() {
+	if s.life.Err() != nil || s.held || len(s.workers) >= s.maxWorkers() {
 		return
 	}
 	var w *worker
