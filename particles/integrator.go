@@ -51,9 +51,9 @@ func (s *integrator) absorb(b *block, alpha float64, faded bool) (smc.Info, erro
 	defer s.w.Release(s.w.Mark())
 	losses := s.w.Take(s.cloud.U.N)
 	b.potential.Eval(s.w, losses, s.cloud.U)
-	info := quadrature.Describe(s.w, &s.cloud, losses)
+	mean, sd := moments(losses, s.cloud.Weights(s.w))
 	s.skip(b, alpha)
-	return info, s.integrate()
+	return smc.Info{Mean: mean, SD: sd}, s.integrate()
 }
 
 func (s *integrator) setAlpha(alpha float64) error {

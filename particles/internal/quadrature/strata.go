@@ -3,7 +3,6 @@ package quadrature
 import (
 	"math"
 
-	"example.com/gibbs/internal/num"
 	"example.com/gibbs/internal/vec"
 	"example.com/gibbs/particles/internal/smc"
 	"example.com/gibbs/particles/internal/work"
@@ -79,14 +78,4 @@ func (g *Grid) invert(w *work.Space, c *smc.Cloud) {
 	vec.Log1p(u, u)
 	vec.MulAdd(u, u, scales, ends)
 	c.LogZ, c.Unmixed = g.top+math.Log(g.total), false
-}
-
-// Describe returns the mean and sd of some values across a cloud.
-func Describe(w *work.Space, c *smc.Cloud, values []float64) smc.Info {
-	defer w.Release(w.Mark())
-	weights, squares := c.Weights(w), w.Take(len(values))
-	mean := num.Expectation(weights, values)
-	vec.Affine(squares, values, 1, -mean)
-	vec.Mul(squares, squares, squares)
-	return smc.Info{Mean: mean, SD: math.Sqrt(num.Expectation(weights, squares))}
 }
