@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"example.com/gibbs/internal/wire"
@@ -110,7 +111,9 @@ func (l *learner) Fetch(ctx context.Context) (backlog schedule.Batch, err error)
 	if l.alone = !bundled; err == nil {
 		backlog, state, err = readBacklog(state, l.plan.stride())
 	}
-	if err == nil {
+	if err == nil && string(state) == noPosterior {
+		err = l.load(ctx)
+	} else if err == nil {
 		err = l.restore(ctx, state)
 	}
 	return backlog, l.named(err)
@@ -211,9 +214,11 @@ func (l *learner) Light() bool {
 }
 
 func (l *learner) Save(ctx context.Context, backlog schedule.Batch) ([]byte, error) {
-	state := bytes.NewBuffer(encodeBacklog(backlog))
-	err := l.writePosterior(ctx, state)
-	return state.Bytes(), l.named(err)
+	posterior := buffers.Get().(*bytes.Buffer)
+	defer buffers.Put(posterior)
+	posterior.Reset()
+	err := l.writePosterior(ctx, posterior)
+	return slices.Concat(encodeBacklog(backlog), posterior.Bytes()), l.named(err)
 }
 
 func (l *learner) writePosterior(ctx context.Context, to *bytes.Buffer) error {
@@ -223,15 +228,15 @@ func (l *learner) writePosterior(ctx context.Context, to *bytes.Buffer) error {
 			return nil
 		})
 	}
-	if l.posterior != nil {
-		return l.posterior.Save(to)
+	if l.posterior == nil && schedule.BundleOf(l.id) != 0 {
+		l.light = true
+		to.WriteString(noPosterior)
+		return nil
 	}
-	fresh, err := particles.New(l.config()) // It has learnt nothing, and so is not worth keeping.
-	if err != nil {
+	if err := l.load(ctx); err != nil {
 		return err
 	}
-	l.light, l.history = fresh.Light(), nil
-	return fresh.Save(to)
+	return l.posterior.Save(to)
 }
 
 func (l *learner) Standby(ctx context.Context) (schedule.Standby, error) {

@@ -20,7 +20,7 @@ import (
 //	frame   = version (uint32), length (uint32), payload, CRC-32C of all before it (uint32)
 //	index   = frame of a storedIndex as JSON; with many keys, then a zero byte and what appendPacked writes
 //	bundle  = frame of a length (uvarint) and the first state; then, deflated, every state after its id and its length
-//	state   = frame of a backlog, then what particles.Posterior.Save writes
+//	state   = frame of a backlog, then what particles.Posterior.Save writes, or noPosterior
 //	page    = frame of a backlog
 //	backlog = number of origins (uint32), the origins (3 × 8 bytes each), the rows' values (float64)
 //
@@ -39,10 +39,18 @@ var (
 )
 
 func frame(version uint32, payload []byte) []byte {
-	out := order.AppendUint32(order.AppendUint32(make([]byte, 0, len(payload)+12), version), uint32(len(payload)))
-	out = append(out, payload...)
-	return order.AppendUint32(out, crc32.Checksum(out, castagnoli))
+	return endFrame(append(beginFrame(version, len(payload)), payload...))
 }
+
+// beginFrame returns the start of one, with room for the rest.
+func beginFrame(version uint32, length int) []byte {
+	return order.AppendUint32(order.AppendUint32(make([]byte, 0, length+12), version), uint32(length))
+}
+
+func endFrame(out []byte) []byte { return order.AppendUint32(out, crc32.Checksum(out, castagnoli)) }
+
+// noPosterior stands for that of a key among many, which has yet to learn a row.
+const noPosterior = "\x00"
 
 func damaged(what string) error { return fmt.Errorf("%w: %s", particles.ErrCorrupt, what) }
 
@@ -77,6 +85,8 @@ func CheckState(state []byte) error {
 	switch {
 	case err != nil:
 		return err
+	case string(posterior) == noPosterior:
+		return nil
 	case len(posterior) > 0:
 		return particles.CheckFormat(posterior)
 	case order.Uint32(state) == baseFormat: // A page.
@@ -90,11 +100,11 @@ func CheckState(state []byte) error {
 }
 
 func encodeBacklog(b schedule.Batch) []byte {
-	payload := order.AppendUint32(make([]byte, 0, 4+b.Bytes()), uint32(len(b.Origins)))
+	out := order.AppendUint32(beginFrame(baseFormat, 4+int(b.Bytes())), uint32(len(b.Origins)))
 	for _, o := range b.Origins {
-		payload = order.AppendUint64(order.AppendUint64(order.AppendUint64(payload, o.Sequence), uint64(o.Position)), uint64(o.Rows))
+		out = order.AppendUint64(order.AppendUint64(order.AppendUint64(out, o.Sequence), uint64(o.Position)), uint64(o.Rows))
 	}
-	return frame(baseFormat, appendFloats(payload, b.Values))
+	return endFrame(appendFloats(out, b.Values))
 }
 
 func appendFloats(dst []byte, values []float64) []byte {

@@ -19,7 +19,7 @@ type unpacked struct {
 // unpack has a key's rows unpacked.
 func (s *Scheduler) unpack(e *Entry) {
 	if b := &e.backlog; b.unpacked == nil {
-		before, rows := b.bytes(), Batch{make([]float64, 0, int(b.rows)*s.cfg.Width), make([]Origin, 0, min(b.rows, 64))}
+		before, rows := b.bytes(), Batch{Values: make([]float64, 0, int(b.rows)*s.cfg.Width)}
 		b.unpacked, b.packed = &unpacked{head: buffer{Batch: b.packed.appendTo(rows, s.cfg.Width)}}, nil
 		s.queuedBytes.Add(b.bytes() - before)
 	}

@@ -89,6 +89,11 @@ func (p packed) append(values []float64, from Origin) packed {
 
 // appendTo appends the rows to a batch.
 func (p packed) appendTo(b Batch, width int) Batch {
+	varints := 0
+	for _, c := range p {
+		varints += int(^c >> 7)
+	}
+	b.Values, b.Origins = slices.Grow(b.Values, varints*width/(3+width)), slices.Grow(b.Origins, min(varints/(3+width), 256)) // As if each row came alone.
 	next := func() uint64 {
 		v, size := binary.Uvarint(p)
 		p = p[size:]
