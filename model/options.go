@@ -57,12 +57,14 @@ func WithStorage(storage Storage, index []byte) Option {
 }
 
 // Storage holds what a Set needs to resume. An id names one incarnation of a key: these
-// count from 1, and are the same in a replay. From 2^62, an id names rows of a slow key's
+// count from 1, and are the same in a replay. From 2^61, an id names a bundle of small states,
+// which has no history. From 2^62, it names rows of a slow key's
 // backlog, and has no history. No id is used twice.
 // Calls come from many goroutines, but one at a time for any id.
 type Storage interface {
 	// History returns the store of a key's past rows. It must be cheap.
 	History(id uint64) particles.Store
-	// Load returns an id's state as of the index. It is called at most once for an id.
+	// Load returns an id's state as of the index. A Set calls it at most once for an id.
+	// For a key that was saved in a bundle, and so never under its own id, it must return an error or no bytes.
 	Load(ctx context.Context, id uint64) ([]byte, error)
 }

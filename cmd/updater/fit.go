@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -70,9 +69,6 @@ func (c *fitCmd) Validate() error {
 	return nil
 }
 
-// keyedGCPercent has the collector look less often at the answers of many keys, which are all kept. The memory limit still holds.
-const keyedGCPercent = 300
-
 func (c *fitCmd) Run(ctx context.Context) error {
 	specs, err := c.specs()
 	if err != nil {
@@ -81,9 +77,6 @@ func (c *fitCmd) Run(ctx context.Context) error {
 	memory, err := useMemory(specs, 0, cores.Count())
 	if err != nil {
 		return err
-	}
-	if slices.ContainsFunc(specs, func(s model.Spec) bool { return len(s.Key) > 0 }) && os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(keyedGCPercent)
 	}
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)

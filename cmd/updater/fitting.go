@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -81,6 +82,11 @@ func (f *fitting) skip(err error) error {
 
 // flush brings the set's answers up to date.
 func (f *fitting) flush(ctx context.Context) error {
+	// The answers of many keys are all kept, so it pays to collect garbage less often. The memory limit still holds.
+	const manyKeys, gcPercent = 1000, 300
+	if f.set.Stats().Keys > manyKeys && os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	return cmp.Or(f.set.Flush(ctx), context.Cause(ctx))
 }
 
