@@ -38,6 +38,21 @@ func TestAWideLinearModelMatchesImportanceSampling(t *testing.T) {
 	p.follow(t, 3, func(p problem, s *particles.Snapshot) { p.importance(t, s).require(t, s) })
 }
 
+// With as many rows as coefficients and priors this wide, the rows say nothing of the sd, which keeps its own prior.
+func TestAFunnelKeepsItsNeck(t *testing.T) {
+	const features = 19
+	law := prior.HalfCauchy(1)
+	for name, l := range map[string]loss.Loss{"linear": loss.Linear(features), "student": loss.Student(features, 30)} {
+		s := problem{config(l, 1, priors(prior.Cauchy(0, 1e5), features+1, law)...), regression(features+1, features, noisy, steady)}.sample(t)
+		got := s.Summary(features + 1)
+		for share, x := range map[float64]float64{0.05: got.Q05, 0.5: got.Q50, 0.95: got.Q95} {
+			if math.Abs(law.CDF(x)-share) > 5*math.Sqrt(share*(1-share)/1024) {
+				t.Errorf("%s: %.3f of the posterior lies below its %v quantile; flags %v", name, law.CDF(x), share, s.Flags)
+			}
+		}
+	}
+}
+
 // Under squares and normal priors the posterior is normal, with precision XᵀX + I.
 func TestAHundredParametersAreFoldedStoredAndRight(t *testing.T) {
 	const n, d = 5000, 100
@@ -80,13 +95,14 @@ func TestAHundredParametersAreFoldedStoredAndRight(t *testing.T) {
 // A level that has only zeros keeps its prior's tail beyond a wall. The other rows pin the intercept.
 // The last level never comes, and keeps its whole prior.
 func TestSeparatedLevelsKeepTheirTails(t *testing.T) {
-	t.Run("by tempering", func(t *testing.T) { testSeparatedLevels(t, 10) })
-	t.Run("by leaps", func(t *testing.T) { testSeparatedLevels(t, 24) })
+	t.Run("by tempering", func(t *testing.T) { testSeparatedLevels(t, 10, prior.Cauchy(0, 2.5)) })
+	t.Run("by leaps", func(t *testing.T) { testSeparatedLevels(t, 24, prior.Cauchy(0, 2.5)) })
+	t.Run("from a wide prior", func(t *testing.T) { testSeparatedLevels(t, 18, prior.Cauchy(0, 50)) })
 }
 
-func testSeparatedLevels(t *testing.T, levels int) {
-	const separated, each = 4, 500
-	law, rng := prior.Cauchy(0, 2.5), newRand()
+func testSeparatedLevels(t *testing.T, levels int, law prior.Prior) {
+	const separated, each = 4, 200
+	rng := newRand()
 	p := problem{Config: config(loss.Logistic(levels), 1, priors(law, levels+1)...)}
 	for i := range each * (levels + 4) {
 		row, level := make([]float64, levels+1), i%(levels+4)

@@ -19,6 +19,9 @@ func (s *sampler) restart(why error) error {
 		s.unfold()
 		return causeImproper
 	}
+	if s.drawsFunnel() {
+		return s.drawFunnel()
+	}
 	if s.longPast() && s.restartOnSketch() == nil && (!s.fold.Moving || s.link == nil) { // A leap on every row takes only a few passes.
 		return nil
 	}

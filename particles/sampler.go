@@ -88,8 +88,8 @@ func (s *sampler) site() fold.Site {
 // stay returns the path from the cloud's target to itself, for the caller to change.
 func (s *sampler) stay() smc.Path {
 	path := smc.Path{From: s.target(), To: s.target(), Base: s.potential(), Added: smc.Zero{}, Carry: 1, Moves: smc.ShortPath}
-	if s.conjugate != nil {
-		path.Moves = 0 // A fresh draw is cheaper, and exact.
+	if s.conjugate != nil || s.drawsFunnel() {
+		path.Moves = 0 // A fresh draw is cheaper, and surer.
 	}
 	return path
 }
@@ -102,7 +102,7 @@ func (s *sampler) temper(path smc.Path) error {
 
 // follow is temper, with what it has learnt of the added potential.
 func (s *sampler) follow(path smc.Path) (smc.Info, error) {
-	if path.Charter = s.charter(); path.Charter == nil && s.guided() {
+	if path.Charter = s.charter(); path.Charter == nil && s.guided() && !s.funnelled() {
 		path.Guide, path.Pilot, path.Modal = s, !s.publishing, s.mayHideModes()
 	}
 	info, err := s.kernel.Temper(s.w, s.rng, &s.cloud, path)
@@ -160,7 +160,7 @@ func (s *sampler) absorb(b *block, alpha float64, faded bool) (info smc.Info, er
 	if s.fold.Folded() {
 		surrogate = s.fold.Block(s.w, s.site(), b.rows, b.carry)
 		path.Added = surrogate.Potential(s.w, s.objective)
-	} else if s.longPast() { // Every move reads all of it, and a restart needs few such moves.
+	} else if s.longPast() && path.Moves > 0 { // Every move reads all of it, and a restart needs few such moves.
 		path.Moves, path.LeastStep = 4+s.d/2, 0.01
 	}
 	switch {
@@ -205,6 +205,8 @@ func (s *sampler) setAlpha(alpha float64) error {
 	path.To.Alpha, s.alpha = alpha, alpha
 	if s.conjugate != nil {
 		return s.drawExactly()
+	} else if s.drawsFunnel() {
+		return s.drawFunnel()
 	}
 	if err := s.temper(path); err != nil {
 		return err

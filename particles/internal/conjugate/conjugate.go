@@ -56,22 +56,11 @@ func (m *Model) Draw(w *work.Space, rng *rand.Rand, c *smc.Cloud, statistic []fl
 	if !ok {
 		return ErrImproper
 	}
-	sd, gamma := w.Take(c.U.N), w.Take(c.U.N)
-	m.sd.Constrain(sd, c.U.Parameter(p))
-	clear(c.U.Values[:p*c.U.N])
-	for k, singular := range r.singular {
-		for i, s := range sd { // γₖ is normal, with variance v = 1/(1 + σₖ²/s²) and mean v·σₖ·aₖ/s².
-			variance := 1 / (1 + num.Square(singular/s))
-			gamma[i] = r.along[k]/s*(singular/s*variance) + math.Sqrt(variance)*rng.NormFloat64()
-		}
-		for j, share := range r.rotation.Parameter(k) {
-			vec.AddScaled(c.U.Parameter(j), gamma, share)
-		}
+	for i := range c.U.Values[:p*c.U.N] {
+		c.U.Values[i] = rng.NormFloat64()
 	}
-	for j, law := range m.coefficients {
-		mean, scale, _ := law.Gaussian()
-		vec.Affine(c.U.Parameter(j), c.U.Parameter(j), scale, mean)
-	}
+	u, _ := (&funnel{m, r}).Bend(w, c.U)
+	copy(c.U.Values, u.Values)
 	c.Equalise()
 	c.LogZ, c.Unmixed = logZ, false
 	return nil

@@ -39,6 +39,17 @@ func (cs charts) bend(w *work.Space, v loss.Points) (u loss.Points, logJacobian 
 	return v, logJacobian
 }
 
+// straighten is the inverse of bend, and returns the same log Jacobian.
+func (cs charts) straighten(w *work.Space, u loss.Points) (v loss.Points, logJacobian []float64) {
+	logJacobian = w.Zeros(u.N)
+	for _, chart := range cs {
+		var part []float64
+		u, part = chart.Straighten(w, u)
+		vec.Add(logJacobian, logJacobian, part)
+	}
+	return u, logJacobian
+}
+
 // leastGain is the fewest nats by which a chart must bring a cloud nearer to a normal law. Chance gives less.
 const leastGain = 0.05
 

@@ -89,6 +89,17 @@ func (c *copula) Bend(w *work.Space, v loss.Points) (u loss.Points, logJacobian 
 	return u, logJacobian
 }
 
+// only keeps the warps of the coordinates that are marked. It returns nil if none is left, or c is nil.
+func (c *copula) only(marks []float64) *copula {
+	if c == nil {
+		return nil
+	}
+	if c.warps = slices.DeleteFunc(c.warps, func(f warp) bool { return marks[f.coordinate] == 0 }); len(c.warps) == 0 {
+		return nil
+	}
+	return c
+}
+
 // shapeOf returns a normal law in the chart's coordinates. The warped ones are standard and independent, and the others
 // are as another law has them.
 func (c *copula) shapeOf(w *work.Space, law Whitening) Whitening {

@@ -48,8 +48,15 @@ func (k *Kernel) leap(w *work.Space, rng *rand.Rand, c *Cloud, path Path, step f
 	if unfenced {
 		to.Penalty = nil
 	}
-	light := marginals == nil && lightTailed(w, shape, to, end)
-	if !light && (unfenced || !many && !far && !c.IsPilot()) {
+	light := false
+	if marginals == nil {
+		heavy := heavyTails(w, shape, to, end)
+		count := int(floats.Sum(heavy))
+		if light = count == 0; !light && many && 8*count <= c.Dim() && !path.Modal && !c.IsPilot() { // The old cloud knows a few tails, if only from the prior.
+			marginals = fitCopula(w, c, Whiten(w, c)).only(heavy)
+		}
+	}
+	if !light && (unfenced || marginals == nil && !c.IsPilot()) {
 		return false
 	}
 	if leapt = light && path.Pilot && c.pilot(w, rng, shape, to, end); !leapt {
@@ -103,19 +110,25 @@ func narrower(w *work.Space, cloud Whitening, priors []prior.Prior) Whitening {
 	return cloud
 }
 
-// lightTailed reports whether a target falls off along each parameter about as its nearest normal law does.
+// heavyTails returns 1 for each parameter along which a target falls off far more slowly than its nearest normal law, and else 0.
 // Draws from that law say nothing of a tail that they do not reach.
-func lightTailed(w *work.Space, shape Whitening, t Target, potential Potential) bool {
+func heavyTails(w *work.Space, shape Whitening, t Target, potential Potential) []float64 {
 	const sds, leastFall = 4, 4 // In nats. A normal law falls by 8.
-	defer w.Release(w.Mark())
 	d := shape.Dim()
+	heavy := w.Zeros(d)
+	defer w.Release(w.Mark())
 	z := w.Points(num.Pad(2*d+1), d) // The last point is the mean.
 	for j := range d {
 		shape.SetAlong(z, 2*j, j, sds)
 		shape.SetAlong(z, 2*j+1, j, -sds)
 	}
 	density := t.TypicalLogDensity(w, shape, z, potential)
-	return floats.Max(density[:2*d]) < density[z.N-1]-leastFall
+	for j := range heavy {
+		if !(max(density[2*j], density[2*j+1]) < density[z.N-1]-leastFall) {
+			heavy[j] = 1
+		}
+	}
+	return heavy
 }
 
 // pathEnd is the potential at the end of a path.

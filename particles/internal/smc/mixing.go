@@ -13,15 +13,17 @@ import (
 type baseline struct {
 	centres, limits   []float64 // How each was clipped.
 	means, deviations []float64 // Of each, once clipped.
+	tails             []float64 // The share of each that was clipped.
 	clipped           loss.Points
 }
 
 func newBaseline(w *work.Space, quantities loss.Points) baseline {
 	count := work.Dim(quantities)
-	b := baseline{w.Take(count), w.Take(count), w.Take(count), w.Take(count), w.PointsLike(quantities)}
+	b := baseline{w.Take(count), w.Take(count), w.Take(count), w.Take(count), w.Take(count), w.PointsLike(quantities)}
 	for j := range count {
 		dst := b.clipped.Parameter(j)
 		b.centres[j], b.limits[j] = clip(w, dst, quantities.Parameter(j))
+		b.tails[j] = shareAt(w, dst, b.limits[j])
 		b.means[j] = centre(dst, dst)
 		b.deviations[j] = meanDeviation(w, dst)
 		toUnitLength(dst)
@@ -42,19 +44,30 @@ func (b baseline) correlate(w *work.Space, dst []float64, quantities loss.Points
 }
 
 // shifted reports whether any quantity's mean has moved, or its spread has grown, by more than √2·noise of that
-// spread. It clips each as it was clipped at the start.
+// spread, or its tails have filled. It clips each as it was clipped at the start.
 func (b baseline) shifted(w *work.Space, quantities loss.Points, noise float64) bool {
 	defer w.Release(w.Mark())
 	n, x := float64(quantities.N), w.Take(quantities.N)
 	for j := range work.Dim(quantities) {
 		vec.Affine(x, quantities.Parameter(j), 1, -b.centres[j])
 		limit(w, x, b.limits[j])
+		filling := shareAt(w, x, b.limits[j]) > b.tails[j]+noise/7
 		moved := math.Abs(centre(x, x)-b.means[j]) > math.Sqrt2*noise*math.Sqrt(vec.Dot(x, x)/n)
-		if moved || meanDeviation(w, x) > (1+math.Sqrt2*noise)*b.deviations[j] {
+		if moved || filling || meanDeviation(w, x) > (1+math.Sqrt2*noise)*b.deviations[j] {
 			return true
 		}
 	}
 	return false
+}
+
+// shareAt returns the share of x that is at least this far from 0.
+func shareAt(w *work.Space, x []float64, size float64) float64 {
+	defer w.Release(w.Mark())
+	far, end := w.Take(len(x)), w.Take(vec.Lanes)
+	vec.Abs(far, x)
+	vec.Fill(end, size)
+	vec.AtMost(far, end, far)
+	return vec.Sum(far) / float64(len(x))
 }
 
 // centre sets dst to x less its mean, which it returns.

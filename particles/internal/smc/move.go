@@ -29,6 +29,7 @@ const ManyCoordinates = 16
 const (
 	stuckCoordinate = 0.85
 	stuckDensity    = 0.5
+	stuckInLeap     = 0.3 // For a coordinate. A leap starts too narrow if anything, and only moves can widen it.
 )
 
 // A Kernel moves particles by Metropolis–Hastings sweeps, with proposals that adapt to the cloud.
@@ -86,7 +87,9 @@ func (k *Kernel) repeatMoves(w *work.Space, rng *rand.Rand, c *Cloud, now partic
 		sweeps, lagging := m.run()
 		spent += 1 + sweeps/sweepsPerMove
 		w.Release(mark)
-		if !lagging {
+		if c.Unmixed && path.shape.Mean != nil {
+			return spent, ErrBudget
+		} else if !lagging {
 			return spent, nil
 		}
 	}
@@ -145,6 +148,8 @@ func (m *move) run() (sweeps int, lagging bool) {
 		switch {
 		case accepted >= n/4 || sweeps%4 == 0: // Independent proposals go on while a quarter are accepted.
 			accepted = m.independentSweep(z, sweeps == 0)
+		case sweeps%4 == 2 && d > 2 && m.charts != nil && m.path.Charter == nil:
+			m.stretchSweep()
 		case m.path.shape.Mean != nil || d > ManyCoordinates:
 			m.nudgeSweep(z)
 		default:
@@ -158,7 +163,11 @@ func (m *move) run() (sweeps int, lagging bool) {
 		startDensity.correlate(w, correlations[d:], density)
 		remembers = floats.Max(correlations) >= noise
 	}
-	m.cloud.Unmixed = remembers && (floats.Max(correlations[:d]) >= stuckCoordinate || correlations[d] >= stuckDensity)
+	stuck := stuckCoordinate
+	if m.path.shape.Mean != nil {
+		stuck = stuckInLeap
+	}
+	m.cloud.Unmixed = remembers && (floats.Max(correlations[:d]) >= stuck || correlations[d] >= stuckDensity)
 	return sweeps, startDensity.shifted(w, density, noise) || startZ.shifted(w, z, noise)
 }
 
@@ -180,6 +189,26 @@ func (m *move) nudgeSweep(z loss.Points) {
 	vec.Sub(logHastings, logHastings, m.proposal.nudge(m.w, m.rng, m.next.u, z, m.angle))
 	share := float64(m.accept(m.evaluateNext(), logHastings)) / float64(z.N)
 	m.angle = min(m.angle*math.Exp(2*(share-1.0/3)), math.Pi/2)
+}
+
+// stretchSweep offers each particle a place on its own ray from the origin, e^ξ times as far. Labels that are nearly
+// separable leave that length free, and it has heavier tails than any other proposal reaches.
+func (m *move) stretchSweep() {
+	w, d := m.w, m.cloud.Dim()
+	u, logHastings := m.charts.bend(w, m.now.u)
+	logStretch, stretch := w.Take(u.N), w.Take(u.N)
+	for i := range logStretch {
+		logStretch[i] = m.rng.NormFloat64() * m.rng.Float64()
+	}
+	vec.Exp(stretch, logStretch)
+	for j := range d {
+		vec.Mul(u.Parameter(j), u.Parameter(j), stretch)
+	}
+	v, logJacobian := m.charts.straighten(w, u)
+	copy(m.next.u.Values, v.Values)
+	vec.Sub(logHastings, logHastings, logJacobian) // The move is in the target's own coordinates.
+	vec.AddScaled(logHastings, logStretch, float64(d))
+	m.accept(m.evaluateNext(), logHastings)
 }
 
 // evaluateNext evaluates the proposals, and returns their log density.
