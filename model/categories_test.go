@@ -184,3 +184,16 @@ func TestMistakesInCategoriesAreNamed(t *testing.T) {
 		t.Errorf("rejections %+v", r.rejections)
 	}
 }
+
+func TestTheNextRowsIntervalAllowsForItsLevel(t *testing.T) {
+	r := start(t, with(shops(), func(s *model.Spec) { s.WindowRows, s.Surprise = 3000, 0.001 }))
+	r.send("", salesRows(6000))
+	r.flush()
+	mean := meanSales(3, 0, 0)
+	known := ask[model.Prediction](t, r, "predict", fmt.Sprintf(`{"price": 0, "shop": "s03", "offer": "a", "sales": %v}`, mean+2.576))
+	near(t, "the 5% point", *known.Next.Q05, mean-1.645, 0.3)
+	near(t, "the 95% point", *known.Next.Q95, mean+1.645, 0.3)
+	near(t, "the surprise", *known.Surprise, 0.01, 0.01)
+	unseen := ask[model.Prediction](t, r, "predict", `{"price": 0, "shop": "new", "offer": "a"}`)
+	near(t, "the width for a new shop", *unseen.Next.Q95-*unseen.Next.Q05, 2*1.645*math.Sqrt(1+2), 0.6)
+}

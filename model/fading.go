@@ -28,8 +28,6 @@ func (p *plan) configureFading() error {
 		return badSetting("window", "set in more than one way")
 	case windowed && (s.HalfLife != 0 || s.HalfLifeRows != 0):
 		return badSetting("window", "set together with half_life; choose one")
-	case windowed && len(s.Categories) > 0:
-		return badSetting("window", "does not work with categories; use half_life")
 	}
 	cfg.HalfLife, cfg.Window = cmp.Or(s.HalfLife.Seconds(), s.HalfLifeRows), cmp.Or(s.Window.Seconds(), float64(s.WindowRows))
 	cfg.AutoWindow, cfg.Timed, cfg.TrustTimes = s.AutoWindow, s.HalfLife > 0 || s.Window > 0 || s.AutoWindow, s.Time == ""

@@ -114,11 +114,9 @@ func TestPredictGivesTheNextRowAndItsSurprise(t *testing.T) {
 
 func TestSettingsThatDoNotGoTogetherAreRefusedByName(t *testing.T) {
 	for want, change := range map[string]func(*model.Spec){
-		"window: set together with half_life":     func(s *model.Spec) { s.AutoWindow, s.HalfLifeRows = true, 9 },
-		"window: does not work with categories":   func(s *model.Spec) { s.WindowRows, s.Categories, s.Alpha, s.Priors["c_sd"] = 9, []string{"c"}, 1, "1" },
-		"surprise: 2 is not between":              func(s *model.Spec) { s.Surprise = 2 },
-		"surprise: the hinge loss gives no":       func(s *model.Spec) { s.Surprise, s.Loss = 0.01, "hinge" },
-		"surprise: does not work with categories": func(s *model.Spec) { s.Surprise, s.Categories, s.Alpha, s.Priors["c_sd"] = 0.1, []string{"c"}, 1, "1" },
+		"window: set together with half_life": func(s *model.Spec) { s.AutoWindow, s.HalfLifeRows = true, 9 },
+		"surprise: 2 is not between":          func(s *model.Spec) { s.Surprise = 2 },
+		"surprise: the hinge loss gives no":   func(s *model.Spec) { s.Surprise, s.Loss = 0.01, "hinge" },
 	} {
 		if err := watchedMedian(change).Check(); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

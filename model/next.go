@@ -36,9 +36,13 @@ func (v *view) currentForecast() *particles.Forecast {
 // addNext adds what to expect of a question's target, given its fitted value at each particle, and the surprise if it has one.
 func (p *plan) addNext(fit *Fit, forecast *particles.Forecast, cloud *particles.Snapshot, q question, fitted []float64) error {
 	l := p.sampler.Loss
-	typical, err := fittedValues(l.(loss.Predictor), cloud.Theta, forecast.Typical[1:][:len(q.features)])
-	if err != nil {
-		return err
+	doubt := fit.Fitted.SD
+	if len(p.terms) == 0 {
+		typical, err := fittedValues(l.(loss.Predictor), cloud.Theta, forecast.Typical[1:][:len(q.features)])
+		if err != nil {
+			return err
+		}
+		doubt = particles.Summarize(floats.SubTo(typical, fitted, typical), cloud.Weights).SD
 	}
 	outcome, row := l.(loss.Forecaster).Outcome(), append([]float64{q.target}, q.features...)
 	if outcome.Success && (!outcome.Sized || math.IsNaN(q.size)) && l.Facts().LogLikelihood {
@@ -56,7 +60,9 @@ func (p *plan) addNext(fit *Fit, forecast *particles.Forecast, cloud *particles.
 	if checker, ok := l.(loss.Checker); ok && checkRow(checker, row) != nil {
 		row[0] = math.NaN()
 	}
-	doubt := particles.Summarize(floats.SubTo(typical, fitted, typical), cloud.Weights).SD
+	if len(p.terms) > 0 {
+		row = slices.Replace(row, 1, 1+len(q.features), fit.Fitted.Q50)
+	}
 	score := forecast.Score(row, doubt)
 	if wire.Number(score.Q95 - score.Q05).Defined() {
 		fit.Next = &Next{Q05: &score.Q05, Q50: &score.Q50, Q95: &score.Q95}

@@ -22,13 +22,11 @@ func OnScore(report func(RowScore)) Option { return func(o *options) { o.onScore
 
 func (p *plan) configureSurprise() error {
 	f, fits := p.sampler.Loss.(loss.Forecaster)
-	p.Scores = fits && len(p.spec.Categories) == 0
+	p.Scores = fits
 	switch limit := p.spec.Surprise; {
 	case limit == 0:
 	case !(0 < limit && limit < 1):
 		return badSetting("surprise", "%v is not between 0 and 1", limit)
-	case len(p.spec.Categories) > 0:
-		return badSetting("surprise", "does not work with categories")
 	case !fits:
 		return badSetting("surprise", "the %s loss has no fitted value; write the curve as a formula", p.Loss)
 	case f.Outcome().Success && !p.sampler.Loss.Facts().LogLikelihood:

@@ -91,8 +91,6 @@ func (c Config) checked() (Config, error) {
 		return c, errors.New("timed rows need a half-life or a window")
 	case !(0 <= c.Surprise && c.Surprise <= 1):
 		return c, fmt.Errorf("the surprise is %v, want a number from 0 to 1", c.Surprise)
-	case len(c.Terms) > 0 && (c.windowed() || c.Surprise > 0):
-		return c, errors.New("terms do not work with a window, or with notices of surprise")
 	case c.Reference != nil && !isVector(c.Reference, d):
 		return c, fmt.Errorf("the reference is %v, want %d finite numbers", c.Reference, d)
 	}

@@ -24,7 +24,12 @@ type Notice struct {
 }
 
 // Notices returns those of the last call to Observe, in the order of the rows. They last until the next call.
-func (p *Posterior) Notices() []Notice { return p.notices }
+func (p *Posterior) Notices() []Notice {
+	if p.pooled != nil {
+		return p.pooled.lookout.notices
+	}
+	return p.notices
+}
 
 // lookoutRows is the most rows that a lookout takes at once. An automatic window closes its block at the
 // first multiple of it after a change, so that later rows are scored against the new fit.

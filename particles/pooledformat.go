@@ -79,7 +79,7 @@ func (p *pooled) codeLookout(c *codec) {
 	d, v, filtering := &l.changes, &l.interval, f.Means != nil
 	c.integers(&d.Count, &d.Start, &d.Seen, &d.Cells, &d.RefitAt, &l.last.Count, &l.last.Row, &l.start, &l.estimateAt)
 	c.integers(&v.Group.Rows, &v.Group.Below, &v.Group.Above, &v.Group.Lean)
-	c.floats(&d.Clock, &l.last.Time, &v.Low, &v.Mid, &v.High, &v.Scale, &v.Covered, &v.Scored, &v.Group.Distance, &f.Centre, &f.Precision, &f.Information, &f.Leverage)
+	c.floats(&d.Clock, &l.last.Time, &v.Low, &v.Mid, &v.High, &v.Scale, &v.Covered, &v.Scored, &v.Group.Distance, &f.Centre, &f.Precision, &f.Information, &f.Leverage, &l.blur)
 	c.slice(&d.Values, &d.Blocks, &l.ranked, &l.unranked, &l.signals, &f.Coefficients, &f.Spreads)
 	if c.booleans(&v.Ready, &filtering); c.reading && filtering {
 		f.Means, f.Variances = make([][]float64, len(p.levels)), make([][]float64, len(p.levels))

@@ -20,8 +20,9 @@ import (
 const firstEstimate, leastBetweenEstimates = 2 * change.CellRows, 512
 
 // While levels are being learnt, the shape of the residuals' law goes from that of the effects to that of the noise.
-// That is no change, so the detector starts again when the rows' leverage has moved by this much.
-const leverageStep = 0.03
+// That is no change. So the detector starts again with each young estimate, or when the rows' leverage has moved by a
+// step. And random errors keep those of the fit from falling below a share of the noise's sd.
+const leverageStep, blurShare = 0.03, 0.7
 
 // A pooledLookout meets each row of a pooled posterior before it is learnt, if the config asks for surprises or an
 // automatic window. Blocks are long and levels arrive at any time, so it predicts by a filter.
@@ -33,6 +34,7 @@ type pooledLookout struct {
 
 	ranked, unranked []float64 // Residuals, less the fit's own errors: those behind the ranks, and those since.
 	signals          []float64 // The detector's, for the last rows.
+	blur             float64   // The least sd of the errors in them, for a target that is no count.
 	notices          []Notice
 }
 
@@ -83,6 +85,20 @@ func (p *pooled) recall(w *work.Space, s *pooledState, e *pool.Estimate) (f pool
 	return f, residuals
 }
 
+// forecast says what to expect of the row after a state.
+func (p *pooled) forecast(w *work.Space, s *pooledState, e *pool.Estimate) *Forecast {
+	if s.Weight == 0 {
+		return nil
+	}
+	f := &Forecast{problem: p.scoring}
+	if p.scoring.hasInterval() {
+		_, residuals := p.recall(w, s, e)
+		f.scorer.interval.Reset(residuals, 1)
+		f.scorer.ranks = forecast.NewRanks(residuals)
+	}
+	return f
+}
+
 // refreshLookout starts the filter afresh, if that is due: at the end of a block, and within one as often as the
 // rows that count have doubled, or have been renewed.
 func (p *pooled) refreshLookout(ctx context.Context) error {
@@ -109,7 +125,8 @@ func (p *pooled) refreshLookout(ctx context.Context) error {
 			l.ranked, l.unranked = residuals, nil
 			l.rank()
 		}
-		if began || math.Abs(l.filter.Leverage-leverage) > leverageStep {
+		if began || age <= past.RecentRows || math.Abs(l.filter.Leverage-leverage) > leverageStep {
+			l.blur = blurShare / math.Sqrt(l.filter.Precision)
 			l.startAt(rows)
 			l.changes.Cells, l.changes.RefitAt, l.changes.Blocks, l.signals = 0, 0, nil, nil
 		}
@@ -156,14 +173,20 @@ func (p *pooled) signal(outcome []float64, residual, shrink float64) float64 {
 	const largeVariance, farthest = 100, 1e-12
 	f, fitted := p.scoring.fitter, outcome[1]
 	mean, unit := f.expect(fitted, outcome)
-	if !f.Count || !p.objective.Facts.LogLikelihood || !(unit*unit < largeVariance && mean > 0) {
+	share := num.Uniform(num.Mix(num.Mix(p.cfg.Seed) + uint64(p.log.Len())))
+	if l := &p.lookout; !f.Count {
+		own := (1/(shrink*shrink) - 1) / l.filter.Precision
+		added := max(l.blur*l.blur-own, 0)
+		blurred := residual/shrink + math.Sqrt(added)*distuv.UnitNormal.Quantile(share)
+		return blurred / math.Sqrt(1+(own+added)*num.Square(blurShare/l.blur))
+	}
+	if !p.objective.Facts.LogLikelihood || !(unit*unit < largeVariance && mean > 0) {
 		return residual
 	}
 	cdf := distuv.Poisson{Lambda: mean}.CDF
 	if f.Success {
 		cdf = distuv.Binomial{N: f.size(outcome), P: fitted}.CDF
 	}
-	share := num.Uniform(num.Mix(num.Mix(p.cfg.Seed) + uint64(p.log.Len())))
 	rank := share*cdf(outcome[0]) + (1-share)*cdf(outcome[0]-1)
 	return shrink * distuv.UnitNormal.Quantile(min(max(rank, farthest), 1-farthest))
 }

@@ -103,6 +103,7 @@ func (p *pooled) describe(w *work.Space, s *pooledState, result *pool.Result, sa
 		snap.Calibration = append(snap.Calibration, stat.StdDev(values, nil)/stat.StdDev(snap.Uncalibrated[j], nil))
 	}
 	snap.Levels = p.levelsOf(&sample.Cloud, s.First)
+	snap.Forecast = p.forecast(w, s, &result.Estimate)
 	return snap
 }
 

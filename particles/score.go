@@ -168,6 +168,8 @@ func (p *Posterior) forecast(w *work.Space) *Forecast {
 
 // Score scores a row of the loss's fields, whose target may be NaN. The recent residuals already hold the error of the
 // fit at a Typical row. Doubt is the posterior sd of this row's fitted value less that one's, and widens the interval.
+//
+// With terms there is no Typical row. The fitted value then takes the place of the features, and doubt is its own sd.
 func (f *Forecast) Score(row []float64, doubt float64) Score {
 	fitted := make([]float64, loss.Lanes)
 	f.problem.fitter.Fit(fitted, f.scorer.centre, loss.Rows{Values: row, Stride: len(row)})

@@ -55,7 +55,7 @@ type Snapshot struct {
 	Change   Change
 	Contest  Contest // Empty without a change or a reference.
 	Record   Record
-	Forecast *Forecast // Nil with terms, before the first row, or unless the loss is a loss.Forecaster.
+	Forecast *Forecast // Nil before the first row, or unless the loss is a loss.Forecaster.
 
 	// OnRows is nil without terms. With them, the loss cannot be found from Theta, so Sample and Recent are empty.
 	// This has them, with the α-posterior of their η as its parameters, and a loss to match.
