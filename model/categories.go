@@ -3,11 +3,11 @@ package model
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"example.com/gibbs/internal/lazy"
 	"example.com/gibbs/particles"
 	"example.com/gibbs/particles/prior"
 )
@@ -217,7 +217,7 @@ type effect struct {
 	placeholder string // The name that stands for it in expressions.
 }
 
-var effectPattern = regexp.MustCompile(`([\pL_][\pL\pN_.]*)\[\s*("(?:[^"\\]|\\.)*"|'[^']*'|-?[0-9.]+)\s*\]`)
+var effectPattern = lazy.Regexp(`([\pL_][\pL\pN_.]*)\[\s*("(?:[^"\\]|\\.)*"|'[^']*'|-?[0-9.]+)\s*\]`)
 
 // nameEffects returns an expression with a plain name in place of each effect, such as carrier["AA"]. The
 // names are padded to the same length, so that the column of a mistake stays right.
@@ -225,8 +225,8 @@ func (p *plan) nameEffects(source string) (_ string, err error) {
 	if len(p.terms) == 0 {
 		return source, nil
 	}
-	return effectPattern.ReplaceAllStringFunc(source, func(written string) string {
-		parts := effectPattern.FindStringSubmatch(written)
+	return effectPattern().ReplaceAllStringFunc(source, func(written string) string {
+		parts := effectPattern().FindStringSubmatch(written)
 		e := effect{term: slices.Index(p.Terms, parts[1]), level: strings.Trim(parts[2], "'")}
 		if e.term < 0 {
 			err = fmt.Errorf("%q is not a term; the model has %s", parts[1], strings.Join(p.Terms, ", "))

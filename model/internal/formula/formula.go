@@ -10,7 +10,6 @@ package formula
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/expr-lang/expr"
@@ -22,6 +21,8 @@ import (
 	"github.com/expr-lang/expr/optimizer"
 	"github.com/expr-lang/expr/parser"
 	"github.com/expr-lang/expr/vm"
+
+	"example.com/gibbs/internal/lazy"
 )
 
 // MaxBytes is the length of the longest formula.
@@ -61,20 +62,22 @@ type Formula struct {
 	result Kind
 }
 
+const quotedText = `(?s)"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|` + "`[^`]*`"
+
 var (
-	quoted = regexp.MustCompile(`(?s)"(\\.|[^"\\])*"|'(\\.|[^'\\])*'|` + "`[^`]*`")
-	tokens = regexp.MustCompile(quoted.String() + `|[\pL\pN_.]+|\S`)
+	quoted = lazy.Regexp(quotedText)
+	tokens = lazy.Regexp(quotedText + `|[\pL\pN_.]+|\S`)
 )
 
 // Respace rewrites an expression so that its spacing, outside quotes, does not matter.
-func Respace(source string) string { return strings.Join(tokens.FindAllString(source, -1), " ") }
+func Respace(source string) string { return strings.Join(tokens().FindAllString(source, -1), " ") }
 
 // Parse checks source. If result is Truth, it must be a condition.
 func Parse(source string, result Kind) (*Formula, error) {
 	if len(source) > MaxBytes {
 		return nil, fmt.Errorf("the expression has %d bytes, the limit is %d", len(source), MaxBytes)
 	}
-	if strings.Contains(quoted.ReplaceAllString(source, `""`), "//") {
+	if strings.Contains(quoted().ReplaceAllString(source, `""`), "//") {
 		return nil, errors.New("// would start a comment; divide with /, or with floor(a / b)")
 	}
 	f := &Formula{source: source, result: result}

@@ -3,6 +3,7 @@ package pool
 import (
 	"math"
 	"math/rand/v2"
+	"sync"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -86,7 +87,7 @@ func (n *Normal) Weigh(e *Estimate, s *Sites, spreads []float64) bool {
 }
 
 // signs is a cycle of rows of ±1, each of which sums to 0.
-var signs = func() []float64 {
+var signs = sync.OnceValue(func() []float64 {
 	const rows = 2503 // More than a corner has.
 	rng, values := rand.New(rand.NewPCG(1, 2)), make([]float64, rows*lanes)
 	for i := range values {
@@ -97,13 +98,13 @@ var signs = func() []float64 {
 		rng.Shuffle(lanes, func(i, j int) { row[i], row[j] = row[j], row[i] })
 	}
 	return values
-}()
+})
 
 // probe sets a strip to centred draws with a factor's precision. They come from signs, which give a
 // trace with less noise than normals do (Hutchinson 1989), and always from the same, so that iterations settle.
 func probe(strip []float64, f *arrow.Factor) {
 	for at := 0; at < len(strip); {
-		at += copy(strip[at:], signs)
+		at += copy(strip[at:], signs())
 	}
 	f.Colour(strip)
 }

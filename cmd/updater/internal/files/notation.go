@@ -2,11 +2,11 @@ package files
 
 import (
 	"bytes"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"example.com/gibbs/internal/lazy"
 	"example.com/gibbs/internal/rows"
 )
 
@@ -37,8 +37,8 @@ const (
 )
 
 var (
-	signedNumber = regexp.MustCompile(`^([-+−(]?)(` + currency + `)?` + gap + `([-+−(]?)([\d.,](?:[\d` + thousandsMarks + `]*\d)?)` + gap + `(` + unit + `)?(\)?)$`)
-	currencySign = regexp.MustCompile(`^(?:` + currency + `)$`)
+	signedNumber = lazy.Regexp(`^([-+−(]?)(` + currency + `)?` + gap + `([-+−(]?)([\d.,](?:[\d` + thousandsMarks + `]*\d)?)` + gap + `(` + unit + `)?(\)?)$`)
+	currencySign = lazy.Regexp(`^(?:` + currency + `)$`)
 	notUnits     = []string{"st", "nd", "rd", "th", "xx", "e", "E"} // As in 1st, 5xx, and an exponent cut short.
 )
 
@@ -47,7 +47,7 @@ func cutSign(text []byte) (number []byte, sign string) {
 	if !bytes.ContainsAny(text, "0123456789") {
 		return text, ""
 	}
-	m := signedNumber.FindSubmatch(text)
+	m := signedNumber().FindSubmatch(text)
 	if m == nil || len(m[2])+len(m[5]) == 0 || slices.Contains(notUnits, string(m[5])) {
 		return text, ""
 	}
@@ -78,7 +78,7 @@ func (t *table) settleNotations() {
 			return x != 0
 		}
 		_, n.sign = cutSign(c.Text)
-		n.money, n.labels, n.line = currencySign.MatchString(n.sign), labelLetters(c.Text), t.r.Line()
+		n.money, n.labels, n.line = currencySign().MatchString(n.sign), labelLetters(c.Text), t.r.Line()
 		n.text = n.sign == ""
 		if field < t.named && (n.sign != "" && !n.money || n.labels != "") {
 			t.neverBare = append(t.neverBare, field)
