@@ -37,8 +37,8 @@ func (c *core) condensed() bool { return c.guess.Scale > 0 }
 func (s *state) mayWait(p *problem) bool {
 	const young, first = past.RecentRows, 64
 	facts := p.objective.Facts
-	return s.condensed() && !s.schedule.hastened && s.Rows < young &&
-		(s.schedule.unmeasured < 0.66*s.Span || s.Rows < first && (facts.Unitless || facts.LogLikelihood))
+	natural := s.Rows < first && (facts.Unitless || facts.LogLikelihood) && s.alpha == 1
+	return s.condensed() && s.Rows < young && (natural || !s.schedule.hastened && s.schedule.unmeasured < 0.66*s.Span)
 }
 
 // integrates reports whether the next target is found by quadrature. If the past has just grown long, it is the last.
