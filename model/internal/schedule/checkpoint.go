@@ -48,8 +48,8 @@ func (s *Scheduler) Changed() int64 {
 		bytes += size(e)
 	}
 	for _, b := range s.changedBundles {
-		if bytes++; len(b.members) > 0 { // One key stands for them all.
-			bytes += int64(len(b.members)) * min(size(b.members[0]), bundledBytes)
+		if bytes++; len(b.members) > 0 { // One key stands for them all. Even the smallest takes time to save.
+			bytes += int64(len(b.members)) * min(max(size(b.members[0]), 2*s.cfg.StateBytes), bundledBytes)
 		}
 	}
 	return bytes
