@@ -1,6 +1,9 @@
 package particles
 
 import (
+	"errors"
+	"math"
+
 	"example.com/gibbs/internal/vec"
 	"example.com/gibbs/particles/internal/past"
 	"example.com/gibbs/particles/internal/quadrature"
@@ -56,12 +59,24 @@ func (s *integrator) absorb(b *block, alpha float64, faded bool) (smc.Info, erro
 	return smc.Info{Mean: mean, SD: sd}, s.integrate()
 }
 
+// errOnAtom says that a higher α has only shrunk the posterior onto one value of the data.
+var errOnAtom = errors.New("the posterior rests on an atom")
+
+// setAlpha refuses a small rise that narrows the posterior by about all of its factor, where a smooth loss would give the root.
+// On an atom every α looks alike, so exact measurements would ask for the same rise without end. A large rise is judged by what it gains.
 func (s *integrator) setAlpha(alpha float64) error {
 	if !s.integrates() {
 		return s.sampler.setAlpha(alpha)
 	}
+	factor, condensed := alpha/s.alpha, s.condensed()
 	s.alpha = alpha
-	return s.integrate()
+	if err := s.integrate(); err != nil || !condensed || !s.condensed() {
+		return err
+	}
+	if 1 < factor && factor < 2 && s.guess.Scale > math.Pow(factor, 0.9)*quadrature.PlaceOf(&s.cloud).Scale {
+		return errOnAtom
+	}
+	return nil
 }
 
 func (s *integrator) followWindow(path smc.Path) error {

@@ -102,3 +102,12 @@ func TestACloudThatCanBeMadeAgainIsNotSaved(t *testing.T) {
 	observe(t, restored, p.rows[30:])
 	requireIdentical(t, snapshot(t, restored), p.sample(t))
 }
+
+func TestAlphaDoesNotRunAwayOnAnAtom(t *testing.T) {
+	rows := regression(30_000, 0, count, func(float64) float64 { return math.Log(5) })
+	for part := range slices.Chunk(rows, 600) {
+		if s := (problem{config(loss.Quantile(0, 0.5), 0, prior.Cauchy(0, 1000)), part}).sample(t); s.Alpha > 100 {
+			t.Errorf("α is %v, for whole numbers: %+v", s.Alpha, s.Summary(0))
+		}
+	}
+}
