@@ -69,6 +69,12 @@ func (s *step) fewEvents(m *calibrate.Sandwich) bool {
 	return free && -s.cloud.LogZ-s.alpha*s.cloud.MeanPotential(s.w) > ruledOut
 }
 
+// fitsPerfectly reports whether labels cost under a nat for each parameter in all, as when they are separable or all alike.
+// Their slopes then come from a few particles at the cloud's edge, and say nothing of α.
+func (s *step) fitsPerfectly() bool {
+	return s.link != nil && s.objective.Facts.Unitless && s.alpha*s.cloud.MeanPotential(s.w) < float64(s.d) && s.Span > float64(s.warmUp())
+}
+
 // priorAlpha returns the α at which one row is worth about one nat across the prior.
 func (s *step) priorAlpha() float64 {
 	if alpha := float64(min(s.Rows, s.warmUp())) / s.tuning.spreads; alpha > 0 && num.Finite(alpha) {
@@ -132,6 +138,9 @@ func (s *step) tune(within tolerance) calibrate.Sandwich {
 		next := m.NextAlpha(s.alpha, limits)
 		factor := next / s.alpha
 		if factor > 1 && m.Typical.Value < 2*s.tuning.atom {
+			break
+		}
+		if factor < 1 && s.alpha <= limits.Neutral && s.fitsPerfectly() {
 			break
 		}
 		if within == betweenBlocks && factor > 0.5 && limits.Neutral == 0 && m.RestsOnOneRow() && s.Rows <= past.RecentRows {

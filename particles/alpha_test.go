@@ -2,6 +2,7 @@ package particles_test
 
 import (
 	"math"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -289,4 +290,14 @@ func TestOneRowWithMostOfTheWeightIsFlagged(t *testing.T) {
 			t.Errorf("a weight of %v: flags %v", heavy, flags)
 		}
 	}
+}
+
+func TestLabelsThatAreAllAlikeLeaveAlphaAtOne(t *testing.T) {
+	never := func(*rand.Rand, float64) float64 { return 0 }
+	p := problem{config(loss.Logistic(7), 0, priors(prior.Cauchy(0, 2.5), 8)...), regression(20_000, 7, never, steady)}
+	p.follow(t, 8, func(_ problem, s *particles.Snapshot) {
+		if s.Alpha != 1 {
+			t.Errorf("n = %d: α = %v", s.N, s.Alpha)
+		}
+	})
 }

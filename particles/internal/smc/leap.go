@@ -61,7 +61,11 @@ func (k *Kernel) leap(w *work.Space, rng *rand.Rand, c *Cloud, path Path, step f
 	}
 	if leapt = light && path.Pilot && c.pilot(w, rng, shape, to, end); !leapt {
 		fresh := ScratchCloud(w, c.Room(), c.Dim())
-		if leapt = k.arrive(w, rng, &fresh, k.pathAbout(w, rng, &fresh, shape, marginals, to, end), light || marginals != nil) == nil; leapt {
+		onward := k.pathAbout(w, rng, &fresh, shape, marginals, to, end)
+		if path.Modal && marginals != nil { // If the draws need more than one short move, they may lack a mode that the old cloud has.
+			onward.Moves = 1
+		}
+		if leapt = k.arrive(w, rng, &fresh, onward, light || marginals != nil) == nil; leapt {
 			c.CopyFrom(&fresh)
 		}
 	}
