@@ -12,13 +12,14 @@ import (
 	"example.com/gibbs/model/internal/schedule"
 )
 
-// Rows wait in their keys' queues, up to these sizes in all. A service has more
+// Rows wait in their keys' queues, up to these sizes in all. With few keys a service has more
 // room than a file, so that it can read past a slow key's backlog to other keys' rows.
 const (
 	maxQueueBytes       = 16 << 20
 	queueBytesByKey     = 128 // On top of that. A key that is out of memory is worth loading for a few dozen rows, but not for one.
 	fileQueueBytes      = 1 << 20
 	fileQueueBytesByKey = 4 << 10
+	fileQueueExtra      = 64 << 20 // Nobody waits for a file's answers, so its many keys may each learn their rows in one go.
 
 	stageValues = 4096 // A file's rows are handed to the queues in lots of this many values.
 )
@@ -176,7 +177,7 @@ func (a *admission) reject(key string, at schedule.Origin, cause error) {
 func (a *admission) addFileRow(ctx context.Context, src *source) error {
 	if len(a.stage.values) >= stageValues {
 		a.commit()
-		if err := a.queues.AwaitRoom(ctx, min(fileQueueBytes+fileQueueBytesByKey*int64(a.keys.len()), a.queueLimit()), false); err != nil {
+		if err := a.queues.AwaitRoom(ctx, min(fileQueueBytes+fileQueueBytesByKey*int64(a.keys.len()), a.queueLimit()+fileQueueExtra), false); err != nil {
 			return err
 		}
 	}
