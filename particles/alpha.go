@@ -97,7 +97,7 @@ func (s *step) warmUpAlpha(rows loss.Rows) float64 {
 	all := o.Each(w, o.Constrain(w, s.priorDraws(w)), rows)
 	for i := range rows.Len() {
 		losses := slices.DeleteFunc(all[i*loss.Tile:][:loss.Tile], func(v float64) bool { return !num.Finite(v) })
-		if slices.Sort(losses); len(losses) > 0 {
+		if num.Sort(losses); len(losses) > 0 {
 			quartile := losses[len(losses)/4]
 			s.tuning.spreads += o.WeightOf(rows.Row(i)) * max(5*(quartile-losses[len(losses)/50]), math.Abs(quartile)/10)
 		}

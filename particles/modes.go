@@ -29,8 +29,10 @@ func (s *step) searchModes() {
 		search.Guide = &s.sampler
 	}
 	if s.needsHistory() && s.Remembered().Len() > modes.SearchRows {
-		sample := o.WithOwnWeights(w, s.reservoir.Before(s.Rows, s.Clock))
-		search.Whole = o.Held(w, modes.Thin(&s.rng, sample), s.Mass/s.Span*min(1, s.Span/modes.SearchRows))
+		sample, later := modes.Thin(&s.rng, o.WithOwnWeights(w, s.reservoir.Before(s.Rows, s.Clock))), s.sampler.logged()
+		later.From = max(later.From, s.Rows-s.Rows/2)
+		modes.AppendWorst(w, &sample, o, later, s.cloud.Best(w, target))
+		search.Whole = o.Held(w, sample, s.Mass/s.Span*min(1, s.Span/modes.SearchRows))
 	}
 	if latest := min(modes.SearchRows, int64(s.Span/4)); s.needsHistory() && latest >= s.warmUp() {
 		search.Latest = o.Held(w, o.WithOwnWeights(w, s.sampler.logged().Last(w, latest)), 1)

@@ -51,7 +51,7 @@ func (p *problem) firstMeasurement() int64 {
 // A cloud that is made afresh costs as much for a short block as for a long one, so under a short half-life its blocks are longer.
 func (s *state) scheduleBlock(p *problem) {
 	share := 2.0
-	if s.fold.Folded() && !p.objective.Forgets() && p.cfg.Window == 0 || s.failed() || !p.needsHistory() {
+	if s.fold.Folded() && !p.objective.Forgets() && p.cfg.Window == 0 || s.failed() || !p.needsHistory() && s.Rows >= 64 {
 		share = 8
 	}
 	size := max(2*p.warmUp()-s.Rows, p.firstMeasurement()-s.Rows, int64(s.Span/share), 1)

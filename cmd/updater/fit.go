@@ -187,6 +187,9 @@ func union(names, more []string) []string {
 
 // pass gives every row to every model, and reports on the rows.
 func (c *fitCmd) pass(ctx context.Context, in *input, fits []*fitting) error {
+	if len(fits) == 1 && c.Every == 0 && c.Plot == "" && c.Scores == "" { // Nothing then needs to see each row as it comes.
+		in.AllowRuns()
+	}
 	for _, f := range fits {
 		f.attach(in.Reader)
 	}

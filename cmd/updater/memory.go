@@ -78,10 +78,11 @@ func planMemory(specs []model.Spec, asked, usable byteSize, workers int) (plan m
 	wanted := max(model.DefaultMemory, byteSize(workers)*most)
 	plan.perModel = cmp.Or(asked/models, max(mebibyte, min(wanted, (usable-otherMemory)/heapFactor/models)))
 	var taken byteSize
-	for _, need := range needs {
-		taken += max(need, plan.perModel)
+	var keys byteSize // What they hold even on disk.
+	for i, need := range needs {
+		taken, keys = taken+max(need, plan.perModel), keys+byteSize(specs[i].MaxKeys)*model.KeyMemory
 	}
-	plan.target = min(heapFactor*taken+otherMemory, usable)
+	plan.target = min(heapFactor*taken+keys+otherMemory, usable)
 	return plan, nil
 }
 

@@ -24,7 +24,7 @@ type Probes struct {
 // function exactly, as the loss of a batch is across a narrow cloud. A short past affords more, and needs them.
 func newProbes(w *work.Space, c *smc.Cloud, basis smc.Whitening, sums int64) Probes {
 	const budget = 1 << 15 // Sums times probes.
-	n := num.Pad(max(4*c.Dim(), int(min(budget/max(sums, 1), loss.Tile))))
+	n := num.Pad(max(4*c.Dim(), min(int(budget/max(sums, 1)), loss.Tile, c.U.N)))
 	return Probes{c.Thin(w, n, 0.5), basis}
 }
 

@@ -99,3 +99,33 @@ func Thin(rng *rand.Rand, sample loss.Rows) loss.Rows {
 	}
 	return rows
 }
+
+// AppendWorst adds to a sample the few logged rows that a point explains worst. A rival mode is one that explains
+// them, and where they are rare no random sample has them.
+func AppendWorst(w *work.Space, sample *loss.Rows, o *past.Objective, logged *past.Logged, u []float64) {
+	const few, chunk = 8, 256
+	defer w.Release(w.Mark())
+	theta, worst, losses := o.Constrain(w, w.Repeat(u)), loss.Rows{Values: w.Take(few * o.Stride), Stride: o.Stride}, w.Take(few)
+	num.Fill(losses, math.Inf(-1))
+	least := 0
+	logged.Scan(w, func(_ int64, rows loss.Rows) bool {
+		for from := 0; from < rows.Len(); from += chunk {
+			mark, part := w.Mark(), rows.Slice(from, min(from+chunk, rows.Len()))
+			each := o.Each(w, theta, part)
+			for i := range part.Len() {
+				if value := each[i*loss.Lanes]; value > losses[least] {
+					copy(worst.Row(least), part.Row(i))
+					losses[least] = value
+					least = floats.MinIdx(losses)
+				}
+			}
+			w.Release(mark)
+		}
+		return true
+	})
+	for k, value := range losses {
+		if num.Finite(value) {
+			past.AppendRow(sample, worst.Row(k), 1)
+		}
+	}
+}
