@@ -139,7 +139,11 @@ func (v *supervisor) look(ctx context.Context, at checkpoint.Slot) (sighting, er
 	vanishing := created.count >= vanishingLimit && time.Since(created.last) < v.cfg.Lease
 	if err == nil && seen.revision == 0 && (refused || vanishing) {
 		// The server hides a record that fails its own checksum. It then refuses to overwrite it or, up to NATS 2.11, hides the new one too.
-		return seen, errHeadsDamaged
+		// A replica that lags looks the same, so the leader must deny the head too.
+		err = jet.Attempt(ctx, jet.RequestTimeout, func(ctx context.Context) error { return checkpoint.ConfirmNoHead(ctx, v.js, at) })
+		if err == nil {
+			return seen, errHeadsDamaged
+		}
 	}
 	if err != nil {
 		return seen, withRemedy(at.Model, err)

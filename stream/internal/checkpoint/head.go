@@ -119,6 +119,15 @@ func ReadHead(ctx context.Context, heads jetstream.KeyValue, key string) (Head, 
 	return h, entry.Revision(), err
 }
 
+// ConfirmNoHead fails unless the bucket's leader has no head for a slot.
+func ConfirmNoHead(ctx context.Context, js jetstream.JetStream, at Slot) error {
+	last, err := jet.AskLeader(ctx, js, "KV_"+HeadBucket, jet.Lookup{LastFor: "$KV." + HeadBucket + "." + at.String()})
+	if err == nil && last != nil && len(last.Data) > 0 { // A deletion leaves an empty message.
+		return fmt.Errorf("a replica of bucket %s is behind its leader", HeadBucket)
+	}
+	return err
+}
+
 // IsUnreadable reports whether err is about what is stored, and not about reaching it.
 func IsUnreadable(err error) bool {
 	return errors.Is(err, ErrDamaged) || errors.Is(err, particles.ErrNewer)
