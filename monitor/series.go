@@ -40,7 +40,7 @@ var (
 	observationsTotal = perModel("observations_total", "Rows taken in.", "partition")
 	filteredTotal     = perModel("filtered_total", "Rows that the model's filter passed over.", "partition")
 	rejectedTotal     = perModel("rejected_total", "Bad rows, which changed nothing.", "partition", "reason")
-	lagMessages       = perModel("lag_messages", "Messages stored but not yet read.")
+	lagMessages       = perModel("lag_messages", "Messages stored but not yet learnt.")
 	staleness         = perModel("staleness_seconds", "How long the oldest row that is read, but in no answer yet, has waited.")
 	keysExported      = perModel("keys_exported", "Keys whose series are exported.")
 	keysLeftOut       = perModel("keys_left_out", "Keys whose series are not exported.")
