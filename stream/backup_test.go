@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"example.com/gibbs/stream/internal/jet"
@@ -30,7 +31,7 @@ func (f *slowFile) Write(p []byte) (int, error) {
 
 func TestABackupOfARunningServiceCarriesOnElsewhereOrInPlace(t *testing.T) {
 	t.Parallel()
-	b, spec := newBenchWith(t, "jetstream {limits {max_request_batch: 25}}"), keyed("m")
+	b, spec := newBenchWith(t, "", func(o *server.Options) { o.JetStreamLimits.MaxRequestBatch = 25 }), keyed("m")
 	r := b.run(quick, spec)
 	sent := [][]byte{rows(1, 9000, 2)}
 	b.publish("gibbs.obs.m", sent[0])
