@@ -54,6 +54,9 @@ func (s *state) scheduleBlock(p *problem) {
 	if s.fold.Folded() && !p.objective.Forgets() && p.cfg.Window == 0 || s.failed() || !p.needsHistory() && s.Rows >= 64 {
 		share = 8
 	}
+	if s.fold.Folded() && !s.cloud.IsPilot() && p.d > smc.ManyCoordinates { // Each block then costs a leap with every particle.
+		share = min(share, 3)
+	}
 	size := max(2*p.warmUp()-s.Rows, p.firstMeasurement()-s.Rows, int64(s.Span/share), 1)
 	if afresh := s.cloud.IsPilot() || s.condensed() || p.conjugate != nil; afresh && p.objective.Forgets() && s.Span < float64(s.Rows)/4 {
 		size = max(size, min(int64(1.5*s.Span), shortMemoryBlock))

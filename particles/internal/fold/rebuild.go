@@ -79,7 +79,7 @@ func foldAll(w *work.Space, at Site, basis smc.Whitening, exact *past.Logged, p 
 	s := newScreen(w, at, basis, p.u, by)
 	kept, limit := past.NewDistinct(&at.Objective.Schema), int(min(maxKept, exact.Len()/2))
 	if by.Threshold < maxScore { // Past this, a sample is the cheaper way.
-		limit = min(limit, maxKept/8)
+		limit = min(limit, max(maxKept/8, int(exact.Len()/32)))
 	}
 	exact.Scan(w, func(_ int64, rows loss.Rows) bool {
 		s.add(w, rows, kept.Add)

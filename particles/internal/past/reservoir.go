@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"example.com/gibbs/internal/num"
+	"example.com/gibbs/internal/vec"
 	"example.com/gibbs/particles/loss"
 )
 
@@ -29,8 +30,12 @@ func NewReservoir(s *Schema, seed uint64) Reservoir {
 	return Reservoir{schema: s, seed: seed, rate: s.rate(), Rows: loss.Rows{Stride: s.Stride}, Threshold: math.Inf(-1)}
 }
 
+func (r *Reservoir) uniform(number int64) float64 {
+	return num.Uniform(num.Mix(r.seed + uint64(number)))
+}
+
 func (r *Reservoir) priority(rows loss.Rows, i int, number int64) float64 {
-	u := num.Uniform(num.Mix(r.seed + uint64(number)))
+	u := r.uniform(number)
 	if r.rate == 0 {
 		return -u // With equal weights only the order matters, so skip the log.
 	}
@@ -70,7 +75,14 @@ func (r *Reservoir) Follow(l, before *Log) {
 func (r *Reservoir) prune() {
 	var priorities [ReservoirRows]float64
 	for i, number := range r.Numbers {
-		priorities[i] = r.priority(r.Rows, i, number)
+		priorities[i] = -r.uniform(number)
+	}
+	if r.rate > 0 { // As in priority, with the logs taken together.
+		vec.Affine(priorities[:], priorities[:], -1, 0)
+		vec.Log(priorities[:], priorities[:])
+		for i, logU := range priorities {
+			priorities[i] = r.rate*r.schema.ClockOf(r.Rows, i) - logU
+		}
 	}
 	var some [ReservoirRows / 16]float64
 	for i := range some {

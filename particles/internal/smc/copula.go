@@ -181,12 +181,22 @@ func (f *warp) apply(w *work.Space, x, logJacobian []float64) {
 // invert turns values of the coordinate into normal scores, and adds log|dx/dv| to logJacobian.
 func (f *warp) invert(w *work.Space, x, logJacobian []float64) {
 	defer w.Release(w.Mark())
-	slopes, cosh := w.Take(len(x)), w.Take(len(x))
+	slopes, cosh, heights := w.Take(len(x)), w.Take(len(x)), w.Take(len(x))
+	vec.Affine(x, x, 1/f.width, -f.centre/f.width)
+	vec.Mul(cosh, x, x)
+	vec.Affine(cosh, cosh, 1, 1)
+	vec.Sqrt(cosh, cosh)
+	vec.Abs(heights, x)
+	vec.Add(heights, heights, cosh)
+	vec.Log(heights, heights) // asinh|x| = log(|x| + √(1 + x²)).
 	for i := range x {
-		sinh := (x[i] - f.centre) / f.width
-		height := math.Asinh(sinh)
-		k, _ := slices.BinarySearch(f.heights[1:knots+1], height)
-		slopes[i], cosh[i] = f.heights[k+1]-f.heights[k], math.Hypot(1, sinh)
+		height, k := math.Copysign(heights[i], x[i]), 0
+		for _, knot := range f.heights[1 : knots+1] {
+			if knot < height {
+				k++
+			}
+		}
+		slopes[i] = f.heights[k+1] - f.heights[k]
 		x[i] = score(float64(k) + (height-f.heights[k])/slopes[i])
 	}
 	f.addLogSlope(logJacobian, slopes, cosh)
