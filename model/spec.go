@@ -14,7 +14,7 @@ const (
 	MaxKeyBytes   = 256
 	MaxPartitions = 256
 
-	defaultMaxKeys         = 10_000
+	defaultMaxKeys         = 100_000
 	defaultMaxExportedKeys = 1000
 )
 
@@ -56,7 +56,7 @@ type Spec struct {
 	Key     []string          `json:"key,omitzero"`     // Fields that split the rows. Empty means [Message.Key].
 	Time    string            `json:"time,omitzero"`    // A field. Empty means [Message.Time].
 
-	MaxKeys         int           `json:"max_keys,omitzero"`          // Zero means 10,000.
+	MaxKeys         int           `json:"max_keys,omitzero"`          // Zero means 100,000.
 	MaxExportedKeys int           `json:"max_exported_keys,omitzero"` // Keys that have metrics. Zero means 1,000.
 	KeyTTL          time.Duration `json:"key_ttl,omitzero"`           // Drop a key that is silent this long. Zero means never.
 	Partitions      int           `json:"partitions,omitzero"`        // Zero means 1.
