@@ -49,17 +49,17 @@ func (b *bench) fill(rng *rand.Rand, rows, perMessage, features, keys int) {
 	<-b.js.PublishAsyncComplete()
 }
 
-// learn runs the service, with default settings, and times it from when it answers until it has learnt so many more rows.
-func (b *bench) learn(spec model.Spec, rows int) time.Duration {
+// learn runs the service, with default settings, and times it from when it answers until it has learnt the last so many rows of a total.
+func (b *bench) learn(spec model.Spec, rows, total int) time.Duration {
 	r := b.run(Config{}, spec)
 	defer r.stop()
 	set, err := r.local(firstSlot)
 	b.must(err)
 	began, before := time.Now(), set.Stats().Observations
-	for set.Stats().Observations < int64(rows) {
+	for set.Stats().Observations < int64(total) {
 		time.Sleep(5 * time.Millisecond)
 	}
-	return time.Since(began) * time.Duration(rows) / time.Duration(max(int64(rows)-before, 1))
+	return time.Since(began) * time.Duration(rows) / time.Duration(max(int64(total)-before, 1))
 }
 
 // drain times a bare consumer that reads messages from a sequence on, and parses their JSON and its numbers.
@@ -99,14 +99,16 @@ func BenchmarkIngest(b *testing.B) {
 		b.Run(fmt.Sprint(c.perMessage, "-a-message"), func(b *testing.B) {
 			bench, spec, rng := newBench(b), logistic(7), rand.New(rand.NewPCG(1, 1))
 			bench.run(Config{InputBytes: 8 << 30}, spec).stop()
-			bench.fill(rng, 1_000_000, 1000, 7, 1)
-			bench.learn(spec, 1_000_000)
+			total := 1_000_000
+			bench.fill(rng, total, 1000, 7, 1)
+			bench.learn(spec, total, total)
 			var ours, bare time.Duration
 			for b.Loop() {
 				from := bench.stream("GIBBS_OBS_m").CachedInfo().State.LastSeq + 1
 				bench.fill(rng, c.rows, c.perMessage, 7, 1)
 				bare += bench.drain(from, c.rows/c.perMessage)
-				ours += bench.learn(spec, c.rows)
+				total += c.rows
+				ours += bench.learn(spec, c.rows, total)
 			}
 			b.ReportMetric(float64(b.N*c.rows)/ours.Seconds(), "rows/s")
 			b.ReportMetric(float64(b.N*c.rows)/bare.Seconds(), "bare-rows/s")
@@ -132,7 +134,7 @@ func BenchmarkCores(b *testing.B) {
 				for cores := 1; cores <= 2; cores++ {
 					runtime.GOMAXPROCS(cores)
 					bench.must(Reset(b.Context(), bench.js, "m"))
-					took[cores] += bench.learn(spec, c.rows)
+					took[cores] += bench.learn(spec, c.rows, c.rows)
 				}
 			}
 			b.ReportMetric(float64(b.N*c.rows)/took[2].Seconds(), "rows/s")
