@@ -6,6 +6,7 @@ import (
 	"example.com/gibbs/internal/num"
 	"example.com/gibbs/particles/internal/fold"
 	"example.com/gibbs/particles/internal/past"
+	"example.com/gibbs/particles/internal/quadratic"
 	"example.com/gibbs/particles/internal/quadrature"
 	"example.com/gibbs/particles/internal/smc"
 	"example.com/gibbs/particles/loss"
@@ -199,7 +200,7 @@ func (p *Posterior) potentialConsistent() bool {
 	whole := func(w smc.Whitening) bool { return len(w.Mean) == d && len(w.Factor) == d*d }
 	unfolded := !f.Folded() && f.Region == nil
 	folded := p.problem.mayFold() && whole(f.Quadratic.Basis) && f.Region != nil && whole(f.Region.Anchor) &&
-		len(f.Quadratic.Terms) == fold.TermCount(d) && f.Checks.U.N == loss.Lanes && len(f.Checks.U.Values) == d*loss.Lanes
+		len(f.Quadratic.Terms) == quadratic.TermCount(d) && f.Checks.U.N == loss.Lanes && len(f.Checks.U.Values) == d*loss.Lanes
 	return (unfolded || folded) && f.Screening.Every <= s.Rows &&
 		s.exact.To <= s.Rows && (s.exact.Len() <= 0 || needsHistory && s.exact.From >= s.First) &&
 		len(f.Kept.Values)%f.Kept.Stride == 0 && (f.Kept.Weights == nil || len(f.Kept.Weights) == f.Kept.Len())

@@ -23,9 +23,6 @@ import (
 // LeastRows is the fewest that are worth folding.
 const LeastRows = 512
 
-// TermCount returns the number of terms of a quadratic in d coordinates.
-func TermCount(d int) int { return quadratic.TermCount(d) }
-
 // Possible reports whether a past of so many rows may be folded. The link is as in a [Site].
 func Possible(link *loss.Link, parameters int, rows int64) bool {
 	return (link != nil || UsesDesign(link, parameters)) && rows >= LeastRows

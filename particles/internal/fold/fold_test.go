@@ -14,6 +14,7 @@ import (
 	"example.com/gibbs/particles/internal/fold"
 	"example.com/gibbs/particles/internal/leaftest"
 	"example.com/gibbs/particles/internal/past"
+	"example.com/gibbs/particles/internal/quadratic"
 	"example.com/gibbs/particles/internal/smc"
 	"example.com/gibbs/particles/internal/work"
 	"example.com/gibbs/particles/loss"
@@ -119,7 +120,7 @@ func TestOnlyRowsWithAKinkInTheCloudAreKept(t *testing.T) {
 func TestAnAuditMeasuresAWrongSlope(t *testing.T) {
 	for slope, fails := range map[float64]bool{0.03: false, 0.25: true} { // In nats per sd, so it is the true misfit.
 		withFolded(t, squared, rows, func(r *rig) {
-			r.Quadratic.Terms[fold.TermCount(2)-1] += slope
+			r.Quadratic.Terms[quadratic.TermCount(2)-1] += slope
 			before := r.Region
 			found := r.audit()
 			leaftest.Near(t, "misfit found/true", found.Misfit/slope, 1.3, 0.7) // The worst of several noisy estimates.

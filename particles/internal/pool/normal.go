@@ -8,8 +8,8 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"example.com/gibbs/internal/num"
-	"example.com/gibbs/internal/vec"
 	"example.com/gibbs/particles/internal/arrow"
+	"example.com/gibbs/particles/internal/hermite"
 )
 
 // An Estimate is a normal posterior, at the most likely sds. Its slices never change once it is shared.
@@ -147,7 +147,7 @@ func (s *Spread) likeliest(present, count, squares float64) float64 {
 	var u, sd, density [lanes]float64
 	centre := s.Prior.Coordinate(present)
 	for _, reach := range []float64{3, 0.2, 0.0125, 0.0008} {
-		vec.Affine(u[:], nodes.Row(1), reach/nodeReach, centre)
+		hermite.Nodes(u[:], []float64{centre, reach / hermite.Reach})
 		s.Prior.Constrain(sd[:], u[:])
 		s.Prior.LogDensity(density[:], u[:])
 		best := math.Inf(-1)

@@ -12,14 +12,6 @@ import (
 // chunkRows is as many rows as keep a few strips in the first-level cache.
 const chunkRows = 32
 
-const nodeReach = hermite.Reach
-
-var nodes = func() vec.Matrix {
-	m := vec.Matrix{Values: vec.Make(2 * lanes), Rows: 2, Cols: lanes, Stride: lanes}
-	hermite.Nodes(m.Values, []float64{1, 0, 0, 1})
-	return m
-}()
-
 // logNoiseStep is the step in log σ of the differences that give a site's dependence on the noise.
 const logNoiseStep = 0.05
 
@@ -79,7 +71,7 @@ func (q *quadrature) squaredSlope(r int, sd float64) (sum float64) {
 	for i := range lanes - 1 {
 		sum += (hermite.Weight(i) + hermite.Weight(i+1)) * num.Square(losses[i+1]-losses[i])
 	}
-	return sum / 2 / num.Square(sd*2*nodeReach/(lanes-1))
+	return sum / 2 / num.Square(sd*2*hermite.Reach/(lanes-1))
 }
 
 // misfit returns the root mean square of what a quadratic leaves of row r's loss.
