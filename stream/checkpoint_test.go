@@ -280,18 +280,22 @@ func TestStoreHoldsOnlyWhatTheCheckpointsName(t *testing.T) {
 		h, store := b.head("m.0"), b.blobs(firstSlot)
 		stored, err := store.List(t.Context())
 		b.must(err)
-		named := map[checkpoint.BlobRef]bool{}
+		named, segments := map[checkpoint.BlobRef]bool{}, map[checkpoint.Part]bool{}
 		for _, c := range []*checkpoint.Commit{h.Current, h.Previous} {
 			m, err := store.Verified(t.Context(), c.Manifest, func(checkpoint.BlobRef, []byte) {})
 			if err != nil {
 				return err
 			}
 			named[c.Manifest] = true
-			for _, ref := range m.Parts {
-				named[ref] = true
+			for part, ref := range m.Parts {
+				if named[ref] = true; part.Segment != checkpoint.StateSegment {
+					segments[part] = true
+				}
 			}
 		}
-		return unless(len(stored) == len(named) && len(named) <= 8, "%d blobs are stored and %d named", len(stored), len(named))
+		const fixed = 2 * 3 // Each checkpoint has a manifest, the key's state and the record of arrivals.
+		return unless(len(stored) == len(named) && len(named) <= fixed+len(segments) && len(segments) <= 4,
+			"%d blobs are stored and %d named, with %d of the 8 segments", len(stored), len(named), len(segments))
 	})
 	r.stop()
 	b.purgeInput()
