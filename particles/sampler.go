@@ -105,6 +105,7 @@ func (s *sampler) follow(path smc.Path) (smc.Info, error) {
 	if path.Charter = s.charter(); path.Charter == nil && s.guided() && !s.funnelled() {
 		path.Guide, path.Pilot, path.Modal = s, !s.publishing, s.mayHideModes()
 	}
+	path.Costly = !s.fold.Folded() && s.longPast()
 	info, err := s.kernel.Temper(s.w, s.rng, &s.cloud, path)
 	if info.Unfenced {
 		s.fold.Follow(s.w, &s.cloud)

@@ -34,6 +34,7 @@ type Path struct {
 	Guide       Guide   // Nil if the new target is unlikely to be near normal.
 	Pilot       bool    // With a guide: the cloud may end as a pilot.
 	Modal       bool    // With a guide: the new target may have several modes.
+	Costly      bool    // A move costs so much that weights may grow twice as uneven before one.
 
 	Moves     int     // Tempering gives up when it has spent these,
 	LeastStep float64 // or when β can rise by less than this in one step.
@@ -48,7 +49,7 @@ type Info struct {
 }
 
 // Temper carries c along a path by adaptive tempering (Chopin 2002; Jasra et al. 2011). It raises β as far as
-// keeps the effective sample size at N/2 or more, resamples and moves the particles, and repeats.
+// keeps the effective sample size at N/2 or more (N/4 on a costly path), resamples and moves the particles, and repeats.
 // The Info is valid after an error too.
 func (k *Kernel) Temper(w *work.Space, rng *rand.Rand, c *Cloud, path Path) (Info, error) {
 	defer w.Release(w.Mark())
@@ -70,7 +71,7 @@ func (k *Kernel) Temper(w *work.Space, rng *rand.Rand, c *Cloud, path Path) (Inf
 			vec.Affine(logW, gain, step, 0)
 			vec.Add(logW, logW, c.LogW)
 			logMean, ess = Normalise(w, logW)
-			return ess >= float64(n)/2
+			return ess >= path.leastShare()*float64(n)
 		}
 		step := 1 - beta
 		arrived := holds(step)
@@ -112,6 +113,14 @@ func (k *Kernel) Temper(w *work.Space, rng *rand.Rand, c *Cloud, path Path) (Inf
 	copy(c.Potential, now.added)
 	num.ReplaceNonFinite(c.Potential, math.Inf(1))
 	return info, nil
+}
+
+// leastShare returns the effective sample size that calls for a move, as a share of the particles.
+func (p *Path) leastShare() float64 {
+	if p.Costly {
+		return 0.25
+	}
+	return 0.5
 }
 
 // leavePilot follows a path that is too long for a pilot's weights, or that must end in a whole cloud.
