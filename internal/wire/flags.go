@@ -30,7 +30,7 @@ var meanings = map[string]string{
 	Stale:            "No row has come for so long that all of them have faded. This is the last answer, and its watches raise nothing.",
 	InputGap:         "Messages were dropped before they were read.",
 	DependentRows:    "The rows drift, or are more alike than the intervals allow for.",
-	CentralCondition: "The fixed alpha is too high for these rows, so an interval is too narrow; or rho is set too high.",
+	CentralCondition: "A fixed alpha is too high for these rows, so an interval is too narrow; or rho is too high for this loss.",
 	ReferenceBeaten:  "The data show that the reference is not the best value.",
 }
 
