@@ -78,7 +78,7 @@ func BenchmarkLongRoundTrip(b *testing.B) {
 		_, err := js.Publish(b.Context(), "gibbs.obs.m", []byte(strings.Repeat(`{"k":"k0","y":500}`+"\n", shifted)))
 		must(b, err)
 		awaitRows(b, js, "m", 0, past+shifted)
-		if _, after := link.Carried(); after-before < 8*past {
+		if _, after := link.Carried(); after-before < 3*past { // Packed, a row takes between 3 and 4 bytes.
 			b.Fatalf("only %d bytes were read", after-before)
 		}
 	}
