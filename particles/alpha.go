@@ -133,9 +133,10 @@ func (s *step) retune() {
 func (s *step) tune(within tolerance) calibrate.Sandwich {
 	m := s.measure()
 	gain, overshot := 1.0, false // The step after an overshoot goes half of the way.
+	ceiling := s.alphaCeiling(&m)
 	for range maxTuningRounds {
 		limits := s.rangeGiven(&m)
-		next := m.NextAlpha(s.alpha, limits)
+		next := min(m.NextAlpha(s.alpha, limits), ceiling)
 		factor := next / s.alpha
 		if factor > 1 && m.Typical.Value < 2*s.tuning.atom {
 			break
@@ -163,6 +164,18 @@ func (s *step) tune(within tolerance) calibrate.Sandwich {
 		m = after
 	}
 	return m
+}
+
+// alphaCeiling returns the most to which a tuning that starts with this measurement may raise α.
+//
+// For a stepwise loss the right α does not grow with the rows: it usually falls as their cube root (Kim and Pollard 1990).
+// A call for more then comes from a cloud that sits in one dip. A rise would sink it deeper, and bring another call.
+func (s *step) alphaCeiling(m *calibrate.Sandwich) float64 {
+	const farTooWide = 0.1
+	if s.objective.Facts.Stepwise && !s.cfg.Forgets() && s.Rows > past.RecentRows && m.Typical.Value > farTooWide {
+		return s.alpha
+	}
+	return math.Inf(1)
 }
 
 // tryAlpha moves to a new α and measures there. It goes back if that fails, or if a higher α has gained nothing.

@@ -301,3 +301,16 @@ func TestLabelsThatAreAllAlikeLeaveAlphaAtOne(t *testing.T) {
 		}
 	})
 }
+
+func TestAutomaticAlphaDoesNotChaseADipOfAZeroOneLoss(t *testing.T) {
+	const streams, rows, width, first = 8, 16_384, 3, 2048
+	for stream := range slices.Chunk(regression(streams*rows, width-1, label, steady), rows*width) {
+		post := start(t, config(loss.ZeroOne(width-1), 0, priors(prior.Laplace(0, 2), width)...))
+		observe(t, post, stream[:first*width])
+		early := snapshot(t, post).Alpha
+		observe(t, post, stream[first*width:])
+		if late := snapshot(t, post).Alpha; late > early {
+			t.Errorf("α rose from %.3g to %.3g, though the right one fell by half", early, late)
+		}
+	}
+}
