@@ -49,7 +49,7 @@ func (s *sampler) restartFrom(origin smc.Origin) error {
 	return s.restartExactly(origin)
 }
 
-// longPast reports whether a restart should avoid moving on all of the rows.
+// longPast reports whether the rows could be folded, and are so many that moves on all of them should be few.
 func (s *sampler) longPast() bool {
 	return s.foldable(s.problem) && s.Remembered().Len() >= 4*past.ReservoirRows
 }
