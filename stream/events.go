@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"example.com/gibbs/model"
+	"example.com/gibbs/stream/internal/checkpoint"
 	"example.com/gibbs/stream/internal/events"
 	"example.com/gibbs/stream/internal/input"
 	"example.com/gibbs/stream/internal/jet"
@@ -30,7 +31,7 @@ func (t *tenure) eventLog() *events.Log {
 	s := t.service
 	return &events.Log{
 		JS: s.js, Model: t.slot.Model, Replicas: s.eventReplicas,
-		Overdue: t.lease.Overdue, Patience: s.cfg.Lease, Faults: t.faults, Logger: t.log,
+		Fence: checkpoint.EventFence{Lease: t.lease, JS: s.js, Slot: t.slot}, Patience: s.cfg.Lease, Faults: t.faults, Logger: t.log,
 		Stored: func(e model.Event) { s.metrics.announced.WithLabelValues(e.Model, string(e.Kind)).Inc() },
 	}
 }

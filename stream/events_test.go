@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -83,6 +84,56 @@ func TestEventsOutlastCrashesAndHandOvers(t *testing.T) {
 	b.eventually(func() error { return unless(r.metric("gibbs_events_total", "watch") == 1, "the event is not counted") })
 }
 
+// A delayingLink keeps the first event of a watch on its way, until the test lets it arrive.
+type delayingLink struct {
+	jetstream.JetStream
+	taken  *atomic.Bool
+	arrive chan func(jetstream.JetStream) error
+}
+
+func (l delayingLink) Publish(ctx context.Context, subject string, body []byte, options ...jetstream.PublishOpt) (*jetstream.PubAck, error) {
+	if !strings.HasPrefix(subject, "gibbs.event.m.watch") || l.taken.Swap(true) {
+		return l.JetStream.Publish(ctx, subject, body, options...)
+	}
+	l.arrive <- func(js jetstream.JetStream) error {
+		_, err := js.Publish(context.WithoutCancel(ctx), subject, body, options...)
+		return err
+	}
+	<-ctx.Done()
+	return nil, ctx.Err()
+}
+
+func TestAnEventThatArrivesAfterItsOwnerHasGoneChangesNothing(t *testing.T) {
+	t.Parallel()
+	for name, replace := range map[string]func(*bench, *runner, model.Spec){
+		"crash": func(b *bench, r *runner, spec model.Spec) {
+			r.crash()
+			b.run(r.cfg, spec)
+		},
+		"refit": func(b *bench, r *runner, spec model.Spec) {
+			spec.Partitions = 2
+			r.reload(Refit, spec)
+			b.eventually(func() error { return unless(b.lineage("m").Serving.Partitions == 2, "the refit is not done") })
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			b, spec := newBench(t), watchedRate()
+			taken, arrive := new(atomic.Bool), make(chan func(jetstream.JetStream) error, 1)
+			b.wrap = func(js jetstream.JetStream) jetstream.JetStream { return delayingLink{js, taken, arrive} }
+			r := b.run(onlyAtStop, spec)
+			b.toss("a", 1, 50)
+			late := <-arrive
+			replace(b, r, spec)
+			b.awaitWatches("a holds")
+			b.toss("a", 0, 200)
+			b.awaitWatches("a holds", "a cleared")
+			b.must(late(b.js))
+			b.awaitWatches("a holds", "a cleared")
+		})
+	}
+}
+
 func TestEveryKeyHasASubject(t *testing.T) {
 	t.Parallel()
 	b := newBench(t)
@@ -153,6 +204,9 @@ func TestTheManualsPermissionsAreEnoughToReadEvents(t *testing.T) {
 	b.js, err = jetstream.New(nc)
 	b.must(err)
 	b.awaitWatches("a holds")
+	if left := b.stream(EventStream).CachedInfo().State.Consumers; left != 0 {
+		t.Errorf("reading left %d consumers behind", left)
+	}
 }
 
 func TestAFollowerOutlastsAnOutage(t *testing.T) {

@@ -35,6 +35,7 @@ type bench struct {
 	node    node
 	address atomic.Value
 	js      jetstream.JetStream
+	wrap    func(jetstream.JetStream) jetstream.JetStream // Is applied to each new connection, unless it is nil.
 }
 
 func newBench(t testing.TB, tweaks ...func(*server.Options)) *bench {
@@ -84,7 +85,9 @@ func (b *bench) connect() jetstream.JetStream {
 	if b.domain != "" {
 		js, err = jetstream.NewWithDomain(nc, b.domain, jetstream.WithDefaultTimeout(time.Minute))
 	}
-	b.must(err)
+	if b.must(err); b.wrap != nil {
+		return b.wrap(js)
+	}
 	return js
 }
 

@@ -64,6 +64,9 @@ func (t *tenure) run(leaving, held context.Context) error {
 	for pause := t.service.cfg.tick(); leaving.Err() == nil; {
 		m := t.service.modelOf(t.slot)
 		if m == nil || m.stage == retiring { // Whatever is loaded answers until the supervisor has it leave.
+			if m != nil && !t.Head().Silenced {
+				_ = t.Swap(leaving, func(h *checkpoint.Head) { h.Silenced = true }) // It fails only if the tenure is ending.
+			}
 			jet.Sleep(leaving, t.service.cfg.tick())
 			continue
 		}

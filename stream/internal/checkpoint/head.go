@@ -43,6 +43,9 @@ type Head struct {
 	Current  *Commit         `json:"current,omitempty"`
 	Previous *Commit         `json:"previous,omitempty"`
 	Furthest *jet.Mark       `json:"furthest,omitempty"` // The last message read, committed or not, as of the last renewal.
+
+	Pledged  []json.RawMessage `json:"pledged,omitempty"`  // Events that may be on their way to the stream.
+	Silenced bool              `json:"silenced,omitempty"` // A later generation has taken over, so no more events may be pledged.
 }
 
 // A Commit is a checkpoint: the state of a slot after the input up to a position.

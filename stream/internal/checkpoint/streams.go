@@ -19,7 +19,7 @@ const (
 
 const (
 	sizeFlag = "--state-size"
-	// requiredBucketBytes is for an account that requires a size of every stream. A head takes under 1 KiB.
+	// requiredBucketBytes is for an account that requires a size of every stream. A head takes under 1 KiB, but for its pledged events.
 	requiredBucketBytes = 8 << 20
 )
 

@@ -2,12 +2,13 @@ package events
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"log/slog"
 	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json"
+	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
@@ -23,7 +24,7 @@ type Log struct {
 	Model    string
 	Replicas int // Of the stream, should it have to be created.
 
-	Overdue  func() bool       // Reports whether another process may own the partition by now.
+	Fence    Fence
 	Stored   func(model.Event) // Is told of each event that the stream has acknowledged.
 	Patience time.Duration     // How long a failure that looks like an election may last before it is a fault.
 	Faults   *fault.Tracker
@@ -34,8 +35,8 @@ type Log struct {
 var backoff = jet.Backoff{Timeout: jet.RequestTimeout, LongestTimeout: 4 * jet.RequestTimeout, LongestPause: 2 * time.Second}
 
 var (
-	errOverdue   = errors.New("the lease is overdue")
-	errNotStored = errors.New("the event awaits its quorum")
+	errSuperseded = errors.New("the partition may have another owner")
+	errNotStored  = errors.New("the event awaits its quorum")
 )
 
 // retry calls op until it succeeds. After a failure it sees that the stream exists. The fault that it reports
@@ -43,8 +44,8 @@ var (
 func (l *Log) retry(ctx context.Context, op func(context.Context) error) error {
 	failed, reported, since := false, false, time.Now()
 	err := backoff.Retry(ctx, func(ctx context.Context) error {
-		if l.Overdue() {
-			return errOverdue
+		if l.Fence.Superseded() {
+			return errSuperseded
 		}
 		if failed {
 			if _, err := Ensure(ctx, l.JS, l.Replicas); err != nil {
@@ -53,7 +54,7 @@ func (l *Log) retry(ctx context.Context, op func(context.Context) error) error {
 		}
 		return op(ctx)
 	}, func(err error) bool {
-		if failed = true; l.Overdue() || !l.JS.Conn().IsConnected() { // The lease reports that.
+		if failed = true; l.Fence.Superseded() || !l.JS.Conn().IsConnected() { // The lease reports that.
 			since = time.Now()
 		} else if !reported && time.Since(since) > l.Patience {
 			reported = true
@@ -68,14 +69,36 @@ func (l *Log) retry(ctx context.Context, op func(context.Context) error) error {
 }
 
 // Append implements [model.EventLog].
-func (l *Log) Append(ctx context.Context, events []model.Event) (bookmark uint64, _ error) {
-	sequences := make([]uint64, len(events))
+func (l *Log) Append(ctx context.Context, events []model.Event) (bookmark uint64, err error) {
+	bodies := make([]json.RawMessage, len(events))
+	for i, e := range events {
+		if bodies[i], err = jsonv2.Marshal(e); err != nil {
+			return 0, err
+		}
+	}
+	for len(bodies) > 0 {
+		n := fitting(bodies, min(pledgeBytes, int(l.JS.Conn().MaxPayload()/2)))
+		if err := l.pledge(ctx, bodies[:n]); err != nil {
+			return 0, err
+		}
+		last, err := l.publishAll(ctx, bodies[:n])
+		if err != nil {
+			return 0, err
+		}
+		bodies, bookmark = bodies[n:], max(bookmark, last)
+	}
+	return bookmark, l.pledge(ctx, nil)
+}
+
+// publishAll stores events in any order, and returns the highest of their sequences.
+func (l *Log) publishAll(ctx context.Context, bodies []json.RawMessage) (uint64, error) {
+	sequences := make([]uint64, len(bodies))
 	err := l.retry(ctx, func(ctx context.Context) error {
 		var publishers errgroup.Group
-		for i, e := range events {
+		for i, body := range bodies {
 			if sequences[i] == 0 {
 				publishers.Go(func() (err error) {
-					sequences[i], err = l.publish(ctx, e)
+					sequences[i], err = l.publish(ctx, body)
 					return err
 				})
 			}
@@ -85,9 +108,9 @@ func (l *Log) Append(ctx context.Context, events []model.Event) (bookmark uint64
 	return slices.Max(sequences), err
 }
 
-func (l *Log) publish(ctx context.Context, e model.Event) (sequence uint64, _ error) {
-	body, err := json.Marshal(e)
-	if err != nil {
+func (l *Log) publish(ctx context.Context, body []byte) (sequence uint64, _ error) {
+	var e model.Event
+	if err := jsonv2.Unmarshal(body, &e); err != nil {
 		return 0, err
 	}
 	ack, err := l.JS.Publish(ctx, Subject(e), body, jetstream.WithMsgID(e.ID), jetstream.WithRetryAttempts(0))
@@ -103,6 +126,9 @@ func (l *Log) publish(ctx context.Context, e model.Event) (sequence uint64, _ er
 // Read implements [model.EventLog]. It asks for one event at a time: there are seldom
 // any, and it must not take one of an account's few consumers from the input.
 func (l *Log) Read(ctx context.Context, after uint64, found func(model.Event)) (bookmark uint64, _ error) {
+	if err := l.redeem(ctx); err != nil {
+		return 0, err
+	}
 	err := l.retry(ctx, func(ctx context.Context) error {
 		stream, err := l.JS.Stream(ctx, Stream)
 		if err == nil {
@@ -132,6 +158,6 @@ func (l *Log) Read(ctx context.Context, after uint64, found func(model.Event)) (
 
 // decode passes over what somebody else has published on these subjects.
 func decode(body []byte) (e model.Event, ok bool) {
-	err := json.Unmarshal(body, &e)
+	err := jsonv2.Unmarshal(body, &e)
 	return e, err == nil && e.ID != ""
 }
