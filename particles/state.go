@@ -55,7 +55,7 @@ type core struct {
 func newState(p *problem) state {
 	s := state{
 		core:    core{alpha: cmp.Or(p.cfg.Alpha, 1), source: *p.generator(forSampling)},
-		batches: calibrate.NewState(p.objective),
+		batches: calibrate.NewState(p.objective, p.link),
 	}
 	s.fold.ReviewAt, s.Edge, s.oldest = fold.LeastRows, math.Inf(-1), math.Inf(1)
 	if sufficient := p.objective.Sufficient; sufficient != nil {

@@ -94,7 +94,7 @@ func (s *step) recount(to past.Range) {
 	sample, first := o.Logged(w, s.log, to).Resample(w, s.reservoir)
 	s.First, s.reservoir, s.sampler.reservoir = first, &sample, &sample
 	s.Edge, s.oldest, s.Sizes, s.offset, s.referenceLoss = to.Edge, math.Inf(1), past.Sizes{}, 0, 0
-	s.batches = calibrate.NewState(o)
+	s.batches = calibrate.NewState(o, s.link)
 	clear(s.statistic)
 	s.sampler.logged().Scan(w, func(_ int64, rows loss.Rows) bool {
 		s.noteOldest(rows)

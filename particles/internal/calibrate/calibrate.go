@@ -24,12 +24,16 @@ import (
 //
 // A copy of the struct, with the arrays that Keep names, is a full backup.
 type State struct {
+	link *loss.Link
+
 	Batches Batches
 	Probes  Probes // None for a sufficient loss, or while a pass is cheap. No slopes are then kept.
 }
 
-// NewState returns the state before any row.
-func NewState(o *past.Objective) State { return State{Batches: newBatches(o)} }
+// NewState returns the state before any row. The link is nil unless the loss is a function of an η that is linear in the coordinates.
+func NewState(o *past.Objective, link *loss.Link) State {
+	return State{link: link, Batches: newBatches(o)}
+}
 
 // Keep adds the arrays that change in place to the undo log.
 func (s *State) Keep(w *work.Space) { w.Keep(s.Batches.open()) }
@@ -46,7 +50,7 @@ func (s *State) Add(w *work.Space, rows loss.Rows, span float64) {
 	case o.Sufficient != nil:
 		s.Batches.add(w, work.New(w, statistic{o.Sufficient}), rows, span)
 	case s.Probes.U.N > 0:
-		s.Batches.add(w, s.Probes.regression(w, o), rows, span)
+		s.Batches.add(w, s.Probes.sloper(w, o, s.link), rows, span)
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 // whatever its error. The slopes of its single rows give it away.
 func (m *measurement) borrowForLoneCluster(axes []Axis) bool {
 	const quiet, alone = 0.1, 0.9 // Shares of the largest variance, and of the squares of the rows' slopes.
-	o := m.regression.objective
+	o := m.objective
 	axes = axes[:len(ordinary(o.Facts))]
 	if o.Cluster == past.None || o.Bundler != nil || len(axes) < 2 {
 		return false

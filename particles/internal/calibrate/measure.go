@@ -89,7 +89,7 @@ type measurement struct {
 // prepare looks at single rows if the batches are correlated, and refines the slopes if some dwarf the others.
 func (m *measurement) prepare(b *bulk) {
 	m.young = m.youngBatches()
-	o, correlated := m.regression.objective, m.young > 0
+	o, correlated := m.objective, m.young > 0
 	for j := range m.slopes.dim() {
 		correlated = correlated || m.serial && mayHoldChange(m.slopes.column(j))
 	}
@@ -146,7 +146,7 @@ func (m *measurement) varianceAlong(direction []float64) Variance {
 
 // directions returns the eigenvectors of SᵀS + P among the ordinary parameters, and then each scale's own axis.
 func (m *measurement) directions(prior loss.Points) (directions [][]float64) {
-	w, facts := m.w, m.regression.objective.Facts
+	w, facts := m.w, m.objective.Facts
 	defer w.Release(w.Mark())
 	d, block := facts.Parameters, ordinary(facts)
 	p, trace := len(block), 0.0

@@ -4,10 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/floats"
-
 	"example.com/gibbs/internal/num"
-	"example.com/gibbs/internal/vec"
 	"example.com/gibbs/particles/internal/past"
 	"example.com/gibbs/particles/internal/smc"
 	"example.com/gibbs/particles/internal/work"
@@ -53,51 +50,10 @@ func (p *Probes) serve(w *work.Space, of *Subject, now smc.Whitening) bool {
 	return true
 }
 
-// A regression fits losses at the probes by a level and a slope, by least squares. As a [summary], it holds those.
-type regression struct {
-	objective *past.Objective
-	theta     past.Tiles
-	inverse   loss.Points // The pseudo-inverse of the centred, whitened probes: a row for each slope.
-}
-
-func (p *Probes) regression(w *work.Space, o *past.Objective) *regression {
-	n, d := p.U.N, p.Basis.Dim()
-	r := work.New(w, regression{o, o.Constrain(w, p.U), p.Basis.Whiten(w, p.U)})
-	defer w.Release(w.Mark())
-	columns, factor := w.Points(n+num.Pad(d), d), w.Zeros(d*d)
-	for j := range d {
-		z := r.inverse.Parameter(j)
-		vec.Affine(columns.Parameter(j)[:n], z, 1, -vec.Sum(z)/float64(n))
-		columns.Parameter(j)[n+j] = 1e-3 // A ridge, in case too few probes are distinct.
+// sloper returns the summary that holds a level and a slope across the probes.
+func (p *Probes) sloper(w *work.Space, o *past.Objective, link *loss.Link) summary {
+	if link != nil && p.Basis.Dim() > smc.ManyCoordinates {
+		return p.rowRegression(w, link)
 	}
-	num.Orthonormalise(columns.Values, d, factor)
-	for j := d - 1; j >= 0; j-- { // With Z = QLᵀ, the pseudo-inverse is L⁻ᵀQᵀ.
-		row := r.inverse.Parameter(j)
-		copy(row, columns.Parameter(j))
-		for k := j + 1; k < d; k++ {
-			vec.AddScaled(row, r.inverse.Parameter(k), -factor[k*d+j])
-		}
-		vec.Affine(row, row, 1/factor[j*d+j], 0)
-	}
-	return r
+	return p.regression(w, o)
 }
-
-// fit adds the level and the slopes of losses at the probes to dst. It overwrites the losses.
-func (r *regression) fit(dst, losses []float64) {
-	level := vec.Sum(losses) / float64(len(losses))
-	vec.Affine(losses, losses, 1, -level)
-	dst[0] += level
-	for j := range dst[1:] {
-		dst[1+j] += vec.Dot(losses, r.inverse.Parameter(j))
-	}
-}
-
-func (r *regression) add(w *work.Space, dst []float64, rows loss.Rows) {
-	defer w.Release(w.Mark())
-	losses := w.Zeros(r.theta.N)
-	r.objective.AddRows(w, losses, r.theta, rows)
-	r.fit(dst, losses)
-}
-
-func (*regression) Merge(dst, other []float64)             { floats.Add(dst, other) }
-func (*regression) Discount(dst []float64, factor float64) { floats.Scale(factor, dst) }

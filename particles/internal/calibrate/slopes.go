@@ -95,9 +95,10 @@ func (s *slopes) deleteOne() {
 // A survey is one look at the rows from a cloud's bulk.
 type survey struct {
 	*Subject
-	basis      smc.Whitening
-	regression *regression
-	toBasis    loss.Points // The basis's axes, in the whitened coordinates of the regression.
+	objective *past.Objective
+	basis     smc.Whitening
+	sloper    summary
+	toBasis   loss.Points // The basis's axes, in the whitened coordinates of the sloper.
 }
 
 // survey returns the batches' slopes. It makes a pass over the rows unless the kept slopes still serve.
@@ -109,12 +110,12 @@ func (s *State) survey(w *work.Space, of *Subject, bulk *smc.Cloud, basis smc.Wh
 	} else if o.Sufficient != nil {
 		probes = newProbes(w, bulk, basis, 8*int64(batches.len())) // A statistic costs as much as several rows.
 	}
-	v := survey{of, basis, probes.regression(w, o), probes.Basis.Ratio(w, basis)}
+	v := survey{of, o, basis, probes.sloper(w, o, s.link), probes.Basis.Ratio(w, basis)}
 	if pass {
 		room := work.Reuse[[]float64](w)
 		batches.Values = (*room)[:0]
-		batches.addPast(w, v.regression, of.Rows, of.Totals.Span)
-		*room, *s = batches.Values, NewState(o)
+		batches.addPast(w, v.sloper, of.Rows, of.Totals.Span)
+		*room, *s = batches.Values, NewState(o, s.link)
 		if of.Rows.Len() > shortPast {
 			s.Batches, s.Probes = batches, probes.clone()
 			s.Batches.Values = slices.Clone(batches.Values)
@@ -125,14 +126,14 @@ func (s *State) survey(w *work.Space, of *Subject, bulk *smc.Cloud, basis smc.Wh
 
 // ofBatches returns the slopes of the batches that have any weight, not yet centred.
 func (v *survey) ofBatches(w *work.Space, b *Batches) slopes {
-	o, r, filled := b.objective, v.regression, 0
+	o, filled := b.objective, 0
 	for k := range b.len() {
 		if b.at(k)[recordExposure] > 0 {
 			filled++
 		}
 	}
 	s := slopes{w.Points(filled, 1+v.basis.Dim()), w.Take(filled)[:0], w.Take(filled)[:0]}
-	fitted, losses := w.Take(1+v.basis.Dim()), w.Take(r.theta.N)
+	fitted := w.Take(1 + v.basis.Dim())
 	for k := range b.len() {
 		record := b.at(k)
 		if !(record[recordExposure] > 0) {
@@ -142,9 +143,7 @@ func (v *survey) ofBatches(w *work.Space, b *Batches) slopes {
 			copy(fitted, record[recordHeader:])
 		} else {
 			clear(fitted)
-			clear(losses)
-			o.AddStatistic(losses, r.theta, record[recordHeader:])
-			r.fit(fitted, losses)
+			v.sloper.(*regression).addStatistic(w, fitted, record[recordHeader:])
 		}
 		decay := o.Decay(v.Totals.Clock - record[recordClock])
 		floats.Scale(decay, fitted)
@@ -160,7 +159,7 @@ func (v *survey) ofBatches(w *work.Space, b *Batches) slopes {
 // ofRows returns the centred slopes of single observations, from the reservoir. They are scaled so that
 // their squares sum to what all of the rows would give if they were independent.
 func (v *survey) ofRows(w *work.Space, sample loss.Rows) slopes {
-	o, r := v.regression.objective, v.regression
+	o := v.objective
 	past.SpellOutWeights(&sample)
 	// A sampled row of weight W stands for W/decay rows, each of which adds (decay·own weight·slope)².
 	inflate, variances := v.Totals.Span/floats.Sum(sample.Weights), w.Take(sample.Len())
@@ -173,7 +172,7 @@ func (v *survey) ofRows(w *work.Space, sample loss.Rows) slopes {
 	s, fitted := slopes{table: w.Points(sample.Len(), 1+v.basis.Dim()), exposure: sample.Weights}, w.Take(1+v.basis.Dim())
 	for i := range sample.Len() {
 		clear(fitted)
-		r.add(w, fitted, sample.Slice(i, i+1))
+		v.sloper.add(w, fitted, sample.Slice(i, i+1))
 		work.CopyPoint(s.table, i, loss.Points{Values: fitted, N: 1}, 0)
 	}
 	s.transform(w, v.toBasis)
