@@ -36,12 +36,15 @@ func (c *core) condensed() bool { return c.guess.Scale > 0 }
 
 // mayWait reports whether a measurement of α that is due may be put off. For a young posterior it costs more than
 // the rest, and gains little, since a snapshot tunes α for itself. So it waits for the rows to treble, and a loss with
-// no units keeps its natural α at first.
+// no units keeps its natural α at first. Under a half-life each measurement is a pass, which waits until the rows are all but renewed.
 func (s *state) mayWait(p *problem) bool {
 	const young, first = past.RecentRows, 64
+	if s.Rows >= young {
+		return s.condensed() && s.statistic == nil && p.objective.Forgets() && !s.schedule.hastened && s.schedule.unmeasured < 0.98*s.Span
+	}
 	facts := p.objective.Facts
 	natural := s.Rows < first && (facts.Unitless || facts.LogLikelihood) && s.alpha == 1
-	return s.condensed() && s.Rows < young && (natural || !s.schedule.hastened && s.schedule.unmeasured < 0.66*s.Span)
+	return s.condensed() && (natural || !s.schedule.hastened && s.schedule.unmeasured < 0.66*s.Span)
 }
 
 // integrates reports whether the next target is found by quadrature. If the past has just grown long, it is the last.
