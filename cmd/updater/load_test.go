@@ -6,6 +6,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"runtime"
 	"slices"
@@ -142,6 +143,60 @@ func benchmarkKeys(b *testing.B, keys int) {
 		awaitRows(b, js, "m", key, rows)
 	}
 	b.ReportMetric(time.Since(began).Seconds(), "all-keys-asked-s")
+	u.kill()
+	b.ReportMetric(max(peak, peakMegabytes(u)), "peak-MB")
+}
+
+// BenchmarkVeryManyKeys publishes rows of random keys as fast as the service takes them, and restarts it with a backlog.
+func BenchmarkVeryManyKeys(b *testing.B) {
+	b.Run("bernoulli", func(b *testing.B) {
+		for b.Loop() {
+			benchmarkVeryManyKeys(b, 1_000_000, `loss: bernoulli, priors: {p: "beta(1, 1)"}`, func() float64 { return float64(rand.IntN(10) / 9) })
+		}
+	})
+	b.Run("quantile", func(b *testing.B) {
+		for b.Loop() {
+			benchmarkVeryManyKeys(b, 100_000, `loss: quantile, tau: 0.9, priors: {"*": "cauchy(0, 1000)"}`,
+				func() float64 { return math.Round(5000*math.Exp(rand.NormFloat64()/2)) / 100 })
+		}
+	})
+}
+
+func benchmarkVeryManyKeys(b *testing.B, keys int, settings string, value func() float64) {
+	const first, timed = 10_000_000, 20_000_000 // Rows wait in their keys' queues until those are full, as they are after the first.
+	listen := freeAddress(b)
+	u := startUpdater(b, writeFile(b, "models.yaml", fmt.Sprintf("models: [{name: m, target: y, key: [k], max_keys: %d, %s}]", keys, settings)), "--listen", listen)
+	u.awaitReady()
+	js := connect(b, listen)
+	publishing, stop := context.WithCancel(b.Context())
+	defer stop()
+	go func() {
+		writer := stream.NewClient(js).NewWriter("gibbs.obs.m")
+		for publishing.Err() == nil {
+			if err := writer.Write(publishing, fmt.Appendf(nil, `{"k":"k%d","y":%v}`, rand.IntN(keys), value())); err != nil && publishing.Err() == nil {
+				b.Error(err)
+				stop()
+			}
+		}
+	}()
+	learnt := func(rows int64) (int64, time.Time) {
+		var now model.Overview
+		for ; now.Observations < rows && !b.Failed(); time.Sleep(time.Second) {
+			eventually(b, func() error { return askJSON(js, "model", "m", "", &now) })
+		}
+		return now.Observations, time.Now()
+	}
+	from, began := learnt(first)
+	to, ended := learnt(first + timed)
+	b.ReportMetric(float64(to-from)/ended.Sub(began).Seconds(), "rows/s")
+
+	stop()
+	u.signal(syscall.SIGTERM)
+	must(b, u.cmd.Wait())
+	peak, began := peakMegabytes(u), time.Now()
+	u.start()
+	awaitRows(b, js, "m", keys/2, 1)
+	b.ReportMetric(time.Since(began).Seconds(), "restart-s")
 	u.kill()
 	b.ReportMetric(max(peak, peakMegabytes(u)), "peak-MB")
 }

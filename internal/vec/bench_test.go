@@ -29,3 +29,18 @@ func BenchmarkPrimitives(b *testing.B) {
 		}
 	}
 }
+
+func BenchmarkProduct(b *testing.B) {
+	for _, shape := range [][3]int{{96, 7, Lanes}, {8, 8, 256}, {96, 32, Lanes}, {96, 128, Lanes}, {12, 128, 256}, {128, 128, 128}} {
+		rows, inner, cols := shape[0], shape[1], shape[2]
+		for _, stride := range []int{cols, 256} {
+			dst, left, right := Make(rows*cols), Matrix{Make(rows * inner), rows, inner, inner}, Matrix{Make(inner * stride), inner, cols, stride}
+			b.Run(fmt.Sprintf("%dx%dx%d/stride=%d", rows, inner, cols, stride), func(b *testing.B) {
+				for b.Loop() {
+					Product(dst, nil, left, right)
+				}
+				b.ReportMetric(float64(b.N*rows*inner*cols)/float64(b.Elapsed()), "terms/ns")
+			})
+		}
+	}
+}

@@ -29,15 +29,25 @@ func Product(dst, bias []float64, a, b Matrix) {
 	if a.Rows == 0 {
 		return
 	}
+	// Rows of b that lie far apart compete for a few sets of the cache, so a strip that is read often is packed first.
+	var packed []float64
+	if b.Stride > Lanes && a.Rows >= Lanes {
+		s := Borrow()
+		defer s.Release()
+		packed = s.Take(b.Rows * Lanes)
+	}
 	for i := 0; i < b.Cols; i += Lanes {
-		start, right := &zeros, &zeros[0]
+		start, strip := &zeros, Matrix{Values: b.Values[min(i, len(b.Values)):], Stride: b.Stride}
 		if bias != nil {
 			start = (*[Lanes]float64)(bias[i:])
 		}
-		if b.Rows > 0 {
-			right = &b.Values[i]
+		if packed != nil {
+			for j := range b.Rows {
+				copy(packed[j*Lanes:][:Lanes], strip.Values[j*b.Stride:])
+			}
+			strip = Matrix{Values: packed, Stride: Lanes}
 		}
-		product(&dst[i], &start[0], first(a.Values), right, 8*b.Cols, 8*a.Stride, 8*b.Stride, a.Rows, a.Cols)
+		product(&dst[i], &start[0], first(a.Values), first(strip.Values), 8*b.Cols, 8*a.Stride, 8*strip.Stride, a.Rows, a.Cols)
 	}
 }
 

@@ -2,7 +2,6 @@ package past
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -150,35 +149,16 @@ func (l *Log) read(w *work.Space, from, to int64) (rows loss.Rows, ok bool) {
 	if from >= l.TailFrom {
 		return l.Since(from).Slice(0, int(to-from)), true
 	}
-	index, buffer := from/SegmentRows, work.Reuse[[]byte](w)
-	data, err := l.store.Get(w.Context(), index, *buffer)
+	index, rows := from/SegmentRows, loss.Rows{Values: w.Take(SegmentRows * l.schema.Stride), Stride: l.schema.Stride}
+	data, err := l.store.Get(w.Context(), index, memoryOf(rows.Values)[:0])
 	if errors.Is(err, ErrLost) {
 		return rows, false
 	} else if err != nil {
 		work.AbortOn(fmt.Errorf("reading history segment %d: %w", index, err))
 	}
-	*buffer = data
 	if len(data) != 8*SegmentRows*l.schema.Stride || crc32.Checksum(data, Castagnoli) != l.Checksums[index-l.Oldest()] {
 		return rows, false
 	}
-	rows = loss.Rows{Values: w.Take(SegmentRows * l.schema.Stride), Stride: l.schema.Stride}
 	DecodeFloats(rows.Values, data)
 	return rows.Slice(int(from-index*SegmentRows), int(to-index*SegmentRows)), true
-}
-
-// AppendFloats packs values as little-endian float64s.
-func AppendFloats(data []byte, values []float64) []byte {
-	at := len(data)
-	data = slices.Grow(data, 8*len(values))[:at+8*len(values)]
-	for i, v := range values {
-		binary.LittleEndian.PutUint64(data[at+8*i:], math.Float64bits(v))
-	}
-	return data
-}
-
-// DecodeFloats fills values from what AppendFloats packed.
-func DecodeFloats(values []float64, data []byte) {
-	for i := range values {
-		values[i] = math.Float64frombits(binary.LittleEndian.Uint64(data[8*i:]))
-	}
 }
