@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"example.com/gibbs/internal/wire"
@@ -213,12 +212,12 @@ func (l *learner) Light() bool {
 	return !l.alone && (l.posterior == nil && l.light || l.posterior != nil && l.posterior.Light())
 }
 
-func (l *learner) Save(ctx context.Context, backlog schedule.Batch) ([]byte, error) {
+func (l *learner) Save(ctx context.Context, backlog schedule.Packed) ([]byte, error) {
 	posterior := buffers.Get().(*bytes.Buffer)
 	defer buffers.Put(posterior)
 	posterior.Reset()
 	err := l.writePosterior(ctx, posterior)
-	return slices.Concat(encodeBacklog(backlog), posterior.Bytes()), l.named(err)
+	return encodeState(backlog, posterior.Bytes()), l.named(err)
 }
 
 func (l *learner) writePosterior(ctx context.Context, to *bytes.Buffer) error {
@@ -254,9 +253,7 @@ type standby struct {
 	history   *history
 }
 
-func (s standby) State(backlog schedule.Batch) []byte {
-	return append(encodeBacklog(backlog), s.posterior...)
-}
+func (s standby) State(backlog schedule.Packed) []byte { return encodeState(backlog, s.posterior) }
 
 func (s standby) Release() error { return s.history.stopKeeping() }
 

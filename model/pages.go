@@ -18,10 +18,10 @@ type pageStore struct {
 	scratch scratchStore
 }
 
-func (p *pageStore) State(rows schedule.Batch) []byte { return encodeBacklog(rows) }
+func (p *pageStore) State(rows schedule.Batch) []byte { return encodePage(rows) }
 
 func (p *pageStore) Put(ctx context.Context, id uint64, rows schedule.Batch) error {
-	data := encodeBacklog(rows)
+	data := encodePage(rows)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.scratch.Put(ctx, int64(id), data)

@@ -82,7 +82,7 @@ func (r Refit) Run(ctx context.Context) ([]byte, error) {
 			if err != nil {
 				return err
 			}
-			state, err := to.Save(working, schedule.Batch{})
+			state, err := to.Save(working, nil)
 			if err != nil {
 				return err
 			}

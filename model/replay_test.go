@@ -226,7 +226,7 @@ func TestTheStoredSampleStillOpens(t *testing.T) {
 	must(t, err)
 	backlog, err := os.ReadFile("testdata/v1.backlog")
 	must(t, err)
-	const emptyBacklogBytes = 16
+	const emptyBacklogBytes = 12
 	d.index, d.states[1] = index, append(backlog, d.states[1][emptyBacklogBytes:]...)
 
 	resumed := start(t, spec, d.option())

@@ -20,7 +20,7 @@ import (
 //	frame   = version (uint32), length (uint32), payload, CRC-32C of all before it (uint32)
 //	index   = frame of a storedIndex as JSON; with many keys, then a zero byte and what appendPacked writes
 //	bundle  = frame of a length (uvarint) and the first state; then, deflated, every state after its id and its length
-//	state   = frame of a backlog, then what particles.Posterior.Save writes, or noPosterior
+//	state   = frame of a schedule.Packed (in version 1, of a backlog), then what particles.Posterior.Save writes, or noPosterior
 //	page    = frame of a backlog
 //	backlog = number of origins (uint32), the origins (3 × 8 bytes each), the rows' values (float64)
 //
@@ -29,7 +29,7 @@ import (
 // which includes a new setting in the index: it would take that for a change of config.
 const (
 	baseFormat    = 1
-	bulkFormat    = 2 // Of a bundle, and of an index that may need one, or that has pages. Other indexes stay readable to older releases.
+	bulkFormat    = 2 // Of a state, a bundle, and an index that may need one, or that has pages. Other indexes stay readable to older releases.
 	formatVersion = bulkFormat
 )
 
@@ -39,12 +39,12 @@ var (
 )
 
 func frame(version uint32, payload []byte) []byte {
-	return endFrame(append(beginFrame(version, len(payload)), payload...))
+	return endFrame(append(beginFrame(version, len(payload), 0), payload...))
 }
 
-// beginFrame returns the start of one, with room for the rest.
-func beginFrame(version uint32, length int) []byte {
-	return order.AppendUint32(order.AppendUint32(make([]byte, 0, length+12), version), uint32(length))
+// beginFrame returns the start of one, with room for the rest and for so many more bytes.
+func beginFrame(version uint32, length, more int) []byte {
+	return order.AppendUint32(order.AppendUint32(make([]byte, 0, length+12+more), version), uint32(length))
 }
 
 func endFrame(out []byte) []byte { return order.AppendUint32(out, crc32.Checksum(out, castagnoli)) }
@@ -99,8 +99,12 @@ func CheckState(state []byte) error {
 	return err
 }
 
-func encodeBacklog(b schedule.Batch) []byte {
-	out := order.AppendUint32(beginFrame(baseFormat, 4+int(b.Bytes())), uint32(len(b.Origins)))
+func encodeState(backlog schedule.Packed, posterior []byte) []byte {
+	return append(endFrame(append(beginFrame(bulkFormat, len(backlog), len(posterior)), backlog...)), posterior...)
+}
+
+func encodePage(b schedule.Batch) []byte {
+	out := order.AppendUint32(beginFrame(baseFormat, 4+int(b.Bytes()), 0), uint32(len(b.Origins)))
 	for _, o := range b.Origins {
 		out = order.AppendUint64(order.AppendUint64(order.AppendUint64(out, o.Sequence), uint64(o.Position)), uint64(o.Rows))
 	}
@@ -112,12 +116,19 @@ func appendFloats(dst []byte, values []float64) []byte {
 	return dst
 }
 
+// readBacklog returns the rows of a state or a page, and what follows them.
 func readBacklog(state []byte, width int) (b schedule.Batch, rest []byte, err error) {
 	payload, rest, err := unframe(state)
 	if err != nil {
 		return b, nil, err
 	}
 	malformed := damaged("its backlog is malformed")
+	if order.Uint32(state) == bulkFormat {
+		if b, whole := schedule.Packed(payload).Unpack(width); whole {
+			return b, rest, nil
+		}
+		return b, nil, malformed
+	}
 	if len(payload) < 4 || 24*int64(order.Uint32(payload)) > int64(len(payload)-4) {
 		return b, nil, malformed
 	}

@@ -24,7 +24,7 @@ func TestANewerFormatIsNeitherDamageNorAnotherConfig(t *testing.T) {
 	r.send("a", "1")
 	r.flush()
 	d.begin(r)()
-	const emptyBacklogBytes = 16
+	const emptyBacklogBytes = 12
 	backlog, posterior := d.states[1][:emptyBacklogBytes], d.states[1][emptyBacklogBytes:]
 	must(t, errors.Join(model.CheckIndex(d.index), model.CheckState(d.states[1])))
 

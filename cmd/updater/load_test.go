@@ -147,7 +147,7 @@ func benchmarkKeys(b *testing.B, keys int) {
 	b.ReportMetric(max(peak, peakMegabytes(u)), "peak-MB")
 }
 
-// BenchmarkVeryManyKeys publishes rows of random keys as fast as the service takes them, and restarts it with a backlog.
+// BenchmarkVeryManyKeys publishes rows of random keys at a fixed rate, waits for an answer that covers them, and restarts the service.
 func BenchmarkVeryManyKeys(b *testing.B) {
 	b.Run("bernoulli", func(b *testing.B) {
 		for b.Loop() {
@@ -163,36 +163,28 @@ func BenchmarkVeryManyKeys(b *testing.B) {
 }
 
 func benchmarkVeryManyKeys(b *testing.B, keys int, settings string, value func() float64) {
-	const first, timed = 10_000_000, 20_000_000 // Rows wait in their keys' queues until those are full, as they are after the first.
+	const rowsPerSecond, rows = 200_000, 40_000_000 // At first rows only wait in their keys' queues. These fill them twice.
 	listen := freeAddress(b)
 	u := startUpdater(b, writeFile(b, "models.yaml", fmt.Sprintf("models: [{name: m, target: y, key: [k], max_keys: %d, %s}]", keys, settings)), "--listen", listen)
 	u.awaitReady()
 	js := connect(b, listen)
-	publishing, stop := context.WithCancel(b.Context())
-	defer stop()
-	go func() {
-		writer := stream.NewClient(js).NewWriter("gibbs.obs.m")
-		for publishing.Err() == nil {
-			if err := writer.Write(publishing, fmt.Appendf(nil, `{"k":"k%d","y":%v}`, rand.IntN(keys), value())); err != nil && publishing.Err() == nil {
-				b.Error(err)
-				stop()
-			}
+	writer, began := stream.NewClient(js).NewWriter("gibbs.obs.m"), time.Now()
+	for i := range rows {
+		must(b, writer.Write(b.Context(), fmt.Appendf(nil, `{"k":"k%d","y":%v}`, rand.IntN(keys), value())))
+		if i%1000 == 0 {
+			time.Sleep(time.Until(began.Add(time.Duration(i) * time.Second / rowsPerSecond)))
 		}
-	}()
-	learnt := func(rows int64) (int64, time.Time) {
-		var now model.Overview
-		for ; now.Observations < rows && !b.Failed(); time.Sleep(time.Second) {
-			eventually(b, func() error { return askJSON(js, "model", "m", "", &now) })
-		}
-		return now.Observations, time.Now()
 	}
-	from, began := learnt(first)
-	to, ended := learnt(first + timed)
-	b.ReportMetric(float64(to-from)/ended.Sub(began).Seconds(), "rows/s")
+	must(b, writer.Flush(b.Context()))
+	eventually(b, func() error {
+		_, err := stream.NewClient(js).Ask(b.Context(), "posterior", "m", fmt.Appendf(nil, `{"key": "k0", "after": %d}`, writer.Sequence()))
+		return err
+	})
+	b.ReportMetric(rows/time.Since(began).Seconds(), "rows/s")
 
-	stop()
 	u.signal(syscall.SIGTERM)
 	must(b, u.cmd.Wait())
+	b.ReportMetric((u.cmd.ProcessState.UserTime()+u.cmd.ProcessState.SystemTime()).Seconds()/time.Since(began).Seconds(), "cores")
 	peak, began := peakMegabytes(u), time.Now()
 	u.start()
 	awaitRows(b, js, "m", keys/2, 1)

@@ -1,8 +1,10 @@
 package schedule
 
+import "slices"
+
 // A backlog holds a key's rows until they are learnt: packed, or else unpacked.
 type backlog struct {
-	packed    packed
+	packed    Packed
 	*unpacked // Nil while they are packed.
 
 	rows   int64
@@ -19,8 +21,9 @@ type unpacked struct {
 // unpack has a key's rows unpacked.
 func (s *Scheduler) unpack(e *Entry) {
 	if b := &e.backlog; b.unpacked == nil {
-		before, rows := b.bytes(), Batch{Values: make([]float64, 0, int(b.rows)*s.cfg.Width)}
-		b.unpacked, b.packed = &unpacked{head: buffer{Batch: b.packed.appendTo(rows, s.cfg.Width)}}, nil
+		before := b.bytes()
+		rows, _ := b.packed.Unpack(s.cfg.Width)
+		b.unpacked, b.packed = &unpacked{head: buffer{Batch: rows}}, nil
 		s.queuedBytes.Add(b.bytes() - before)
 	}
 }
@@ -61,12 +64,7 @@ func (b *backlog) prepend(rows Batch, width int) {
 		b.head = buffer{Batch: concat(rows, b.head.Batch)}
 		return
 	}
-	var front packed
-	for _, o := range rows.Origins {
-		values := rows.Values[:int(o.Rows)*width]
-		front, rows.Values = front.append(values, o), rows.Values[len(values):]
-	}
-	b.packed = append(front, b.packed...)
+	b.packed = slices.Concat(rows.Pack(width), b.packed)
 }
 
 // advance drops n rows of head.

@@ -1,11 +1,6 @@
 package schedule
 
-import (
-	"encoding/binary"
-	"math"
-	"math/bits"
-	"slices"
-)
+import "slices"
 
 // An Origin says where consecutive rows came from.
 type Origin struct {
@@ -73,43 +68,6 @@ func (b Batch) copyFront(dst Batch, n, width int) Batch {
 
 func concat(a, b Batch) Batch {
 	return Batch{slices.Concat(a.Values, b.Values), slices.Concat(a.Origins, b.Origins)}
-}
-
-// packed is rows in a quarter of the memory, for a key that is not about to learn them. It is only ever appended to.
-// Each origin is followed by its values, all as varints. A value's bytes are reversed, which makes a round one short.
-type packed []byte
-
-func (p packed) append(values []float64, from Origin) packed {
-	p = binary.AppendUvarint(binary.AppendVarint(binary.AppendUvarint(p, from.Sequence), from.Position), uint64(from.Rows))
-	for _, v := range values {
-		p = binary.AppendUvarint(p, bits.ReverseBytes64(math.Float64bits(v)))
-	}
-	return p
-}
-
-// appendTo appends the rows to a batch.
-func (p packed) appendTo(b Batch, width int) Batch {
-	varints := 0
-	for _, c := range p {
-		varints += int(^c >> 7)
-	}
-	b.Values, b.Origins = slices.Grow(b.Values, varints*width/(3+width)), slices.Grow(b.Origins, min(varints/(3+width), 256)) // As if each row came alone.
-	next := func() uint64 {
-		v, size := binary.Uvarint(p)
-		p = p[size:]
-		return v
-	}
-	for len(p) > 0 {
-		o := Origin{Sequence: next()}
-		position, size := binary.Varint(p)
-		p = p[size:]
-		o.Position, o.Rows = position, int64(next())
-		for range int(o.Rows) * width {
-			b.Values = append(b.Values, math.Float64frombits(bits.ReverseBytes64(next())))
-		}
-		b.Origins = append(b.Origins, o)
-	}
-	return b
 }
 
 // A buffer is a Batch that is appended to at the back and advanced at the front. It

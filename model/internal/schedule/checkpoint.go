@@ -80,17 +80,25 @@ type Checkpoint struct {
 type debt struct {
 	checkpoint *Checkpoint
 	backlog    *Batch // A copy of the head of its backlog, or nil,
-	packed     packed // and then these rows.
+	packed     Packed // and then these rows,
+	packedRows int64  // which are so many.
 }
 
 func (d *debt) head() Batch { return *cmp.Or(d.backlog, &Batch{}) }
 
-func (d *debt) rows(width int) Batch { return d.packed.appendTo(d.head(), width) }
+func (d *debt) rows(width int) Packed {
+	if d.backlog == nil {
+		return d.packed
+	}
+	return append(d.backlog.Pack(width), d.packed...)
+}
 
 // charge has a key owe its state to a checkpoint.
 func (s *Scheduler) charge(c *Checkpoint, e *Entry) {
-	if e.owed = (&debt{checkpoint: c, packed: e.backlog.packed}); e.backlog.unpacked != nil {
-		e.owed.backlog = new(concat(e.backlog.head.Batch, Batch{}))
+	if b := &e.backlog; b.unpacked == nil {
+		e.owed = &debt{checkpoint: c, packed: b.packed, packedRows: b.rows}
+	} else {
+		e.owed = &debt{checkpoint: c, backlog: new(concat(b.head.Batch, Batch{}))}
 	}
 	if e.standby != nil {
 		s.saveStandby(e)
@@ -170,34 +178,34 @@ func (s *Scheduler) inBackground(work func()) {
 // save pays the debt of a key that the caller holds, and reports whether it could.
 func (s *Scheduler) save(e *Entry) bool {
 	d, stays := e.owed, e.bundled()
-	var rows Batch
+	var rows Packed
 	var state []byte
 	if !s.unlocked(e, func() (err error) {
 		rows = d.rows(s.cfg.Width)
 		if state, err = e.key.Save(s.life, rows); err != nil {
 			return err
 		}
-		if stays = stays && e.key.Light() && int64(len(state))-rows.Bytes() <= bundledBytes; stays {
+		if stays = stays && e.key.Light() && len(state)-len(rows) <= bundledBytes; stays {
 			return nil
 		}
 		return d.checkpoint.write(e.id, state)
 	}) {
 		return false
 	}
-	if e.savedBytes = int64(len(state)) - rows.Bytes(); stays {
+	if e.savedBytes = int64(len(state) - len(rows)); stays {
 		e.bundle.states = append(e.bundle.states, Member{e.id, state})
 	}
-	s.discharge(e, rows, stays)()
+	s.discharge(e, stays)()
 	s.progress.Broadcast()
 	return true
 }
 
 // discharge ends a key's debt. What it returns tells the checkpoint, once the state is written or in its bundle.
-func (s *Scheduler) discharge(e *Entry, rows Batch, stays bool) (paid func()) {
+func (s *Scheduler) discharge(e *Entry, stays bool) (paid func()) {
 	c, bundled := e.owed.checkpoint, e.bundled()
+	s.noteSavedRows(e.id, int64(len(e.owed.head().Values)/s.cfg.Width)+e.owed.packedRows)
 	e.owed, e.alone = nil, !stays
 	e.leave(owingKind)
-	s.noteSavedRows(e.id, int64(len(rows.Values)/s.cfg.Width))
 	if bundled && !stays && e.bundle.changed { // Its own rows may be why.
 		s.markChanged(e)
 	}
@@ -213,7 +221,7 @@ func (s *Scheduler) discharge(e *Entry, rows Batch, stays bool) (paid func()) {
 // saveStandby pays the debt of a key that is in mid-step, with its state from before that step.
 func (s *Scheduler) saveStandby(e *Entry) {
 	c, rows, standby := e.owed.checkpoint, e.owed.rows(s.cfg.Width), e.standby
-	paid := s.discharge(e, rows, false)
+	paid := s.discharge(e, false)
 	s.inBackground(func() {
 		if s.unlocked(nil, func() error { return c.write(e.id, standby.State(rows)) }) {
 			paid()

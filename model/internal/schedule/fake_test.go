@@ -115,13 +115,17 @@ func (k *fakeKey) Refresh(ctx context.Context, _ float64) (Assessment, error) {
 	}, nil
 }
 
-func (k *fakeKey) Save(_ context.Context, backlog Batch) ([]byte, error) {
-	return savedKey{k.state, backlog}.encode(), nil
+func (k *fakeKey) Save(_ context.Context, backlog Packed) ([]byte, error) {
+	return k.state.State(backlog), nil
+}
+
+func (d digest) State(backlog Packed) []byte {
+	rows, _ := backlog.Unpack(1)
+	return savedKey{d, rows}.encode()
 }
 
 func (k *fakeKey) Light() bool                              { return true }
 func (k *fakeKey) Standby(context.Context) (Standby, error) { return k.state, nil }
-func (d digest) State(backlog Batch) []byte                 { return savedKey{d, backlog}.encode() }
 func (digest) Release() error                               { return nil }
 func (k *fakeKey) Evict(context.Context) error              { k.resident = false; return nil }
 func (k *fakeKey) Free(context.Context)                     { k.resident = false }

@@ -20,7 +20,7 @@ type Key interface {
 	// It returns nil if the answer has been assessed already.
 	Refresh(ctx context.Context, latest float64) (Assessment, error)
 	// Save returns the key's state, with these rows still to be learnt.
-	Save(ctx context.Context, backlog Batch) ([]byte, error)
+	Save(ctx context.Context, backlog Packed) ([]byte, error)
 	// Light reports whether the state that Save has just returned needs no history, and was never saved alone.
 	Light() bool
 	// Standby returns a copy of the key's present state, which stays fit to restore from until it is released.
@@ -39,7 +39,7 @@ type Assessment func() error
 // A Standby is a key's state from before a slow step.
 type Standby interface {
 	// State is [Key.Save] for the copy. It may be called at any time, even after Release.
-	State(backlog Batch) []byte
+	State(backlog Packed) []byte
 	// Release says that no checkpoint begun from now on will use the copy.
 	Release() error
 }
