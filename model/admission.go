@@ -262,9 +262,9 @@ type stage struct {
 }
 
 func (st *stage) add(k *key, at schedule.Origin) {
-	if n := len(st.runs); n > 0 && st.runs[n-1].Entry == k.entry && st.runs[n-1].Extend(at) {
+	if n := len(st.runs); n > 0 && st.runs[n-1].Entry == &k.entry && st.runs[n-1].Extend(at) {
 		st.runs[n-1].Latest = k.time
 		return
 	}
-	st.runs = append(st.runs, schedule.Run{Entry: k.entry, Origin: at, Latest: k.time})
+	st.runs = append(st.runs, schedule.Run{Entry: &k.entry, Origin: at, Latest: k.time})
 }

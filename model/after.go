@@ -32,7 +32,7 @@ func (s *Set) awaitSequence(ctx context.Context, name, after string) error {
 		time.Sleep(afterPoll)
 	}
 	if k := s.keys.find(name); k != nil && ctx.Err() == nil {
-		err = s.scheduler.AwaitPublished(ctx, k.entry)
+		err = s.scheduler.AwaitPublished(ctx, &k.entry)
 	}
 	if ctx.Err() != nil {
 		return &Error{CodeTimeout, fmt.Sprintf("the answer does not cover message %d yet; the input has been read up to %d", sequence, s.read.Load())}

@@ -27,7 +27,7 @@ func encode[T any](answer T, err error) ([]byte, error) {
 // viewOf returns the view of a key, which is the prior's until its first snapshot.
 // A key that is asked about goes to the front of the queues in which it waits.
 func (s *Set) viewOf(ctx context.Context, k *key) (*view, error) {
-	s.scheduler.Favour(k.entry)
+	s.scheduler.Favour(&k.entry)
 	return s.awaitView(ctx, k)
 }
 

@@ -20,6 +20,7 @@ type Cut struct {
 
 	checkpoint *schedule.Checkpoint // Nil if the Set has no Storage.
 	index      storedIndex          // Without what the checkpoint has yet to count.
+	keys       []*key               // Those of the index.
 	set        *Set
 
 	finish func(context.Context) error // Saves what must follow the keys' states, or is nil.
@@ -50,7 +51,7 @@ func (s *Set) Cut(save func(ctx context.Context, id uint64, state []byte) error)
 	defer s.admission.resume()
 	checkpoint := s.scheduler.Checkpoint(save)
 	c := &Cut{Dropped: checkpoint.Dropped, States: checkpoint.States, checkpoint: checkpoint, set: s, index: storedIndex{Settings: s.settings(), LastPage: checkpoint.LastPage}}
-	s.keys.record(&c.index)
+	c.keys = s.keys.record(&c.index)
 	c.index.Handover, c.Forgot, s.admission.forgot = s.admission.handover, s.admission.forgot, false
 	s.recordCounts(&c.index)
 	return c
@@ -71,7 +72,7 @@ func (c *Cut) Wait(ctx context.Context) (err error) {
 	}
 	c.index.Counts.Add(c.checkpoint.Counts)
 	for i, k := range c.index.Keys {
-		c.index.Keys[i].Queued, c.index.Keys[i].Pages = c.checkpoint.SavedRows[k.ID], c.checkpoint.Pages[k.ID]
+		c.index.Keys[i].Queued, c.index.Keys[i].Pages = c.keys[i].entry.SavedRows(), c.checkpoint.Pages[k.ID]
 	}
 	if c.set.ledger != nil {
 		c.index.Events = c.saveLedger(ctx)

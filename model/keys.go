@@ -18,15 +18,14 @@ import (
 // A key is one incarnation of a name: it ends when the name expires.
 type key struct {
 	name    string
-	seen    atomic.Int64 // When its last message was stored, in Unix nanoseconds; 0 for a file.
-	entry   *schedule.Entry
+	seen    atomic.Int64  // When its last message was stored, in Unix nanoseconds; 0 for a file.
 	time    float64       // The latest time of its rows. Only admission touches this field and the next two.
 	leap    *leap         // Nil unless its last row was one.
 	place   *list.Element // In keyTable.bySilence.
 	retired atomic.Bool
 
 	// A key is one object, for the garbage collector's sake, and begins with all that a row touches.
-	record  schedule.Entry
+	entry   schedule.Entry
 	id      uint64
 	judged  atomic.Pointer[judgement] // Nil until it has been compared.
 	view    view
@@ -183,8 +182,8 @@ func (t *keyTable) retire(k *key) {
 	}
 }
 
-// record lists the keys in an index.
-func (t *keyTable) record(index *storedIndex) {
+// record lists the keys in an index, and returns them in the same order.
+func (t *keyTable) record(index *storedIndex) []*key {
 	index.LastID = t.lastID
 	if t.fields > 1 {
 		index.LastUnescapedID = new(t.lastUnescapedID)
@@ -195,6 +194,7 @@ func (t *keyTable) record(index *storedIndex) {
 		n, _ := k.view.summary()
 		index.Keys = append(index.Keys, storedKey{ID: k.id, Name: k.name, Seen: k.seen.Load(), Time: k.time, Leap: k.leap, N: n})
 	}
+	return keys
 }
 
 // resume adds the keys of an index, the longest silent first unless they are many and never expire, and hands each to found.

@@ -83,7 +83,7 @@ func New(spec Spec, opts ...Option) (*Set, error) {
 		s.ledger = announce.New(s.Name, ownEvents{log, s.keys.owns}, index.Events)
 	}
 	release := s.scheduler.Hold()
-	s.keys.resume(index, func(k *key, stored storedKey) { s.scheduler.Resume(k.entry, stored.Queued, stored.Pages, k.time) })
+	s.keys.resume(index, func(k *key, stored storedKey) { s.scheduler.Resume(&k.entry, stored.Queued, stored.Pages, k.time) })
 	release()
 	s.admission = &admission{plan: p, keys: s.keys, queues: s.scheduler, counters: s.counters, notify: s.tellRejection, overflow: !s.options.onDemand}
 	s.admission.handover = index.Handover
@@ -142,11 +142,11 @@ func (s *Set) newKeyTable(keys int) *keyTable {
 		counts: make([]int, s.Partitions), byName: make(map[string]*key, keys), partitionOf: s.PartitionOf,
 		started: func(k *key) {
 			k.learner = learner{learning: shared, name: k.name, id: k.id, view: &k.view}
-			k.record = *schedule.NewEntry(&k.learner, k.id)
-			k.view.of, k.entry = &k.learner, &k.record
+			k.entry = *schedule.NewEntry(&k.learner, k.id)
+			k.view.of = &k.learner
 		},
 		ended: func(k *key) {
-			s.scheduler.Drop(k.entry)
+			s.scheduler.Drop(&k.entry)
 			s.revision.Add(1)
 		},
 		lagging: func() bool { return s.lag.Load() > 0 },

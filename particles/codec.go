@@ -134,9 +134,11 @@ func (c *codec) bytes(field *[]byte) {
 }
 
 func (c *codec) text(field *string) {
-	data := []byte(*field)
-	c.bytes(&data)
-	*field = string(data)
+	if n := c.length(len(*field), 1); c.reading {
+		*field = string(c.consume(n))
+	} else {
+		c.data = append(c.data, *field...)
+	}
 }
 
 // codeIntegers codes a length, and then each value's difference from the one before.

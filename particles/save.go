@@ -1,6 +1,7 @@
 package particles
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -37,7 +38,12 @@ func (p *Posterior) Save(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	c := &codec{data: append(make([]byte, 0, p.savedBytes()), magic...), version: formatVersion}
+	var room []byte
+	if buffer, ok := w.(*bytes.Buffer); ok { // Then no copy is needed.
+		buffer.Grow(p.savedBytes())
+		room = buffer.AvailableBuffer()
+	}
+	c := &codec{data: append(slices.Grow(room, p.savedBytes()), magic...), version: formatVersion}
 	c.integers(&c.version)
 	for _, s := range p.settings() {
 		c.text(&s.value)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"sync"
 	"time"
 )
@@ -17,8 +16,6 @@ type changes struct {
 	changed queue
 	dropped []uint64
 	last    *Checkpoint
-
-	savedRows map[uint64]int64 // The rows of backlog in each key's saved state, if it has any.
 }
 
 func (s *Scheduler) markChanged(e *Entry) {
@@ -65,9 +62,7 @@ type Checkpoint struct {
 	LastPage uint64
 	States   int // How many states, bundles and pages it saves, besides the states that outgrow their bundles.
 
-	// These two are final once Wait has returned nil.
-	Counts    Counts           // Of the rows that are in no backlog.
-	SavedRows map[uint64]int64 // The rows of backlog in each key's state, if it has any.
+	Counts Counts // Of the rows that are in no backlog. It is final once Wait has returned nil.
 
 	scheduler *Scheduler
 	left      int // States, bundles and pages yet to be saved.
@@ -117,9 +112,6 @@ func (s *Scheduler) Checkpoint(save SaveFunc) *Checkpoint {
 		s.cfg.Fail(errors.New("a checkpoint began before the last one was complete"))
 	}
 	c := &Checkpoint{scheduler: s, save: save, Dropped: s.dropped, Counts: s.counts.clone()}
-	for _, id := range s.dropped {
-		delete(s.savedRows, id)
-	}
 	s.last, s.dropped = c, nil
 	s.savePages(c)
 	for e := range s.changed.all() {
@@ -139,18 +131,11 @@ func (s *Scheduler) Checkpoint(save SaveFunc) *Checkpoint {
 func (c *Checkpoint) Wait(ctx context.Context) error {
 	c.scheduler.mu.Lock()
 	defer c.scheduler.mu.Unlock()
-	err := c.scheduler.await(ctx, func() bool { return c.left == 0 })
-	if err == nil && c.SavedRows == nil {
-		c.SavedRows = maps.Clone(c.scheduler.savedRows)
-	}
-	return err
+	return c.scheduler.await(ctx, func() bool { return c.left == 0 })
 }
 
-func (c *changes) noteSavedRows(id uint64, rows int64) {
-	if c.savedRows[id] = rows; rows == 0 {
-		delete(c.savedRows, id)
-	}
-}
+// SavedRows returns the rows of backlog in the key's saved state. Call it only between a checkpoint's end and the next one's start.
+func (e *Entry) SavedRows() int64 { return e.savedRows }
 
 // write runs without the Scheduler's lock.
 func (c *Checkpoint) write(id uint64, state []byte) error {
@@ -203,7 +188,7 @@ func (s *Scheduler) save(e *Entry) bool {
 // discharge ends a key's debt. What it returns tells the checkpoint, once the state is written or in its bundle.
 func (s *Scheduler) discharge(e *Entry, stays bool) (paid func()) {
 	c, bundled := e.owed.checkpoint, e.bundled()
-	s.noteSavedRows(e.id, int64(len(e.owed.head().Values)/s.cfg.Width)+e.owed.packedRows)
+	e.savedRows = int64(len(e.owed.head().Values)/s.cfg.Width) + e.owed.packedRows
 	e.owed, e.alone = nil, !stays
 	e.leave(owingKind)
 	if bundled && !stays && e.bundle.changed { // Its own rows may be why.

@@ -140,7 +140,7 @@ func (k *fakeKey) Bytes() int64 {
 // A disk is what the last complete checkpoint left.
 type disk struct {
 	states     map[uint64][]byte
-	keys       []uint64
+	savedRows  map[uint64]int64 // Of every key.
 	checkpoint Checkpoint
 }
 
@@ -175,8 +175,8 @@ func start(t *testing.T, cfg Config, d *disk, costsOf func(id uint64) costs) *ri
 		cfg.Memory = 1 << 30
 	}
 	r.Scheduler = New(ctx, cfg)
-	for _, id := range d.keys {
-		r.Resume(r.add(id, costsOf(id)).entry, d.checkpoint.SavedRows[id], d.checkpoint.Pages[id], 0)
+	for id := range d.savedRows {
+		r.Resume(r.add(id, costsOf(id)).entry, d.savedRows[id], d.checkpoint.Pages[id], 0)
 	}
 	t.Cleanup(r.close)
 	return r
@@ -221,10 +221,7 @@ func (k *fakeKey) answers() (published, assessed digest) {
 
 // begin starts a checkpoint, and returns the function that completes it and puts it on the disk.
 func (r *rig) begin() (commit func()) {
-	states, keys := map[uint64][]byte{}, []uint64{}
-	for id := range r.keys {
-		keys = append(keys, id)
-	}
+	states, keys := map[uint64][]byte{}, maps.Clone(r.keys)
 	c := r.Checkpoint(func(_ context.Context, id uint64, state []byte) error {
 		if _, again := r.disk.states[id]; again && id >= firstPageID {
 			return fmt.Errorf("page %d was saved twice", id)
@@ -239,7 +236,10 @@ func (r *rig) begin() (commit func()) {
 		for _, id := range c.Dropped {
 			delete(r.disk.states, id)
 		}
-		r.disk.keys, r.disk.checkpoint = keys, Checkpoint{Pages: c.Pages, LastPage: c.LastPage, Counts: c.Counts, SavedRows: c.SavedRows}
+		r.disk.savedRows, r.disk.checkpoint = map[uint64]int64{}, Checkpoint{Pages: c.Pages, LastPage: c.LastPage, Counts: c.Counts}
+		for id, k := range keys {
+			r.disk.savedRows[id] = k.entry.SavedRows()
+		}
 	}
 }
 

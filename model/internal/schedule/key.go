@@ -99,10 +99,9 @@ type Entry struct {
 	bytes int64 // Its part of Scheduler.residentBytes.
 
 	places
-	key           Key
-	id            uint64
-	unfetchedRows int64         // Those that come before backlog, until the key has been fetched.
-	rowTime       time.Duration // What a row cost in its last time slice.
+	key     Key
+	id      uint64
+	rowTime time.Duration // What a row cost in its last time slice.
 
 	refreshing, assessment pace
 	assess                 Assessment // Of its last refresh, if that was kept.
@@ -110,6 +109,15 @@ type Entry struct {
 	owed       *debt   // Set while a checkpoint waits for its state.
 	standby    Standby // Set during a step that is expected to be slow.
 	savedBytes int64   // The size of its last saved state, without the backlog.
+	savedRows  int64   // Of that backlog.
+}
+
+// unfetchedRows counts those that come before the backlog, until the key has been fetched.
+func (e *Entry) unfetchedRows() int64 {
+	if e.inStorage {
+		return e.savedRows
+	}
+	return 0
 }
 
 // unanswered counts the rows, learnt or not, that are in no published answer.

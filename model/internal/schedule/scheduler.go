@@ -83,7 +83,6 @@ func New(ctx context.Context, cfg Config) *Scheduler {
 	s := &Scheduler{
 		cfg: cfg, life: ctx, alarm: make(chan struct{}, 1),
 		pool:     pool{cores: cores.Count()},
-		changes:  changes{savedRows: map[uint64]int64{}},
 		counts:   cfg.Counts.clone(),
 		paging:   paging{lastPage: cfg.LastPage},
 		bundling: bundling{bundles: map[uint64]*bundle{}},
@@ -113,8 +112,7 @@ func (s *Scheduler) Resume(e *Entry, savedRows int64, pages []Page, latest float
 	defer s.mu.Unlock()
 	s.wake()
 	s.meet(e)
-	e.inStorage, e.unfetchedRows, e.latest = true, savedRows, latest
-	s.noteSavedRows(e.id, savedRows)
+	e.inStorage, e.savedRows, e.latest = true, savedRows, latest
 	s.stored.pushFront(e)
 	for _, p := range pages {
 		s.markBehind(e)
@@ -215,7 +213,7 @@ func (s *Scheduler) Drop(e *Entry) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	e.dropped = true
-	s.counts.Observations += e.unfetchedRows + e.backlog.rows
+	s.counts.Observations += e.unfetchedRows() + e.backlog.rows
 	s.markDropped(e.id)
 	s.part(e)
 	for _, p := range e.backlog.allPages() {
@@ -244,7 +242,7 @@ func (s *Scheduler) Favour(e *Entry) {
 func (s *Scheduler) AwaitPublished(ctx context.Context, e *Entry) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	given := e.backlog.learnt + e.backlog.rows + e.unfetchedRows
+	given := e.backlog.learnt + e.backlog.rows + e.unfetchedRows()
 	return s.await(ctx, func() bool {
 		e.favour(staleKind)
 		return e.answered >= given || e.dropped

@@ -179,7 +179,7 @@ func (s *Scheduler) fetch(e *Entry) {
 	}) {
 		return
 	}
-	if e.inStorage, e.restored, e.unfetchedRows = false, true, 0; rows.Empty() {
+	if e.inStorage, e.restored = false, true; rows.Empty() {
 		return
 	}
 	s.markBehind(e)
