@@ -19,8 +19,8 @@ type Cut struct {
 	Forgot  bool     // A key was forgotten since the previous cut, so no earlier cut should be kept.
 
 	checkpoint *schedule.Checkpoint // Nil if the Set has no Storage.
-	index      storedIndex          // Without what the checkpoint has yet to count.
-	keys       []*key               // Those of the index.
+	index      storedIndex          // Without its keys, and what the checkpoint has yet to count.
+	listKeys   func(map[uint64][]schedule.Page) []storedKey
 	set        *Set
 
 	finish func(context.Context) error // Saves what must follow the keys' states, or is nil.
@@ -51,7 +51,7 @@ func (s *Set) Cut(save func(ctx context.Context, id uint64, state []byte) error)
 	defer s.admission.resume()
 	checkpoint := s.scheduler.Checkpoint(save)
 	c := &Cut{Dropped: checkpoint.Dropped, States: checkpoint.States, checkpoint: checkpoint, set: s, index: storedIndex{Settings: s.settings(), LastPage: checkpoint.LastPage}}
-	c.keys = s.keys.record(&c.index)
+	c.listKeys = s.keys.record(&c.index)
 	c.index.Handover, c.Forgot, s.admission.forgot = s.admission.handover, s.admission.forgot, false
 	s.recordCounts(&c.index)
 	return c
@@ -65,15 +65,12 @@ func (c *Cut) Wait(ctx context.Context) (err error) {
 	if err := c.checkpoint.Wait(ctx); err != nil || c.Index != nil {
 		return err
 	}
-	if c.finish != nil {
+	if c.index.Keys = c.listKeys(c.checkpoint.Pages); c.finish != nil {
 		if err := c.finish(ctx); err != nil {
 			return err
 		}
 	}
 	c.index.Counts.Add(c.checkpoint.Counts)
-	for i, k := range c.index.Keys {
-		c.index.Keys[i].Queued, c.index.Keys[i].Pages = c.keys[i].entry.SavedRows(), c.checkpoint.Pages[k.ID]
-	}
 	if c.set.ledger != nil {
 		c.index.Events = c.saveLedger(ctx)
 	}

@@ -92,7 +92,7 @@ type keyTable struct {
 	lastStored atomic.Int64 // The latest seen of any key.
 
 	mu      sync.Mutex // Guards this group, and byName against all but admission, which alone writes it.
-	byName  map[string]*key
+	byName  directory
 	added   []*key // Since sorted was made.
 	removed int    // Likewise.
 
@@ -104,13 +104,13 @@ func (t *keyTable) owns(name string) bool {
 	return t.partition < 0 || t.partitionOf(name) == t.partition
 }
 
-func (t *keyTable) len() int { return len(t.byName) }
+func (t *keyTable) len() int { return t.byName.len() }
 
 // lookup returns the key that takes the rows with this name, or nil.
 func (t *keyTable) lookup(name []byte) *key {
-	k := t.byName[string(name)]
+	k := t.byName.get(name)
 	if k == nil && t.fields > 1 && t.lastUnescapedID > 0 {
-		if old := t.byName[unescapeKey(string(name), t.fields)]; old != nil && old.id <= t.lastUnescapedID {
+		if old := t.byName.get([]byte(unescapeKey(string(name), t.fields))); old != nil && old.id <= t.lastUnescapedID {
 			return old
 		}
 	}
@@ -134,7 +134,8 @@ func (t *keyTable) add(k *key) {
 	t.counts[t.partitionOf(k.name)]++
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.byName[k.name], t.added = k, append(t.added, k)
+	t.byName.add(k)
+	t.added = append(t.added, k)
 }
 
 // touch notes that a message for k was stored at this time. Times never run
@@ -173,28 +174,41 @@ func (t *keyTable) retire(k *key) {
 	}
 	t.counts[t.partitionOf(k.name)]--
 	t.mu.Lock()
-	delete(t.byName, k.name)
+	t.byName.remove(k)
 	t.removed++
-	mostlyGone := t.removed > len(t.byName)+1024
+	mostlyGone := t.removed > t.byName.len()+1024
 	t.mu.Unlock()
 	if t.ended(k); mostlyGone { // So that they are let go even if nobody asks for a list.
 		t.inOrder()
 	}
 }
 
-// record lists the keys in an index, and returns them in the same order.
-func (t *keyTable) record(index *storedIndex) []*key {
+// record notes in an index how the keys stand. The result lists them as they then stood, once their states
+// have been saved. Until then it holds little, since with many keys that takes long.
+func (t *keyTable) record(index *storedIndex) (list func(pages map[uint64][]schedule.Page) []storedKey) {
 	index.LastID = t.lastID
 	if t.fields > 1 {
 		index.LastUnescapedID = new(t.lastUnescapedID)
 	}
-	keys := t.inOrder()
-	index.Keys = make([]storedKey, 0, len(keys))
-	for _, k := range keys {
-		n, _ := k.view.summary()
-		index.Keys = append(index.Keys, storedKey{ID: k.id, Name: k.name, Seen: k.seen.Load(), Time: k.time, Leap: k.leap, N: n})
+	type standing struct {
+		seen, n int64
+		time    float64
+		leap    *leap
 	}
-	return keys
+	keys := t.inOrder()
+	stood := make([]standing, len(keys))
+	for i, k := range keys {
+		n, _ := k.view.summary()
+		stood[i] = standing{k.seen.Load(), n, k.time, k.leap}
+	}
+	return func(pages map[uint64][]schedule.Page) []storedKey {
+		stored := make([]storedKey, len(keys))
+		for i, k := range keys {
+			was := stood[i]
+			stored[i] = storedKey{ID: k.id, Name: k.name, Seen: was.seen, Time: was.time, Leap: was.leap, N: was.n, Queued: k.entry.SavedRows(), Pages: pages[k.id]}
+		}
+		return stored
+	}
 }
 
 // resume adds the keys of an index, the longest silent first unless they are many and never expire, and hands each to found.
@@ -224,7 +238,7 @@ func (t *keyTable) viewTime() int64 {
 // find returns the key with this name, or nil if there is none or it is overdue.
 func (t *keyTable) find(name string) *key {
 	t.mu.Lock()
-	k := t.byName[name]
+	k := t.byName.get([]byte(name))
 	t.mu.Unlock()
 	if k == nil || t.overdue(k, t.viewTime()) {
 		return nil
