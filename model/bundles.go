@@ -2,13 +2,14 @@ package model
 
 import (
 	"bytes"
-	"compress/flate"
 	"context"
 	"encoding/binary"
 	"errors"
 	"io"
 	"slices"
 	"sync"
+
+	"github.com/klauspost/compress/flate"
 
 	"example.com/gibbs/model/internal/schedule"
 )

@@ -105,7 +105,7 @@ func (b *Batches) add(w *work.Space, by summary, rows loss.Rows, span float64) {
 	if length > b.Length && b.len() > 1 {
 		b.merge(by, length)
 	}
-	b.Length = length
+	b.Length, b.Values = length, slices.Grow(b.Values, rows.Len()/int(length)*b.size)
 	for rows.Len() > 0 {
 		if b.len() == 0 || int64(b.open()[recordRows]) >= length {
 			b.begin(rows)

@@ -44,6 +44,8 @@ func (r *Reservoir) priority(rows loss.Rows, i int, number int64) float64 {
 
 // Offer considers consecutive logged rows, the first of which has this number.
 func (r *Reservoir) Offer(rows loss.Rows, first int64) {
+	room := min(rows.Len(), ReservoirRows-len(r.Numbers))
+	r.Rows.Values, r.Numbers = slices.Grow(r.Rows.Values, room*rows.Stride), slices.Grow(r.Numbers, room)
 	for i := range rows.Len() {
 		if number := first + int64(i); r.priority(rows, i, number) > r.Threshold {
 			r.keep(rows.Row(i), number)
