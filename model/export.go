@@ -82,7 +82,7 @@ func (s *Set) takeCensus() census {
 			continue
 		}
 		published++
-		candidate := exportable{key: k, id: k.id, alertRank: math.MaxInt}
+		candidate := exportable{key: k, id: k.id(), alertRank: math.MaxInt}
 		for _, flag := range s.withLiveFlags(k.name, flags) {
 			switch c.flagged[flag]++; flag {
 			case wire.Stale:

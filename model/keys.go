@@ -26,11 +26,12 @@ type key struct {
 
 	// A key is one object, for the garbage collector's sake, and begins with all that a row touches.
 	entry   schedule.Entry
-	id      uint64
 	judged  atomic.Pointer[judgement] // Nil until it has been compared.
 	view    view
 	learner learner
 }
+
+func (k *key) id() uint64 { return k.learner.id }
 
 func hashKey(name string) uint64 {
 	h := fnv.New64a()
@@ -110,7 +111,7 @@ func (t *keyTable) len() int { return t.byName.len() }
 func (t *keyTable) lookup(name []byte) *key {
 	k := t.byName.get(name)
 	if k == nil && t.fields > 1 && t.lastUnescapedID > 0 {
-		if old := t.byName.get([]byte(unescapeKey(string(name), t.fields))); old != nil && old.id <= t.lastUnescapedID {
+		if old := t.byName.get([]byte(unescapeKey(string(name), t.fields))); old != nil && old.id() <= t.lastUnescapedID {
 			return old
 		}
 	}
@@ -123,7 +124,7 @@ func (t *keyTable) create(name string, time float64) (*key, error) {
 		return nil, refusal{ReasonMaxKeys, fmt.Errorf("no room for the key %q: max_keys is %d", name, t.maxKeys)}
 	}
 	t.lastID++
-	k := &key{name: name, id: t.lastID, time: time}
+	k := &key{name: name, time: time, learner: learner{id: t.lastID}}
 	t.add(k)
 	return k, nil
 }
@@ -205,7 +206,7 @@ func (t *keyTable) record(index *storedIndex) (list func(pages map[uint64][]sche
 		stored := make([]storedKey, len(keys))
 		for i, k := range keys {
 			was := stood[i]
-			stored[i] = storedKey{ID: k.id, Name: k.name, Seen: was.seen, Time: was.time, Leap: was.leap, N: was.n, Queued: k.entry.SavedRows(), Pages: pages[k.id]}
+			stored[i] = storedKey{ID: k.id(), Name: k.name, Seen: was.seen, Time: was.time, Leap: was.leap, N: was.n, Queued: k.entry.SavedRows(), Pages: pages[k.id()]}
 		}
 		return stored
 	}
@@ -218,7 +219,7 @@ func (t *keyTable) resume(index storedIndex, found func(*key, storedKey)) {
 		slices.SortFunc(index.Keys, func(a, b storedKey) int { return cmp.Or(cmp.Compare(a.Seen, b.Seen), cmp.Compare(a.ID, b.ID)) })
 	}
 	for _, stored := range index.Keys {
-		k := &key{name: stored.Name, id: stored.ID, time: stored.Time, leap: stored.Leap, view: view{n: stored.N, loading: true}}
+		k := &key{name: stored.Name, time: stored.Time, leap: stored.Leap, view: view{n: stored.N, loading: true}, learner: learner{id: stored.ID}}
 		if t.add(k); stored.Seen != 0 {
 			t.touch(k, stored.Seen)
 		}

@@ -31,7 +31,7 @@ func (s *Set) review(name string) {
 		switch isStale, wasStale := slices.Contains(state.Flags, wire.Stale), told[FlagEvent][wire.Stale] != ""; {
 		case isStale && !wasStale && s.settling():
 			return at, nil
-		case wasStale && !isStale && k.id == last.Incarnation && state.N == last.N:
+		case wasStale && !isStale && k.id() == last.Incarnation && state.N == last.N:
 			// Its new row is not yet in the answer, or the present has stepped back behind a backlog.
 			state.Flags = append(slices.Clip(state.Flags), wire.Stale)
 		}
@@ -39,7 +39,7 @@ func (s *Set) review(name string) {
 		if verdict, ok := s.verdictEvent(&state, k.judged.Load(), told[VerdictEvent][""]); ok {
 			events = append(events, verdict)
 		}
-		return announce.Mark{Incarnation: k.id, N: state.N, Sequence: sequence}, events
+		return announce.Mark{Incarnation: k.id(), N: state.N, Sequence: sequence}, events
 	})
 }
 

@@ -141,8 +141,8 @@ func (s *Set) newKeyTable(keys int) *keyTable {
 		partition: s.options.partition, maxKeys: s.spec.MaxKeys, room: s.share(s.spec.MaxKeys), ttl: s.spec.KeyTTL, fields: len(s.Key),
 		counts: make([]int, s.Partitions), byName: newDirectory(keys), partitionOf: s.PartitionOf,
 		started: func(k *key) {
-			k.learner = learner{learning: shared, name: k.name, id: k.id, view: &k.view}
-			k.entry = *schedule.NewEntry(&k.learner, k.id)
+			k.learner = learner{learning: shared, name: k.name, id: k.id(), view: &k.view}
+			k.entry = *schedule.NewEntry(&k.learner, k.id())
 			k.view.of = &k.learner
 		},
 		ended: func(k *key) {

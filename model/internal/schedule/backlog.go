@@ -1,6 +1,9 @@
 package schedule
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // A backlog holds a key's rows until they are learnt: packed, or else unpacked.
 type backlog struct {
@@ -16,6 +19,8 @@ type unpacked struct {
 	head  buffer
 	pages []*page
 	tail  buffer
+
+	rowTime time.Duration // What a row cost in the last time slice.
 }
 
 // unpack has a key's rows unpacked.

@@ -64,11 +64,16 @@ func later(a, b time.Time) time.Time {
 	return b
 }
 
-// A pace is how one key stands with a budget.
-type pace struct {
-	class int     // Of its last job.
-	next  instant // The budget will not pay for another before this.
-}
+// A pace is how one key stands with a budget, in one word.
+type pace int64
+
+func newPace(class int, next instant) pace { return pace(next - next%classes + instant(class)) }
+
+// class is that of the key's last job.
+func (p pace) class() int { return int(p % classes) }
+
+// next is when the budget will pay for another, to within nanoseconds.
+func (p pace) next() instant { return instant(p) }
 
 // An instant is a time in a third of the memory, and with no pointer. Its zero is long past.
 type instant int64
@@ -108,7 +113,7 @@ func (p *pacedQueue) len() (n int) {
 	return n
 }
 
-func (p *pacedQueue) push(e *Entry) { p.queues[p.paceOf(e).class].push(e) }
+func (p *pacedQueue) push(e *Entry) { p.queues[p.paceOf(e).class()].push(e) }
 
 // take is [queue.take], the cheapest class first, heedless of the budget.
 func (p *pacedQueue) take(fits func(*Entry) bool) *Entry {
@@ -144,20 +149,19 @@ func (p *pacedQueue) affords(class int, now time.Time) bool {
 // The key then rests so that it takes half the share at most, or all of it if the rest would be long.
 func (p *pacedQueue) finish(e *Entry, paid bool, start, now time.Time) {
 	cost, pace := now.Sub(start), p.paceOf(e)
-	if was := &p.queues[pace.class]; pace.class != classOf(cost) && was.has(e) {
+	class := classOf(cost)
+	if was := &p.queues[pace.class()]; pace.class() != class && was.has(e) {
 		e.leave(was.kind)
-		p.queues[classOf(cost)].push(e)
+		p.queues[class].push(e)
 	}
 	earning := p.budget.earning(cost)
-	rested := now.Add(max(minRest, min(2*earning, longRest), earning-cost))
-	if pace.class = classOf(cost); !paid {
-		if instantOf(rested) < pace.next { // Its jobs have become cheaper.
-			pace.next = instantOf(rested)
-		}
+	rested := instantOf(now.Add(max(minRest, min(2*earning, longRest), earning-cost)))
+	if !paid {
+		*pace = newPace(class, min(rested, pace.next())) // Its jobs may have become cheaper.
 		return
 	}
-	p.budget.charge(pace.class, start, cost)
-	pace.next = instantOf(rested)
-	ahead := later(p.modesty[pace.class], start).Sub(now) + modestUse*p.budget.earning(cost)
-	p.modesty[pace.class] = now.Add(min(ahead, p.budget.earning(p.budget.burst)))
+	p.budget.charge(class, start, cost)
+	*pace = newPace(class, rested)
+	ahead := later(p.modesty[class], start).Sub(now) + modestUse*p.budget.earning(cost)
+	p.modesty[class] = now.Add(min(ahead, p.budget.earning(p.budget.burst)))
 }

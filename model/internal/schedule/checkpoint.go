@@ -16,6 +16,8 @@ type changes struct {
 	changed queue
 	dropped []uint64
 	last    *Checkpoint
+
+	standbys map[*Entry]Standby // Of the keys that are in a step that is expected to be slow.
 }
 
 func (s *Scheduler) markChanged(e *Entry) {
@@ -40,7 +42,7 @@ func (s *Scheduler) Changed() int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	bytes := valueBytes * int64(len(s.dropped))
-	size := func(e *Entry) int64 { return cmp.Or(e.savedBytes, s.cfg.StateBytes, 1) + e.backlog.bytes() }
+	size := func(e *Entry) int64 { return cmp.Or(int64(e.savedBytes), s.cfg.StateBytes, 1) + e.backlog.bytes() }
 	for e := range s.changed.all() {
 		bytes += size(e)
 	}
@@ -95,7 +97,7 @@ func (s *Scheduler) charge(c *Checkpoint, e *Entry) {
 	} else {
 		e.owed = &debt{checkpoint: c, backlog: new(concat(b.head.Batch, Batch{}))}
 	}
-	if e.standby != nil {
+	if s.standbys[e] != nil {
 		s.saveStandby(e)
 	} else if !e.in(owingKind) {
 		s.makeReady(e)
@@ -177,7 +179,7 @@ func (s *Scheduler) save(e *Entry) bool {
 	}) {
 		return false
 	}
-	if e.savedBytes = int64(len(state) - len(rows)); stays {
+	if e.savedBytes = uint32(len(state) - len(rows)); stays {
 		e.bundle.states = append(e.bundle.states, Member{e.id, state})
 	}
 	s.discharge(e, stays)()
@@ -205,7 +207,7 @@ func (s *Scheduler) discharge(e *Entry, stays bool) (paid func()) {
 
 // saveStandby pays the debt of a key that is in mid-step, with its state from before that step.
 func (s *Scheduler) saveStandby(e *Entry) {
-	c, rows, standby := e.owed.checkpoint, e.owed.rows(s.cfg.Width), e.standby
+	c, rows, standby := e.owed.checkpoint, e.owed.rows(s.cfg.Width), s.standbys[e]
 	paid := s.discharge(e, false)
 	s.inBackground(func() {
 		if s.unlocked(nil, func() error { return c.write(e.id, standby.State(rows)) }) {
@@ -264,15 +266,15 @@ func (s *Scheduler) makeStandby(e *Entry) bool {
 	}) {
 		return false
 	}
-	if e.standby = standby; e.owed != nil {
+	if s.standbys[e] = standby; e.owed != nil {
 		s.saveStandby(e)
 	}
 	return true
 }
 
 func (s *Scheduler) releaseStandby(e *Entry) {
-	if standby := e.standby; standby != nil {
-		e.standby = nil
+	if standby := s.standbys[e]; standby != nil {
+		delete(s.standbys, e)
 		s.unlocked(e, standby.Release)
 	}
 }

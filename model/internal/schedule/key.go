@@ -74,7 +74,7 @@ func (c Counts) clone() (clone Counts) {
 	return clone
 }
 
-// An Entry is a Scheduler's record of one key.
+// An Entry is a Scheduler's record of one key. There may be a million, so it is kept small.
 type Entry struct {
 	// What each new row touches comes first.
 	backlog  backlog
@@ -96,20 +96,18 @@ type Entry struct {
 
 	slowLearn, slowRefresh bool // The last such step was slow, so the next gets a standby.
 
-	bytes int64 // Its part of Scheduler.residentBytes.
+	savedBytes uint32 // The size of its last saved state, without the backlog.
+	bytes      int64  // Its part of Scheduler.residentBytes.
 
 	places
-	key     Key
-	id      uint64
-	rowTime time.Duration // What a row cost in its last time slice.
+	key Key
+	id  uint64
 
 	refreshing, assessment pace
 	assess                 Assessment // Of its last refresh, if that was kept.
 
-	owed       *debt   // Set while a checkpoint waits for its state.
-	standby    Standby // Set during a step that is expected to be slow.
-	savedBytes int64   // The size of its last saved state, without the backlog.
-	savedRows  int64   // Of that backlog.
+	owed      *debt // Set while a checkpoint waits for its state.
+	savedRows int64 // Of the backlog in its last saved state.
 }
 
 // unfetchedRows counts those that come before the backlog, until the key has been fetched.

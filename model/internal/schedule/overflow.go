@@ -108,7 +108,7 @@ func (s *Scheduler) overflows(e *Entry) bool {
 		return false
 	}
 	stalled := slices.ContainsFunc(s.workers, func(w *worker) bool { return w.step == e && s.clock.Sub(w.stepBegun) > stalledAfter })
-	return stalled || time.Duration(b.rows)*e.rowTime > overflowWork
+	return stalled || time.Duration(b.rows)*b.rowTime > overflowWork
 }
 
 // pageHead makes pages of all of a backlog's head but the rows that a worker may be learning.

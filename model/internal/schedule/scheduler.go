@@ -83,6 +83,7 @@ func New(ctx context.Context, cfg Config) *Scheduler {
 	s := &Scheduler{
 		cfg: cfg, life: ctx, alarm: make(chan struct{}, 1),
 		pool:     pool{cores: cores.Count()},
+		changes:  changes{standbys: map[*Entry]Standby{}},
 		counts:   cfg.Counts.clone(),
 		paging:   paging{lastPage: cfg.LastPage},
 		bundling: bundling{bundles: map[uint64]*bundle{}},

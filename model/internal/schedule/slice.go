@@ -138,7 +138,7 @@ func (w *worker) learn(e *Entry) {
 		return err
 	})
 	if taken > 0 {
-		e.rowTime = time.Since(w.stepBegun) / time.Duration(taken)
+		b.rowTime = time.Since(w.stepBegun) / time.Duration(taken)
 		w.count(e, taken, counts)
 	}
 	if caughtUp := taken > 0 && taken*width == len(w.rows.Values) && len(b.pages) == 0 && len(b.head.Values) < eagerValues; caughtUp && !b.empty() && !w.flushing {

@@ -128,14 +128,14 @@ func (s *Scheduler) nextJob(now time.Time) job {
 		if s.busiest != nil && s.paidRefreshes%busiestEvery == 0 {
 			s.busiest.favour(staleKind)
 		}
-		if e := s.stale.takePaid(now, func(e *Entry) bool { return fair(e) && instantOf(now) >= e.refreshing.next }); e != nil {
+		if e := s.stale.takePaid(now, func(e *Entry) bool { return fair(e) && instantOf(now) >= e.refreshing.next() }); e != nil {
 			s.paidRefreshes++
 			return job{entry: e, refresh: true, paid: true}
 		}
 	}
 	if background && s.mayAssess(now) {
 		due := func(e *Entry) bool {
-			return !e.assessing && (instantOf(now) >= e.assessment.next || paused && e.backlog.empty() && !e.in(staleKind))
+			return !e.assessing && (instantOf(now) >= e.assessment.next() || paused && e.backlog.empty() && !e.in(staleKind))
 		}
 		if e := s.unassessed.takePaid(now, due); e != nil {
 			return job{entry: e, assess: true, paid: true}
