@@ -89,12 +89,17 @@ func (s *sampler) spread() error {
 	return nil
 }
 
-// restartOnSketch finds its way on a weighted sample of the rows, and folds the past where that leads.
-func (s *sampler) restartOnSketch() error {
+// sketch returns the potential of a weighted sample that stands for the whole past.
+func (s *sampler) sketch() *past.Held {
 	o, old := s.objective, s.start
 	rows := past.Sketch(&o.Schema, s.Mass, o.WithOwnWeights(s.w, s.reservoir.Before(old.Rows, s.Clock)),
 		old.fold.Kept, old.fold.Scale*o.Decay(s.Clock-old.Clock), o.Weigh(s.w, s.log.Since(old.Rows), s.Clock))
-	sketch := o.Held(s.w, rows, 1)
+	return o.Held(s.w, rows, 1)
+}
+
+// restartOnSketch finds its way on a sketch, and folds the past where that leads.
+func (s *sampler) restartOnSketch() error {
+	sketch := s.sketch()
 	s.unfold()
 	s.exact = past.Range{}
 	s.cloud.Draw(s.rng, s.cfg.Priors)
