@@ -95,7 +95,14 @@ func (s *state) searchDue(p *problem) bool { return p.mayHideModes() && s.Rows >
 
 // measurementDue reports whether the rows have about doubled, or been renewed as much, or held a surprise.
 func (s *state) measurementDue(p *problem) bool {
-	return p.measured() && s.Rows >= p.firstMeasurement() && (s.schedule.hastened || s.schedule.unmeasured > 0.48*s.Span)
+	return p.measured() && s.Rows >= p.firstMeasurement() && !s.keepsNaturalAlpha(p) && (s.schedule.hastened || s.schedule.unmeasured > 0.48*s.Span)
+}
+
+// keepsNaturalAlpha reports whether labels are still so few for their many parameters that tuning α between blocks
+// would only chase noise, at a leap for each round. A snapshot tunes its own.
+func (s *state) keepsNaturalAlpha(p *problem) bool {
+	const rowsPerParameter = 32
+	return p.d > smc.ManyCoordinates && p.link != nil && p.objective.Facts.Unitless && s.alpha == 1 && s.Rows < int64(rowsPerParameter*p.d)
 }
 
 // noteBlock counts a block towards the next measurement, given the sd of its α·loss across the cloud.
