@@ -25,6 +25,7 @@ type key struct {
 	retired atomic.Bool
 
 	// A key is one object, for the garbage collector's sake, and begins with all that a row touches.
+	// It just fits the allocator's class of 640 bytes, so one more word costs 64.
 	entry   schedule.Entry
 	judged  atomic.Pointer[judgement] // Nil until it has been compared.
 	view    view

@@ -134,11 +134,9 @@ func (c *codec) bytes(field *[]byte) {
 }
 
 func (c *codec) text(field *string) {
-	if n := c.length(len(*field), 1); c.reading {
-		*field = string(c.consume(n))
-	} else {
-		c.data = append(c.data, *field...)
-	}
+	data := []byte(*field)
+	c.bytes(&data)
+	*field = string(data)
 }
 
 // codeIntegers codes a length, and then each value's difference from the one before.
