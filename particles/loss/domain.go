@@ -49,7 +49,7 @@ type classifier struct{ regression }
 
 func newClassifier(l regression) *classifier {
 	l.check, l.link = func(y, _ float64) error { return checkLabel(y) }, empiricalLogit
-	l.success = true
+	l.success, l.classifies = true, true
 	return &classifier{l}
 }
 

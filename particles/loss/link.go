@@ -34,6 +34,11 @@ func (l *Link) Scaled() bool { return l.regression.scale != nil }
 // Gaussian reports whether the loss is log(sd·√(2π)) + (y − η)²/(2·sd²).
 func (l *Link) Gaussian() bool { return l.gaussian }
 
+// Margin returns the value of (2y − 1)·η past which a classifier's loss is 0, to within 2e-12. For any other loss, ok is false.
+func (l *Link) Margin() (margin float64, ok bool) {
+	return l.regression.margin, l.regression.classifies
+}
+
 // A Noise is an sd for each of [Lanes] points, in the form that [Link.Each] reads.
 type Noise struct{ inverse, base [Lanes]float64 }
 

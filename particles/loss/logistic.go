@@ -10,10 +10,11 @@ import (
 // log(1 + exp η) − y·η, for a target of 0 or 1. It predicts the probability of a 1.
 func Logistic(features int) Loss {
 	return newClassifier(regression{
-		facts: regressionFacts(features, Facts{Convex: true, LogLikelihood: true, Unitless: true}),
-		each:  func(dst []float64, b block) { vec.Logistic(dst, b.eta, b.y) },
-		sum:   sumLogistic,
-		fit:   sigmoid,
+		facts:  regressionFacts(features, Facts{Convex: true, LogLikelihood: true, Unitless: true}),
+		each:   func(dst []float64, b block) { vec.Logistic(dst, b.eta, b.y) },
+		sum:    sumLogistic,
+		fit:    sigmoid,
+		margin: 27,
 	})
 }
 

@@ -47,6 +47,9 @@ type regression struct {
 	success bool          // The target counts successes.
 	formula *expr.Program // η. Nil means the intercept plus each coefficient times its feature.
 
+	classifies bool // The target is a label, and the loss is 0 where (2y − 1)·η is above the margin.
+	margin     float64
+
 	each     func(dst []float64, b block)  // Sets the strip dst to the loss, less the constant.
 	sum      func(acc []float64, b block)  // Adds that to acc, weighted.
 	constant func(y, size float64) float64 // The part of the loss that is free of η; nil means 0.

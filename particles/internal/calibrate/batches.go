@@ -148,9 +148,7 @@ func (b *Batches) addClusters(w *work.Space, by summary, rows loss.Rows) {
 		b.Values = append(b.Values, make([]float64, buckets*b.size)...)
 	}
 	bucketOf := func(i int) int { return Bucket(rows.Row(i)[b.objective.Cluster], buckets) }
-	room := work.Reuse[[]int](w)
-	*room = slices.Grow((*room)[:0], buckets+1)[:buckets+1]
-	next := *room // Where each bucket's next row goes.
+	next := w.Ints(buckets + 1) // Where each bucket's next row goes.
 	clear(next)
 	for i := range rows.Len() {
 		next[bucketOf(i)+1]++

@@ -121,7 +121,7 @@ func (p *potential) Split(w *work.Space) (*quadratic.Form, *past.Held) {
 func (f *State) Block(w *work.Space, at Site, rows loss.Rows, carry float64) Surrogate {
 	checks := &f.Checks
 	s := newScreen(w, at, smc.Whiten(w, at.Cloud), checks.U, f.Screening)
-	kept := roomFor(w, rows)
+	kept := past.RoomFor(w, rows)
 	s.add(w, rows, func(row []float64, weight float64) { past.AppendRow(&kept, row, weight) })
 	q, sums := s.result(w)
 	if !num.AllFinite(q.Terms) {
@@ -151,13 +151,4 @@ func (s *Surrogate) Merge(w *work.Space, carry float64, block *Surrogate) {
 	for i := range block.Kept.Len() {
 		past.AppendRow(&s.Kept, block.Kept.Row(i), block.Kept.Weight(i)/s.Scale)
 	}
-}
-
-// roomFor returns no rows, with room for all of these.
-func roomFor(w *work.Space, rows loss.Rows) loss.Rows {
-	room := loss.Rows{Values: w.Take(len(rows.Values))[:0], Stride: rows.Stride}
-	if rows.Weights != nil {
-		room.Weights = w.Take(rows.Len())[:0]
-	}
-	return room
 }

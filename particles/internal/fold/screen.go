@@ -79,7 +79,7 @@ func (s *screen) result(w *work.Space) (quadratic.Form, []float64) {
 // add folds the rows that pass, and hands the others to keep.
 func (s *screen) add(w *work.Space, rows loss.Rows, keep func(row []float64, weight float64)) {
 	defer w.Release(w.Mark())
-	passed, copied := roomFor(w, rows), 0 // Rows before copied are kept, or are in passed.
+	passed, copied := past.RoomFor(w, rows), 0 // Rows before copied are kept, or are in passed.
 	copyUpTo := func(end int) {
 		run := rows.Slice(copied, end)
 		passed.Values, passed.Weights = append(passed.Values, run.Values...), append(passed.Weights, run.Weights...)

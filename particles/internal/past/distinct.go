@@ -2,6 +2,7 @@ package past
 
 import (
 	"math"
+	"math/bits"
 	"slices"
 
 	"example.com/gibbs/internal/num"
@@ -14,31 +15,45 @@ import (
 type Distinct struct {
 	Rows   loss.Rows
 	fields int
-	index  map[string]int
-	key    []byte
+	slots  []int // An open hash table of numbers of rows, from 1. At most half are in use.
 }
 
 // NewDistinct returns an empty collection of logged rows.
 func NewDistinct(s *Schema) *Distinct {
-	return &Distinct{Rows: loss.Rows{Stride: s.Stride}, fields: s.Fields, index: map[string]int{}}
+	return &Distinct{loss.Rows{Stride: s.Stride}, s.Fields, make([]int, 64)}
+}
+
+// slot returns the one that holds a row's equal, or else the free one where it belongs.
+func (d *Distinct) slot(row []float64) *int {
+	fields, hash := row[:d.fields], uint64(0)
+	for _, v := range fields {
+		hash = (hash>>29 ^ hash ^ math.Float64bits(v)) * 0x9e3779b97f4a7c15
+	}
+	for at := num.Mix(hash); ; at++ {
+		if slot := &d.slots[at&uint64(len(d.slots)-1)]; *slot == 0 || slices.Equal(d.Rows.Row(*slot - 1)[:d.fields], fields) {
+			return slot
+		}
+	}
 }
 
 // Has reports whether a row with these fields has been added.
-func (d *Distinct) Has(row []float64) bool {
-	d.key = AppendFloats(d.key[:0], row[:d.fields])
-	_, seen := d.index[string(d.key)]
-	return seen
-}
+func (d *Distinct) Has(row []float64) bool { return *d.slot(row) > 0 }
 
 // Add adds a row, or adds its weight to that of its equal.
 func (d *Distinct) Add(row []float64, weight float64) {
-	if !d.Has(row) {
-		d.index[string(d.key)] = d.Rows.Len()
-		AppendRow(&d.Rows, row, weight)
+	slot := d.slot(row)
+	if *slot > 0 {
+		SpellOutWeights(&d.Rows)
+		d.Rows.Weights[*slot-1] += weight
 		return
 	}
-	SpellOutWeights(&d.Rows)
-	d.Rows.Weights[d.index[string(d.key)]] += weight
+	AppendRow(&d.Rows, row, weight)
+	if *slot = d.Rows.Len(); 2**slot > len(d.slots) {
+		d.slots = make([]int, 4*len(d.slots))
+		for i := range d.Rows.Len() {
+			*d.slot(d.Rows.Row(i)) = i + 1
+		}
+	}
 }
 
 // AddAll adds rows, with their weights multiplied by scale.
@@ -52,26 +67,24 @@ func (d *Distinct) AddAll(rows loss.Rows, scale float64) {
 // unless that saves a third, as weighted rows are slower to sum.
 func (s *Schema) MergeEqual(w *work.Space, rows loss.Rows) loss.Rows {
 	n := rows.Len()
-	merged := loss.Rows{Values: w.Take(len(rows.Values))[:0], Stride: rows.Stride, Weights: w.Take(n)[:0]}
-	slots := w.Zeros(2 * n) // An open hash table of numbers of rows, from 1.
+	merged := Distinct{RoomFor(w, rows), s.Fields, w.Ints(2 << bits.Len(uint(n)))}
+	merged.Rows.Weights = w.Take(n)[:0]
+	clear(merged.slots)
 	for i := range n {
-		fields, hash := rows.Row(i)[:s.Fields], uint64(0)
-		for _, v := range fields {
-			hash = (hash>>29 ^ hash ^ math.Float64bits(v)) * 0x9e3779b97f4a7c15
-		}
-		at := int(num.Mix(hash) % uint64(len(slots)))
-		for slots[at] > 0 && !slices.Equal(merged.Row(int(slots[at]) - 1)[:s.Fields], fields) {
-			at = (at + 1) % len(slots)
-		}
-		if slots[at] > 0 {
-			merged.Weights[int(slots[at])-1] += rows.Weight(i)
-		} else if AppendRow(&merged, rows.Row(i), rows.Weight(i)); 3*merged.Len() > 2*n {
+		if merged.Add(rows.Row(i), rows.Weight(i)); 3*merged.Rows.Len() > 2*n {
 			return rows
-		} else {
-			slots[at] = float64(merged.Len())
 		}
 	}
-	return merged
+	return merged.Rows
+}
+
+// RoomFor returns no rows, with room for all of these.
+func RoomFor(w *work.Space, rows loss.Rows) loss.Rows {
+	room := loss.Rows{Values: w.Take(len(rows.Values))[:0], Stride: rows.Stride}
+	if rows.Weights != nil {
+		room.Weights = w.Take(rows.Len())[:0]
+	}
+	return room
 }
 
 // AppendRow adds a weighted row. Weights stay nil while all are 1, which is faster to sum.

@@ -27,6 +27,9 @@ type Objective struct {
 	Sufficient loss.Sufficient // Nil if the loss has no sufficient statistic.
 	Priors     []prior.Prior   // Nil if the coordinates are the parameters themselves.
 	Faults     *Faults
+
+	flat   bool // The loss is a classifier's, and 0 past this margin.
+	margin float64
 }
 
 // Faults record what has gone wrong in sums of the loss.
@@ -38,7 +41,11 @@ type Faults struct {
 // NewObjective returns an objective that records its faults in faults.
 func NewObjective(l loss.Loss, priors []prior.Prior, schema Schema, faults *Faults) *Objective {
 	sufficient, _ := l.(loss.Sufficient)
-	return &Objective{schema, l, l.Facts(), sufficient, priors, faults}
+	o := &Objective{Schema: schema, Loss: l, Facts: l.Facts(), Sufficient: sufficient, Priors: priors, Faults: faults}
+	if link, ok := loss.LinkOf(l); ok {
+		o.margin, o.flat = link.Margin()
+	}
+	return o
 }
 
 // Tiles holds parameter values in the layout that losses read: tile after tile.
@@ -54,6 +61,18 @@ func (t Tiles) tile(k int) (loss.Points, int) {
 	from, d := k*loss.Tile, len(t.Values)/t.N
 	to := min(from+loss.Tile, t.N)
 	return loss.Points{Values: t.Values[from*d : to*d], N: to - from}, from
+}
+
+// untiled returns a copy with each parameter's values in one piece.
+func (t Tiles) untiled(w *work.Space) loss.Points {
+	points := w.PointsLike(loss.Points(t))
+	for k := range t.count() {
+		tile, from := t.tile(k)
+		for j := range work.Dim(points) {
+			copy(points.Parameter(j)[from:], tile.Parameter(j))
+		}
+	}
+	return points
 }
 
 // Constrain returns the parameter values at the coordinates u.
@@ -79,7 +98,7 @@ func (o *Objective) ConstrainParameter(j int, x, u []float64) {
 
 // AddRows adds to dst the weighted loss of each point over rows.
 func (o *Objective) AddRows(w *work.Space, dst []float64, theta Tiles, rows loss.Rows) {
-	if rows.Len() == 0 {
+	if rows.Len() == 0 || o.addUndecided(w, dst, theta, rows) {
 		return
 	}
 	defer w.Release(w.Mark())

@@ -3,7 +3,6 @@ package smc
 import (
 	"math"
 	"math/rand/v2"
-	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -100,9 +99,8 @@ func (k *Kernel) repeatMoves(w *work.Space, rng *rand.Rand, c *Cloud, now partic
 // resample replaces the particles, whose weights are the cloud's, by equally weighted ones.
 func resample(w *work.Space, rng *rand.Rand, c *Cloud, x particles) {
 	defer w.Release(w.Mark())
-	n, room := x.u.N, work.Reuse[[]int](w)
-	*room = slices.Grow((*room)[:0], n)[:n]
-	parents, old := *room, w.Take(n)
+	n := x.u.N
+	parents, old := w.Ints(n), w.Take(n)
 	Systematic(c.Weights(w), n, rng.Float64(), func(k, index int) { parents[k] = index })
 	for j := range x.columns() {
 		column := x.column(j)

@@ -30,11 +30,9 @@ func (c *Cloud) pilot(w *work.Space, rng *rand.Rand, shape Whitening, t Target, 
 	if n >= c.Room() {
 		return false
 	}
-	few, logQ := ScratchCloud(w, n, d), w.Zeros(n)
+	few := ScratchCloud(w, n, d)
 	MatchedDraws(w, rng, few.U)
-	for j := range d {
-		vec.AddProduct(logQ, few.U.Parameter(j), few.U.Parameter(j))
-	}
+	logQ := w.SquaredNorms(few.U)
 	vec.Affine(logQ, logQ, -0.5, -float64(d)/2*math.Log(2*math.Pi)-shape.LogVolume())
 	shape.ColourInto(w, few.U, few.U)
 	potential.Eval(w, few.Potential, few.U)

@@ -41,7 +41,7 @@ func (q *independent) draw(w *work.Space, rng *rand.Rand, u loss.Points) []float
 // (Cotter et al. 2013). It is reversible under the law, so it is accepted as an independent proposal is, but far more often.
 func (q *independent) nudge(w *work.Space, rng *rand.Rand, u, z loss.Points, angle float64) []float64 {
 	sin, cos := math.Sincos(angle)
-	spread, gammas, noise := squaredNorms(w, z), w.Take(u.N), w.Take(u.N)
+	spread, gammas, noise := w.SquaredNorms(z), w.Take(u.N), w.Take(u.N)
 	drawGammas(rng, gammas, (q.freedom()+float64(q.fitted.Dim()))/2)
 	vec.Affine(spread, spread, sin*sin/2, sin*sin/2*q.freedom())
 	vec.Div(spread, spread, gammas)
@@ -67,21 +67,13 @@ func drawNormals(rng *rand.Rand, dst []float64, turn int) {
 // logDensity returns the proposal's log density at some whitened points:
 // Γ((ν + d)/2) / (Γ(ν/2)·(νπ)^(d/2)·det L) · (1 + ‖z‖²/ν)^(−(ν + d)/2).
 func (q *independent) logDensity(w *work.Space, z loss.Points) []float64 {
-	nu, d, logQ := q.freedom(), float64(q.fitted.Dim()), squaredNorms(w, z)
+	nu, d, logQ := q.freedom(), float64(q.fitted.Dim()), w.SquaredNorms(z)
 	above, _ := math.Lgamma((nu + d) / 2)
 	below, _ := math.Lgamma(nu / 2)
 	vec.Affine(logQ, logQ, 1/nu, 1)
 	vec.Log(logQ, logQ)
 	vec.Affine(logQ, logQ, -(nu+d)/2, above-below-d/2*math.Log(nu*math.Pi)-q.fitted.LogVolume())
 	return logQ
-}
-
-func squaredNorms(w *work.Space, z loss.Points) []float64 {
-	sums := w.Zeros(z.N)
-	for j := range work.Dim(z) {
-		vec.AddProduct(sums, z.Parameter(j), z.Parameter(j))
-	}
-	return sums
 }
 
 // drawGammas fills dst with draws from Gamma(shape, 1), for shape ≥ 1 (Marsaglia and Tsang 2000).

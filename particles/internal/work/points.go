@@ -2,6 +2,7 @@ package work
 
 import (
 	"example.com/gibbs/internal/num"
+	"example.com/gibbs/internal/vec"
 	"example.com/gibbs/particles/loss"
 )
 
@@ -28,6 +29,15 @@ func (w *Space) Point(u loss.Points, i int) []float64 {
 	x := loss.Points{Values: w.Take(Dim(u)), N: 1}
 	CopyPoint(x, 0, u, i)
 	return x.Values
+}
+
+// SquaredNorms returns ‖z‖² for each point.
+func (w *Space) SquaredNorms(z loss.Points) []float64 {
+	sums := w.Zeros(z.N)
+	for j := range Dim(z) {
+		vec.AddProduct(sums, z.Parameter(j), z.Parameter(j))
+	}
+	return sums
 }
 
 // Repeat returns the fewest points that vector code accepts, all at x.

@@ -10,6 +10,7 @@ package work
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"example.com/gibbs/internal/num"
@@ -93,6 +94,13 @@ func (w *Space) Clone(x []float64) []float64 {
 	s := w.Take(len(x))
 	copy(s, x)
 	return s
+}
+
+// Ints returns n integers. They are left over from earlier use.
+func (w *Space) Ints(n int) []int {
+	room := Reuse[[]int](w)
+	*room = slices.Grow((*room)[:0], n)[:n]
+	return *room
 }
 
 // New returns a pointer to a copy of value. Unlike the built-in new, it allocates nothing once the
