@@ -3,10 +3,9 @@ package particles
 import (
 	"math"
 
-	"gonum.org/v1/gonum/floats"
-
 	"example.com/gibbs/particles/internal/fold"
 	"example.com/gibbs/particles/internal/past"
+	"example.com/gibbs/particles/internal/quadratic"
 	"example.com/gibbs/particles/internal/smc"
 )
 
@@ -22,6 +21,11 @@ func (s *sampler) keepUp() error {
 	if !s.fold.Folded() || s.auditDue(s.fold.Adrift(s.w)) {
 		return s.audit()
 	}
+	return s.followUnchecked()
+}
+
+// followUnchecked moves the trust region up to a cloud that has left it, without an audit.
+func (s *sampler) followUnchecked() error {
 	if !s.fold.Strayed(s.w, &s.cloud, s.alpha) {
 		return nil
 	}
@@ -38,6 +42,12 @@ func (s *sampler) audit() error {
 		if err := s.makeWhole(); err != nil {
 			return err
 		}
+	}
+	if err := s.chase(); err != nil {
+		return err
+	}
+	if s.restsOnDraft() {
+		return s.followUnchecked()
 	}
 	if err := s.auditUpTo(blockAudits); err != nil || !s.fold.Moving {
 		return err
@@ -66,12 +76,13 @@ func (s *sampler) auditUpTo(rounds int) error {
 	return nil
 }
 
-// auditOnce makes one pass over the log. It then either rebuilds, or moves the trust region up to the cloud.
+// auditOnce makes one pass over the log. It then either rebuilds, or corrects the surrogate and moves the trust region up to the cloud.
 func (s *sampler) auditOnce() error {
 	defer s.w.Release(s.w.Mark())
 	path, found := s.stay(), fold.Finding{Misfit: math.Inf(1)}
+	var correction quadratic.Form
 	if !s.fold.Adrift(s.w) {
-		found = s.fold.Audit(s.w, s.site(), s.logged())
+		found, correction = s.fold.Audit(s.w, s.site(), s.logged())
 	}
 	if found.Fails() {
 		if err := s.rebuild(causeMisfit, path); err != nil || !found.Gross() {
@@ -79,10 +90,8 @@ func (s *sampler) auditOnce() error {
 		}
 		return s.kernel.Rejuvenate(s.w, s.rng, &s.cloud, s.target(), s.potential(), s.charter())
 	}
-	s.fold.RemoveBias(found.Bias, s.Rows)
-	floats.AddConst(found.Bias, s.cloud.Potential)
-	s.cloud.LogZ -= s.alpha * found.Bias
-	path.To = s.target()
+	s.fold.Correct(s.w, &correction, s.Rows)
+	path.To, path.Added = s.target(), (&fold.Surrogate{Quadratic: correction}).Potential(s.w, s.objective)
 	return s.temper(path)
 }
 
@@ -113,6 +122,10 @@ func (s *sampler) rebuild(why Cause, path smc.Path) error {
 	if before.To == s.Rows && s.exact.To == s.Rows && before.From == s.exact.From {
 		return nil // It was exact, and still is, on the same rows.
 	}
+	return s.temperToNewPotential(path)
+}
+
+func (s *sampler) temperToNewPotential(path smc.Path) error {
 	path.To, path.Added, path.Carry = s.target(), s.potential(), 0
 	return s.temper(path)
 }
@@ -120,9 +133,20 @@ func (s *sampler) rebuild(why Cause, path smc.Path) error {
 // refold is rebuild without the tempering.
 func (s *sampler) refold() {
 	s.exact = past.Range{}
-	if s.fold.Rebuild(s.w, s.site(), s.logged()); !s.fold.Folded() {
+	if s.foldingHopeless() {
+		s.fold.AuditedAt = s.Rows
+	} else {
+		s.fold.Rebuild(s.w, s.site(), s.logged())
+	}
+	if !s.fold.Folded() {
 		s.unfold()
 	}
+}
+
+// foldingHopeless asks a sample whether a long past that is not folded could be. Under a half-life, the sample leans to the new rows.
+func (s *sampler) foldingHopeless() bool {
+	return !s.fold.Folded() && s.longPast() && !s.objective.Forgets() &&
+		fold.Hopeless(s.w, s.site(), s.objective.WithOwnWeights(s.w, s.reservoir.Before(s.Rows, s.Clock)))
 }
 
 // forgetOldRows drops the rows that no longer count, if that is due. The caller must then replace the potential.

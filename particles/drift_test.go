@@ -70,6 +70,21 @@ func TestFoldingFollowsLongStreams(t *testing.T) {
 	}
 }
 
+// Between blocks, these clouds follow drafts. No snapshot may show that.
+func TestASnapshotOfALongSortedStreamIsExact(t *testing.T) {
+	for name, p := range map[string]problem{
+		"logistic": {config(loss.Logistic(2), 1, priors(wide, 3)...), sortedBy(regression(150_000, 2, label, steady), 3, 0)},
+		"quantile": {config(loss.Quantile(1, 0.5), 1, priors(wide, 2)...), sortedBy(regression(150_000, 1, noisy, steady), 2, 0)},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := p.sample(t)
+			if p.importance(t, s).require(t, s); s.Mode != particles.Folded {
+				t.Errorf("mode %v", s.Mode)
+			}
+		})
+	}
+}
+
 func TestASwitchOfModeIsFollowedOrFlagged(t *testing.T) {
 	rows := append(normals(10_000, 0, 1), normals(13_000, 12, 1)...)
 	var c score

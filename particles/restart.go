@@ -108,7 +108,11 @@ func (s *sampler) restartOnSketch() error {
 	}
 	path := s.stay()
 	path.Base, path.Moves = sketch, smc.LongPath
-	if err := s.rebuild(causeRestart, path); err != nil {
+	drafted, err := s.draft(causeRestart, path)
+	if !drafted {
+		err = s.rebuild(causeRestart, path)
+	}
+	if err != nil || s.restsOnDraft() {
 		return err
 	}
 	return s.settleIn()

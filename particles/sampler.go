@@ -116,22 +116,8 @@ func (s *sampler) follow(path smc.Path) (smc.Info, error) {
 // NearestNormal implements [smc.Guide].
 func (s *sampler) NearestNormal(w *work.Space, path *smc.Path, start smc.Whitening) (smc.Whitening, bool) {
 	const farthest = 1000 // In sds. Past that, a surrogate is more likely to have run away than to be right.
-	law, ok := quadratic.NearestNormal(w, &quadratic.Energy{Path: path, Link: s.link}, s.headStart(w, path.To, start))
+	law, ok := quadratic.NearestNormal(w, &quadratic.Energy{Path: path, Link: s.link}, start)
 	return law, ok && (path.To.Penalty == nil || start.Distance(w, law.Mean) < farthest)
-}
-
-// headStart saves passes over a very long exact past. It returns the normal law nearest to the target
-// on a sketch, unless the given start lies within that law's sampling error.
-func (s *sampler) headStart(w *work.Space, to smc.Target, start smc.Whitening) smc.Whitening {
-	thinning := float64(s.exact.Len()) / past.ReservoirRows
-	if s.link == nil || s.fold.Folded() || thinning < 16 {
-		return start
-	}
-	path := smc.Path{To: to, Base: smc.Zero{}, Added: s.sketch()}
-	if law, ok := quadratic.NearestNormal(w, &quadratic.Energy{Path: &path, Link: s.link}, start); ok && law.Distance(w, start.Mean) > law.Reach()*math.Sqrt(thinning) {
-		return law
-	}
-	return start
 }
 
 // charter returns nil if the posterior cannot be a bent ridge: if its loss is convex, built in, or fitted by a quadratic.
@@ -176,7 +162,7 @@ func (s *sampler) absorb(b *block, alpha float64, faded bool) (info smc.Info, er
 		surrogate = s.fold.Block(s.w, s.site(), b.rows, b.carry)
 		path.Added = surrogate.Potential(s.w, s.objective)
 	} else if s.longPast() && path.Moves > 0 { // Every move reads all of it, and a restart needs few such moves.
-		path.Moves, path.LeastStep = 4+s.d/2, 0.01
+		path.Moves, path.LeastStep = s.fewMoves(), 0.01
 	}
 	switch {
 	case faded:
@@ -197,6 +183,9 @@ func (s *sampler) absorb(b *block, alpha float64, faded bool) (info smc.Info, er
 	}
 	return info, s.keepUp()
 }
+
+// fewMoves returns about as many as a restart takes.
+func (s *sampler) fewMoves() int { return 4 + s.d/2 }
 
 // skip adds a block to the potential, and leaves the cloud behind.
 func (s *sampler) skip(b *block, alpha float64) { s.extend(b, &fold.Surrogate{Kept: b.rows}, alpha) }

@@ -2,11 +2,13 @@ package fold
 
 import (
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 
 	"example.com/gibbs/internal/num"
 	"example.com/gibbs/particles/internal/past"
+	"example.com/gibbs/particles/internal/quadratic"
 	"example.com/gibbs/particles/internal/smc"
 	"example.com/gibbs/particles/internal/work"
 	"example.com/gibbs/particles/loss"
@@ -34,24 +36,36 @@ func (f *Finding) Fails() bool { return f.Misfit > maxMisfit }
 func (f *Finding) Gross() bool { return !(f.Misfit < grossMisfit) }
 
 // Audit compares the surrogate with the exact potential, in one pass over the log. Unless the finding
-// fails, it moves the trust region up to the cloud.
-func (f *State) Audit(w *work.Space, at Site, exact *past.Logged) Finding {
-	defer w.Release(w.Mark())
+// fails, it moves the trust region up to the cloud. The caller then adds the returned form to the surrogate, with [State.Correct].
+//
+// A cloud that travels makes the surrogate's slope wrong long before its curvature. The same pass mends that.
+func (f *State) Audit(w *work.Space, at Site, exact *past.Logged) (Finding, quadratic.Form) {
 	basis := smc.Whiten(w, at.Cloud)
+	correction := quadratic.Zero(w, basis)
+	defer w.Release(w.Mark())
 	p := f.newProbes(w, at, basis)
 	truth, folded := w.Take(p.u.N), w.Take(p.u.N)
 	exact.Eval(w, truth, p.u)
 	f.Potential(w, at.Objective).Eval(w, folded, p.u)
 	finding := p.compare(truth, folded, at.Alpha)
-	if !finding.Fails() {
+	if finding.Fails() && mendsSlope(basis.Dim()) {
+		if tilted := p.tilt(w, &correction, truth, folded, at.Alpha); tilted.Misfit <= aimMisfit {
+			finding = tilted
+		}
+	}
+	if correction.Terms[0] = finding.Bias; !finding.Fails() {
 		f.trust(w, at, basis, finding)
 	}
-	return finding
+	return finding, correction
 }
 
-// RemoveBias adds an audit's bias to the surrogate, and notes that it is audited up to this row.
-func (f *State) RemoveBias(bias float64, rows int64) {
-	f.Quadratic.Terms[0] += bias
+// mendsSlope reports whether an audit has enough particles to fit a slope in d coordinates, and still to see a misfit.
+func mendsSlope(d int) bool { return 2*(d+1) <= loss.Lanes }
+
+// Correct adds an audit's form to the surrogate, in a new array, and notes that it is audited up to this row.
+func (f *State) Correct(w *work.Space, correction *quadratic.Form, rows int64) {
+	f.Quadratic.Terms = slices.Clone(f.Quadratic.Terms)
+	f.Quadratic.Add(w, correction, 1)
 	f.Unaudited, f.AuditedAt = false, rows
 }
 
@@ -90,6 +104,17 @@ func (f *State) newProbes(w *work.Space, at Site, basis smc.Whitening) probes {
 	return p
 }
 
+// tilt fits a form's slope to the surrogate's error at the particles, and returns the finding of the two together.
+func (p probes) tilt(w *work.Space, form *quadratic.Form, exact, folded []float64, alpha float64) Finding {
+	z, errors := form.Basis.Whiten(w, p.u), floats.SubTo(w.Take(p.u.N), exact, folded)
+	form.FitSlope(w, z, errors[:loss.Lanes])
+	form.AddTo(w, folded, p.u)
+	found := p.compare(exact, folded, alpha)
+	// A fit of d slopes to n points leaves √(1 − d/n) of the misfit at those points, and the inverse of that at others.
+	found.Misfit /= 1 - float64(form.Basis.Dim())/(loss.Lanes-1)
+	return found
+}
+
 // compare makes a finding from the exact potential and the surrogate at the probes.
 func (p probes) compare(exact, folded []float64, alpha float64) Finding {
 	residuals := make([]float64, p.u.N)
@@ -104,5 +129,5 @@ func (p probes) compare(exact, folded []float64, alpha float64) Finding {
 	}
 	bias, sd := meanAndSD(residuals[:loss.Lanes])
 	near, _ := checks.misfits(alpha)
-	return Finding{bias, max(alpha*sd, near), checks}
+	return Finding{Bias: bias, Misfit: max(alpha*sd, near), checks: checks}
 }

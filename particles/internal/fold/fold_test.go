@@ -32,6 +32,9 @@ var squared = loss.Func(2, 2, func(theta, row []float64) float64 { return num.Sq
 // kinked has a kink at each row, sharp enough to matter across the cloud.
 var kinked = loss.Func(1, 1, func(theta, row []float64) float64 { return 5 * math.Abs(row[0]-theta[0]) })
 
+// ripples is nowhere near a quadratic.
+var ripples = loss.Func(1, 1, func(theta, row []float64) float64 { return math.Sin(1000 * (row[0] - theta[0])) })
+
 // A rig is a past that is folded about a normal cloud at the origin.
 type rig struct {
 	fold.State
@@ -64,7 +67,14 @@ func (r *rig) rebuild() {
 	}
 }
 
-func (r *rig) audit() fold.Finding { return r.Audit(r.w, r.at, r.exact()) }
+// audit also corrects a surrogate that passes.
+func (r *rig) audit() fold.Finding {
+	found, correction := r.Audit(r.w, r.at, r.exact())
+	if !found.Fails() {
+		r.Correct(r.w, &correction, r.log.Len())
+	}
+	return found
+}
 
 func (r *rig) strayed() bool { return r.Strayed(r.w, r.at.Cloud, r.at.Alpha) }
 
@@ -117,15 +127,66 @@ func TestOnlyRowsWithAKinkInTheCloudAreKept(t *testing.T) {
 	})
 }
 
-func TestAnAuditMeasuresAWrongSlope(t *testing.T) {
-	for slope, fails := range map[float64]bool{0.03: false, 0.25: true} { // In nats per sd, so it is the true misfit.
+func TestAnAuditMeasuresAWrongCurvature(t *testing.T) {
+	for misfit, fails := range map[float64]bool{0.01: false, 0.25: true} {
 		withFolded(t, squared, rows, func(r *rig) {
-			r.Quadratic.Terms[quadratic.TermCount(2)-1] += slope
+			r.Quadratic.Terms[2] += misfit // That of z₀·z₁, whose sd is 1.
 			before := r.Region
 			found := r.audit()
-			leaftest.Near(t, "misfit found/true", found.Misfit/slope, 1.3, 0.7) // The worst of several noisy estimates.
+			if found.Misfit < 0.6*misfit { // It may be far more, since the check points lie further out than the cloud.
+				t.Errorf("misfit %v: the audit finds %v", misfit, found.Misfit)
+			}
 			if moved := r.Region != before; found.Fails() != fails || moved == fails {
-				t.Errorf("slope %v: fails %v, region moved %v", slope, found.Fails(), moved)
+				t.Errorf("misfit %v: fails %v, region moved %v", misfit, found.Fails(), moved)
+			}
+		})
+	}
+}
+
+func TestAnAuditMeasuresASmallWrongSlopeAndMendsALargeOne(t *testing.T) {
+	for slope, left := range map[float64]float64{0.03: 0.03, 0.25: 0, 10: 0} { // In nats per sd, so it is the true misfit.
+		withFolded(t, squared, rows, func(r *rig) {
+			r.Quadratic.Terms[quadratic.TermCount(2)-1] += slope
+			found := r.audit()
+			_, misfit := r.trueError()
+			leaftest.Near(t, "misfit found", found.Misfit, 1.3*left, 0.7*left+1e-6) // The worst of several noisy estimates.
+			leaftest.Near(t, "true misfit", misfit, left, 0.2*left+1e-6)
+		})
+	}
+}
+
+func TestADraftIsUnauditedAndWithinItsSamplingError(t *testing.T) {
+	withFolded(t, squared, fold.LeastDraftRows, func(r *rig) {
+		r.at.Alpha = float64(rows) / fold.LeastDraftRows // The cloud is then as wide as the posterior.
+		if !r.Draft(r.w, r.at, r.exact()) || !r.Unaudited {
+			t.Fatal("no draft, or it passes for audited")
+		}
+		// One row in 8 leaves each of the two slopes off by √7 sds.
+		if _, misfit := r.trueError(); !(0.05 < r.at.Alpha*misfit && r.at.Alpha*misfit < 4*math.Sqrt(7)) {
+			t.Errorf("the draft's misfit is %g", r.at.Alpha*misfit)
+		}
+		if found := r.audit(); found.Fails() {
+			r.rebuild()
+		}
+		if _, misfit := r.trueError(); r.Unaudited || r.at.Alpha*misfit > 0.12 {
+			t.Errorf("after an audit: unaudited %v, with a misfit of %g", r.Unaudited, r.at.Alpha*misfit)
+		}
+	})
+}
+
+func TestFoldingIsHopelessOnlyIfNearlyAllRowsAreKeptAndDiffer(t *testing.T) {
+	for _, c := range []struct {
+		loss.Loss
+		grain float64
+		want  bool
+	}{{ripples, 1e-9, true}, {ripples, 0.01, false}, {kinked, 1e-9, false}} {
+		withFolded(t, c.Loss, fold.LeastRows, func(r *rig) {
+			sample := loss.Rows{Values: leaftest.Normals(r.at.Rand, past.ReservoirRows), Stride: 1}
+			for i, x := range sample.Values {
+				sample.Values[i] = c.grain * math.Round(x/c.grain)
+			}
+			if got := fold.Hopeless(r.w, r.at, sample); got != c.want {
+				t.Errorf("rows rounded to %g: hopeless is %v", c.grain, got)
 			}
 		})
 	}
@@ -135,7 +196,6 @@ func TestAWrongLevelIsABiasAndNoMisfit(t *testing.T) {
 	withFolded(t, squared, rows, func(r *rig) {
 		r.Quadratic.Terms[0] += 7
 		found := r.audit()
-		r.RemoveBias(found.Bias, rows)
 		if bias, _ := r.trueError(); found.Fails() || math.Abs(bias) > 1e-6 {
 			t.Errorf("an audit finds a misfit of %g, and leaves a bias of %g", found.Misfit, bias)
 		}
@@ -180,7 +240,6 @@ func TestThePenaltySparesTheCloudAndStopsFarPoints(t *testing.T) {
 }
 
 func TestNothingIsFoldedIfNoQuadraticFitsOrRowsAreFew(t *testing.T) {
-	ripples := loss.Func(1, 1, func(theta, row []float64) float64 { return math.Sin(1000 * (row[0] - theta[0])) })
 	for name, c := range map[string]struct {
 		loss.Loss
 		rows int

@@ -29,8 +29,22 @@ func (f *State) Rebuild(w *work.Space, at Site, exact *past.Logged) {
 		f.DropRegion()
 		return
 	}
-	f.trust(w, at, basis, best.Finding)
-	f.Surrogate, f.Screening, f.KeptThen = best.surrogate, best.screening, int64(best.surrogate.Kept.Len())
+	f.adopt(w, at, basis, best)
+}
+
+func (f *State) adopt(w *work.Space, at Site, basis smc.Whitening, a attempt) {
+	f.trust(w, at, basis, a.Finding)
+	f.Surrogate, f.Screening, f.KeptThen = a.surrogate, a.screening, int64(a.surrogate.Kept.Len())
+}
+
+// Hopeless reports whether a rebuild would keep nearly every row of a random sample, and find hardly two that are equal.
+// It would then keep too many of the whole past too.
+func Hopeless(w *work.Space, at Site, sample loss.Rows) bool {
+	defer w.Release(w.Mark())
+	basis, kept := smc.Whiten(w, at.Cloud), past.NewDistinct(&at.Objective.Schema)
+	s := newScreen(w, at, basis, w.Repeat(basis.Mean), Screening{Threshold: maxScore})
+	s.add(w, sample, kept.Add)
+	return 100*kept.Rows.Len() > 99*sample.Len()
 }
 
 // An attempt is the whole past folded with one screening.

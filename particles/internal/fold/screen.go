@@ -143,14 +143,9 @@ func (s *screen) passes(losses []float64, weight float64) bool {
 // keepSample keeps one random row of each stratum of s.Every, weighted as the whole stratum, and takes
 // its loss off the sums.
 func (s *screen) keepSample(w *work.Space, rows loss.Rows, keep func(row []float64, weight float64)) {
-	every := int(s.Every)
-	strata := (rows.Len() + every - 1) / every
-	sample := loss.Rows{Values: w.Take(strata * rows.Stride)[:0], Stride: rows.Stride, Weights: w.Take(strata)[:0]}
-	for from := 0; from < rows.Len(); from += every {
-		if i := from + s.Rand.IntN(every); i < rows.Len() {
-			past.AppendRow(&sample, rows.Row(i), float64(every)*rows.Weight(i))
-			keep(rows.Row(i), float64(every)*rows.Weight(i))
-		}
+	sample := past.Stratified(w, s.Rand, rows, int(s.Every))
+	for i := range sample.Len() {
+		keep(sample.Row(i), sample.Weight(i))
 	}
 	sums := w.Zeros(len(s.sums))
 	s.Objective.AddRows(w, sums, s.points, sample)

@@ -2,6 +2,7 @@ package past
 
 import (
 	"math"
+	"math/rand/v2"
 
 	"example.com/gibbs/internal/vec"
 	"example.com/gibbs/particles/internal/work"
@@ -94,11 +95,19 @@ type Logged struct {
 	Range
 	objective *Objective
 	log       *Log
+
+	every int // If not 0, it is only a sample, drawn afresh at each scan.
+	rng   *rand.Rand
 }
 
 // Logged returns the potential of a range of a log.
 func (o *Objective) Logged(w *work.Space, log *Log, r Range) *Logged {
-	return work.New(w, Logged{r, o, log})
+	return work.New(w, Logged{Range: r, objective: o, log: log})
+}
+
+// Sampled returns a potential whose every scan is of a new [Stratified] sample of the rows.
+func (l *Logged) Sampled(w *work.Space, rng *rand.Rand, every int) *Logged {
+	return work.New(w, Logged{l.Range, l.objective, l.log, every, rng})
 }
 
 // Eval implements [Potential].
@@ -116,8 +125,13 @@ func (l *Logged) Sum(w *work.Space, dst []float64, theta Tiles) {
 // gives the number at which each segment's rows begin. It passes over a lost segment, and records that.
 func (l *Logged) Scan(w *work.Space, visit func(first int64, rows loss.Rows) bool) {
 	l.scanAll(w, func(first int64, rows loss.Rows) bool {
-		rows = l.objective.Within(w, rows, l.Edge)
-		return rows.Len() == 0 || visit(first, l.objective.Weigh(w, rows, l.Clock))
+		if rows = l.objective.Within(w, rows, l.Edge); rows.Len() == 0 {
+			return true
+		}
+		if rows = l.objective.Weigh(w, rows, l.Clock); l.every > 0 {
+			rows = Stratified(w, l.rng, rows, l.every)
+		}
+		return visit(first, rows)
 	})
 }
 

@@ -2,10 +2,12 @@ package past
 
 import (
 	"math"
+	"math/rand/v2"
 	"slices"
 
 	"example.com/gibbs/internal/num"
 	"example.com/gibbs/internal/vec"
+	"example.com/gibbs/particles/internal/work"
 	"example.com/gibbs/particles/loss"
 )
 
@@ -115,6 +117,18 @@ func (r *Reservoir) Before(end int64, clock float64) loss.Rows {
 	for i := range n {
 		if logWeight := max(r.rate*r.schema.ClockOf(r.Rows, i), r.Threshold) - r.rate*clock; logWeight > -ForgetAfter*math.Ln2 {
 			AppendRow(&sample, r.Rows.Row(i), math.Exp(logWeight))
+		}
+	}
+	return sample
+}
+
+// Stratified returns one random row of each run of so many, weighted as the whole run.
+func Stratified(w *work.Space, rng *rand.Rand, rows loss.Rows, every int) loss.Rows {
+	strata := (rows.Len() + every - 1) / every
+	sample := loss.Rows{Values: w.Take(strata * rows.Stride)[:0], Stride: rows.Stride, Weights: w.Take(strata)[:0]}
+	for from := 0; from < rows.Len(); from += every {
+		if i := from + rng.IntN(every); i < rows.Len() {
+			AppendRow(&sample, rows.Row(i), float64(every)*rows.Weight(i))
 		}
 	}
 	return sample

@@ -75,14 +75,33 @@ func Fit(w *work.Space, basis smc.Whitening, values []float64) Form {
 	for i := range half {
 		even[i] = (centred[i] + centred[half+i]) / 2
 	}
-	for k := range count {
-		terms[k] = vec.Dot(even, g.basis.Parameter(k))
+	leastSquares(terms[:count], g.basis, g.factor, even)
+	terms[0] += level
+	return Form{basis, terms}
+}
+
+// FitSlope sets the form's slope to that of the plane nearest to some values, at the first of the whitened points z.
+func (q *Form) FitSlope(w *work.Space, z loss.Points, values []float64) {
+	defer w.Release(w.Mark())
+	n, count := len(values), q.Basis.Dim()+1
+	columns, factor, terms := w.Points(n, count), w.Take(count*count), w.Take(count)
+	num.Fill(columns.Parameter(0), 1)
+	for j := 1; j < count; j++ {
+		copy(columns.Parameter(j), z.Parameter(j-1))
 	}
-	for k := count - 1; k >= 0; k-- { // Solve Lᵀ·terms = Qᵀ·even.
-		row := g.factor[k*count:][:k+1]
+	num.Orthonormalise(columns.Values, count, factor)
+	leastSquares(terms, columns, factor, values)
+	copy(q.slope(), terms[1:])
+}
+
+// leastSquares sets terms to the coefficients of the columns of QLᵀ that fit some values best: it solves Lᵀ·terms = Qᵀ·values.
+func leastSquares(terms []float64, q loss.Points, factor, values []float64) {
+	for k := range terms {
+		terms[k] = vec.Dot(values, q.Parameter(k))
+	}
+	for k := len(terms) - 1; k >= 0; k-- {
+		row := factor[k*len(terms):][:k+1]
 		terms[k] /= row[k]
 		floats.AddScaled(terms[:k], -terms[k], row[:k])
 	}
-	terms[0] += level
-	return Form{basis, terms}
 }

@@ -89,11 +89,11 @@ func (k *Kernel) Temper(w *work.Space, rng *rand.Rand, c *Cloud, path Path) (Inf
 			if countAlive(logW) < max(n/32, 2*c.Dim()) {
 				return info, ErrDegenerate
 			}
-			if step = longestStep(step, holds); beta == 0 && path.Guide != nil && k.leap(w, rng, c, path, step, &info) {
-				return info, nil
-			}
-			if step < path.LeastStep {
+			if step = longestStep(step, holds); step < path.LeastStep {
 				return info, ErrBudget
+			}
+			if beta == 0 && path.Guide != nil && k.leap(w, rng, c, path, step, &info) {
+				return info, nil
 			}
 			holds(step)
 		}
