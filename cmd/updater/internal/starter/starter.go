@@ -230,10 +230,10 @@ func (d *Draft) yaml() []byte {
 	setting(s.Exposure != "", "exposure", inline(s.Exposure))
 	setting(s.Weight != "", "weight", inline(s.Weight))
 	setting(s.Cluster != "", "cluster", inline(s.Cluster))
-	setting(len(s.Features) > 0, "features", inline(s.Features))
-	setting(len(s.Categories) > 0, "categories", inline(s.Categories))
+	setting(len(s.Features) > 0, "features", inlineList(s.Features))
+	setting(len(s.Categories) > 0, "categories", inlineList(s.Categories))
 	setting(len(d.leftOut) > 0, "# left out", strings.Join(d.leftOut, ", "))
-	setting(len(s.Key) > 0, "key", inline(s.Key))
+	setting(len(s.Key) > 0, "key", inlineList(s.Key))
 	setting(s.Loss == "quantile" && len(s.Categories) == 0, "# window", "auto  # to use only the rows since the last change")
 	for _, field := range d.LikelyClusters {
 		setting(true, "# cluster", strconv.Quote(field)+"  # if rows with the same value are related")
@@ -249,8 +249,21 @@ func (d *Draft) yaml() []byte {
 	return text
 }
 
-// inline writes text or a list of it as YAML on one line.
-func inline[T string | []string](value T) string {
-	text, _ := yaml.MarshalWithOptions(value, yaml.Flow(true)) // Strings always marshal.
-	return strings.TrimSpace(string(text))
+// inline writes text as YAML on one line, where it may be a name, a value or an item of a list.
+func inline(text string) string {
+	// The encoder would make a block of several lines, and leave these marks unquoted.
+	odd := func(c rune) bool { return c == '[' || c == '{' || !strconv.IsGraphic(c) }
+	if strings.ContainsFunc(text, odd) || strings.HasPrefix(text, "?") || strings.HasSuffix(text, "<<") {
+		return strconv.QuoteToGraphic(text)
+	}
+	encoded, _ := yaml.MarshalWithOptions(text, yaml.Flow(true)) // Strings always marshal.
+	return strings.TrimSpace(string(encoded))
+}
+
+func inlineList(texts []string) string {
+	var items []string
+	for _, text := range texts {
+		items = append(items, inline(text))
+	}
+	return "[" + strings.Join(items, ", ") + "]"
 }

@@ -48,6 +48,24 @@ func TestEveryLossGetsAValidConfig(t *testing.T) {
 	}
 }
 
+func TestAnyNameSurvivesTheConfig(t *testing.T) {
+	names := []string{"Size\n(kb)", "a\tb", "<<"}
+	for _, c := range "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~" {
+		names = append(names, fmt.Sprintf("%ca", c), fmt.Sprintf("%c a", c), fmt.Sprintf("a%cb", c), fmt.Sprintf("a%c", c))
+	}
+	for _, name := range names {
+		file := `y,"` + strings.ReplaceAll(name, `"`, `""`) + "\"\n1,2\n0,1\n"
+		got := draft(t, model.Spec{Name: "m", Loss: "linear", Target: "y"}, file)
+		if len(got.Features) != 1 || got.Features[0] != name || got.Priors[name] == "" {
+			t.Errorf("%q: features %q, priors %q", name, got.Features, got.Priors)
+		}
+	}
+	const formula = "a*x\n  + b"
+	if got := draft(t, model.Spec{Name: "m", Loss: "quantile", Target: "y", Formula: formula}, "x,y\n1,2\n2,3\n3,5\n"); got.Formula != formula {
+		t.Errorf("formula = %q", got.Formula)
+	}
+}
+
 // The truth lies in the body of each prior whatever the columns' units and origins.
 func TestPriorsCoverTheTruth(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 2))
