@@ -105,7 +105,8 @@ func (c *initCmd) Run(ctx context.Context) error {
 
 // nameAfter makes a model's name from a file's.
 func nameAfter(path string) string {
+	const longestName = 64
 	stem, _, _ := strings.Cut(filepath.Base(path), ".")
-	name := regexp.MustCompile(`[^\w-]+`).ReplaceAllString(stem, "_")
-	return cmp.Or(strings.Trim(name, "_-"), "model")
+	name := strings.Trim(regexp.MustCompile(`[^\w-]+`).ReplaceAllString(stem, "_"), "_-")
+	return cmp.Or(name[:min(len(name), longestName)], "model")
 }
