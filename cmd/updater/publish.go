@@ -85,7 +85,7 @@ func (c *publishCmd) Run(ctx context.Context) error {
 		return err
 	}
 	to.fits = first.Check
-	if info, err := os.Stat(c.File); err == nil && info.Mode().IsRegular() {
+	if info, err := os.Stat(c.File); c.File != "-" && err == nil && info.Mode().IsRegular() {
 		if _, err := c.pass(ctx, to, func(string, []byte) error { return nil }); err != nil {
 			return err
 		}
