@@ -108,11 +108,13 @@ func (c *publishCmd) destination(ctx context.Context, s *session) (to destinatio
 	if _, err := s.ask(ctx, name, model.Query{Kind: model.KindModel}, &to.Overview); err != nil {
 		return to, err
 	}
-	asking, cancel := context.WithTimeout(ctx, time.Minute)
+	asking, cancel := context.WithTimeout(ctx, c.Timeout)
 	defer cancel()
-	if route, err := s.Route(asking, name); err == nil { // The first release has no such query, and its models never move.
-		to.Subject, to.Partitions, to.PartitionStreams = route.Subject, route.Partitions, route.PartitionStreams
+	route, err := s.Route(asking, name) // While a model moves, its rows go to the new input.
+	if err != nil {
+		return to, cmp.Or(ctx.Err(), err)
 	}
+	to.Subject, to.Partitions, to.PartitionStreams = route.Subject, route.Partitions, route.PartitionStreams
 	switch {
 	case len(to.Key) > 0 && key != "" && stream.AnyKey(to.Subject) == "":
 		return to, usagef("model %s takes its key from the field %s, so name the model alone", name, strings.Join(to.Key, ", "))
