@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -86,11 +85,10 @@ func describeForgetting(f stream.Forgetting, plan stream.Forgotten) string {
 func requireKnown(ctx context.Context, client *stream.Client, f stream.Forgetting) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	kind, args := model.KindModel, []byte(nil)
+	query := model.Query{Kind: model.KindModel}
 	if f.Key != nil {
-		kind = model.KindPosterior
-		args, _ = json.Marshal(map[string]string{"key": *f.Key}) // A string.
+		query = model.Query{Kind: model.KindPosterior, Key: *f.Key}
 	}
-	_, err := client.Ask(ctx, kind, f.Model, args)
+	_, err := client.Model(f.Model).Answer(ctx, query)
 	return err
 }

@@ -12,8 +12,6 @@ import (
 
 func init() { register("keys", "List a model's keys.", &keysCmd{}) }
 
-const keysPerPage = 1000
-
 type keysCmd struct {
 	Model    string `arg:"" help:"The model."`
 	Contains string `placeholder:"TEXT" help:"Only keys that contain this."`
@@ -37,7 +35,7 @@ func (c *keysCmd) Run(ctx context.Context) error {
 	}
 	defer s.close()
 	var all model.KeyPage
-	for query := (model.Query{Kind: model.KindKeys, Limit: keysPerPage, Contains: c.Contains, Flagged: c.Flagged, Holding: c.Holding}); ; query.After = all.Next {
+	for query := (model.Query{Kind: model.KindKeys, Limit: model.MaxLimit, Contains: c.Contains, Flagged: c.Flagged, Holding: c.Holding}); ; query.After = all.Next {
 		var page model.KeyPage
 		if _, err := s.ask(ctx, c.Model, query, &page); err != nil {
 			return err

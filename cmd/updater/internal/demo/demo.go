@@ -133,11 +133,7 @@ func (p *Player) settled(ctx context.Context, name, key string) (*monitor.KeySta
 func (p *Player) ask(ctx context.Context, reply any, name string, q model.Query) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	args, err := json.Marshal(q)
-	if err != nil {
-		return err
-	}
-	raw, err := p.Client.Ask(ctx, q.Kind, name, args)
+	raw, err := p.Client.Model(name).Answer(ctx, q)
 	if err != nil {
 		return err
 	}

@@ -53,10 +53,7 @@ func query(client *stream.Client, kind string) endpoint {
 		if err != nil {
 			return nil, err
 		}
-		if body, err = json.Marshal(q); err != nil {
-			return nil, err
-		}
-		return client.Ask(r.Context(), kind, r.PathValue("model"), body)
+		return client.Model(r.PathValue("model")).Answer(r.Context(), q)
 	}
 }
 
