@@ -69,6 +69,12 @@ func (c *fitCmd) Validate() error {
 	return nil
 }
 
+func sameFile(a, b string) bool {
+	one, err := os.Stat(a)
+	other, otherErr := os.Stat(b)
+	return err == nil && otherErr == nil && os.SameFile(one, other)
+}
+
 func (c *fitCmd) Run(ctx context.Context) error {
 	specs, err := c.specs()
 	if err != nil {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -12,7 +11,6 @@ import (
 	"golang.org/x/text/encoding/htmlindex"
 
 	"example.com/gibbs/cmd/updater/internal/files"
-	"example.com/gibbs/internal/rows"
 )
 
 // inputFlags settle what a table leaves open.
@@ -111,51 +109,4 @@ func interruptible(ctx context.Context, src io.Reader) io.Reader {
 		w.CloseWithError(err)
 	}()
 	return r
-}
-
-// skips counts the rows that a command passes over.
-type skips struct {
-	skipBad      bool
-	missing, bad tally
-}
-
-type tally struct {
-	count int
-	first error
-}
-
-// add counts a row with a missing value, or under skipBad any bad row. It returns every other error.
-func (s *skips) add(err error) error {
-	kind := &s.bad
-	switch _, badRow := errors.AsType[*rows.Error](err); {
-	case !badRow:
-		return err
-	case errors.Is(err, rows.ErrMissing):
-		kind = &s.missing
-	case !s.skipBad && errors.Is(err, rows.ErrLabel), !s.skipBad && errors.Is(err, rows.ErrEncoding):
-		return err // To skip these would drop a whole class, or every name with an accent.
-	case !s.skipBad:
-		return fmt.Errorf("%w (--skip-bad passes over such rows)", err)
-	}
-	if kind.count++; kind.first == nil {
-		kind.first = err
-	}
-	return nil
-}
-
-// report prints the counts, if any, on standard error.
-func (s *skips) report(label string) {
-	if s.missing.count > 0 {
-		fmt.Fprintf(os.Stderr, "%s: skipped %s with a missing value; the first is at %v\n", label, plural(s.missing.count, "row"), s.missing.first)
-	}
-	if s.bad.count > 0 {
-		fmt.Fprintf(os.Stderr, "%s: skipped %s; the first is at %v\n", label, plural(s.bad.count, "bad row"), s.bad.first)
-	}
-}
-
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

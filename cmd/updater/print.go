@@ -191,3 +191,10 @@ func printable(text string) string {
 	}
 	return text
 }
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -132,9 +132,3 @@ func (s *scoreSheet) finish(ctx context.Context, fits []*fitting) error {
 	}
 	return errors.Join(s.write(ctx, fits), s.file.Close())
 }
-
-func sameFile(a, b string) bool {
-	one, err := os.Stat(a)
-	other, otherErr := os.Stat(b)
-	return err == nil && otherErr == nil && os.SameFile(one, other)
-}
