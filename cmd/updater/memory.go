@@ -78,7 +78,7 @@ func planMemory(specs []model.Spec, asked, usable byteSize, workers int) (plan m
 	wanted := max(model.DefaultMemory, byteSize(workers)*most)
 	plan.perModel = cmp.Or(asked/models, max(mebibyte, min(wanted, (usable-otherMemory)/heapFactor/models)))
 	var taken byteSize
-	var keys byteSize // What they hold even on disk.
+	var keys byteSize // What they hold even on disk. The default number of them fits in a model's default memory.
 	for i, need := range needs {
 		taken, keys = taken+max(need, plan.perModel), keys+byteSize(specs[i].MaxKeys)*model.KeyMemory
 	}

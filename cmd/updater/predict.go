@@ -23,7 +23,7 @@ type predictCmd struct {
 }
 
 func (*predictCmd) Help() string {
-	return `The interval is that of the fitted value, not of a new observation.
+	return `The first interval is that of the fitted value. The columns "next" hold that of a new observation.
 
 Examples:
 
