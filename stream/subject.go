@@ -36,7 +36,13 @@ func Reads(name, configured, subject string) bool {
 
 // AnyKey returns a key that fills the wildcards of a model's subject setting. It is for a model that takes its keys from its rows.
 func AnyKey(configured string) string {
-	return strings.TrimSuffix(strings.Repeat("updater.", strings.Count(configured, "*")+strings.Count(configured, ">")), ".")
+	var parts []string
+	for token := range strings.SplitSeq(configured, ".") {
+		if token == "*" || token == ">" {
+			parts = append(parts, "updater")
+		}
+	}
+	return strings.Join(parts, ".")
 }
 
 // SubjectOf returns the subject on which rows reach a key of a model, whatever the model's settings.
