@@ -51,7 +51,7 @@ func Backup(ctx context.Context, js jetstream.JetStream, to io.Writer) (copies [
 	if err != nil {
 		return nil, err
 	}
-	ends, err := lastSequences(ctx, js)
+	inputs, err := listStreams(ctx, js)
 	if err != nil {
 		return nil, err
 	}
@@ -59,11 +59,11 @@ func Backup(ctx context.Context, js jetstream.JetStream, to io.Writer) (copies [
 	if err != nil {
 		return nil, err
 	}
-	defer backup.Stop()
+	defer backup.Stop(ctx)
 	for _, name := range names {
-		c, err := s.backUp(ctx, backup, name, ends)
+		c, err := s.backUp(ctx, backup, name, inputs)
 		for errors.Is(err, checkpoint.ErrReplaced) {
-			c, err = s.backUp(ctx, backup, name, ends)
+			c, err = s.backUp(ctx, backup, name, inputs)
 		}
 		if err == nil {
 			copies = append(copies, c)
@@ -79,14 +79,14 @@ func Backup(ctx context.Context, js jetstream.JetStream, to io.Writer) (copies [
 
 var errNoModels = errors.New("the store holds no model")
 
-func (s *Service) backUp(ctx context.Context, backup *checkpoint.Backup, name string, ends map[string]uint64) (Copy, error) {
+func (s *Service) backUp(ctx context.Context, backup *checkpoint.Backup, name string, inputs map[string]*jetstream.StreamInfo) (Copy, error) {
 	lineage, err := s.readLineage(ctx, &wish{spec: anySpec(name)})
 	if err != nil {
 		return Copy{}, err
 	} else if lineage.Serving.Settings == nil {
 		return Copy{}, ErrNoState
 	}
-	uncovered, err := s.awaitCheckpoints(ctx, lineage.Serving.Slots(name), ends)
+	uncovered, err := s.awaitCheckpoints(ctx, lineage.Serving.Slots(name), inputs)
 	if err != nil {
 		return Copy{}, err
 	}

@@ -3,6 +3,8 @@ package stream
 import (
 	"bytes"
 	"context"
+	"errors"
+	"io"
 	"slices"
 	"sync"
 	"testing"
@@ -11,6 +13,8 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"example.com/gibbs/model"
+	"example.com/gibbs/stream/internal/checkpoint"
 	"example.com/gibbs/stream/internal/jet"
 )
 
@@ -102,4 +106,57 @@ func TestADamagedBackupRestoresNoModel(t *testing.T) {
 	b.must(err)
 	elsewhere.run(quick, spec)
 	elsewhere.expect(spec, sent...)
+}
+
+// restoredElsewhere returns a new server with a model whose position is further on than its new input will come.
+func restoredElsewhere(t *testing.T) (*bench, model.Spec) {
+	b, spec := newBench(t), keyed("m")
+	r := b.run(quick, spec)
+	b.publish("gibbs.obs.m", rows(1, 2, 2), rows(2, 2, 2), rows(3, 2, 2))
+	b.await("m", "k0", 3)
+	r.stop()
+	var backup bytes.Buffer
+	_, err := Backup(t.Context(), b.js, &backup)
+	b.must(err)
+	elsewhere := newBench(t)
+	_, err = elsewhere.restore(backup.Bytes())
+	b.must(err)
+	return elsewhere, spec
+}
+
+func TestForgetAwaitsACheckpointOfTheNewInputAfterARestore(t *testing.T) {
+	t.Parallel()
+	b, spec := restoredElsewhere(t)
+	r := b.run(onlyAtStop, spec)
+	forgetting := Forgetting{Model: "m", Key: new("k0")}
+	briefly, stop := context.WithTimeout(t.Context(), time.Second)
+	defer stop()
+	if _, err := Forget(briefly, b.js, forgetting); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("it returned %v while the only checkpoint held the key", err)
+	}
+	r.stop()
+	b.run(quick, spec)
+	_, err := Forget(t.Context(), b.js, forgetting)
+	b.must(err)
+}
+
+func TestABackupCountsTheNewInputThatItLacksAfterARestore(t *testing.T) {
+	t.Parallel()
+	b, spec := restoredElsewhere(t)
+	r := b.run(onlyAtStop, spec)
+	b.publish("gibbs.obs.m", rows(4, 2, 2))
+	r.crash()
+	copies, err := Backup(t.Context(), b.js, io.Discard)
+	b.must(err)
+	b.must(unless(copies[0].Uncovered == 1, "it says %+v, and lacks one message", copies))
+}
+
+func TestABackupLeavesNoConsumer(t *testing.T) {
+	t.Parallel()
+	b, _, _ := twoCheckpoints(t)
+	_, err := Backup(t.Context(), b.js, io.Discard)
+	b.must(err)
+	if left := b.stream(checkpoint.StateStream).CachedInfo().State.Consumers; left != 0 {
+		t.Errorf("it left %d", left)
+	}
 }

@@ -125,16 +125,19 @@ func (s *Service) forgetKey(ctx context.Context, m *runningModel, key string, in
 			return false, nil
 		}
 		h := heads[i].Head
-		return h.Current != nil && h.Current.Position.Sequence >= ack.Sequence && !h.Scrubbing, nil
+		if h.Current == nil || h.Current.Position.Restored { // The sequence may be one of another stream.
+			return false, nil
+		}
+		return h.Current.Position.Sequence >= ack.Sequence && !h.Scrubbing, nil
 	})
 }
 
 // findSpan returns where a replay would begin, or nil if the input is not whole, and the rows of a span in the
 // history, or nil if they cannot be found there. With neither, it returns an error.
 func (s *Service) findSpan(ctx context.Context, m *runningModel, span model.Span) (start []input.Position, rows *int64, err error) {
-	ends, err := lastSequences(ctx, s.js)
+	inputs, err := listStreams(ctx, s.js)
 	if err == nil {
-		_, err = s.awaitCheckpoints(ctx, m.slots(), ends)
+		_, err = s.awaitCheckpoints(ctx, m.slots(), inputs)
 	}
 	if err != nil {
 		return nil, nil, err

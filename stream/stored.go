@@ -112,18 +112,18 @@ func (all stored) replayable(info *jetstream.StreamInfo) bool {
 		})
 }
 
-// lastSequences returns where each stream now ends.
-func lastSequences(ctx context.Context, js jetstream.JetStream) (map[string]uint64, error) {
-	ends, lister := map[string]uint64{}, js.ListStreams(ctx)
+// listStreams returns each stream as it now is, by name.
+func listStreams(ctx context.Context, js jetstream.JetStream) (map[string]*jetstream.StreamInfo, error) {
+	streams, lister := map[string]*jetstream.StreamInfo{}, js.ListStreams(ctx)
 	for info := range lister.Info() {
-		ends[info.Config.Name] = info.State.LastSeq
+		streams[info.Config.Name] = info
 	}
-	return ends, lister.Err()
+	return streams, lister.Err()
 }
 
-// awaitCheckpoints returns once the slots' checkpoints cover their streams up to some sequences. It gives up on a
+// awaitCheckpoints returns once the slots' checkpoints cover their inputs as those were listed. It gives up on a
 // slot that nobody runs, or that is not committing, and returns the most messages that any such has yet to cover.
-func (s *Service) awaitCheckpoints(ctx context.Context, slots []checkpoint.Slot, ends map[string]uint64) (uncovered int64, _ error) {
+func (s *Service) awaitCheckpoints(ctx context.Context, slots []checkpoint.Slot, inputs map[string]*jetstream.StreamInfo) (uncovered int64, _ error) {
 	began := time.Now()
 	for _, slot := range slots {
 		for seen := (sighting{}); ; {
@@ -135,7 +135,7 @@ func (s *Service) awaitCheckpoints(ctx context.Context, slots []checkpoint.Slot,
 			} else if revision != seen.revision {
 				seen = sighting{revision: revision, since: time.Now()}
 			}
-			behind := input.Distance(h.Reached().Sequence, ends[h.Reached().Stream])
+			behind := h.Reached().Unread(inputs[h.Reached().Stream])
 			if behind == 0 || h.Owner == "" || time.Since(seen.since) > s.cfg.Lease || time.Since(began) > checkpointLimit+handOverLimit {
 				uncovered = max(uncovered, behind)
 				break

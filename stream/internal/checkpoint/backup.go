@@ -36,6 +36,7 @@ const (
 type Backup struct {
 	js       jetstream.JetStream
 	state    jetstream.Stream
+	consumer jetstream.Consumer
 	messages jetstream.MessagesContext
 	copied   uint64 // The last sequence.
 	file     *zip.Writer
@@ -47,16 +48,19 @@ func NewBackup(ctx context.Context, js jetstream.JetStream, to io.Writer) (_ *Ba
 	if b.state, err = js.Stream(ctx, StateStream); err != nil {
 		return nil, fmt.Errorf("stream %s: %w", StateStream, err)
 	}
-	consumer, err := b.state.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{})
+	b.consumer, err = b.state.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{})
 	if err == nil {
-		batch := cmp.Or(consumer.CachedInfo().Config.MaxRequestBatch, backupBatch)
-		b.messages, err = consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(batch, jet.MaxWindow+int(js.Conn().MaxPayload())))
+		batch := cmp.Or(b.consumer.CachedInfo().Config.MaxRequestBatch, backupBatch)
+		b.messages, err = b.consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(batch, jet.MaxWindow+int(js.Conn().MaxPayload())))
 	}
 	return b, err
 }
 
 // Stop stops reading the store.
-func (b *Backup) Stop() { b.messages.Stop() }
+func (b *Backup) Stop(ctx context.Context) {
+	b.messages.Stop()
+	jet.Discard(ctx, b.js, b.state, b.consumer, jet.RequestTimeout)
+}
 
 // Finish completes the file.
 func (b *Backup) Finish() error {

@@ -39,11 +39,7 @@ func Each(ctx context.Context, js jetstream.JetStream, span Span, found func(mod
 	if err != nil {
 		return fmt.Errorf("stream %s: %w", Stream, err)
 	}
-	defer func() { // The client library leaves it, and an account may have few. If this fails, it expires.
-		if last := consumer.CachedInfo(); last != nil && js.Conn().IsConnected() {
-			_ = jet.Attempt(context.WithoutCancel(ctx), jet.RequestTimeout, func(ctx context.Context) error { return stream.DeleteConsumer(ctx, last.Name) })
-		}
-	}()
+	defer jet.Discard(ctx, js, stream, consumer, jet.RequestTimeout)
 	info := consumer.CachedInfo()
 	if !span.Follow && info.NumPending == 0 {
 		return nil

@@ -31,13 +31,24 @@ func Start(info *jetstream.StreamInfo) Position {
 	return Position{Stream: info.Config.Name, Created: info.Created.UnixNano(), Sequence: max(info.State.FirstSeq, 1) - 1}
 }
 
-// FreshStart is start for a slot that has learnt nothing, and so misses nothing that is gone already.
+// FreshStart is [Start] for a slot that has learnt nothing, and so misses nothing that is gone already.
 func FreshStart(info *jetstream.StreamInfo) Position {
 	at := Start(info)
 	if state := info.State; state.Msgs < state.LastSeq {
 		at.Backlog, at.Holes = state.LastSeq, uint64(max(Distance(at.Sequence, state.LastSeq)-int64(state.Msgs), 0))
 	}
 	return at
+}
+
+// Unread counts the sequences that a stream has beyond the position. info is nil if there is no such stream.
+func (p *Position) Unread(info *jetstream.StreamInfo) int64 {
+	switch {
+	case info == nil:
+		return 0
+	case p.Restored && p.Created != info.Created.UnixNano(): // The sequence is one of another stream.
+		return Distance(Start(info).Sequence, info.State.LastSeq)
+	}
+	return Distance(p.Sequence, info.State.LastSeq)
 }
 
 // passOver moves past messages that are gone, up to a sequence. It returns the gap that this leaves, if any.

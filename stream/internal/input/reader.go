@@ -191,13 +191,8 @@ func (r *Reader) open(ctx context.Context) (jetstream.Stream, jetstream.Consumer
 	return stream, consumer, nil
 }
 
-// discard deletes a consumer. Failing that, the server does once it has been idle.
 func (r *Reader) discard(ctx context.Context, stream jetstream.Stream, consumer jetstream.Consumer) {
-	if r.js.Conn().IsConnected() {
-		_ = jet.Attempt(context.WithoutCancel(ctx), r.cfg.Tick/2, func(ctx context.Context) error {
-			return stream.DeleteConsumer(ctx, consumer.CachedInfo().Name)
-		})
-	}
+	jet.Discard(ctx, r.js, stream, consumer, r.cfg.Tick/2)
 }
 
 // consume takes messages in until the consumer cannot be trusted.

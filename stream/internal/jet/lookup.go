@@ -154,6 +154,14 @@ func CreateConsumer(ctx context.Context, stream jetstream.Stream, cfg jetstream.
 	return stream.CreateConsumer(ctx, cfg)
 }
 
+// Discard deletes a consumer that is finished with, even if ctx has ended. Failing that, the server does once it has been idle.
+// The client library leaves its ordered consumers too, and an account may have few.
+func Discard(ctx context.Context, js jetstream.JetStream, stream jetstream.Stream, consumer jetstream.Consumer, timeout time.Duration) {
+	if info := consumer.CachedInfo(); info != nil && js.Conn().IsConnected() {
+		_ = Attempt(context.WithoutCancel(ctx), timeout, func(ctx context.Context) error { return stream.DeleteConsumer(ctx, info.Name) })
+	}
+}
+
 // A Mark tells one stored message from any other that is given its sequence later.
 type Mark struct {
 	Sequence uint64 `json:"sequence"`
