@@ -17,7 +17,7 @@ import (
 type peer struct {
 	Name     string            `json:"name"`
 	Models   []string          `json:"models"`
-	Runs     []string          `json:"runs,omitempty"`     // The generations whose slots it takes. The first release gives only Models.
+	Runs     []string          `json:"runs,omitempty"`     // The generations whose slots it takes.
 	Serves   []string          `json:"serves,omitempty"`   // Those of them that it takes for the ones that answer.
 	Wishes   map[string]string `json:"wishes,omitempty"`   // For each model, a digest of the settings in its config.
 	Slots    map[string]string `json:"slots"`              // Those it owns: empty while it answers for one, else why not.
@@ -42,9 +42,7 @@ func (r *roster) hear(data []byte) bool {
 	if json.Unmarshal(data, &p) != nil || p.Name == "" || p.Name == r.self {
 		return false
 	}
-	if p.heard = time.Now(); p.Runs == nil {
-		p.Runs, p.Serves = p.Models, p.Models
-	}
+	p.heard = time.Now()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	old, known := r.peers[p.Name]
