@@ -113,7 +113,7 @@ func faultOf(err error) string {
 	if errors.Is(err, particles.ErrNewer) {
 		return fault.Newer
 	}
-	if checkpoint.IsUnreadable(err) || errors.Is(err, particles.ErrCorrupt) || errors.Is(err, checkpoint.ErrStoreGone) {
+	if isUnreadable(err) || errors.Is(err, checkpoint.ErrStoreGone) {
 		return fault.Checkpoint
 	}
 	return fault.Model

@@ -124,7 +124,7 @@ func ReadHead(ctx context.Context, heads jetstream.KeyValue, key string) (Head, 
 
 // ConfirmNoHead fails unless the bucket's leader has no head for a slot.
 func ConfirmNoHead(ctx context.Context, js jetstream.JetStream, at Slot) error {
-	last, err := jet.AskLeader(ctx, js, "KV_"+HeadBucket, jet.Lookup{LastFor: "$KV." + HeadBucket + "." + at.String()})
+	last, err := jet.AskLeader(ctx, js, headStream, jet.Lookup{LastFor: headPrefix + at.String()})
 	if err == nil && last != nil && len(last.Data) > 0 { // A deletion leaves an empty message.
 		return fmt.Errorf("a replica of bucket %s is behind its leader", HeadBucket)
 	}
@@ -138,11 +138,10 @@ func IsUnreadable(err error) bool {
 
 // HeadKeys lists the heads that match a filter, as the bucket's leader knows them. Some may be deleted ones.
 func HeadKeys(ctx context.Context, js jetstream.JetStream, filter string) ([]string, error) {
-	const prefix = "$KV." + HeadBucket + "."
-	subjects, err := jet.ListSubjects(ctx, js, "KV_"+HeadBucket, prefix+filter)
+	subjects, err := jet.ListSubjects(ctx, js, headStream, headPrefix+filter)
 	var keys []string
 	for subject := range subjects {
-		keys = append(keys, subject[len(prefix):])
+		keys = append(keys, subject[len(headPrefix):])
 	}
 	return keys, err
 }

@@ -18,6 +18,10 @@ const (
 )
 
 const (
+	// The stream in which NATS keeps the bucket, and what begins the subject of each key.
+	headStream = "KV_" + HeadBucket
+	headPrefix = "$KV." + HeadBucket + "."
+
 	sizeFlag = "--state-size"
 	// requiredBucketBytes is for an account that requires a size of every stream. A head takes under 1 KiB, but for its pledged events.
 	requiredBucketBytes = 8 << 20
@@ -52,7 +56,7 @@ func EnsureStores(ctx context.Context, js jetstream.JetStream, replicas int, sta
 // ResizeStores gives the stores their replicas, and the stream of blobs its size. Zero changes nothing.
 func ResizeStores(ctx context.Context, js jetstream.JetStream, replicas int, stateBytes int64) error {
 	return errors.Join(
-		jet.Resize(ctx, js, "KV_"+HeadBucket, jet.Sizing{Replicas: replicas, Flag: sizeFlag}),
+		jet.Resize(ctx, js, headStream, jet.Sizing{Replicas: replicas, Flag: sizeFlag}),
 		jet.Resize(ctx, js, StateStream, jet.Sizing{Replicas: replicas, Bytes: stateBytes, Flag: sizeFlag}),
 	)
 }
