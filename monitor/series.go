@@ -80,7 +80,7 @@ var (
 	logEValue           = perKey("reference_log_e_value", "Evidence against the reference, in nats.")
 	divergenceMean      = perKey("divergence_mean", "Posterior mean of the divergence from the centre.")
 	divergenceQuantile  = perKey("divergence_quantile", "Posterior quantile of the divergence from the centre.", "q")
-	divergenceNoise     = perKey("divergence_noise", "Sampling error of the divergence from the reference.")
+	divergenceNoise     = perKey("divergence_noise", "Sampling error of one particle's divergence from the centre.")
 	massOutside         = perKey("posterior_mass_outside", "Posterior mass outside the ball of radius epsilon.", "epsilon")
 	massOutsideBound    = perKey("posterior_mass_outside_log_bound", "Log of a bound on the mass outside the ball.", "epsilon", "bound")
 	massOutsideFraction = perKey("posterior_mass_outside_shrinking", "Posterior mass outside a fraction of the radius bound.", "fraction")

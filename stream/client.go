@@ -32,9 +32,9 @@ func tooLarge(what string, nc *nats.Conn) *model.Error {
 	return &model.Error{Code: model.CodeTooLarge, Message: fmt.Sprintf("the %s is over the NATS server's max_payload of %d bytes", what, nc.MaxPayload())}
 }
 
-// Ask sends a query of a kind ("posterior", "draws", "predict", "compare", "keys"
-// or "model") about a model, and returns the reply's JSON. The kind "models" takes
-// no model. args is a JSON object that holds the key and other arguments, or nil.
+// Ask sends a query of one of [model.QueryKinds], such as "posterior", about a
+// model, and returns the reply's JSON. The kind [KindModels] takes no model.
+// args is a JSON object that holds the key and other arguments, or nil.
 //
 // While a partition moves between updaters Ask tries again, until ctx ends.
 // Every error is a [*model.Error].

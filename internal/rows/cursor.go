@@ -3,7 +3,7 @@ package rows
 import "slices"
 
 // A Cursor is the current row of a reader. The reader fills its cells, and its methods
-// Interpret them by field, which is an index into Names. It is not safe for concurrent use.
+// interpret them by field, which is an index into Names. It is not safe for concurrent use.
 type Cursor struct {
 	Names []string
 	Cells []Cell

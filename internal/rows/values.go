@@ -102,7 +102,7 @@ func (r *Cursor) CleanText(field int) ([]byte, error) {
 }
 
 // Value returns a field as a float64, a bool or a string, or nil if it is
-// Missing. Text that spells a number is one, so that tables and JSON agree.
+// missing. Text that spells a number is one, so that tables and JSON agree.
 func (r *Cursor) Value(field int) (any, error) {
 	c := &r.Cells[field]
 	if c.Kind == Spelt {

@@ -17,7 +17,7 @@ type KeyState struct {
 	Alpha       Number            `json:"alpha"`
 	LogZ        Number            `json:"log_z"`
 	ESS         Number            `json:"ess"`
-	Flags       []string          `json:"flags"` // The sampler's, the monitor's and InputGap; empty, not nil.
+	Flags       []string          `json:"flags"` // The sampler's, the monitor's, InputGap and Stale; empty, not nil.
 	Parameters  Parameters        `json:"parameters"`
 	Calibration map[string]Number `json:"calibration"`      // By parameter, the factor by which its interval was widened.
 	Report      Parameters        `json:"report,omitempty"` // Functions of the parameters, in order of name.

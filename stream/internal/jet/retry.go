@@ -69,7 +69,7 @@ func IsTransient(err error) bool {
 // A Backoff says how long each try may take, and how long to pause between tries.
 type Backoff struct {
 	Timeout, LongestTimeout time.Duration // The timeout doubles each time that it runs out.
-	LongestPause            time.Duration // The pause grows by retryPause at each failure.
+	LongestPause            time.Duration // The pause grows by RetryPause at each failure.
 }
 
 // Retry calls op until it succeeds, again returns false for its error, or ctx ends.
