@@ -217,7 +217,7 @@ type effect struct {
 	placeholder string // The name that stands for it in expressions.
 }
 
-var effectPattern = lazy.Regexp(`([\pL_][\pL\pN_.]*)\[\s*("(?:[^"\\]|\\.)*"|'[^']*'|-?[0-9.]+)\s*\]`)
+var effectPattern = lazy.Regexp(`(\$env|[\pL_][\pL\pN_.]*)\[\s*("(?:[^"\\]|\\.)*"|'[^']*'|-?[0-9.]+)\s*\]`)
 
 // nameEffects returns an expression with a plain name in place of each effect, such as carrier["AA"]. The
 // names are padded to the same length, so that the column of a mistake stays right.
@@ -227,6 +227,9 @@ func (p *plan) nameEffects(source string) (_ string, err error) {
 	}
 	return effectPattern().ReplaceAllStringFunc(source, func(written string) string {
 		parts := effectPattern().FindStringSubmatch(written)
+		if parts[1] == "$env" { // It quotes a name.
+			return written
+		}
 		e := effect{term: slices.Index(p.Terms, parts[1]), level: strings.Trim(parts[2], "'")}
 		if e.term < 0 {
 			err = fmt.Errorf("%q is not a term; the model has %s", parts[1], strings.Join(p.Terms, ", "))

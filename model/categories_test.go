@@ -197,3 +197,13 @@ func TestTheNextRowsIntervalAllowsForItsLevel(t *testing.T) {
 	unseen := ask[model.Prediction](t, r, "predict", `{"price": 0, "shop": "new", "offer": "a"}`)
 	near(t, "the width for a new shop", *unseen.Next.Q95-*unseen.Next.Q05, 2*1.645*math.Sqrt(1+2), 0.6)
 }
+
+func TestAQuotedNameIsNoEffect(t *testing.T) {
+	r := start(t, with(shops(), func(s *model.Spec) {
+		s.Report = map[string]string{"price of c": `$env["price"] + offer["c"]`}
+		s.Watch = map[string]string{"falls": `$env["price of c"] < offer["c"]`}
+	}))
+	r.send("", salesRows(600))
+	r.flush()
+	near(t, "P(sales fall with the price)", ask[model.Posterior](t, r, "posterior", "").Watch["falls"], 1, 0.01)
+}
