@@ -38,6 +38,9 @@ func (s *Set) Offer(m Message) error {
 	if m.Data, m.Values = slices.Clone(m.Data), slices.Clone(m.Values); m.Time.IsZero() {
 		m.Time = time.Now()
 	}
+	if m.Forget != nil {
+		m.Forget = new(*m.Forget)
+	}
 	in := &s.inbox
 	in.mu.Lock()
 	defer in.mu.Unlock()

@@ -66,3 +66,19 @@ func TestOfferRefusesRatherThanWaitsAndLosesNothing(t *testing.T) {
 		t.Error("a closed model took a message")
 	}
 }
+
+func TestOfferCopiesTheKeyToForget(t *testing.T) {
+	stuck := make(chan struct{})
+	set, err := model.New(with(rate(), func(s *model.Spec) { s.Key = []string{"k"} }), model.OnReject(func(model.Rejection) { <-stuck }))
+	must(t, err)
+	defer set.Close()
+	must(t, set.Offer(model.Message{Values: []float64{1, 1, 1, 2, 7, 2}})) // Its last row holds up the next message.
+	name := "1"
+	must(t, set.Offer(model.Message{Forget: &name}))
+	name = "2"
+	close(stuck)
+	must(t, set.Flush(t.Context()))
+	if answers := set.Answers(); len(answers) != 1 || answers[0].Key != "2" {
+		t.Error("the wrong key was forgotten")
+	}
+}
