@@ -19,6 +19,9 @@ func (s Spec) RowCounter() (func(m Message, count func(partition int, observatio
 	bundler, _ := p.sampler.Loss.(loss.Bundler)
 	return func(m Message, count func(int, int64)) {
 		e.key, e.arrival = append(e.key[:0], m.Key...), rows.Seconds(m.Time)
+		if !e.findsKeys() && checkKey(e.key) != nil {
+			return
+		}
 		reader.Reset(m.Data)
 		for err := reader.Next(); err != io.EOF; err = reader.Next() { //nolint:errorlint // EOF is never wrapped.
 			if err != nil {

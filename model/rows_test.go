@@ -48,3 +48,15 @@ func (r *csvRows) Next() error {
 	r.StartRow(r.Row() + 2)
 	return nil
 }
+
+func TestRowCounterLeavesOutTheRowsOfABadKey(t *testing.T) {
+	count, err := rate().RowCounter()
+	must(t, err)
+	for key, want := range map[string]int64{"a": 3, strings.Repeat("a", model.MaxKeyBytes+1): 0} {
+		var got int64
+		count(model.Message{Key: key, Data: []byte(outcomes(2, 1))}, func(_ int, n int64) { got += n })
+		if got != want {
+			t.Errorf("a key of %d bytes has %d rows, want %d", len(key), got, want)
+		}
+	}
+}
