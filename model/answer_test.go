@@ -343,3 +343,9 @@ func TestPredictTakesADerivedFeatureOrItsSources(t *testing.T) {
 		t.Error("eu has no effect")
 	}
 }
+
+func TestAQueryWithNoArgumentsSaysSo(t *testing.T) {
+	if _, err := model.ParseQuery(model.KindModel, nil, []byte(`{"key": "a"}`)); err == nil || !strings.HasSuffix(err.Error(), "it takes: none") {
+		t.Errorf("got %v", err)
+	}
+}

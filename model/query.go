@@ -2,6 +2,7 @@ package model
 
 import (
 	"bytes"
+	"cmp"
 	"net/url"
 	"slices"
 	"strconv"
@@ -69,7 +70,7 @@ func ParseQuery(kindName string, args url.Values, body []byte) (Query, error) {
 	}
 	for _, name := range slices.Concat(sortedKeys(given), sortedKeys(args)) {
 		if !slices.Contains(kind.arguments, name) {
-			return q, badRequest("%s has no argument %q; it takes: %s", kind.Name, clip(name, 64), strings.Join(kind.arguments, ", "))
+			return q, badRequest("%s has no argument %q; it takes: %s", kind.Name, clip(name, 64), cmp.Or(strings.Join(kind.arguments, ", "), "none"))
 		}
 		values, inURL := args[name]
 		if !inURL {
