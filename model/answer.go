@@ -60,6 +60,15 @@ func (s *Set) lookUp(ctx context.Context, name string) (*view, error) {
 	return nil, s.unknownKey(name)
 }
 
+// lookUpCloud returns the state and the cloud of the view that lookUp finds.
+func (s *Set) lookUpCloud(ctx context.Context, name string) (*wire.KeyState, *particles.Snapshot, error) {
+	v, err := s.lookUp(ctx, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	return v.particles(ctx)
+}
+
 // A Posterior is the answer about one key.
 type Posterior struct {
 	KeyState
@@ -119,7 +128,7 @@ func (s *Set) Answers() (answers []*Posterior) {
 	}
 	if len(keys) == 0 && len(s.Key) == 0 {
 		if v, err := s.prior(); err == nil {
-			answers = append(answers, &Posterior{KeyState: s.stateOf(v.current(), "")})
+			answers = append(answers, &Posterior{KeyState: s.stateOf(v.state, "")})
 		}
 	}
 	return answers
@@ -127,11 +136,7 @@ func (s *Set) Answers() (answers []*Posterior) {
 
 // Cloud returns a key's particles as last published, by parameter, and their weights. The caller must not change them.
 func (s *Set) Cloud(ctx context.Context, key string) (theta [][]float64, weights []float64, err error) {
-	v, err := s.lookUp(ctx, key)
-	if err != nil {
-		return nil, nil, err
-	}
-	_, cloud, err := v.particles(ctx)
+	_, cloud, err := s.lookUpCloud(ctx, key)
 	if err != nil {
 		return nil, nil, err
 	}

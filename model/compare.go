@@ -21,7 +21,7 @@ type Comparison struct {
 	Pointwise bool `json:"pointwise,omitzero"`
 
 	Keys  []Contender `json:"keys"`          // By group, then the likeliest to be best first, up to the query's limit.
-	Total int         `json:"total"`         // Keys compared, on all pages.
+	Total int         `json:"total"`         // Keys compared, on all pages; or levels, of the keys that were read for this one.
 	Next  *string     `json:"next,omitzero"` // The After of the next page of groups; nil on the last.
 }
 

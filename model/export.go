@@ -26,7 +26,7 @@ func (s *Set) States() []ModelState {
 		Name: s.Name, Observations: stats.Observations, Filtered: stats.Filtered, Rejected: map[string]int64{},
 		Lag: stats.Lag, Staleness: stats.Staleness, KeysHolding: census.holding, KeysFlagged: census.flagged,
 	}
-	if s.options.partition >= 0 && s.Partitions > 1 {
+	if s.isOneOfSeveral() {
 		m.Partition = strconv.Itoa(s.options.partition)
 	}
 	for reason, n := range stats.Rejected {

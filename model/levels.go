@@ -86,11 +86,7 @@ func (s *Set) levelPage(ctx context.Context, q Query) (*LevelPage, error) {
 	if err != nil {
 		return nil, err
 	}
-	v, err := s.lookUp(ctx, q.Key)
-	if err != nil {
-		return nil, err
-	}
-	state, cloud, err := v.particles(ctx)
+	state, cloud, err := s.lookUpCloud(ctx, q.Key)
 	if err != nil {
 		return nil, err
 	}
@@ -115,11 +111,7 @@ func (s *Set) Levels(ctx context.Context, key string) (map[string]map[string]Lev
 	if len(s.Terms) == 0 {
 		return nil, nil
 	}
-	v, err := s.lookUp(ctx, key)
-	if err != nil {
-		return nil, err
-	}
-	_, cloud, err := v.particles(ctx)
+	_, cloud, err := s.lookUpCloud(ctx, key)
 	if err != nil {
 		return nil, err
 	}

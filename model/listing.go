@@ -31,14 +31,6 @@ func after(keys []*key, name *string) []*key {
 	return keys[sort.Search(len(keys), func(i int) bool { return keys[i].name > *name }):]
 }
 
-// heldBy is holding, at no cost for a key for which no watch does.
-func (s *Set) heldBy(k *key) []string {
-	if _, _, holding := k.view.glance(nil); len(holding) == 0 {
-		return nil
-	}
-	return s.holding(k)
-}
-
 func (s *Set) keyPage(_ context.Context, q Query) (KeyPage, error) {
 	page, limit := KeyPage{Model: s.Name}, cmp.Or(q.Limit, defaultLimit)
 	for _, k := range s.keys.list() {
@@ -52,7 +44,7 @@ func (s *Set) keyPage(_ context.Context, q Query) (KeyPage, error) {
 			entry.Flags = s.withLiveFlags(k.name, entry.Flags)
 		}
 		if listed || q.Holding {
-			entry.Holding = s.heldBy(k)
+			entry.Holding = s.holding(k)
 		}
 		if q.Flagged && len(entry.Flags) == 0 || q.Holding && len(entry.Holding) == 0 {
 			continue
@@ -108,7 +100,7 @@ func (s *Set) overview(context.Context, Query) (Overview, error) {
 	}
 	if len(s.watches) > 0 {
 		for _, k := range s.keys.list() {
-			o.Holding += min(len(s.heldBy(k)), 1)
+			o.Holding += min(len(s.holding(k)), 1)
 		}
 	}
 	if s.given.Custom == nil && len(s.given.CustomPriors)+len(s.given.Hypotheses) == 0 {

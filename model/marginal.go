@@ -25,7 +25,7 @@ type marginal struct {
 func (m *marginal) arm() rank.Arm { return rank.Arm{Atoms: m.Atoms, Rows: m.Weight} }
 
 // marginals returns those of the keys of q that are in this Set, or of all that have rows, in order.
-// A limit of 0 means none.
+// A limit of 0 is no limit.
 func (s *Set) marginals(ctx context.Context, q Query, limit int) (found []*marginal, _ error) {
 	j, err := s.quantity(q.Parameter)
 	if err != nil {

@@ -27,12 +27,6 @@ func (p *plan) outcome() []string {
 	return slices.Concat(p.columns[:1], p.columns[1+len(p.features()):])
 }
 
-func (v *view) currentForecast() *particles.Forecast {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	return v.forecast
-}
-
 // addNext adds what to expect of a question's target, given its fitted value at each particle, and the surprise if it has one.
 func (p *plan) addNext(fit *Fit, forecast *particles.Forecast, cloud *particles.Snapshot, q question, fitted []float64) error {
 	l := p.sampler.Loss

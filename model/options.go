@@ -58,8 +58,8 @@ func WithStorage(storage Storage, index []byte) Option {
 
 // Storage holds what a Set needs to resume. An id names one incarnation of a key: these
 // count from 1, and are the same in a replay. From 2^61, an id names a bundle of small states,
-// which has no history. From 2^62, it names rows of a slow key's
-// backlog, and has no history. No id is used twice.
+// and from 2^62 rows of a slow key's backlog. Neither has a history. 2^63 names a [DatedSet]'s
+// record of arrivals, which has one. No id is used twice.
 // Calls come from many goroutines, but one at a time for any id.
 type Storage interface {
 	// History returns the store of a key's past rows. It must be cheap.

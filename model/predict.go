@@ -196,8 +196,7 @@ func (s *Set) predict(ctx context.Context, q Query) (*Prediction, error) {
 	if v, err = v.whole(ctx); err != nil {
 		return nil, err
 	}
-	state, cloud := v.state, v.cloud
-	particle, forecast := -1, v.currentForecast()
+	state, cloud, forecast, particle := v.state, v.cloud, v.forecast, -1
 	if q.Draw {
 		particle = int(distuv.NewCategorical(cloud.Weights, q.generator()).Rand())
 	}

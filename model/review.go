@@ -23,7 +23,7 @@ func (s *Set) review(name string) {
 		if k == nil {
 			return at, nil
 		}
-		published, sequence := k.view.currentWithSequence()
+		published, sequence := k.view.current()
 		if published == nil {
 			return at, nil
 		}

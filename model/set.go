@@ -177,9 +177,8 @@ func (s *Set) Done() <-chan struct{} { return s.life.Done() }
 // Err says why Done is closed, and is nil until then.
 func (s *Set) Err() error { return context.Cause(s.life) }
 
-// Flush learns every row given so far, and publishes and assesses each key that
-// changed, heedless of any CPU budget. It waits for the events
-// that follow, unless their log is failing. It changes no later result.
+// Flush learns every row given so far, and publishes and assesses each key that changed, heedless of any CPU budget.
+// It waits for the events that follow, unless their log is failing. It changes no later result.
 func (s *Set) Flush(ctx context.Context) error {
 	if err := s.inbox.await(ctx); err != nil {
 		return err

@@ -73,7 +73,7 @@ func (s *Set) updateStandings(ctx context.Context) (foreign []string, ok bool) {
 	defer s.ranking.Unlock()
 	var standings []wire.Standing
 	defer func() { s.standings.Store(&standings) }()
-	if s.Compare != nil && s.Compare.Category != "" {
+	if s.Compare.Category != "" {
 		standings = s.levelStandings(ctx)
 		return nil, false
 	}

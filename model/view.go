@@ -134,13 +134,9 @@ func (v *view) addReport(r *wire.Report) {
 	}
 }
 
-// current returns nil before the first snapshot. Of a parked light key it may give only what events and watches need.
-func (v *view) current() *wire.KeyState {
-	state, _ := v.currentWithSequence()
-	return state
-}
-
-func (v *view) currentWithSequence() (*wire.KeyState, uint64) {
+// current returns the state, which is nil before the first snapshot, and the message of the last row that it covers.
+// Of a parked light key it may give only what events need.
+func (v *view) current() (*wire.KeyState, uint64) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.state == nil && v.edition > 0 {

@@ -2,7 +2,6 @@ package model
 
 import (
 	"math"
-	"slices"
 
 	"example.com/gibbs/internal/wire"
 	"example.com/gibbs/model/internal/formula"
@@ -82,18 +81,12 @@ func (s *Set) watch(quantities [][]float64, weights []float64) map[string]wire.N
 
 // holding returns the names of the watches that hold for a key, in order.
 func (s *Set) holding(k *key) (names []string) {
-	state := k.view.current()
-	if state == nil {
+	_, _, held := k.view.glance(nil)
+	if len(held) == 0 || s.stale(k.name) {
 		return nil
 	}
-	for name, probability := range state.Watch {
-		if probability > watchHolds {
-			names = append(names, name)
-		}
+	for _, i := range held {
+		names = append(names, k.learner.watchNames[i])
 	}
-	if len(names) > 0 && s.stale(k.name) {
-		return nil
-	}
-	slices.Sort(names)
 	return names
 }
