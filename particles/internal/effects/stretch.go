@@ -10,7 +10,6 @@ import (
 	"example.com/gibbs/particles/internal/arrow"
 	"example.com/gibbs/particles/internal/pool"
 	"example.com/gibbs/particles/internal/work"
-	"example.com/gibbs/particles/loss"
 )
 
 // Stretch gives the coefficients and the effects the covariance of their error, P⁻¹RP⁻¹, in place of the posterior's
@@ -72,53 +71,4 @@ func (s *stretch) Do(strip int) error {
 	eachRow(one, func(j int) float64 { return s.mean[j] })
 	s.cloud.store(theta, strip*lanes, lanes, s.origin)
 	return nil
-}
-
-// mean returns that of θ, with the origin taken off the intercept.
-func (c *Cloud) mean(origin float64) []float64 {
-	mean := make([]float64, c.Size)
-	for j := range mean {
-		for x := c.Effects[j*c.N:][:c.N]; len(x) >= 4; x = x[4:] { // Four at a time, since each sum waits for the last.
-			mean[j] += float64(x[0]) + float64(x[1]) + (float64(x[2]) + float64(x[3]))
-		}
-		mean[j] /= float64(c.N)
-	}
-	for j, values := range c.Coefficients {
-		mean[c.Named+j] = stat.Mean(values, nil)
-	}
-	mean[c.Named] -= origin
-	return mean
-}
-
-// Etas returns the η of each row, at the first n particles.
-func (c *Cloud) Etas(m *pool.Model, rows loss.Rows, n int) (etas [][]float64) {
-	var x vec.Sparse
-	m.Design(&x, &c.Layout, rows)
-	all := vec.Make(rows.Len() * n)
-	for r := range rows.Len() {
-		eta := all[r*n:][:n:n]
-		columns, values := x.Row(r)
-		for k, column := range columns {
-			if j := int(column); c.Named <= j && j < c.Side {
-				vec.AddScaled(eta, c.Coefficients[j-c.Named][:n], values[k])
-			} else {
-				for i, effect := range c.Effects[j*c.N:][:n] {
-					eta[i] += values[k] * float64(effect)
-				}
-			}
-		}
-		etas = append(etas, eta)
-	}
-	return etas
-}
-
-// lossAtMean returns the summed loss at the cloud's mean.
-func (s *Sample) lossAtMean(t *target) float64 {
-	c := t.chains.Get().(*chain)
-	vec.Broadcast(c.theta, vec.Column{Values: s.mean(t.Origin), Stride: 1})
-	var noise row
-	vec.Fill(noise[:], stat.Mean(s.Spreads[t.model.Terms()], nil))
-	c.setNoise(noise)
-	c.held = c.heldLoss()
-	return c.loss()[0]
 }
