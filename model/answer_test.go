@@ -349,3 +349,13 @@ func TestAQueryWithNoArgumentsSaysSo(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+// A query travels between updaters as JSON.
+func TestAPredictionWithNoRowKeepsItsArgumentsAsJSON(t *testing.T) {
+	sent := model.Query{Kind: model.KindPredict, Key: "a", Draw: true, Seed: new(uint64(3)), After: new("7")}
+	body, err := json.Marshal(sent)
+	must(t, err)
+	if got, err := model.ParseQuery(sent.Kind, nil, body); err != nil || !reflect.DeepEqual(got, sent) {
+		t.Errorf("%s was read as %+v, %v", body, got, err)
+	}
+}

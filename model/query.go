@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"example.com/gibbs/internal/rows"
 )
@@ -54,6 +55,15 @@ type Query struct {
 	Contains string  `json:"contains,omitzero"`
 	Flagged  bool    `json:"flagged,omitzero"`
 	Holding  bool    `json:"holding,omitzero"`
+}
+
+// MarshalJSON writes a body for [ParseQuery]. That of a prediction always has "row", or it would itself be taken for the row.
+func (q Query) MarshalJSON() ([]byte, error) {
+	type arguments Query
+	if q.Kind == KindPredict && len(q.Row) == 0 {
+		q.Row = jsontext.Value("null")
+	}
+	return jsonv1.Marshal(arguments(q))
 }
 
 // ParseQuery reads a query's arguments from a JSON object in body and from args,
