@@ -3,6 +3,7 @@ package particles
 import (
 	"math"
 
+	"example.com/gibbs/internal/num"
 	"example.com/gibbs/particles/internal/fold"
 	"example.com/gibbs/particles/internal/past"
 	"example.com/gibbs/particles/internal/quadratic"
@@ -49,6 +50,10 @@ func (s *sampler) audit() error {
 	if s.restsOnDraft() {
 		return s.followUnchecked()
 	}
+	return s.auditEvenDraft()
+}
+
+func (s *sampler) auditEvenDraft() error {
 	if err := s.auditUpTo(blockAudits); err != nil || !s.fold.Moving {
 		return err
 	}
@@ -76,22 +81,30 @@ func (s *sampler) auditUpTo(rounds int) error {
 	return nil
 }
 
-// auditOnce makes one pass over the log. It then either rebuilds, or corrects the surrogate and moves the trust region up to the cloud.
+// auditOnce makes one pass over the log. It then either corrects the surrogate and moves the trust region up to the cloud, or rebuilds.
 func (s *sampler) auditOnce() error {
 	defer s.w.Release(s.w.Mark())
 	path, found := s.stay(), fold.Finding{Misfit: math.Inf(1)}
-	var correction quadratic.Form
 	if !s.fold.Adrift(s.w) {
+		var correction quadratic.Form
 		found, correction = s.fold.Audit(s.w, s.site(), s.logged())
-	}
-	if found.Fails() {
-		if err := s.rebuild(causeMisfit, path); err != nil || !found.Gross() {
-			return err
+		// A draft that fails is still corrected, so that the rebuild is made where the cloud will stay.
+		if !found.Fails() || s.fold.IsDraft() && num.AllFinite(correction.Terms) {
+			if err := s.correct(&correction, path); err != nil || !found.Fails() {
+				return err
+			}
 		}
-		return s.kernel.Rejuvenate(s.w, s.rng, &s.cloud, s.target(), s.potential(), s.charter())
 	}
-	s.fold.Correct(s.w, &correction, s.Rows)
-	path.To, path.Added = s.target(), (&fold.Surrogate{Quadratic: correction}).Potential(s.w, s.objective)
+	if err := s.rebuild(causeMisfit, s.stay()); err != nil || !found.Gross() {
+		return err
+	}
+	return s.kernel.Rejuvenate(s.w, s.rng, &s.cloud, s.target(), s.potential(), s.charter())
+}
+
+// correct adds an audit's correction to the surrogate, and carries the cloud there along a path that so far stays.
+func (s *sampler) correct(correction *quadratic.Form, path smc.Path) error {
+	s.fold.Correct(s.w, correction, s.Rows)
+	path.To, path.Added = s.target(), (&fold.Surrogate{Quadratic: *correction}).Potential(s.w, s.objective)
 	return s.temper(path)
 }
 

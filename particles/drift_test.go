@@ -152,6 +152,19 @@ func TestAQuantileCrossesAGap(t *testing.T) {
 }
 
 // So small an α leaves the cloud wide for ever, and the summed loss far from quadratic.
+// Each whole number is an atom, and between two the loss is a straight line. The cloud hops from one to the next.
+func TestAQuantileOfDriftingWholeNumbersHasTheRightMean(t *testing.T) {
+	p := problem{config(loss.Quantile(0, 0.8), 0.7, wide), normals(60_000, 0, 140)}
+	for i, y := range p.rows {
+		p.rows[i] = math.Round(y + float64(i)/750 - 200)
+	}
+	var c score
+	p.follow(t, 12, func(p problem, s *particles.Snapshot) { c.add(t, p.quadrature(box{-200, 200}), s, 0.2) })
+	if c.missed+c.flagged > 0 {
+		t.Errorf("%+v", c)
+	}
+}
+
 func TestAWideCloudIsFoldedAboutASample(t *testing.T) {
 	p := problem{config(loss.Logistic(3), 0.001, priors(wide, 4)...), regression(80_000, 3, label, levelShift)}
 	p.follow(t, 4, func(p problem, s *particles.Snapshot) {

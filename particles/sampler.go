@@ -156,12 +156,15 @@ func (s *sampler) checkPrecision() error {
 // absorb adds a block, which the totals already count, to the potential, and brings the cloud to it at a
 // new α. If the past has all but faded, the prior is the nearer start, and the cloud is left to a restart.
 func (s *sampler) absorb(b *block, alpha float64, faded bool) (info smc.Info, err error) {
-	path, surrogate := s.stay(), fold.Surrogate{Kept: b.rows}
-	path.To.Alpha, path.Added, path.Carry = alpha, b.potential, b.carry
+	surrogate, added := fold.Surrogate{Kept: b.rows}, smc.Potential(b.potential)
 	if s.fold.Folded() {
 		surrogate = s.fold.Block(s.w, s.site(), b.rows, b.carry)
-		path.Added = surrogate.Potential(s.w, s.objective)
-	} else if s.longPast() && path.Moves > 0 { // Every move reads all of it, and a restart needs few such moves.
+		s.smoothIfOutrun(&surrogate)
+		added = surrogate.Potential(s.w, s.objective)
+	}
+	path := s.stay()
+	path.To.Alpha, path.Added, path.Carry = alpha, added, b.carry
+	if !s.fold.Folded() && s.longPast() && path.Moves > 0 { // Every move reads all of it, and a restart needs few such moves.
 		path.Moves, path.LeastStep = s.fewMoves(), 0.01
 	}
 	switch {

@@ -126,12 +126,12 @@ func (s *step) catchUp() {
 	default:
 		if err := s.sampler.audit(); err != nil {
 			s.restart(err)
-			break
-		}
-		if s.searchDue(s.problem) {
+		} else if s.searchDue(s.problem) {
 			s.searchModes()
 		}
-		s.mendTails()
+		if !s.failed() {
+			s.mendTails()
+		}
 	}
 	s.cover()
 }

@@ -55,6 +55,7 @@ func (f *State) Audit(w *work.Space, at Site, exact *past.Logged) (Finding, quad
 	}
 	if correction.Terms[0] = finding.Bias; !finding.Fails() {
 		f.trust(w, at, basis, finding)
+		f.Screening.Threshold = min(f.Screening.Threshold, maxScore) // A draft that passes is one no longer.
 	}
 	return finding, correction
 }
@@ -81,6 +82,9 @@ type probes struct {
 	far float64
 }
 
+// far returns how many sds out the next far check points go.
+func (f *State) far() float64 { return max(f.LookAhead, 2*minRadius) }
+
 // newProbes shifts the check points along the way that the cloud has come, or a random way if it has not moved.
 func (f *State) newProbes(w *work.Space, at Site, basis smc.Whitening) probes {
 	here, heading := at.Cloud.Thin(w, loss.Lanes, at.Rand.Float64()), w.Zeros(basis.Dim())
@@ -93,7 +97,7 @@ func (f *State) newProbes(w *work.Space, at Site, basis smc.Whitening) probes {
 		}
 	}
 	floats.Scale(1/floats.Norm(heading, 2), heading)
-	p := probes{w.Join(here, here), max(f.LookAhead, 2*minRadius)}
+	p := probes{w.Join(here, here), f.far()}
 	shifts := [...]float64{minRadius, -minRadius, p.far, -p.far}
 	for j := range basis.Dim() {
 		step, shifted := floats.Dot(basis.Row(j), heading[:j+1]), p.u.Parameter(j)[loss.Lanes:]

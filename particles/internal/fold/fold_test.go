@@ -155,10 +155,11 @@ func TestAnAuditMeasuresASmallWrongSlopeAndMendsALargeOne(t *testing.T) {
 	}
 }
 
-func TestADraftIsUnauditedAndWithinItsSamplingError(t *testing.T) {
-	withFolded(t, squared, fold.LeastDraftRows, func(r *rig) {
-		r.at.Alpha = float64(rows) / fold.LeastDraftRows // The cloud is then as wide as the posterior.
-		if !r.Draft(r.w, r.at, r.exact()) || !r.Unaudited {
+func TestADraftOfALongSmoothPastIsUnauditedAndWithinItsSamplingError(t *testing.T) {
+	const many = 8 * past.SegmentRows
+	withFolded(t, squared, many, func(r *rig) {
+		r.at.Alpha = float64(rows) / many // The cloud is then as wide as the posterior.
+		if !r.Draft(r.w, r.at, r.exact()) || !r.Unaudited || !r.IsDraft() {
 			t.Fatal("no draft, or it passes for audited")
 		}
 		// One row in 8 leaves each of the two slopes off by √7 sds.
@@ -168,10 +169,30 @@ func TestADraftIsUnauditedAndWithinItsSamplingError(t *testing.T) {
 		if found := r.audit(); found.Fails() {
 			r.rebuild()
 		}
-		if _, misfit := r.trueError(); r.Unaudited || r.at.Alpha*misfit > 0.12 {
+		if _, misfit := r.trueError(); r.Unaudited || r.IsDraft() || r.at.Alpha*misfit > 0.12 {
 			t.Errorf("after an audit: unaudited %v, with a misfit of %g", r.Unaudited, r.at.Alpha*misfit)
 		}
 	})
+}
+
+func TestADraftOfKinksHasTheirCurvatureFarAway(t *testing.T) {
+	gentle := loss.Func(1, 1, func(theta, row []float64) float64 { return math.Abs(row[0] - theta[0]) })
+	for name, draft := range map[string]func(*rig){
+		"by a pass": func(r *rig) { r.Draft(r.w, r.at, r.exact()) },
+		"by smoothing": func(r *rig) {
+			block := r.Block(r.w, r.at, loss.Rows{Values: []float64{9}, Stride: 1}, 1)
+			r.Smooth(r.w, r.at, &block)
+		},
+	} {
+		withFolded(t, gentle, 4*rows, func(r *rig) {
+			draft(r)
+			u, v := r.w.Points(loss.Lanes, 1), r.w.Take(loss.Lanes)
+			copy(u.Values, []float64{0.5, 0.6, 0.7}) // 30 sds away.
+			r.Potential(r.w, r.at.Objective).Eval(r.w, v, u)
+			// Σ|y − θ| curves by 2·n·density, and some 400 rows have their kink in the cloud.
+			leaftest.Near(t, name+": curvature/expected", (v[0]-2*v[1]+v[2])/0.01/(2*4*rows/math.Sqrt(2*math.Pi)), 1, 0.3)
+		})
+	}
 }
 
 func TestFoldingIsHopelessOnlyIfNearlyAllRowsAreKeptAndDiffer(t *testing.T) {

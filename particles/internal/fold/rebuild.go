@@ -29,12 +29,8 @@ func (f *State) Rebuild(w *work.Space, at Site, exact *past.Logged) {
 		f.DropRegion()
 		return
 	}
-	f.adopt(w, at, basis, best)
-}
-
-func (f *State) adopt(w *work.Space, at Site, basis smc.Whitening, a attempt) {
-	f.trust(w, at, basis, a.Finding)
-	f.Surrogate, f.Screening, f.KeptThen = a.surrogate, a.screening, int64(a.surrogate.Kept.Len())
+	f.trust(w, at, basis, best.Finding)
+	f.Surrogate, f.Screening, f.KeptThen = best.surrogate, best.screening, int64(best.surrogate.Kept.Len())
 }
 
 // Hopeless reports whether a rebuild would keep nearly every row of a random sample, and find hardly two that are equal.

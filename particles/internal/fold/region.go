@@ -71,8 +71,24 @@ func (f *State) Follow(w *work.Space, c *smc.Cloud) {
 
 // Adrift reports whether the cloud has been followed so far from the check points that no audit would pass.
 func (f *State) Adrift(w *work.Space) bool {
+	if !f.Unaudited {
+		return false
+	}
+	leeway := f.Region.Anchor.Reach()
+	if f.IsDraft() { // With its sampling error.
+		leeway *= math.Sqrt(draftEvery)
+	}
+	return f.travel(w) > leeway+4*f.far()
+}
+
+// travel returns how many sds the region lies from the check points.
+func (f *State) travel(w *work.Space) float64 {
 	defer w.Release(w.Mark())
-	return f.Unaudited && f.Region.Anchor.Distance(w, w.Point(f.Checks.U, 0)) > f.Region.Anchor.Reach()+4*maxRadius
+	centre := w.Take(work.Dim(f.Checks.U))
+	for j := range centre {
+		centre[j] = vec.Sum(f.Checks.U.Parameter(j)) / loss.Lanes
+	}
+	return f.Region.Anchor.Distance(w, centre)
 }
 
 // Strayed reports whether the cloud has left the trust radius, or changed its size by a half in any direction.
