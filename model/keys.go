@@ -25,7 +25,7 @@ type key struct {
 	retired atomic.Bool
 
 	// A key is one object, for the garbage collector's sake, and begins with all that a row touches.
-	// It just fits the allocator's class of 640 bytes, so one more word costs 64.
+	// It nearly fills the allocator's class of 640 bytes, and the next is 704.
 	entry   schedule.Entry
 	judged  atomic.Pointer[judgement] // Nil until it has been compared.
 	view    view

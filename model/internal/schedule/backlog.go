@@ -1,14 +1,11 @@
 package schedule
 
-import (
-	"slices"
-	"time"
-)
+import "time"
 
 // A backlog holds a key's rows until they are learnt: packed, or else unpacked.
 type backlog struct {
-	packed    Packed
-	*unpacked // Nil while they are packed.
+	packed    chain // Of [Packed] rows.
+	*unpacked       // Nil while they are packed.
 
 	rows   int64
 	learnt int64 // Rows that have left the front. Those saved before a restart count below 0.
@@ -27,10 +24,20 @@ type unpacked struct {
 func (s *Scheduler) unpack(e *Entry) {
 	if b := &e.backlog; b.unpacked == nil {
 		before := b.bytes()
-		rows, _ := b.packed.Unpack(s.cfg.Width)
-		b.unpacked, b.packed = &unpacked{head: buffer{Batch: rows}}, nil
+		rows, _ := s.takePacked(e).Unpack(s.cfg.Width)
+		b.unpacked = &unpacked{head: buffer{Batch: rows}}
 		s.queuedBytes.Add(b.bytes() - before)
 	}
+}
+
+// takePacked removes a key's packed rows, and returns them in scratch memory.
+func (s *Scheduler) takePacked(e *Entry) Packed {
+	if e.owed != nil {
+		e.owed.copyOut(&s.pile)
+	}
+	s.scratch = s.pile.appendTo(s.scratch[:0], e.backlog.packed)
+	s.pile.release(&e.backlog.packed)
+	return s.scratch
 }
 
 // allPages returns the pages, if there are any.
@@ -46,15 +53,17 @@ func (b *backlog) empty() bool { return b.rows == 0 }
 // bytes returns the size of the rows that are in no page.
 func (b *backlog) bytes() int64 {
 	if b.unpacked == nil {
-		return int64(len(b.packed))
+		return int64(b.packed.size)
 	}
 	return b.head.Bytes() + b.tail.Bytes()
 }
 
-func (b *backlog) append(values []float64, from Origin) {
+// appendRows puts rows at the back of a backlog.
+func (s *Scheduler) appendRows(b *backlog, values []float64, from Origin) {
 	switch b.rows += from.Rows; {
 	case b.unpacked == nil:
-		b.packed = b.packed.append(values, from)
+		s.scratch = s.scratch[:0].append(values, from)
+		s.pile.append(&b.packed, s.scratch)
 	case len(b.pages) == 0:
 		b.head.append(values, from)
 	default:
@@ -62,14 +71,15 @@ func (b *backlog) append(values []float64, from Origin) {
 	}
 }
 
-// prepend puts rows in front of all others.
-func (b *backlog) prepend(rows Batch, width int) {
-	n := int64(len(rows.Values) / width)
+// prependRows puts rows in front of all others of a key.
+func (s *Scheduler) prependRows(e *Entry, rows Batch) {
+	b, n := &e.backlog, int64(len(rows.Values)/s.cfg.Width)
 	if b.rows, b.learnt = b.rows+n, b.learnt-n; b.unpacked != nil {
 		b.head = buffer{Batch: concat(rows, b.head.Batch)}
 		return
 	}
-	b.packed = slices.Concat(rows.Pack(width), b.packed)
+	all := append(rows.Pack(s.cfg.Width), s.takePacked(e)...)
+	s.pile.append(&b.packed, all)
 }
 
 // advance drops n rows of head.

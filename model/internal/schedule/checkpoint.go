@@ -79,6 +79,13 @@ type debt struct {
 	backlog    *Batch // A copy of the head of its backlog, or nil,
 	packed     Packed // and then these rows,
 	packedRows int64  // which are so many.
+	inPile     chain  // Stands for packed, until they are copied out.
+}
+
+func (d *debt) copyOut(p *pile) {
+	if d.inPile.size > 0 { // Otherwise a save may be reading packed.
+		d.packed, d.inPile = p.appendTo(make(Packed, 0, d.inPile.size), d.inPile), chain{}
+	}
 }
 
 func (d *debt) head() Batch { return *cmp.Or(d.backlog, &Batch{}) }
@@ -93,7 +100,7 @@ func (d *debt) rows(width int) Packed {
 // charge has a key owe its state to a checkpoint.
 func (s *Scheduler) charge(c *Checkpoint, e *Entry) {
 	if b := &e.backlog; b.unpacked == nil {
-		e.owed = &debt{checkpoint: c, packed: b.packed, packedRows: b.rows}
+		e.owed = &debt{checkpoint: c, inPile: b.packed, packedRows: b.rows}
 	} else {
 		e.owed = &debt{checkpoint: c, backlog: new(concat(b.head.Batch, Batch{}))}
 	}
@@ -165,6 +172,7 @@ func (s *Scheduler) inBackground(work func()) {
 // save pays the debt of a key that the caller holds, and reports whether it could.
 func (s *Scheduler) save(e *Entry) bool {
 	d, stays := e.owed, e.bundled()
+	d.copyOut(&s.pile)
 	var rows Packed
 	var state []byte
 	if !s.unlocked(e, func() (err error) {
@@ -207,6 +215,7 @@ func (s *Scheduler) discharge(e *Entry, stays bool) (paid func()) {
 
 // saveStandby pays the debt of a key that is in mid-step, with its state from before that step.
 func (s *Scheduler) saveStandby(e *Entry) {
+	e.owed.copyOut(&s.pile)
 	c, rows, standby := e.owed.checkpoint, e.owed.rows(s.cfg.Width), s.standbys[e]
 	paid := s.discharge(e, false)
 	s.inBackground(func() {

@@ -13,7 +13,7 @@
 //   - It is in mid-step at shutdown. [Scheduler.Wait] gives up on it.
 //
 // Many keys must cost little each. Those out of memory keep their rows packed until there are enough to be
-// worth loading the key for (backlog.go), and their small states are saved in bundles (bundle.go).
+// worth loading the key for (backlog.go, pile.go), and their small states are saved in bundles (bundle.go).
 //
 // One mutex guards a Scheduler and all its entries. Unexported methods need it unless they say
 // otherwise, and it is released around every call of a Key, a [PageStore] or a save function.

@@ -65,6 +65,8 @@ type Scheduler struct {
 	changes
 	bundling
 	paging
+	pile          pile
+	scratch       Packed
 	keys          int
 	residentBytes int64
 
@@ -164,7 +166,7 @@ func (s *Scheduler) Enqueue(runs []Run, values []float64) {
 		}
 		s.markChanged(e)
 		bytes -= e.backlog.bytes()
-		e.backlog.append(rows, run.Origin)
+		s.appendRows(&e.backlog, rows, run.Origin)
 		bytes += e.backlog.bytes()
 		e.latest = run.Latest
 		if s.busiest == nil || e.unanswered() > s.busiest.unanswered() {

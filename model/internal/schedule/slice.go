@@ -191,7 +191,7 @@ func (s *Scheduler) fetch(e *Entry) {
 		s.bulky.push(e)
 	}
 	before := e.backlog.bytes()
-	e.backlog.prepend(rows, s.cfg.Width)
+	s.prependRows(e, rows)
 	s.queuedBytes.Add(e.backlog.bytes() - before)
 	s.queuedRows += int64(len(rows.Values) / s.cfg.Width)
 	if e.owed != nil {
@@ -207,6 +207,7 @@ func (s *Scheduler) free(e *Entry) {
 	pages := e.backlog.allPages()
 	s.queuedBytes.Add(-e.backlog.bytes())
 	s.queuedRows -= e.backlog.rows
+	s.pile.release(&e.backlog.packed)
 	e.backlog, e.arrivals, e.assess, e.inStorage, e.restored, e.freed = backlog{}, nil, nil, false, false, true
 	for kind := range queueKinds {
 		e.leave(kind)
