@@ -247,6 +247,20 @@ func TestWhatEachChangeNeeds(t *testing.T) {
 	}
 }
 
+func TestAStoredNameMayHoldAComma(t *testing.T) {
+	spec := model.Spec{
+		Name: "m", Loss: "logistic", Target: "y", Features: []string{"Weight, kg", "x"}, Key: []string{"Town, county"},
+		Priors: map[string]string{"*": "normal(0, 1)"},
+	}
+	stored, err := spec.Settings()
+	require(t, err)
+	back, err := changed(spec, func(s *model.Spec) { s.Features = []string{"x"} }).Under(stored)
+	require(t, err)
+	if !slices.Equal(back.Features, spec.Features) || !slices.Equal(back.Key, spec.Key) {
+		t.Errorf("the features came back as %q, and the key as %q", back.Features, back.Key)
+	}
+}
+
 // Every field of a Spec that is a stored setting must come back from its spelling.
 func TestStoredSettingsGiveBackTheirSpec(t *testing.T) {
 	other := model.Spec{Name: "m", Loss: "poisson", Target: "n", Priors: map[string]string{"rate": "gamma(1, 1)"}, Watch: map[string]string{"high": "rate > 1"}}

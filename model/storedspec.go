@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -52,11 +53,9 @@ func (s Spec) Under(stored Settings) (Spec, error) {
 
 // adopt is the inverse of [plan.settings].
 func (s *Spec) adopt(stored Settings) (err error) {
-	list := func(name string) []string {
-		if stored[name] == "" {
-			return nil
-		}
-		return strings.Split(stored[name], ", ")
+	given := slices.Concat(s.Features, s.Categories, s.Key)
+	list := func(setting string) []string {
+		return splitNames(stored[setting], func(name string) bool { return slices.Contains(given, name) || stored["priors."+name] != "" })
 	}
 	number := func(name string) float64 {
 		x, _ := strconv.ParseFloat(stored[name], 64) // "auto", a duration, or nothing: all are 0.
@@ -95,6 +94,21 @@ func (s *Spec) adopt(stored Settings) (err error) {
 		}
 	}
 	return nil
+}
+
+// splitNames splits a list at each ", " that is not within a known name.
+func splitNames(list string, known func(name string) bool) (names []string) {
+	if list == "" {
+		return nil
+	}
+	for parts := strings.Split(list, ", "); len(parts) > 0; {
+		n := len(parts)
+		for n > 1 && !known(strings.Join(parts[:n], ", ")) {
+			n--
+		}
+		names, parts = append(names, strings.Join(parts[:n], ", ")), parts[n:]
+	}
+	return names
 }
 
 func (s *Spec) adoptPrior(parameter, text string, custom map[string]prior.Prior) {
