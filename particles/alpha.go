@@ -118,7 +118,7 @@ func (s *step) measure() calibrate.Sandwich {
 
 // retune is the scheduled measurement of α.
 func (s *step) retune() {
-	err := s.sampler.audit() // A cloud that its trust region holds back would mislead it.
+	err := s.sampler.audit()                                                   // A cloud that its trust region holds back would mislead it.
 	if err == nil && s.fold.IsDraft() && s.cfg.Alpha == 0 && !s.alphaSuits() { // So might a draft, which smooths over any atom.
 		err = s.sampler.auditEvenDraft()
 	}

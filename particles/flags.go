@@ -18,6 +18,7 @@ const (
 	PriorConflict   Flag = "prior_conflict"   // The posterior sits in the far tail of a prior.
 	AlphaUnresolved Flag = "alpha_unresolved" // The rows do not settle α: too few, too alike, or ruled by outliers.
 	Changed         Flag = "changed"          // The posterior mixes rows from before and after a change.
+	Approximate     Flag = "approximate"      // With terms, more rows needed their exact loss than there was room for.
 )
 
 // Trusted reports whether the sampler vouches for the cloud.

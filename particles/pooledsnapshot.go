@@ -20,9 +20,6 @@ import (
 // Pooled is the mode of a posterior with terms. Each row is folded into a quadratic in its η, or held exactly.
 const Pooled Mode = "pooled"
 
-// Approximate says that more rows needed their exact loss than there was room for.
-const Approximate Flag = "approximate"
-
 // graveShare is the share of the rows' weight that must have been folded at a cost, to raise [Approximate].
 const graveShare = 0.01
 
