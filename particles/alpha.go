@@ -31,8 +31,6 @@ const (
 // always be widened, but not always narrowed.
 type tolerance struct{ low, high float64 }
 
-func (t tolerance) allows(factor float64) bool { return 1/t.high < factor && factor < t.low }
-
 var (
 	betweenBlocks = tolerance{1.25, 1.5}
 	inSnapshot    = tolerance{1.6, 4} // Its work is thrown away.
@@ -118,14 +116,8 @@ func (s *step) measure() calibrate.Sandwich {
 
 // retune is the scheduled measurement of α.
 func (s *step) retune() {
-	err := s.sampler.audit()                                                   // A cloud that its trust region holds back would mislead it.
-	if err == nil && s.fold.IsDraft() && s.cfg.Alpha == 0 && !s.alphaSuits() { // So might a draft, which smooths over any atom.
-		err = s.sampler.auditEvenDraft()
-	}
-	if err != nil {
-		if s.restart(err); s.failed() {
-			return
-		}
+	if s.audit(); s.failed() { // A cloud that its trust region holds back would mislead it.
+		return
 	}
 	if s.cfg.Alpha == 0 {
 		s.tune(betweenBlocks)
@@ -133,12 +125,6 @@ func (s *step) retune() {
 		s.measure() // So that a snapshot finds slopes that serve.
 	}
 	s.scheduleMeasurement()
-}
-
-// alphaSuits reports whether a measurement finds α near enough to stay, between blocks.
-func (s *step) alphaSuits() bool {
-	m := s.measure()
-	return betweenBlocks.allows(m.NextAlpha(s.alpha, s.rangeGiven(&m)) / s.alpha)
 }
 
 // tune measures and adjusts α until a typical parameter's variance is right, and returns the last measurement.
@@ -161,10 +147,17 @@ func (s *step) tune(within tolerance) calibrate.Sandwich {
 		}
 		if limits.Neutral == 0 && !overshot && m.MayBeFarTooWide() { // The ratio then says little of how far to go.
 			factor, next = maxStep, maxStep*s.alpha
-		} else if within.allows(factor) && (next != limits.Neutral || math.Abs(factor-1) < 0.05) {
+		} else if 1/within.high < factor && factor < within.low && (next != limits.Neutral || math.Abs(factor-1) < 0.05) {
 			break
 		} else if step := min(max(math.Pow(factor, gain), 1.0/maxStep), maxStep); step != factor {
 			next = step * s.alpha
+		}
+		if s.sampler.refuseDrafts() { // A draft smooths over any atom, so α is not changed on its word.
+			if s.audit(); s.failed() {
+				break
+			}
+			m = s.measure()
+			continue
 		}
 		after, ok := s.tryAlpha(next, m)
 		if !ok {

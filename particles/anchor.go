@@ -30,6 +30,12 @@ func (s *step) takeAnchor() {
 	if index == anchorIndex(s.start.Count) || s.failed() || s.finite() || s.cfg.Forgets() || s.cfg.Clustered {
 		return
 	}
+	if s.fold.Unaudited { // Bounds rest on the anchor for a long time.
+		s.sampler.strict = true
+		if s.audit(); s.failed() {
+			return
+		}
+	}
 	w, d := s.w, s.d
 	defer w.Release(w.Mark())
 	a := Anchor{index, s.Weight, s.alpha, make([]float64, d), make([]float64, d*d)}

@@ -37,7 +37,7 @@ func (s *sampler) followUnchecked() error {
 }
 
 // audit checks the surrogate against the log, for as long as the cloud keeps leaving the place where it was
-// last checked. It fails if the cloud is so far from its target that a restart is the shorter way.
+// last checked, unless it may rest on a draft. It fails if the cloud is so far from its target that a restart is the shorter way.
 func (s *sampler) audit() error {
 	if s.publishing {
 		if err := s.makeWhole(); err != nil {
@@ -50,10 +50,6 @@ func (s *sampler) audit() error {
 	if s.restsOnDraft() {
 		return s.followUnchecked()
 	}
-	return s.auditEvenDraft()
-}
-
-func (s *sampler) auditEvenDraft() error {
 	if err := s.auditUpTo(blockAudits); err != nil || !s.fold.Moving {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 // A cloud that has come far will soon leave any surrogate behind. So between blocks it follows a draft, which is
-// a rough one. A true one is made when the cloud slows down, or for a snapshot.
+// a rough one. A true one is made when the cloud slows down, or for what must be right: a snapshot, an anchor, a new α or a row on trial.
 
 // mayDraft is false for a loss that may have other modes, since the search for those needs the potential's true level.
 func (s *sampler) mayDraft() bool { return !s.mayHideModes() && s.foldable(s.problem) }
@@ -53,5 +53,11 @@ func (s *sampler) smoothIfOutrun(block *fold.Surrogate) {
 
 // restsOnDraft reports whether the surrogate was made at this very row, and may stay unaudited.
 func (s *sampler) restsOnDraft() bool {
-	return !s.publishing && s.fold.IsDraft() && s.fold.AuditedAt == s.Rows
+	return !s.strict && s.fold.IsDraft() && s.fold.AuditedAt == s.Rows
+}
+
+// refuseDrafts makes the rest of the step strict, and reports whether an audit is then owed.
+func (s *sampler) refuseDrafts() (owed bool) {
+	owed, s.strict = !s.strict && s.fold.IsDraft(), true
+	return owed
 }

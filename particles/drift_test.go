@@ -85,6 +85,19 @@ func TestASnapshotOfALongSortedStreamIsExact(t *testing.T) {
 	}
 }
 
+func TestAnAnchorOfASortedStreamIsExact(t *testing.T) {
+	p := problem{config(loss.Logistic(2), 1, priors(wide, 3)...), sortedBy(regression(150_000, 2, label, steady), 3, 0)}
+	anchors := p.sample(t).Anchors
+	last := anchors[len(anchors)-1]
+	p.rows = p.rows[:3*int(last.Weight)]
+	want := p.importance(t, p.sample(t))
+	for j, mean := range last.Mean {
+		if off := math.Abs(mean-want.mean[j]) / want.sd[j]; !(off < 0.2) {
+			t.Errorf("at row %v, mean %d is %.2f sd off", last.Weight, j, off)
+		}
+	}
+}
+
 func TestASwitchOfModeIsFollowedOrFlagged(t *testing.T) {
 	rows := append(normals(10_000, 0, 1), normals(13_000, 12, 1)...)
 	var c score
@@ -151,7 +164,6 @@ func TestAQuantileCrossesAGap(t *testing.T) {
 	}
 }
 
-// So small an α leaves the cloud wide for ever, and the summed loss far from quadratic.
 // Each whole number is an atom, and between two the loss is a straight line. The cloud hops from one to the next.
 func TestAQuantileOfDriftingWholeNumbersHasTheRightMean(t *testing.T) {
 	p := problem{config(loss.Quantile(0, 0.8), 0.7, wide), normals(60_000, 0, 140)}
@@ -165,6 +177,7 @@ func TestAQuantileOfDriftingWholeNumbersHasTheRightMean(t *testing.T) {
 	}
 }
 
+// So small an α leaves the cloud wide for ever, and the summed loss far from quadratic.
 func TestAWideCloudIsFoldedAboutASample(t *testing.T) {
 	p := problem{config(loss.Logistic(3), 0.001, priors(wide, 4)...), regression(80_000, 3, label, levelShift)}
 	p.follow(t, 4, func(p problem, s *particles.Snapshot) {

@@ -24,6 +24,7 @@ type sampler struct {
 	events *eventLog
 
 	publishing bool // The cloud must end whole, and not as a pilot.
+	strict     bool // It must not rest on a draft.
 
 	// It only reads these.
 	log       *past.Log

@@ -51,7 +51,7 @@ func (p *Posterior) newStep(w *work.Space) *step {
 		problem: &p.problem, state: &p.state, w: w, rng: *rand.New(&p.state.source), start: p.state.backUp(w),
 		log: &p.log, reservoir: &p.reservoir, lookout: &p.lookout, overhang: overhang,
 	})
-	s.sampler.sampler = sampler{s.problem, &s.core, w, &s.rng, &p.events, false, s.log, s.reservoir, &s.start.core}
+	s.sampler.sampler = sampler{s.problem, &s.core, w, &s.rng, &p.events, false, false, s.log, s.reservoir, &s.start.core}
 	return s
 }
 
@@ -110,7 +110,7 @@ func (s *step) upkeep() {
 
 // catchUp absorbs the open rows, and makes the checks that matter only to a cloud that is published.
 func (s *step) catchUp() {
-	s.overhang, s.sampler.publishing = 0, true
+	s.overhang, s.sampler.publishing, s.sampler.strict = 0, true, true
 	if _, moves := s.nextWindow(); moves || s.Rows < s.log.Len() {
 		s.absorb(s.alpha)
 	}
@@ -134,6 +134,13 @@ func (s *step) catchUp() {
 		}
 	}
 	s.cover()
+}
+
+// audit has the sampler audit its surrogate, and restarts if that fails.
+func (s *step) audit() {
+	if err := s.sampler.audit(); err != nil {
+		s.restart(err)
+	}
 }
 
 // restart starts again, from the best fit if the loss can be optimised, and otherwise from the prior.

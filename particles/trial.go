@@ -145,6 +145,7 @@ func (s *step) absorbOnTrial() {
 	if alpha < s.alpha {
 		s.schedule.hastened = true
 	}
+	s.sampler.strict = true
 	s.absorb(alpha)
 	if s.failed() && (s.sampler.improper() || alpha*least <= maxAddedEnergy && s.sampler.shortAndImproper(s.alpha, 1)) {
 		return // Equal rows leave no posterior, with this row or before it. It is not to blame.

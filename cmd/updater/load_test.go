@@ -163,7 +163,7 @@ func BenchmarkVeryManyKeys(b *testing.B) {
 }
 
 func benchmarkVeryManyKeys(b *testing.B, keys int, settings string, value func() float64) {
-	const rowsPerSecond, rows = 200_000, 80_000_000 // At first rows only wait in their keys' queues. These fill them several times.
+	const rowsPerSecond, rows = 220_000, 80_000_000 // At first rows only wait in their keys' queues. These fill them several times.
 	listen := freeAddress(b)
 	u := startUpdater(b, writeFile(b, "models.yaml", fmt.Sprintf("models: [{name: m, target: y, key: [k], max_keys: %d, %s}]", keys, settings)), "--listen", listen)
 	u.awaitReady()

@@ -18,7 +18,7 @@ import (
 // the log density shifts the mean of any f by Cov(f, e), so the misfit bounds that shift, in sds of f.
 const (
 	aimMisfit   = 0.09          // A rebuild keeps rows until it is below this.
-	maxMisfit   = 0.12          // An audit that finds more calls for a rebuild.
+	maxMisfit   = 0.12          // An audit that finds more, and cannot mend it, calls for a rebuild.
 	grossMisfit = 3 * maxMisfit // This much may have emptied a tail of the cloud.
 )
 
@@ -49,7 +49,7 @@ func (f *State) Audit(w *work.Space, at Site, exact *past.Logged) (Finding, quad
 	f.Potential(w, at.Objective).Eval(w, folded, p.u)
 	finding := p.compare(truth, folded, at.Alpha)
 	if finding.Fails() && mendsSlope(basis.Dim()) {
-		if tilted := p.tilt(w, &correction, truth, folded, at.Alpha); tilted.Misfit <= aimMisfit {
+		if tilted := p.tilt(w, &correction, truth, folded, at.Alpha); tilted.Misfit <= aimMisfit && num.AllFinite(correction.Terms) {
 			finding = tilted
 		}
 	}
@@ -78,8 +78,8 @@ func (f *State) trust(w *work.Space, at Site, basis smc.Whitening, found Finding
 
 // probes are the points of one pass: 32 particles, then new check points.
 type probes struct {
-	u   loss.Points
-	far float64
+	u, particles loss.Points
+	far          float64
 }
 
 // far returns how many sds out the next far check points go.
@@ -97,7 +97,7 @@ func (f *State) newProbes(w *work.Space, at Site, basis smc.Whitening) probes {
 		}
 	}
 	floats.Scale(1/floats.Norm(heading, 2), heading)
-	p := probes{w.Join(here, here), f.far()}
+	p := probes{w.Join(here, here), here, f.far()}
 	shifts := [...]float64{minRadius, -minRadius, p.far, -p.far}
 	for j := range basis.Dim() {
 		step, shifted := floats.Dot(basis.Row(j), heading[:j+1]), p.u.Parameter(j)[loss.Lanes:]

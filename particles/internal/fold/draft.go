@@ -4,9 +4,14 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
+	"example.com/gibbs/internal/num"
 	"example.com/gibbs/particles/internal/past"
+	"example.com/gibbs/particles/internal/quadratic"
 	"example.com/gibbs/particles/internal/smc"
 	"example.com/gibbs/particles/internal/work"
+	"example.com/gibbs/particles/loss"
 )
 
 // A draft is a rough surrogate, for a cloud on the move. It keeps only the rows that matter one by one. A true surrogate also keeps
@@ -19,7 +24,7 @@ var drafting = Screening{Threshold: 20 * maxScore}
 // IsDraft reports whether the surrogate is one.
 func (f *State) IsDraft() bool { return f.Folded() && f.Screening == drafting }
 
-// Draft is a rebuild in one pass, which leaves a draft. It reports false, and changes nothing, if that keeps too many rows.
+// Draft is a cheap rebuild, which leaves a draft. It reports false, and changes nothing, if it cannot make one.
 func (f *State) Draft(w *work.Space, at Site, exact *past.Logged) bool {
 	defer w.Release(w.Mark())
 	basis := smc.Whiten(w, at.Cloud)
@@ -28,10 +33,8 @@ func (f *State) Draft(w *work.Space, at Site, exact *past.Logged) bool {
 	}
 	var a attempt
 	p, ok := f.newProbes(w, at, basis), false
-	if exact.Len() >= draftEvery*past.SegmentRows && f.Kept.Len() == 0 {
-		const leastCurvature = 0.05 // Of the cloud's. With less, the sample has missed the few rows that decide some parameter.
-		a, ok = foldAll(w, at, basis, exact.Sampled(w, at.Rand, draftEvery), p, drafting)
-		ok = ok && a.Misfit < grossMisfit && a.surrogate.Kept.Len() == 0 && a.surrogate.Quadratic.CurvesBy(w, leastCurvature/at.Alpha)
+	if exact.Len() >= draftEvery*past.SegmentRows && f.Kept.Len() == 0 && mendsSlope(basis.Dim()) {
+		a, ok = foldSample(w, at, basis, exact, p)
 	}
 	if !ok {
 		a, ok = foldAll(w, at, basis, exact, p, drafting)
@@ -41,6 +44,25 @@ func (f *State) Draft(w *work.Space, at Site, exact *past.Logged) bool {
 		f.markDraft(w, at.Cloud, basis)
 	}
 	return ok
+}
+
+// foldSample takes the curvature from a sample of the rows, and the level and slope from all of them at a few particles.
+// It fails if that leaves much of a misfit, as when the sample lacks the few rows that decide some parameter.
+func foldSample(w *work.Space, at Site, basis smc.Whitening, exact *past.Logged, p probes) (attempt, bool) {
+	a, ok := foldAll(w, at, basis, exact.Sampled(w, at.Rand, draftEvery), p, drafting)
+	if !ok || a.surrogate.Kept.Len() > 0 {
+		return a, false
+	}
+	q, correction := &a.surrogate.Quadratic, quadratic.Zero(w, basis)
+	truth, fitted := w.Take(loss.Lanes), w.Zeros(loss.Lanes)
+	exact.Eval(w, truth, p.particles)
+	q.AddTo(w, fitted, p.particles)
+	correction.FitSlope(w, basis.Whiten(w, p.particles), floats.SubTo(w.Take(loss.Lanes), truth, fitted))
+	correction.AddTo(w, fitted, p.particles)
+	bias, sd := meanAndSD(floats.SubTo(truth, truth, fitted))
+	correction.Terms[0] = bias
+	floats.Add(q.Terms, correction.Terms)
+	return a, at.Alpha*sd < grossMisfit && num.AllFinite(q.Terms)
 }
 
 func (f *State) markDraft(w *work.Space, c *smc.Cloud, basis smc.Whitening) {
@@ -68,6 +90,9 @@ func (s *Surrogate) smooth(w *work.Space, at Site, basis smc.Whitening) {
 	screen, kept := newScreen(w, at, basis, w.Repeat(basis.Mean), drafting), past.NewDistinct(&at.Objective.Schema)
 	screen.add(w, s.Kept, kept.Add)
 	added, _ := screen.result(w)
+	if !num.AllFinite(added.Terms) {
+		return
+	}
 	s.Kept, s.Quadratic.Terms = kept.Rows, slices.Clone(s.Quadratic.Terms)
 	s.Quadratic.Add(w, &added, s.Scale)
 }

@@ -51,12 +51,12 @@ type State struct {
 
 	Misfit    float64 // Found by the last audit or rebuild.
 	LookAhead float64 // How many sds out to set the next check points.
-	AuditedAt int64   // The row number of the last audit or rebuild.
-	Unaudited bool    // The region has been moved since then.
+	AuditedAt int64   // The row number of the last audit, draft or try at a rebuild.
+	Unaudited bool    // The region has been moved since then, or the surrogate is a draft.
 	Moving    bool    // The audits did not catch up with the cloud.
 
-	Screening Screening // That of the last rebuild, which new blocks use too.
-	KeptThen  int64     // Rows that the last rebuild kept.
+	Screening Screening // That of the last rebuild or draft, which new blocks use too.
+	KeptThen  int64     // Rows that it kept.
 	ReviewAt  int64     // The row number of the next review.
 }
 

@@ -155,24 +155,26 @@ func TestAnAuditMeasuresASmallWrongSlopeAndMendsALargeOne(t *testing.T) {
 	}
 }
 
-func TestADraftOfALongSmoothPastIsUnauditedAndWithinItsSamplingError(t *testing.T) {
+func TestADraftOfALongPastIsUnauditedAndMissesNoRow(t *testing.T) {
 	const many = 8 * past.SegmentRows
-	withFolded(t, squared, many, func(r *rig) {
-		r.at.Alpha = float64(rows) / many // The cloud is then as wide as the posterior.
-		if !r.Draft(r.w, r.at, r.exact()) || !r.Unaudited || !r.IsDraft() {
-			t.Fatal("no draft, or it passes for audited")
-		}
-		// One row in 8 leaves each of the two slopes off by √7 sds.
-		if _, misfit := r.trueError(); !(0.05 < r.at.Alpha*misfit && r.at.Alpha*misfit < 4*math.Sqrt(7)) {
-			t.Errorf("the draft's misfit is %g", r.at.Alpha*misfit)
-		}
-		if found := r.audit(); found.Fails() {
-			r.rebuild()
-		}
-		if _, misfit := r.trueError(); r.Unaudited || r.IsDraft() || r.at.Alpha*misfit > 0.12 {
-			t.Errorf("after an audit: unaudited %v, with a misfit of %g", r.Unaudited, r.at.Alpha*misfit)
-		}
-	})
+	for name, row := range map[string][]float64{"ordinary": {0, 0}, "pulls hard": {1e6, 1}, "decides the slope": {0, 1e3}} {
+		withFolded(t, squared, many, func(r *rig) {
+			r.at.Alpha = float64(rows) / many // The cloud is then as wide as the posterior.
+			r.log.Append(loss.Rows{Values: row, Stride: 2})
+			if !r.Draft(r.w, r.at, r.exact()) || !r.Unaudited || !r.IsDraft() {
+				t.Fatalf("%s: no draft, or it passes for audited", name)
+			}
+			if bias, misfit := r.trueError(); r.at.Alpha*math.Hypot(bias, misfit) > 0.2 {
+				t.Errorf("%s: the draft's error is %g ± %g", name, r.at.Alpha*bias, r.at.Alpha*misfit)
+			}
+			if found := r.audit(); found.Fails() {
+				r.rebuild()
+			}
+			if r.Unaudited || r.IsDraft() {
+				t.Errorf("%s: still a draft after an audit", name)
+			}
+		})
+	}
 }
 
 func TestADraftOfKinksHasTheirCurvatureFarAway(t *testing.T) {

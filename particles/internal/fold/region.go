@@ -71,14 +71,7 @@ func (f *State) Follow(w *work.Space, c *smc.Cloud) {
 
 // Adrift reports whether the cloud has been followed so far from the check points that no audit would pass.
 func (f *State) Adrift(w *work.Space) bool {
-	if !f.Unaudited {
-		return false
-	}
-	leeway := f.Region.Anchor.Reach()
-	if f.IsDraft() { // With its sampling error.
-		leeway *= math.Sqrt(draftEvery)
-	}
-	return f.travel(w) > leeway+4*f.far()
+	return f.Unaudited && f.travel(w) > f.Region.Anchor.Reach()+4*f.far()
 }
 
 // travel returns how many sds the region lies from the check points.

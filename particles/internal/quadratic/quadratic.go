@@ -5,10 +5,7 @@
 package quadratic
 
 import (
-	"gonum.org/v1/gonum/blas"
-	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/lapack/lapack64"
 
 	"example.com/gibbs/internal/num"
 	"example.com/gibbs/internal/vec"
@@ -49,17 +46,6 @@ func (q *Form) curvature(w *work.Space) vec.Matrix {
 		}
 	}
 	return h
-}
-
-// CurvesBy reports whether the form's curvature is above some least value in every direction.
-func (q *Form) CurvesBy(w *work.Space, least float64) bool {
-	defer w.Release(w.Mark())
-	h := q.curvature(w)
-	for j := range h.Rows {
-		h.Row(j)[j] -= least
-	}
-	_, ok := lapack64.Potrf(blas64.Symmetric{Uplo: blas.Lower, N: h.Rows, Stride: h.Stride, Data: h.Values})
-	return ok
 }
 
 // addCurvature adds scale·zᵀHz/2. It reads the lower triangle of H.
