@@ -51,7 +51,10 @@ func (p *Posterior) newStep(w *work.Space) *step {
 		problem: &p.problem, state: &p.state, w: w, rng: *rand.New(&p.state.source), start: p.state.backUp(w),
 		log: &p.log, reservoir: &p.reservoir, lookout: &p.lookout, overhang: overhang,
 	})
-	s.sampler.sampler = sampler{s.problem, &s.core, w, &s.rng, &p.events, false, false, s.log, s.reservoir, &s.start.core}
+	s.sampler.sampler = sampler{
+		problem: s.problem, core: &s.core, w: w, rng: &s.rng, events: &p.events,
+		log: s.log, reservoir: s.reservoir, start: &s.start.core,
+	}
 	return s
 }
 

@@ -147,23 +147,14 @@ func (b *Batches) addClusters(w *work.Space, by summary, rows loss.Rows) {
 	if b.len() == 0 {
 		b.Values = append(b.Values, make([]float64, buckets*b.size)...)
 	}
-	bucketOf := func(i int) int { return Bucket(rows.Row(i)[b.objective.Cluster], buckets) }
-	next := w.Ints(buckets + 1) // Where each bucket's next row goes.
-	clear(next)
-	for i := range rows.Len() {
-		next[bucketOf(i)+1]++
+	bucketOf := w.Ints(rows.Len())
+	for i := range bucketOf {
+		bucketOf[i] = Bucket(rows.Row(i)[b.objective.Cluster], buckets)
 	}
-	for k := range buckets {
-		next[k+1] += next[k]
-	}
-	sorted := loss.Rows{Values: w.Take(len(rows.Values)), Stride: rows.Stride}
-	for i := range rows.Len() {
-		k := bucketOf(i)
-		copy(sorted.Row(next[k]), rows.Row(i))
-		next[k]++
-	}
+	order, ends := w.SortByClass(bucketOf, buckets)
+	sorted := past.Pick(w, loss.Rows{Values: rows.Values, Stride: rows.Stride}, order)
 	from := 0
-	for k, to := range next[:buckets] {
+	for k, to := range ends {
 		if to > from {
 			b.file(w, by, b.at(k), sorted.Slice(from, to))
 		}

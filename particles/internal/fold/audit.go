@@ -48,7 +48,7 @@ func (f *State) Audit(w *work.Space, at Site, exact *past.Logged) (Finding, quad
 	exact.Eval(w, truth, p.u)
 	f.Potential(w, at.Objective).Eval(w, folded, p.u)
 	finding := p.compare(truth, folded, at.Alpha)
-	if finding.Fails() && mendsSlope(basis.Dim()) {
+	if finding.Fails() && canMendSlope(basis.Dim()) {
 		if tilted := p.tilt(w, &correction, truth, folded, at.Alpha); tilted.Misfit <= aimMisfit && num.AllFinite(correction.Terms) {
 			finding = tilted
 		}
@@ -60,8 +60,8 @@ func (f *State) Audit(w *work.Space, at Site, exact *past.Logged) (Finding, quad
 	return finding, correction
 }
 
-// mendsSlope reports whether an audit has enough particles to fit a slope in d coordinates, and still to see a misfit.
-func mendsSlope(d int) bool { return 2*(d+1) <= loss.Lanes }
+// canMendSlope reports whether an audit has enough particles to fit a slope in d coordinates, and still to see a misfit.
+func canMendSlope(d int) bool { return 2*(d+1) <= loss.Lanes }
 
 // Correct adds an audit's form to the surrogate, in a new array, and notes that it is audited up to this row.
 func (f *State) Correct(w *work.Space, correction *quadratic.Form, rows int64) {
@@ -110,13 +110,19 @@ func (f *State) newProbes(w *work.Space, at Site, basis smc.Whitening) probes {
 
 // tilt fits a form's slope to the surrogate's error at the particles, and returns the finding of the two together.
 func (p probes) tilt(w *work.Space, form *quadratic.Form, exact, folded []float64, alpha float64) Finding {
-	z, errors := form.Basis.Whiten(w, p.u), floats.SubTo(w.Take(p.u.N), exact, folded)
-	form.FitSlope(w, z, errors[:loss.Lanes])
-	form.AddTo(w, folded, p.u)
+	mendSlope(w, form, p.u, exact, folded)
 	found := p.compare(exact, folded, alpha)
 	// A fit of d slopes to n points leaves √(1 − d/n) of the misfit at those points, and the inverse of that at others.
 	found.Misfit /= 1 - float64(form.Basis.Dim())/(loss.Lanes-1)
 	return found
+}
+
+// mendSlope fits a form's slope to a surrogate's error at the particles, which are the first of the points u.
+// It adds that slope to the surrogate's values at all of them.
+func mendSlope(w *work.Space, form *quadratic.Form, u loss.Points, exact, folded []float64) {
+	errors := floats.SubTo(w.Take(loss.Lanes), exact[:loss.Lanes], folded[:loss.Lanes])
+	form.FitSlope(w, form.Basis.Whiten(w, u), errors)
+	form.AddTo(w, folded, u)
 }
 
 // compare makes a finding from the exact potential and the surrogate at the probes.

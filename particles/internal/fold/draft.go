@@ -33,7 +33,7 @@ func (f *State) Draft(w *work.Space, at Site, exact *past.Logged) bool {
 	}
 	var a attempt
 	p, ok := f.newProbes(w, at, basis), false
-	if exact.Len() >= draftEvery*past.SegmentRows && f.Kept.Len() == 0 && mendsSlope(basis.Dim()) {
+	if exact.Len() >= draftEvery*past.SegmentRows && f.Kept.Len() == 0 && canMendSlope(basis.Dim()) {
 		a, ok = foldSample(w, at, basis, exact, p)
 	}
 	if !ok {
@@ -57,8 +57,7 @@ func foldSample(w *work.Space, at Site, basis smc.Whitening, exact *past.Logged,
 	truth, fitted := w.Take(loss.Lanes), w.Zeros(loss.Lanes)
 	exact.Eval(w, truth, p.particles)
 	q.AddTo(w, fitted, p.particles)
-	correction.FitSlope(w, basis.Whiten(w, p.particles), floats.SubTo(w.Take(loss.Lanes), truth, fitted))
-	correction.AddTo(w, fitted, p.particles)
+	mendSlope(w, &correction, p.particles, truth, fitted)
 	bias, sd := meanAndSD(floats.SubTo(truth, truth, fitted))
 	correction.Terms[0] = bias
 	floats.Add(q.Terms, correction.Terms)

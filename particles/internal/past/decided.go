@@ -13,7 +13,7 @@ import (
 )
 
 // A classifier's row is decided for a point if its margin, (2y − 1)·η, is sure to lie where the loss is flat. Such pairs
-// need not be evaluated, and under a zero-one loss or with labels that are all alike, nearly all pairs are such.
+// need not be evaluated, and they are most pairs under a zero-one loss, and many while labels are all alike.
 //
 // Take coordinates in which the rows are orthonormal. Split a signed row into a along the points' mean direction and a length
 // p across it, and a point likewise into s and t. By Cauchy–Schwarz the margin is within t·p of s·a. It is therefore
@@ -49,7 +49,7 @@ func (o *Objective) addUndecided(w *work.Space, dst []float64, theta Tiles, rows
 		return false
 	}
 	job.points, job.sums = inStrips(w, points, byTilt.order), w.Zeros(theta.N)
-	job.rows = selected(w, rows, byClearance.order[:slices.Max(job.ends)])
+	job.rows = Pick(w, rows, byClearance.order[:slices.Max(job.ends)])
 	w.Parallel(job, len(job.ends), pairs*(d+8))
 
 	decided, end := 0.0, rows.Len() // The loss of the rows from end on.
@@ -148,22 +148,13 @@ type ranking struct {
 	upTo  []int // How many have each grade or a lower one.
 }
 
-// rank is a counting sort.
 func rank(w *work.Space, angles []float64, unknown int) ranking {
-	r := ranking{w.Ints(len(angles)), w.Ints(grades + 1)}
-	clear(r.upTo)
-	for _, angle := range angles {
-		r.upTo[grade(angle, unknown)+1]++
-	}
-	for g := range grades {
-		r.upTo[g+1] += r.upTo[g]
-	}
+	classes := w.Ints(len(angles))
 	for i, angle := range angles {
-		next := &r.upTo[grade(angle, unknown)]
-		r.order[*next] = i
-		*next++
+		classes[i] = grade(angle, unknown)
 	}
-	return r
+	order, upTo := w.SortByClass(classes, grades)
+	return ranking{order, upTo}
 }
 
 // inStrips returns the points in this order, as tiles of one strip each.
@@ -176,15 +167,6 @@ func inStrips(w *work.Space, points loss.Points, order []int) []float64 {
 		}
 	}
 	return values
-}
-
-// selected returns a copy of the rows with these indices.
-func selected(w *work.Space, rows loss.Rows, indices []int) loss.Rows {
-	some := RoomFor(w, rows)
-	for _, r := range indices {
-		AppendRow(&some, rows.Row(r), rows.Weight(r))
-	}
-	return some
 }
 
 // A stripsJob has one task for each strip of points, which sums the rows up to that strip's end.

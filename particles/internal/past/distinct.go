@@ -87,6 +87,15 @@ func RoomFor(w *work.Space, rows loss.Rows) loss.Rows {
 	return room
 }
 
+// Pick returns a copy of the rows with these indices, in scratch memory.
+func Pick(w *work.Space, rows loss.Rows, indices []int) loss.Rows {
+	some := RoomFor(w, rows)
+	for _, r := range indices {
+		AppendRow(&some, rows.Row(r), rows.Weight(r))
+	}
+	return some
+}
+
 // AppendRow adds a weighted row. Weights stay nil while all are 1, which is faster to sum.
 func AppendRow(rows *loss.Rows, row []float64, weight float64) {
 	if weight != 1 {
